@@ -1,0 +1,79 @@
+cmake_minimum_required(VERSION 3.20...4.0)
+project(ulpcheck LANGUAGES CXX)
+
+option(ULPCHECK_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "ulpcheck needs GCC or Clang, but found ${CMAKE_CXX_COMPILER_ID}")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# A fused multiply-add rounds once where the rules round twice, and only on some CPUs.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow)
+if(ULPCHECK_WERROR)
+  add_compile_options(-Werror)
+endif()
+include_directories(csrc)
+
+find_package(Threads REQUIRED)
+add_library(ulpcheck_core STATIC
+  csrc/core/block_reader.cpp
+  csrc/core/compare.cpp
+  csrc/core/cpu_allowance.cpp
+  csrc/core/criterion.cpp
+  csrc/core/envelope.cpp
+  csrc/core/evaluator.cpp
+  csrc/core/faults.cpp
+  csrc/core/format.cpp
+  csrc/core/integer.cpp
+  csrc/core/isa.cpp
+  csrc/core/parallel.cpp
+  csrc/core/plan.cpp
+  csrc/core/recorder.cpp
+  csrc/core/rule.cpp
+  csrc/core/stage.cpp
+  csrc/core/summary.cpp
+  csrc/core/walk.cpp
+)
+target_link_libraries(ulpcheck_core PUBLIC Threads::Threads)
+
+# One source, compiled for each instruction set. core/isa.cpp chooses among them at run time.
+function(add_kernels isa)
+  add_library(kernels_${isa} OBJECT csrc/kernels/table.cpp)
+  target_compile_definitions(kernels_${isa} PRIVATE
+    ULPCHECK_ISA_NAME="${isa}"
+    ULPCHECK_TABLE=${isa}_kernels
+    ULPCHECK_SIMD_HEADER="kernels/simd/${isa}.hpp"
+  )
+  # Traps are masked while kernels run. Saying so lets the decoders vectorise, and changes no value.
+  target_compile_options(kernels_${isa} PRIVATE -fno-trapping-math ${ARGN})
+  target_sources(ulpcheck_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endfunction()
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" ULPCHECK_X86_64)
+add_kernels(baseline)
+if(ULPCHECK_X86_64)
+  add_kernels(avx2 -mavx2 -mf16c -mpopcnt)
+  add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mf16c -mpopcnt
+              -mprefer-vector-width=512)
+endif()
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  # NO_EXTRAS leaves out link-time optimisation, which could mix the instruction sets.
+  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp)
+  target_link_libraries(_core PRIVATE ulpcheck_core)
+  install(TARGETS _core LIBRARY DESTINATION ulpcheck)
+endif()

@@ -1,0 +1,142 @@
+#include "core/block_reader.hpp"
+
+#include <cstring>
+
+#include "core/lane_set.hpp"
+
+namespace ulpcheck {
+namespace {
+
+bool has_large_integers(const Stage& stage) {
+  return !stage.ordinary() && stage.tensor().format->bits == 64;
+}
+
+Integer integer_at(const Stage& stage, int lane) {
+  return read_integer(*stage.tensor().format, stage.code(lane));
+}
+
+template <int kBytes>
+void equal_codes(const std::byte* x, const std::byte* y, int count, std::byte* equal) {
+  for (int lane = 0; lane < count; ++lane) {
+    equal[lane] = std::byte{std::memcmp(x + lane * kBytes, y + lane * kBytes, kBytes) == 0};
+  }
+}
+
+}  // namespace
+
+BlockReader::BlockReader(const Plan& plan, const Kernels& kernels)
+    : plan_(plan), kernels_(kernels) {
+  stages_.reserve(plan.operands.size());
+  for (int track = 0; track < plan.index_track(); ++track) {
+    stages_.push_back(
+        std::make_unique<Stage>(plan.operands[track].tensor, plan.walk, track, kernels));
+  }
+}
+
+void BlockReader::select(std::int64_t block_number) {
+  static const LaneSet kWholeBlock = first_lanes(kBlockLanes);
+  plan_.walk.locate(block_number, block_);
+  selected_count_ = block_.count();
+  words_ = words_for(selected_count_);
+  selected_ = selected_count_ == kBlockLanes ? kWholeBlock : first_lanes(selected_count_);
+
+  for (std::size_t operand = 2; operand < stages_.size(); ++operand) {
+    const Operand::Role role = plan_.operands[operand].role;
+    if (role == Operand::Role::kBounds) continue;
+    const LaneSet nonzero = nonzero_lanes(*stages_[operand]);
+    selected_ = selected_ & (role == Operand::Role::kMask ? nonzero : ~nonzero);
+    selected_count_ = kernels_.count(selected_);
+  }
+}
+
+LaneSet BlockReader::nonzero_lanes(Stage& mask) const {
+  const Format& format = *mask.tensor().format;
+  mask.load(block_);
+  if (!is_float(format) && format.bytes == 1) return kernels_.nonzero_bytes(mask.codes(), words_);
+  mask.decode();
+  const LaneSet zero = kernels_.in_range(mask.real(), 0, 0, words_);
+  if (!mask.tensor().complex) return ~zero;
+  return ~(zero & kernels_.in_range(mask.imaginary(), 0, 0, words_));
+}
+
+void BlockReader::load() {
+  for (std::size_t operand = 0; operand < stages_.size(); ++operand) {
+    stages_[operand]->load(block_);
+    if (plan_.operands[operand].role == Operand::Role::kBounds) stages_[operand]->decode();
+  }
+}
+
+void BlockReader::decode() {
+  stages_[Plan::kActual]->decode();
+  stages_[Plan::kExpected]->decode();
+  real_ = {actual().real(), expected().real()};
+  if (has_large_integers(actual()) || has_large_integers(expected())) subtract_exactly();
+  if (!plan_.complex()) return;
+
+  imaginary_ = {actual().imaginary(), expected().imaginary()};
+  kernels_.moduli(real_, imaginary_, words_, expected_modulus_, difference_modulus_);
+  moduli_ = {expected_modulus_, expected_modulus_, difference_modulus_, difference_modulus_};
+  const NonFinite found = find_non_finite();
+  all_parts_finite_ = ~(found.nan | found.infinite);
+}
+
+Integer BlockReader::integer_difference(int lane) const {
+  return integer_at(actual(), lane) - integer_at(expected(), lane);
+}
+
+void BlockReader::subtract_exactly() {
+  const bool float_actual = is_float(*plan_.actual().format);
+  const bool float_expected = is_float(*plan_.expected().format);
+  for (int lane = 0; lane < words_ * kWordLanes; ++lane) {
+    if (float_actual || float_expected) {
+      outward_[lane] = difference_[lane] =
+          float_actual ? -subtract(integer_at(expected(), lane), real_.actual[lane])
+                       : subtract(integer_at(actual(), lane), real_.expected[lane]);
+    } else {
+      const Integer difference = integer_difference(lane);
+      difference_[lane] = round_to_nearest(difference);
+      outward_[lane] = round_outward(difference);
+    }
+  }
+  real_.difference = difference_;
+  real_.outward = outward_;
+}
+
+Pairs BlockReader::wrapped(Integer period) {
+  if (!real_.difference) {
+    kernels_.wrapped_distances(real_, round_to_nearest(period), words_, wrapped_);
+    return {real_.actual, real_.expected, wrapped_, wrapped_};
+  }
+  for (int lane = 0; lane < words_ * kWordLanes; ++lane) {
+    const Integer distance = wrapped_distance(integer_difference(lane), period);
+    wrapped_[lane] = round_to_nearest(distance);
+    wrapped_outward_[lane] = round_outward(distance);
+  }
+  return {real_.actual, real_.expected, wrapped_, wrapped_outward_};
+}
+
+NonFinite BlockReader::find_non_finite() const {
+  const NonFinite in_real = kernels_.find_non_finite(real_, words_);
+  if (!plan_.complex()) return in_real;
+  const NonFinite in_imaginary = kernels_.find_non_finite(imaginary_, words_);
+  return {in_real.nan | in_imaginary.nan, in_real.infinite | in_imaginary.infinite};
+}
+
+bool BlockReader::identical() const {
+  const int bytes = block_.count() * plan_.actual().element_bytes();
+  return std::memcmp(actual().codes(), expected().codes(), bytes) == 0;
+}
+
+LaneSet BlockReader::identical_lanes() const {
+  const int bytes = plan_.actual().element_bytes();
+  const auto find = bytes == 1   ? equal_codes<1>
+                    : bytes == 2 ? equal_codes<2>
+                    : bytes == 4 ? equal_codes<4>
+                    : bytes == 8 ? equal_codes<8>
+                                 : equal_codes<16>;
+  std::byte equal[kBlockLanes];
+  find(actual().codes(), expected().codes(), words_ * kWordLanes, equal);
+  return kernels_.nonzero_bytes(equal, words_);
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,82 @@
+// Reads one block of every operand, and presents it as pairs of numbers.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/plan.hpp"
+#include "core/stage.hpp"
+
+namespace ulpcheck {
+
+class BlockReader {
+ public:
+  BlockReader(const Plan& plan, const Kernels& kernels);
+
+  // Moves to a block, and finds which of its lanes are to be checked.
+  void select(std::int64_t block_number);
+
+  // Then fetches the codes of the two sides, and the values of the bounds.
+  void load();
+
+  // Then fills in the pairs.
+  void decode();
+
+  const Block& block() const { return block_; }
+  int words() const { return words_; }
+  const LaneSet& selected() const { return selected_; }
+  int selected_count() const { return selected_count_; }
+
+  // The element's place in C order within the region. Lane 0 has the lowest of its block.
+  std::int64_t index(int lane) const {
+    return plan_.walk.offset(block_, plan_.index_track(), lane);
+  }
+  std::int64_t lowest_index() const { return block_.origins[plan_.index_track()]; }
+
+  const Stage& stage(int operand) const { return *stages_[operand]; }
+  const Stage& actual() const { return stage(Plan::kActual); }
+  const Stage& expected() const { return stage(Plan::kExpected); }
+
+  // Whether the two sides, being of one type, agree in every byte of the block, or in which lanes.
+  bool identical() const;
+  LaneSet identical_lanes() const;
+
+  const Pairs& real() const { return real_; }
+
+  // For complex numbers. The moduli stand as real pairs, with |e| on both sides and |a - e| as
+  // their difference. They mean something only in the lanes where all four parts are finite.
+  const Pairs& imaginary() const { return imaginary_; }
+  const Pairs& moduli() const { return moduli_; }
+  const LaneSet& all_parts_finite() const { return all_parts_finite_; }
+
+  NonFinite find_non_finite() const;
+
+  // The real pairs, with the distance round a circle of this period as their difference.
+  Pairs wrapped(Integer period);
+
+ private:
+  LaneSet nonzero_lanes(Stage& mask) const;
+  void subtract_exactly();
+  Integer integer_difference(int lane) const;
+
+  const Plan& plan_;
+  const Kernels& kernels_;
+  std::vector<std::unique_ptr<Stage>> stages_;
+
+  Block block_;
+  int words_ = 0;
+  LaneSet selected_{};
+  int selected_count_ = 0;
+  Pairs real_{}, imaginary_{}, moduli_{};
+  LaneSet all_parts_finite_{};
+
+  alignas(64) double difference_[kBlockLanes];
+  alignas(64) double outward_[kBlockLanes];
+  alignas(64) double expected_modulus_[kBlockLanes];
+  alignas(64) double difference_modulus_[kBlockLanes];
+  alignas(64) double wrapped_[kBlockLanes];
+  alignas(64) double wrapped_outward_[kBlockLanes];
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,112 @@
+#include "core/evaluator.hpp"
+
+#include "core/criterion.hpp"
+#include "core/envelope.hpp"
+#include "core/lane_set.hpp"
+
+namespace ulpcheck {
+namespace {
+
+LaneSet combine(Rule::Join how, const LaneSet& x, const LaneSet& y) {
+  return how == Rule::Join::kAny ? x | y : x & y;
+}
+
+}  // namespace
+
+LaneSet Evaluator::screen(const Test& test, const Figures& figures) {
+  const Rule::Join how = test.rule->join;
+  if (how != Rule::Join::kNone) {
+    LaneSet cleared = screen(test.members[0], figures);
+    for (auto member = test.members.begin() + 1; member != test.members.end(); ++member) {
+      if (how == Rule::Join::kAny && !any(reader_.selected() & ~cleared)) break;
+      cleared = combine(how, cleared, screen(*member, figures));
+    }
+    return cleared;
+  }
+
+  // The screen knows only real numbers that a double holds, and nothing of their bits.
+  const Pairs& pairs = reader_.real();
+  if (plan_.complex() || pairs.difference || test.rule->bitwise) return {};
+
+  const Criterion& criterion = test.criterion;
+  const LaneSet cleared = kernels_.screen(criterion, make_envelope(criterion, figures), pairs,
+                                          bounds(test), reader_.words());
+  if (&plan_.format == plan_.actual().format || !bounds_an_interval(criterion.tolerance)) {
+    return cleared;
+  }
+  const double max = plan_.precision.max;
+  return cleared & kernels_.in_range(pairs.actual, -max, max, reader_.words());
+}
+
+Verdicts& Evaluator::judge(const Test& test, int level) {
+  const Rule& rule = *test.rule;
+  if (rule.join != Rule::Join::kNone) {
+    Verdicts& verdicts = judge(test.members[0], level);
+    for (auto member = test.members.begin() + 1; member != test.members.end(); ++member) {
+      join(rule.join, judge(*member, level + 1), verdicts);
+    }
+    return verdicts;
+  }
+
+  Verdicts& verdicts =
+      plan_.complex()
+          ? judge_complex(test, level)
+          : judge_pairs(test, rule.wrap != 0 ? reader_.wrapped(rule.wrap) : reader_.real(), level);
+  if (rule.bitwise) {
+    const bool comparable = same_type(plan_.actual(), plan_.expected());
+    verdicts.passed = comparable ? verdicts.passed & reader_.identical_lanes() : LaneSet{};
+    verdicts.passed_if_flushing = verdicts.passed;
+  }
+  return verdicts;
+}
+
+Verdicts& Evaluator::judge_complex(const Test& test, int level) {
+  const bool uses_moduli = !bounds_an_interval(test.criterion.tolerance);
+  const LaneSet& finite = reader_.all_parts_finite();
+  if (uses_moduli && !any(reader_.selected() & ~finite)) {
+    return judge_pairs(test, reader_.moduli(), level);
+  }
+
+  Verdicts& verdicts = judge_pairs(test, reader_.real(), level);
+  join(Rule::Join::kAll, judge_pairs(test, reader_.imaginary(), level + 1), verdicts);
+  if (uses_moduli) {
+    const Verdicts& whole = judge_pairs(test, reader_.moduli(), level + 1);
+    kernels_.copy_lanes(whole, finite, reader_.words(), verdicts);
+    verdicts.passed = (whole.passed & finite) | (verdicts.passed & ~finite);
+    verdicts.passed_if_flushing = verdicts.passed;
+  }
+  return verdicts;
+}
+
+Verdicts& Evaluator::judge_pairs(const Test& test, const Pairs& pairs, int level) {
+  Verdicts& verdicts = scratch(level);
+  kernels_.judge(test.criterion, pairs, bounds(test), reader_.words(), verdicts);
+  return verdicts;
+}
+
+// A mismatch keeps the error and allowance of the member that decides it: the nearest miss if
+// any may pass it, and the widest miss if all must.
+void Evaluator::join(Rule::Join how, const Verdicts& other, Verdicts& into) const {
+  const int words = reader_.words();
+  const LaneSet passed = combine(how, into.passed, other.passed);
+  if (any(reader_.selected() & ~passed)) {
+    const LaneSet other_decides =
+        how == Rule::Join::kAny
+            ? kernels_.misses_by_more(into, other, words)
+            : ~other.passed & (into.passed | kernels_.misses_by_more(other, into, words));
+    kernels_.copy_lanes(other, other_decides, words, into);
+  }
+  into.passed = passed;
+  into.passed_if_flushing = combine(how, into.passed_if_flushing, other.passed_if_flushing);
+}
+
+const double* Evaluator::bounds(const Test& test) const {
+  return test.bounds < 0 ? nullptr : reader_.stage(test.bounds).real();
+}
+
+Verdicts& Evaluator::scratch(int level) {
+  while (std::ssize(scratch_) <= level) scratch_.emplace_back(new Verdicts);  // Not zeroed.
+  return *scratch_[level];
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,39 @@
+// Runs a rule, joined or not, over the block that a reader holds.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/block_reader.hpp"
+#include "core/plan.hpp"
+
+namespace ulpcheck {
+
+class Evaluator {
+ public:
+  Evaluator(const Plan& plan, const Kernels& kernels, BlockReader& reader)
+      : plan_(plan), kernels_(kernels), reader_(reader) {}
+
+  // The lanes that surely pass `test` and raise none of the `figures`.
+  LaneSet screen(const Test& test, const Figures& figures);
+
+  // The exact verdicts. They last until the next call.
+  const Verdicts& judge(const Test& test) { return judge(test, 0); }
+
+ private:
+  // Each of these leaves its result in scratch(level), and may use the levels above.
+  Verdicts& judge(const Test& test, int level);
+  Verdicts& judge_complex(const Test& test, int level);
+  Verdicts& judge_pairs(const Test& test, const Pairs& pairs, int level);
+
+  void join(Rule::Join how, const Verdicts& other, Verdicts& into) const;
+  const double* bounds(const Test& test) const;
+  Verdicts& scratch(int level);
+
+  const Plan& plan_;
+  const Kernels& kernels_;
+  BlockReader& reader_;
+  std::vector<std::unique_ptr<Verdicts>> scratch_;
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,72 @@
+// Set operations on the lanes of a block.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "kernels/kernels.hpp"
+
+namespace ulpcheck {
+
+inline int words_for(int lanes) { return (lanes + kWordLanes - 1) / kWordLanes; }
+
+inline LaneSet first_lanes(int count) {
+  LaneSet set;
+  for (int word = 0; word < kBlockWords; ++word) {
+    const int lanes = std::clamp(count - word * kWordLanes, 0, kWordLanes);
+    set.words[word] = lanes == kWordLanes ? ~std::uint64_t{0} : (std::uint64_t{1} << lanes) - 1;
+  }
+  return set;
+}
+
+inline LaneSet operator&(LaneSet x, const LaneSet& y) {
+  for (int word = 0; word < kBlockWords; ++word) x.words[word] &= y.words[word];
+  return x;
+}
+
+inline LaneSet operator|(LaneSet x, const LaneSet& y) {
+  for (int word = 0; word < kBlockWords; ++word) x.words[word] |= y.words[word];
+  return x;
+}
+
+inline LaneSet operator~(LaneSet x) {
+  for (std::uint64_t& word : x.words) word = ~word;
+  return x;
+}
+
+inline bool any(const LaneSet& set) {
+  std::uint64_t bits = 0;
+  for (const std::uint64_t word : set.words) bits |= word;
+  return bits != 0;
+}
+
+inline bool contains(const LaneSet& set, int lane) {
+  return set.words[lane / kWordLanes] >> lane % kWordLanes & 1;
+}
+
+inline void insert(LaneSet& set, int lane) {
+  set.words[lane / kWordLanes] |= std::uint64_t{1} << lane % kWordLanes;
+}
+
+// Removes the highest lane and returns it, or returns -1 if there is none.
+inline int pop_last(LaneSet& set) {
+  for (int word = kBlockWords; word-- > 0;) {
+    if (set.words[word] == 0) continue;
+    const int bit = kWordLanes - 1 - std::countl_zero(set.words[word]);
+    set.words[word] ^= std::uint64_t{1} << bit;
+    return word * kWordLanes + bit;
+  }
+  return -1;
+}
+
+template <typename Visit>
+void for_each_lane(const LaneSet& set, Visit visit) {
+  for (int word = 0; word < kBlockWords; ++word) {
+    for (std::uint64_t bits = set.words[word]; bits != 0; bits &= bits - 1) {
+      visit(word * kWordLanes + std::countr_zero(bits));
+    }
+  }
+}
+
+}  // namespace ulpcheck

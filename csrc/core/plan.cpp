@@ -1,0 +1,139 @@
+#include "core/plan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/criterion.hpp"
+#include "core/errors.hpp"
+
+namespace ulpcheck {
+namespace {
+
+const Format& format_under_test(const Request& request) {
+  const Format& stored = *request.actual.format;
+  if (!request.format || request.format == &stored) return stored;
+  if (!holds(stored, *request.format)) {
+    throw InvalidValue(sentence("dtype is ", request.format->name, ", but actual is stored as ",
+                                stored.name, ", which cannot hold its values; ",
+                                "name a narrower float format, or leave dtype out"));
+  }
+  return *request.format;
+}
+
+Region checked_region(const Request& request) {
+  const Dims& shape = request.actual.shape;
+  if (!request.region) return {Dims(shape.size()), shape};
+  const Region& region = *request.region;
+  const auto refuse = [&](const std::string& reason) {
+    throw InvalidValue(sentence("region with anchor ", to_text(region.anchor), " and shape ",
+                                to_text(region.shape), " does not fit a tensor of shape ",
+                                to_text(shape), ": ", reason));
+  };
+  if (region.anchor.size() != shape.size() || region.shape.size() != shape.size()) {
+    refuse("give one number for each axis");
+  }
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t start = region.anchor[axis], extent = region.shape[axis];
+    if (start < 0 || extent < 0 || extent > shape[axis] - start) {
+      refuse(sentence("it leaves the tensor on axis ", axis));
+    }
+  }
+  return region;
+}
+
+bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
+
+bool nans_always_match(const Rule& rule) {
+  return rule.tolerance.equal_nan && std::ranges::all_of(rule.members, nans_always_match);
+}
+
+}  // namespace
+
+Plan::Plan(const Request& request)
+    : format(format_under_test(request)),
+      precision(make_precision(format, *request.expected.format)),
+      region(checked_region(request)) {
+  using enum Operand::Role;
+  const Dims& shape = request.actual.shape;
+  operands.reserve(2 + request.selectors.size());
+  add_operand("actual", kValues, request.actual, shape);
+  add_operand("expected", kValues, request.expected, shape);
+  for (const Selector& selector : request.selectors) {
+    add_operand("where", selector.selects_zeros ? kInvertedMask : kMask, selector.mask, shape);
+  }
+  rule = apply(*request.rule, shape);
+  if (request.cap) cap = apply(*request.cap, shape);
+  walk = lay_out();
+
+  // Values held in a wider type may be beyond the format's range, and a narrow one may have stray
+  // bits. Either could fail against itself.
+  identical_bytes_pass = same_type(actual(), expected()) && &format == actual().format &&
+                         format.bits >= 8 &&
+                         (!is_float(format) || nans_always_match(*request.rule));
+}
+
+int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor, const Dims& shape) {
+  if (tensor.shape.empty()) {
+    tensor.strides.assign(shape.size(), 0);
+  } else if (tensor.shape != shape || tensor.strides.size() != shape.size()) {
+    throw InvalidValue(sentence(name, " has shape ", to_text(tensor.shape),
+                                ", but actual has shape ", to_text(shape),
+                                "; pass a scalar or a tensor of that shape"));
+  }
+  if (std::ranges::count(region.shape, 0) == 0) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      tensor.data += region.anchor[axis] * tensor.strides[axis];
+    }
+  }
+  tensor.shape = region.shape;
+  operands.push_back({name, role, std::move(tensor)});
+  return static_cast<int>(operands.size()) - 1;
+}
+
+Test Plan::apply(const Rule& source, const Dims& shape) {
+  Test test{&source, {}};
+  for (const Rule& member : source.members) test.members.push_back(apply(member, shape));
+  if (source.join != Rule::Join::kNone) return test;
+
+  if (source.wrap != 0 && !(is_integer(actual()) && is_integer(expected()))) {
+    throw InvalidType(sentence("Within: wrap is for integers, but ",
+                               is_integer(actual()) ? "expected" : "actual",
+                               " holds floats; convert it, or leave wrap out"));
+  }
+  if (source.tolerance.formula == Formula::kAbsError && !is_float(format)) {
+    throw InvalidType(sentence("AbsError scales its bounds by the precision of a float format, ",
+                               "but actual is ", format.name, "; use Within"));
+  }
+  test.criterion = make_criterion(source.tolerance, format, precision);
+  if (source.bounds) {
+    test.bounds = add_operand(bounds_name(source), Operand::Role::kBounds, *source.bounds, shape);
+  }
+  return test;
+}
+
+Walk Plan::lay_out() const {
+  Dims index_strides(region.shape.size(), 1);
+  for (std::size_t axis = index_strides.size(); axis-- > 1;) {
+    index_strides[axis - 1] = index_strides[axis] * region.shape[axis];
+  }
+  std::vector<const Dims*> tracks;
+  tracks.reserve(operands.size() + 1);
+  for (const Operand& operand : operands) tracks.push_back(&operand.tensor.strides);
+  tracks.push_back(&index_strides);
+
+  // The side with more bytes gains more from being read in order.
+  const bool actual_leads = actual().element_bytes() > expected().element_bytes();
+  return actual_leads ? Walk(region.shape, tracks, kActual, kExpected)
+                      : Walk(region.shape, tracks, kExpected, kActual);
+}
+
+Dims Plan::position(std::int64_t index) const {
+  Dims position = region.anchor;
+  for (std::size_t axis = position.size(); axis-- > 0;) {
+    position[axis] += index % region.shape[axis];
+    index /= region.shape[axis];
+  }
+  return position;
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,34 @@
+// What to compare, and how.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/rule.hpp"
+#include "core/tensor.hpp"
+
+namespace ulpcheck {
+
+// A box within a tensor.
+struct Region {
+  Dims anchor;
+  Dims shape;
+};
+
+struct Selector {
+  Tensor mask;
+  bool selects_zeros = false;
+};
+
+// Every tensor has the shape of `actual`, or is a scalar.
+struct Request {
+  Tensor actual;
+  Tensor expected;
+  const Rule* rule = nullptr;
+  const Rule* cap = nullptr;        // Judges the mismatches a second time. May be null.
+  const Format* format = nullptr;   // Whose ULP and range apply. Null for that of `actual`.
+  std::vector<Selector> selectors;  // An element is checked if all of them select it.
+  std::optional<Region> region;
+};
+
+}  // namespace ulpcheck

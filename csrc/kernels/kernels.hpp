@@ -1,0 +1,147 @@
+// The boundary between the core and the vector code, which is compiled once per instruction set.
+//
+// Only plain data crosses it. An inline function used on both sides could be linked from its
+// AVX-512 copy, and would then crash an older CPU.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/format.hpp"
+
+namespace ulpcheck {
+
+// Kernels work on whole words of 64 lanes. A "plane" is one double for each lane of a block.
+constexpr int kWordLanes = 64;
+constexpr int kBlockWords = 8;
+constexpr int kBlockLanes = kBlockWords * kWordLanes;
+
+// A set of lanes. Kernels leave the words that they do not reach empty.
+struct LaneSet {
+  std::uint64_t words[kBlockWords];
+};
+
+enum class Formula {
+  // These bound an interval, and know about overflow and underflow.
+  kUlp,
+  kAbsError,
+  // These limit the difference.
+  kClose,  // Also Exact, and Within with one bound for all.
+  kPerElement,
+};
+
+enum class Underflow { kStrict, kFlush, kBand };
+
+// The numbers that a rule was given.
+struct Tolerance {
+  Formula formula = Formula::kClose;
+  Underflow underflow = Underflow::kStrict;
+  bool equal_nan = true;
+  double ulps_away = 0;    // Ulp: n.
+  double ulps_toward = 0;  // Ulp: lower.
+  double absolute = 0;     // Close: atol. AbsError: lower_bound.
+  double relative = 0;     // Close: rtol.
+  double normal_divisor = 1;
+};
+
+// The format under test, as the constants that kernels use.
+struct Precision {
+  double epsilon;  // The ULP of 1; zero for integers, whose ULP does not grow.
+  double min_ulp;
+  double min_normal;
+  double max;
+  double overflow;  // What a limit beyond `max` becomes: infinity, or `max` if it saturates.
+  double compare_difference_from;  // The least |e| at which e + bound is too coarse to use.
+  bool may_flush;
+  bool overflows_to_nan;
+  bool saturates;
+};
+
+// One rule, applied to one format.
+struct Criterion {
+  Tolerance tolerance;
+  Precision precision;
+  double abs_error_scale;  // 2^(-fraction bits / normal_divisor)
+};
+
+// The real numbers of a block, or one part of its complex numbers.
+struct Pairs {
+  const double* actual;
+  const double* expected;
+  // Set together, where subtracting the two planes would not give the error.
+  const double* difference = nullptr;  // Rounded to nearest: for reports.
+  const double* outward = nullptr;     // Rounded away from zero: for verdicts.
+};
+
+// An error of at most
+//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
+// needs no closer look. core/envelope.cpp says why.
+struct Envelope {
+  double absolute;
+  double relative;
+  double per_binade;
+  double floor;
+};
+
+// A normal number times this is smaller, even after one more rounding.
+constexpr double kJustBelowOne = 1 - 0x1p-51;
+
+struct Figures {
+  double max_abs_error = 0;
+  double max_rel_error = 0;
+  double max_ulp_error = 0;
+};
+
+struct Verdicts {
+  alignas(64) double error[kBlockLanes];
+  alignas(64) double allowed[kBlockLanes];
+  LaneSet passed;
+  LaneSet passed_if_flushing;  // What `passed` would be under Underflow::kFlush.
+};
+
+struct NonFinite {
+  LaneSet nan;       // On either side.
+  LaneSet infinite;  // On either side.
+};
+
+// How bad a finite mismatch is. The ratio counts first.
+struct Severity {
+  double ratio;  // error / allowed; infinite if nothing is allowed.
+  double error;
+};
+
+struct Kernels {
+  const char* isa;
+
+  // Converts codes to doubles. Returns false if one is out of the ordinary: a code with stray
+  // bits, or an integer beyond 2^50, whose differences a double may not hold.
+  bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
+  void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
+  int (*count)(const LaneSet&);
+  LaneSet (*nonzero_bytes)(const std::byte*, int words);
+  LaneSet (*in_range)(const double* values, double low, double high, int words);
+
+  // The lanes that surely pass and surely set no new maximum. It may miss some that do both.
+  LaneSet (*screen)(const Criterion&, const Envelope&, const Pairs&, const double* bounds,
+                    int words);
+
+  // The exact verdict of each lane.
+  void (*judge)(const Criterion&, const Pairs&, const double* bounds, int words, Verdicts&);
+
+  // The largest errors among the finite pairs in `selected`.
+  Figures (*measure)(const Precision&, const Pairs&, const LaneSet& selected, int words);
+  NonFinite (*find_non_finite)(const Pairs&, int words);
+  void (*moduli)(const Pairs& real, const Pairs& imaginary, int words, double* of_expected,
+                 double* of_difference);
+  void (*wrapped_distances)(const Pairs&, double period, int words, double* distances);
+
+  // The lanes more severe than `bar`, and with `or_equal` those as severe.
+  LaneSet (*more_severe)(const Verdicts&, Severity bar, bool or_equal, int words);
+  // The lanes that miss by more in `x` than in `y`.
+  LaneSet (*misses_by_more)(const Verdicts& x, const Verdicts& y, int words);
+  void (*copy_lanes)(const Verdicts& from, const LaneSet&, int words, Verdicts& to);
+};
+
+extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
+
+}  // namespace ulpcheck

@@ -1,0 +1,62 @@
+// The operations that differ between instruction sets: AVX2. See baseline.hpp for meanings.
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ulpcheck {
+namespace {
+namespace simd {
+
+constexpr int kLanes = 4;
+using Vector = __m256d;
+using Mask = __m256d;
+
+inline Vector broadcast(double x) { return _mm256_set1_pd(x); }
+inline Vector max(Vector x, Vector y) { return _mm256_max_pd(x, y); }
+inline Vector min(Vector x, Vector y) { return _mm256_min_pd(x, y); }
+inline Vector sqrt(Vector x) { return _mm256_sqrt_pd(x); }
+
+inline Mask less(Vector x, Vector y) { return _mm256_cmp_pd(x, y, _CMP_LT_OQ); }
+inline Mask less_equal(Vector x, Vector y) { return _mm256_cmp_pd(x, y, _CMP_LE_OQ); }
+inline Mask equal(Vector x, Vector y) { return _mm256_cmp_pd(x, y, _CMP_EQ_OQ); }
+inline Mask either_nan(Vector x, Vector y) { return _mm256_cmp_pd(x, y, _CMP_UNORD_Q); }
+
+inline Mask both(Mask x, Mask y) { return _mm256_and_pd(x, y); }
+inline Mask either(Mask x, Mask y) { return _mm256_or_pd(x, y); }
+inline Mask invert(Mask x) { return _mm256_castsi256_pd(~_mm256_castpd_si256(x)); }
+inline Vector select(Mask mask, Vector yes, Vector no) { return _mm256_blendv_pd(no, yes, mask); }
+
+inline std::uint64_t to_bits(Mask mask) { return static_cast<unsigned>(_mm256_movemask_pd(mask)); }
+inline Mask from_bits(std::uint64_t bits) {
+  const __m256i lane_bit = _mm256_setr_epi64x(1, 2, 4, 8);
+  const __m256i spread = _mm256_set1_epi64x(static_cast<long long>(bits));
+  return _mm256_castsi256_pd(_mm256_cmpeq_epi64(spread & lane_bit, lane_bit));
+}
+
+inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
+  const auto zeros = [&](int half) -> std::uint64_t {
+    const __m256i loaded = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes) + half);
+    return static_cast<unsigned>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(loaded, __m256i{})));
+  };
+  return ~(zeros(0) | zeros(1) << 32);
+}
+
+inline Vector load_float32(const std::byte* codes) {
+  return _mm256_cvtps_pd(_mm_loadu_ps(reinterpret_cast<const float*>(codes)));
+}
+
+inline Vector load_bfloat16(const std::byte* codes) {
+  return _mm256_cvtps_pd(_mm_castsi128_ps(_mm_unpacklo_epi16(__m128i{}, _mm_loadu_si64(codes))));
+}
+
+#define ULPCHECK_HAS_FLOAT16
+inline Vector load_float16(const std::byte* codes) {
+  return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(codes)));
+}
+
+}  // namespace simd
+}  // namespace
+}  // namespace ulpcheck

@@ -1,0 +1,66 @@
+// The operations that differ between instruction sets: AVX-512. See baseline.hpp for meanings.
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ulpcheck {
+namespace {
+namespace simd {
+
+constexpr int kLanes = 8;
+using Vector = __m512d;
+using Mask = __mmask8;
+
+// The zero-masking forms with a full mask compile to the plain instructions. The plain intrinsics
+// set off a false warning about uninitialised values in GCC 12.
+constexpr Mask kAll = 0xff;
+
+inline Vector broadcast(double x) { return _mm512_set1_pd(x); }
+inline Vector max(Vector x, Vector y) { return _mm512_maskz_max_pd(kAll, x, y); }
+inline Vector min(Vector x, Vector y) { return _mm512_maskz_min_pd(kAll, x, y); }
+inline Vector sqrt(Vector x) { return _mm512_maskz_sqrt_pd(kAll, x); }
+
+inline Mask less(Vector x, Vector y) { return _mm512_cmp_pd_mask(x, y, _CMP_LT_OQ); }
+inline Mask less_equal(Vector x, Vector y) { return _mm512_cmp_pd_mask(x, y, _CMP_LE_OQ); }
+inline Mask equal(Vector x, Vector y) { return _mm512_cmp_pd_mask(x, y, _CMP_EQ_OQ); }
+inline Mask either_nan(Vector x, Vector y) { return _mm512_cmp_pd_mask(x, y, _CMP_UNORD_Q); }
+
+inline Mask both(Mask x, Mask y) { return _kand_mask8(x, y); }
+inline Mask either(Mask x, Mask y) { return _kor_mask8(x, y); }
+inline Mask invert(Mask x) { return _knot_mask8(x); }
+inline Vector select(Mask mask, Vector yes, Vector no) {
+  return _mm512_mask_blend_pd(mask, no, yes);
+}
+
+inline std::uint64_t to_bits(Mask mask) { return mask; }
+inline Mask from_bits(std::uint64_t bits) { return static_cast<Mask>(bits); }
+
+inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
+  const __m512i loaded = _mm512_loadu_si512(bytes);
+  return _mm512_test_epi8_mask(loaded, loaded);
+}
+
+inline Vector widen(__m256 floats) { return _mm512_maskz_cvtps_pd(kAll, floats); }
+inline Vector load_float32(const std::byte* codes) {
+  return widen(_mm256_loadu_ps(reinterpret_cast<const float*>(codes)));
+}
+
+inline __m128i load_halves(const std::byte* codes) {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(codes));
+}
+inline Vector load_bfloat16(const std::byte* codes) {
+  const __m256i words = _mm256_cvtepu16_epi32(load_halves(codes));
+  return widen(_mm256_castsi256_ps(_mm256_slli_epi32(words, 16)));
+}
+
+#define ULPCHECK_HAS_FLOAT16
+inline Vector load_float16(const std::byte* codes) {
+  return widen(_mm256_cvtph_ps(load_halves(codes)));
+}
+
+}  // namespace simd
+}  // namespace
+}  // namespace ulpcheck

@@ -1,0 +1,133 @@
+// The operations that differ between instruction sets, for SSE2 and NEON.
+#pragma once
+
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ulpcheck {
+namespace {
+namespace simd {
+
+// On every instruction set:
+//   max, min        give `y` if either argument is NaN.
+//   comparisons     are false if either argument is NaN.
+//   to_bits         puts lane i in bit i. from_bits undoes it, and ignores higher bits.
+//   nonzero_bytes   sets bit i if byte i of 64 is not zero.
+//   load_*          widen kLanes codes to doubles, at any alignment.
+constexpr int kLanes = 2;
+
+#if defined(__x86_64__)
+
+using Vector = __m128d;
+using Mask = __m128d;
+
+inline Vector broadcast(double x) { return _mm_set1_pd(x); }
+inline Vector max(Vector x, Vector y) { return _mm_max_pd(x, y); }
+inline Vector min(Vector x, Vector y) { return _mm_min_pd(x, y); }
+inline Vector sqrt(Vector x) { return _mm_sqrt_pd(x); }
+
+inline Mask less(Vector x, Vector y) { return _mm_cmplt_pd(x, y); }
+inline Mask less_equal(Vector x, Vector y) { return _mm_cmple_pd(x, y); }
+inline Mask equal(Vector x, Vector y) { return _mm_cmpeq_pd(x, y); }
+inline Mask either_nan(Vector x, Vector y) { return _mm_cmpunord_pd(x, y); }
+
+inline Mask both(Mask x, Mask y) { return _mm_and_pd(x, y); }
+inline Mask either(Mask x, Mask y) { return _mm_or_pd(x, y); }
+inline Mask invert(Mask x) { return _mm_castsi128_pd(~_mm_castpd_si128(x)); }
+inline Vector select(Mask mask, Vector yes, Vector no) {
+  return _mm_or_pd(_mm_and_pd(mask, yes), _mm_andnot_pd(mask, no));
+}
+
+inline std::uint64_t to_bits(Mask mask) { return static_cast<unsigned>(_mm_movemask_pd(mask)); }
+inline Mask from_bits(std::uint64_t bits) {
+  const __m128i lane_bit = _mm_setr_epi32(1, 1, 2, 2);
+  const __m128i spread = _mm_set1_epi32(static_cast<int>(bits));
+  return _mm_castsi128_pd(_mm_cmpeq_epi32(spread & lane_bit, lane_bit));
+}
+
+inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
+  std::uint64_t zeros = 0;
+  for (int quarter = 0; quarter < 4; ++quarter) {
+    const __m128i loaded = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes) + quarter);
+    const std::uint64_t found = _mm_movemask_epi8(_mm_cmpeq_epi8(loaded, __m128i{}));
+    zeros |= found << 16 * quarter;
+  }
+  return ~zeros;
+}
+
+inline Vector load_float32(const std::byte* codes) {
+  return _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadu_si64(codes)));
+}
+
+inline Vector load_bfloat16(const std::byte* codes) {
+  int pair;
+  __builtin_memcpy(&pair, codes, sizeof pair);
+  return _mm_cvtps_pd(_mm_castsi128_ps(_mm_unpacklo_epi16(__m128i{}, _mm_cvtsi32_si128(pair))));
+}
+
+#else
+
+using Vector = float64x2_t;
+using Mask = uint64x2_t;
+
+inline Vector broadcast(double x) { return vdupq_n_f64(x); }
+inline Vector max(Vector x, Vector y) { return vbslq_f64(vcgtq_f64(x, y), x, y); }
+inline Vector min(Vector x, Vector y) { return vbslq_f64(vcltq_f64(x, y), x, y); }
+inline Vector sqrt(Vector x) { return vsqrtq_f64(x); }
+
+inline Mask less(Vector x, Vector y) { return vcltq_f64(x, y); }
+inline Mask less_equal(Vector x, Vector y) { return vcleq_f64(x, y); }
+inline Mask equal(Vector x, Vector y) { return vceqq_f64(x, y); }
+inline Mask either_nan(Vector x, Vector y) { return ~(equal(x, x) & equal(y, y)); }
+
+inline Mask both(Mask x, Mask y) { return x & y; }
+inline Mask either(Mask x, Mask y) { return x | y; }
+inline Mask invert(Mask x) { return ~x; }
+inline Vector select(Mask mask, Vector yes, Vector no) { return vbslq_f64(mask, yes, no); }
+
+inline std::uint64_t to_bits(Mask mask) { return vaddvq_u64(mask & Mask{1, 2}); }
+inline Mask from_bits(std::uint64_t bits) { return vtstq_u64(vdupq_n_u64(bits), Mask{1, 2}); }
+
+inline uint8x8_t load_eight_bytes(const std::byte* bytes) {
+  return vld1_u8(reinterpret_cast<const std::uint8_t*>(bytes));
+}
+
+inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
+  const uint8x8_t lane_bit = {1, 2, 4, 8, 16, 32, 64, 128};
+  std::uint64_t bits = 0;
+  for (int i = 0; i < 64; i += 8) {
+    const uint8x8_t loaded = load_eight_bytes(bytes + i);
+    bits |= std::uint64_t{vaddv_u8(vtst_u8(loaded, loaded) & lane_bit)} << i;
+  }
+  return bits;
+}
+
+inline Vector load_float32(const std::byte* codes) {
+  return vcvt_f64_f32(vreinterpret_f32_u8(load_eight_bytes(codes)));
+}
+
+inline uint16x4_t load_halves(const std::byte* codes) {
+  std::uint32_t pair;
+  __builtin_memcpy(&pair, codes, sizeof pair);
+  return vcreate_u16(pair);
+}
+inline Vector load_bfloat16(const std::byte* codes) {
+  return vcvt_f64_f32(vget_low_f32(vreinterpretq_f32_u32(vshll_n_u16(load_halves(codes), 16))));
+}
+
+#define ULPCHECK_HAS_FLOAT16
+inline Vector load_float16(const std::byte* codes) {
+  return vcvt_f64_f32(vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u16(load_halves(codes)))));
+}
+
+#endif
+
+}  // namespace simd
+}  // namespace
+}  // namespace ulpcheck

@@ -1,0 +1,51 @@
+"""Checks on plain arguments: numbers, flags and shapes."""
+
+import numbers
+import operator
+import reprlib
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+
+def shown(value: object) -> str:
+    """The value and its type, briefly, for an error message."""
+    return f"{reprlib.repr(value)} ({type(value).__name__})"
+
+
+def real_number(name: str, value: Any) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    # The scalars of ml_dtypes are NumPy's, but not registered as numbers.
+    narrow_scalar = isinstance(value, np.generic) and type(value).__module__ == "ml_dtypes"
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) or narrow_scalar):
+        raise TypeError(f"{name} must be a real number, but got {shown(value)}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large for a float64; use math.inf") from None
+
+
+def whole_number(name: str, value: Any, *, least: int | None = None) -> int:
+    try:
+        number = None if isinstance(value, bool | np.bool_) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None:
+        raise TypeError(f"{name} must be a whole number, but got {shown(value)}")
+    if least is not None and number < least:
+        raise ValueError(f"{name} must be at least {least}, but got {number}")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, but got {shown(value)}")
+    return bool(value)
+
+
+def dimensions(name: str, value: Iterable[SupportsIndex] | SupportsIndex) -> tuple[int, ...]:
+    """A shape or a position. As in NumPy, one number stands for one axis."""
+    entries = value if isinstance(value, Iterable) else (value,)
+    return tuple(whole_number(f"each entry of {name}", entry, least=0) for entry in entries)

@@ -1,0 +1,60 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeAlias
+
+from numpy.typing import NDArray
+
+# The array, the row of its format in formats(), and whether it is complex.
+_Array: TypeAlias = tuple[NDArray[Any], int, bool]
+
+# Index, actual, expected, error, allowed, error in ULPs, and the stored bytes of both sides.
+_Mismatch: TypeAlias = tuple[tuple[int, ...], complex, complex, float, float, float, bytes, bytes]
+
+# The fields of ulpcheck._engine.Findings.
+_Findings: TypeAlias = tuple[
+    int, int, int, int, int, int,
+    float, float, float,
+    _Mismatch | None, _Mismatch | None, list[_Mismatch],
+]  # fmt: skip
+
+class Format:
+    name: str
+    bytes: int
+    bits: int
+    fraction_bits: int
+    min_exponent: int
+    max: float
+    is_float: bool
+
+class Underflow:
+    __members__: ClassVar[dict[str, Underflow]]
+
+class Rule: ...
+
+def formats() -> list[Format]: ...
+def isa() -> str: ...
+def cgroup_cpu_quota(membership: str, mount: str, /) -> int: ...
+def ulp_rule(n: float, lower: float, underflow: Underflow, equal_nan: bool, /) -> Rule: ...
+def abs_error_rule(
+    bounds: _Array,
+    lower_bound: float,
+    normal_divisor: float,
+    underflow: Underflow,
+    equal_nan: bool,
+    /,
+) -> Rule: ...
+def close_rule(rtol: float, atol: float, equal_nan: bool, /) -> Rule: ...
+def within_rule(bound: float, wrap: int | None, equal_nan: bool, /) -> Rule: ...
+def within_each_rule(bound: _Array, wrap: int | None, equal_nan: bool, /) -> Rule: ...
+def exact_rule(bitwise: bool, equal_nan: bool, /) -> Rule: ...
+def joined_rule(needs_all: bool, members: Sequence[Rule], /) -> Rule: ...
+def compare(
+    actual: _Array,
+    expected: _Array,
+    rule: Rule,
+    cap: Rule | None,
+    format: int,
+    masks: Sequence[tuple[_Array, bool]],
+    region: tuple[Sequence[int], Sequence[int]] | None,
+    threads: int,
+    /,
+) -> _Findings: ...

@@ -1,0 +1,108 @@
+"""Validates the arguments of a comparison, and makes a job of them."""
+
+from typing import Any
+
+import numpy as np
+
+from ulpcheck._arguments import shown, whole_number
+from ulpcheck._arrays import Tensor, as_tensor, as_unmasked_tensor, mask_of
+from ulpcheck._engine import Job, Selector, run
+from ulpcheck._formats import TYPES, ElementType, type_named
+from ulpcheck._region import Region
+from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
+
+_MOST_THREADS = 2**16  # The core uses far fewer. This only keeps the number within a C int.
+
+
+def prepare(
+    actual: Any,
+    expected: Any,
+    rule: Rule | None,
+    where: Any,
+    region: Region | None,
+    cap: Rule | None,
+    dtype: Any,
+    threads: int | None,
+) -> Job:
+    named = None if dtype is None else type_named(dtype)
+    tensor = as_tensor("actual", actual, named)
+    reference = as_tensor("expected", expected, named)
+    shape = tensor.array.shape
+    if reference.array.shape not in (shape, ()):
+        raise ValueError(
+            f"actual has shape {shape} but expected has shape {reference.array.shape}; shapes must "
+            "be equal, and only a scalar is broadcast, so reshape one or use numpy.broadcast_to"
+        )
+
+    under_test = tensor.type if named is None else _type_under_test(tensor, named)
+    rule = default_rule(under_test.format) if rule is None else _checked_rule("rule", rule)
+    if cap is not None:
+        _checked_rule("cap", cap)
+    if type(expected) in (int, float, complex) and uses_bits(rule):
+        reference = _in_type_of(tensor, reference)
+    if region is not None and not isinstance(region, Region):
+        raise TypeError(f"region must be a Region(anchor, shape), but got {shown(region)}")
+    threads = 0 if threads is None else whole_number("threads", threads, least=1)
+
+    selectors = _common_mask(actual, expected)
+    if where is not None:
+        selectors.append(Selector(_broadcast_mask(where, shape)))
+    return Job(
+        tensor, reference, rule, under_test, cap, selectors, region, min(threads, _MOST_THREADS)
+    )
+
+
+def _checked_rule(name: str, rule: object) -> Rule:
+    if not isinstance(rule, Rule):
+        raise TypeError(
+            f"{name} must be a rule, such as Ulp(1) or Close(rtol=1e-3), but got {shown(rule)}"
+        )
+    return rule
+
+
+def _type_under_test(tensor: Tensor, named: ElementType) -> ElementType:
+    if tensor.type != named and not (tensor.type.format.is_float and named.format.is_float):
+        raise TypeError(
+            f"dtype is {named.name}, but actual is {tensor.type.name}; pass values in a wider "
+            f"float, or raw bits in an unsigned or void type of {8 * named.itemsize} bits"
+        )
+    return named
+
+
+def _in_type_of(tensor: Tensor, constant: Tensor) -> Tensor:
+    """A Python number has no bits of its own, so it takes the tensor's type if that holds it."""
+    if constant.type.is_complex and not tensor.type.is_complex:
+        return constant
+    if tensor.array.dtype.name != tensor.type.name:  # Raw bits, to which NumPy cannot convert.
+        return constant
+    with np.errstate(all="ignore"):
+        converted = Tensor(constant.array.astype(tensor.array.dtype), tensor.type)
+    return constant if run(Job(converted, constant, Exact(), tensor.type)).mismatches else converted
+
+
+def _broadcast_mask(where: Any, shape: tuple[int, ...]) -> Tensor:
+    mask = as_unmasked_tensor("where", where)
+    try:
+        return Tensor(np.broadcast_to(mask.array, shape), mask.type)
+    except ValueError:
+        raise ValueError(
+            f"where has shape {mask.array.shape}, which does not broadcast to the shape {shape} "
+            "of actual; reshape it"
+        ) from None
+
+
+def _common_mask(actual: object, expected: object) -> list[Selector]:
+    """What NumPy masked arrays hide is skipped, provided that both sides hide the same."""
+    masks = [mask_of(actual), mask_of(expected)]
+    if masks[0] is None and masks[1] is None:
+        return []
+    boolean = TYPES["bool"]
+    first, second = (Tensor(np.asarray(False) if x is None else x, boolean) for x in masks)
+    if first.array.ndim < second.array.ndim:
+        first, second = second, first
+    if difference := run(Job(first, second, Exact(), boolean)).first:
+        raise ValueError(
+            f"actual and expected have different masks, first at index {difference[0]}; "
+            "pass their .data, and select the elements to check with where="
+        )
+    return [Selector(first, selects_zeros=True)]

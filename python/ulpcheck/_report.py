@@ -1,0 +1,143 @@
+"""The result of a comparison."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ulpcheck import _json_numbers, _text
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One element that failed.
+
+    Attributes:
+        index: Its position in the whole tensor.
+        actual: Its value, exactly: a ``bool``, ``int``, ``float`` or ``complex``.
+        expected: The reference's value, likewise.
+        error: The distance that the rule judged. Infinite or NaN if a value is.
+        allowed: The distance that the rule allowed.
+        ulp_error: ``|actual - expected|`` in ULPs. NaN unless both values are finite.
+    """
+
+    index: tuple[int, ...]
+    actual: Any
+    expected: Any
+    error: float
+    allowed: float
+    ulp_error: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Report:
+    """What a comparison found. It is true if the tensor passed, and keeps no input alive.
+
+    docs/api.md describes each field.
+    """
+
+    passed: bool
+    rule: str
+    shape: tuple[int, ...]
+    expected_shape: tuple[int, ...]
+    dtype: str
+    actual_dtype: str
+    expected_dtype: str
+    checked: int = 0
+    mismatches: int = 0
+    nan_mismatches: int = 0
+    inf_mismatches: int = 0
+    allowed_mismatches: int = 0
+    max_abs_error: float = 0.0
+    max_rel_error: float = 0.0
+    max_ulp_error: float = 0.0
+    first: Mismatch | None = None
+    worst_few: tuple[Mismatch, ...] = ()
+    cap: str | None = None
+    cap_mismatches: int = 0
+    first_beyond_cap: Mismatch | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def worst(self) -> Mismatch | None:
+        """A mismatch with a NaN or an infinity if there is one, else the widest miss."""
+        return self.worst_few[0] if self.worst_few else None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return _text.describe(self)
+
+    def __repr__(self) -> str:
+        return f"<Report {_text.headline(self)}>"
+
+    def __eq__(self, other: object) -> bool:
+        # The fields may hold NaNs, which their JSON form spells out.
+        return self.to_dict() == other.to_dict() if isinstance(other, Report) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.passed, self.rule, self.shape, self.checked, self.mismatches))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as strict JSON data, with a format ``version``."""
+        return {"version": FORMAT_VERSION, **_to_json(self), "worst": _to_json(self.worst)}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Report:
+        """Read what :meth:`to_dict` gave, in this release or an earlier one."""
+        version = data.get("version") if isinstance(data, Mapping) else None
+        if version != FORMAT_VERSION:
+            raise ValueError(
+                f"data must be a report of format version {FORMAT_VERSION}, but its version is "
+                f"{version!r}; a later version needs a later ulpcheck"
+            )
+        try:
+            return cls(**{f.name: _from_json(f, data[f.name]) for f in dataclasses.fields(cls)})
+        except KeyError as error:
+            raise ValueError(f"data is not a whole report: it lacks the key {error}") from None
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"data is not a valid report: {error}") from None
+
+
+class MismatchError(AssertionError):
+    """A tensor failed its check. ``report`` says how."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(str(report))
+        self.report = report
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.report,), vars(self)
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, Report | Mismatch):
+        return {name: _to_json(field) for name, field in vars(value).items()}
+    if isinstance(value, tuple):
+        return [_to_json(entry) for entry in value]
+    return _json_numbers.encode(value) if isinstance(value, float | complex) else value
+
+
+def _from_json(field: dataclasses.Field[Any], value: Any) -> Any:
+    match field.type:
+        case "float" | "Any":
+            return _json_numbers.decode(value)
+        case "Mismatch | None":
+            return None if value is None else _mismatch_from_json(value)
+        case "tuple[Mismatch, ...]":
+            return tuple(map(_mismatch_from_json, value))
+        case "tuple[int, ...]" | "tuple[str, ...]":
+            return tuple(value)
+    kinds = {"bool": bool, "int": int, "str": str, "str | None": str | None}
+    if not isinstance(value, kinds[str(field.type)]):  # type: ignore[arg-type]
+        raise TypeError(f"{field.name} is {value!r}, not a {field.type}")
+    return value
+
+
+def _mismatch_from_json(data: Mapping[str, Any]) -> Mismatch:
+    return Mismatch(*(_from_json(f, data[f.name]) for f in dataclasses.fields(Mismatch)))

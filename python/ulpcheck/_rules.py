@@ -1,0 +1,273 @@
+"""The rules, as immutable values. The core validates their numbers and applies them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from ulpcheck import _core
+from ulpcheck._arguments import flag, real_number, shown, whole_number
+from ulpcheck._arrays import Tensor, as_unmasked_tensor
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+    from numpy.typing import ArrayLike
+
+UnderflowMode = Literal["strict", "flush", "band"]
+
+# Integers differ by less than 2**65, so no longer period wraps any difference.
+_LONGEST_PERIOD = 2**66
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule:
+    """What an element must satisfy. ``a | b`` accepts either rule, and ``a & b`` needs both.
+
+    Use this class for annotations and ``isinstance``, not as a base class.
+    """
+
+    _native: ClassVar[_core.Rule]  # Set on each instance; ClassVar keeps it out of the fields.
+
+    def __post_init__(self) -> None:
+        self._set("_native", self._build())
+
+    def _build(self) -> _core.Rule:
+        """Normalise the fields, and make the core's rule of them."""
+        raise TypeError("Rule is only a base; use Ulp, AbsError, Close, Within or Exact")
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _field(self, name: str, convert: Callable[[str, Any], Any]) -> Any:
+        value = convert(f"{type(self).__name__}: {name}", getattr(self, name))
+        self._set(name, value)
+        return value
+
+    def _tensor_field(self, name: str) -> Tensor:
+        array, element_type = self._field(name, as_unmasked_tensor)
+        view = array.view()
+        view.flags.writeable = False
+        self._set(name, view)
+        return Tensor(view, element_type)
+
+    def _underflow_field(self) -> _core.Underflow:
+        modes, mode = _core.Underflow.__members__, vars(self)["underflow"]
+        if not isinstance(mode, str) or mode not in modes:
+            raise ValueError(
+                f"{type(self).__name__}: underflow must be 'strict', 'flush' or 'band', "
+                f"but got {shown(mode)}"
+            )
+        return modes[mode]
+
+    def _shows(self, field: dataclasses.Field[Any]) -> bool:
+        """Whether repr() gives this field."""
+        return field.default is dataclasses.MISSING or getattr(self, field.name) != field.default
+
+    def _members(self) -> tuple[Rule, ...]:
+        """The single rules that this one is made of."""
+        return (self,)
+
+    def __or__(self, other: Rule) -> Rule:
+        return _join("|", self, other) if isinstance(other, Rule) else NotImplemented
+
+    def __and__(self, other: Rule) -> Rule:
+        return _join("&", self, other) if isinstance(other, Rule) else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Rule) or type(other) is not type(self):
+            return NotImplemented
+        return all(map(_same, _arguments(self).values(), _arguments(other).values()))
+
+    def __hash__(self) -> int:
+        values = _arguments(self).values()
+        return hash((type(self), *(x.shape if isinstance(x, np.ndarray) else x for x in values)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), _arguments(self))
+
+    def __repr__(self) -> str:
+        shown_arguments = [
+            ("" if field.default is dataclasses.MISSING else f"{field.name}=")
+            + _literal(getattr(self, field.name))
+            for field in dataclasses.fields(self)
+            if self._shows(field)
+        ]
+        return f"{type(self).__name__}({', '.join(shown_arguments)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ulp(Rule):
+    """At most ``n`` units in the last place from the reference, and ``lower`` toward zero.
+
+    The unit is that of the format under test, at the reference. A zero reference allows no error.
+    """
+
+    n: float
+    lower: float | None = None
+    _: KW_ONLY
+    underflow: UnderflowMode = "strict"
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        if self.lower is None:
+            self._set("lower", self.n)
+        return _core.ulp_rule(
+            self._field("n", real_number),
+            self._field("lower", real_number),
+            self._underflow_field(),
+            self._field("equal_nan", flag),
+        )
+
+    def _shows(self, field: dataclasses.Field[Any]) -> bool:
+        return self.lower != self.n if field.name == "lower" else super()._shows(field)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AbsError(Rule):
+    """A bound for each element, scaled by the reference and the format's precision.
+
+    The error may be ``2**(-fraction_bits / normal_divisor) * max(lower_bound, |e| * bounds[i])``.
+    ``bounds`` is a scalar or has the tensor's shape. The rule holds a view of it, not a copy.
+    """
+
+    bounds: ArrayLike
+    lower_bound: float = 0
+    normal_divisor: float = 1
+    _: KW_ONLY
+    underflow: UnderflowMode = "strict"
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        bounds = self._tensor_field("bounds")
+        if bounds.array.ndim == 0 and not bounds.type.is_complex and not bounds.array >= 0:
+            raise ValueError(f"AbsError: bounds must be zero or positive, but got {bounds.array}")
+        return _core.abs_error_rule(
+            bounds.for_core(),
+            self._field("lower_bound", real_number),
+            self._field("normal_divisor", real_number),
+            self._underflow_field(),
+            self._field("equal_nan", flag),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Close(Rule):
+    """``|actual - expected| <= atol + rtol * |expected|``, computed in float64."""
+
+    rtol: float = 1e-5
+    atol: float = 1e-8
+    _: KW_ONLY
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        return _core.close_rule(
+            self._field("rtol", real_number),
+            self._field("atol", real_number),
+            self._field("equal_nan", flag),
+        )
+
+    def _shows(self, field: dataclasses.Field[Any]) -> bool:
+        return not field.kw_only or super()._shows(field)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Within(Rule):
+    """``|actual - expected| <= bound``, a scalar or a tensor of the same shape.
+
+    With ``wrap``, integers lie on a circle of that period: 255 is 1 from 0 if ``wrap=256``.
+    The rule holds a view of a tensor ``bound``, not a copy.
+    """
+
+    bound: ArrayLike
+    wrap: int | None = None
+    _: KW_ONLY
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        equal_nan = self._field("equal_nan", flag)
+        wrap = None
+        if self.wrap is not None:
+            wrap = max(-_LONGEST_PERIOD, min(self._field("wrap", whole_number), _LONGEST_PERIOD))
+        if isinstance(self.bound, list | tuple) or np.ndim(self.bound) > 0:
+            return _core.within_each_rule(self._tensor_field("bound").for_core(), wrap, equal_nan)
+        return _core.within_rule(self._field("bound", real_number), wrap, equal_nan)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exact(Rule):
+    """The same number, or with ``bitwise`` the same type and the same bits."""
+
+    bitwise: bool = False
+    _: KW_ONLY
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        return _core.exact_rule(self._field("bitwise", flag), self._field("equal_nan", flag))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Joined(Rule):
+    operator: Literal["|", "&"]
+    rules: tuple[Rule, ...]
+
+    def _build(self) -> _core.Rule:
+        return _core.joined_rule(self.operator == "&", [rule._native for rule in self.rules])
+
+    def _members(self) -> tuple[Rule, ...]:
+        return tuple(member for rule in self.rules for member in rule._members())
+
+    def __repr__(self) -> str:
+        texts = (f"({rule})" if isinstance(rule, _Joined) else repr(rule) for rule in self.rules)
+        return f" {self.operator} ".join(texts)
+
+
+def _join(operator: Literal["|", "&"], *sides: Rule) -> Rule:
+    rules: list[Rule] = []
+    for side in sides:
+        rules += side.rules if isinstance(side, _Joined) and side.operator == operator else [side]
+    return _Joined(operator, tuple(rules))
+
+
+def _arguments(rule: DataclassInstance) -> dict[str, Any]:
+    return {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
+
+
+def _rebuild(kind: type[Rule], arguments: dict[str, Any]) -> Rule:
+    return kind(**arguments)
+
+
+def _same(x: Any, y: Any) -> bool:
+    if isinstance(x, np.ndarray) or isinstance(y, np.ndarray):
+        return x is y or np.array_equal(x, y, equal_nan=True)
+    return bool(x == y)
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        if value.ndim > 0:
+            return f"<{value.dtype.name} tensor of shape {value.shape}>"
+        value = value.item()
+    return repr(value).removesuffix(".0")
+
+
+def uses_bits(rule: Rule) -> bool:
+    """Whether any part of the rule compares bits."""
+    return any(isinstance(member, Exact) and member.bitwise for member in rule._members())
+
+
+_DEFAULTS_FOR_WIDE_FLOATS = {
+    "float64": Close(rtol=1e-7, atol=1e-7),
+    "float32": Close(rtol=1.3e-6, atol=1e-5),
+    "float16": Close(rtol=1e-3, atol=1e-5),
+    "bfloat16": Close(rtol=1.6e-2, atol=1e-5),
+}
+_ONE_ULP, _EXACT = Ulp(1), Exact()
+
+
+def default_rule(format: _core.Format) -> Rule:
+    """The rule for a tensor of this format when none is given."""
+    return _DEFAULTS_FOR_WIDE_FLOATS.get(format.name, _ONE_ULP if format.is_float else _EXACT)
