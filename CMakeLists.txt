@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.20...4.0)
 project(ulpcheck LANGUAGES CXX)
 
+option(ULPCHECK_TESTS "Build the tests that need no Python" OFF)
 option(ULPCHECK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
@@ -76,4 +77,9 @@ if(SKBUILD)
   pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp)
   target_link_libraries(_core PRIVATE ulpcheck_core)
   install(TARGETS _core LIBRARY DESTINATION ulpcheck)
+endif()
+
+if(ULPCHECK_TESTS)
+  add_executable(kernel_test tests/native/kernel_test.cpp)
+  target_link_libraries(kernel_test PRIVATE ulpcheck_core)
 endif()

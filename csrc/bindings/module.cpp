@@ -13,6 +13,7 @@
 #include "core/compare.hpp"
 #include "core/cpu_allowance.hpp"
 #include "core/errors.hpp"
+#include "core/fp_mode.hpp"
 #include "core/isa.hpp"
 
 namespace py = pybind11;
@@ -164,6 +165,9 @@ PYBIND11_MODULE(_core, module) {
   ulpcheck::bind_formats(module);
   ulpcheck::bind_rules(module);
   module.def("compare", ulpcheck::compare_arrays);
+  module.def("in_default_fp_mode", [](const py::function& function, const py::args& arguments) {
+    return ulpcheck::in_default_fp_mode([&] { return function(*arguments); });
+  });
   module.def("isa", [] { return ulpcheck::select_kernels().isa; });
   module.def("cgroup_cpu_quota", ulpcheck::cgroup_cpu_quota);
 }

@@ -76,8 +76,7 @@ void BlockReader::decode() {
   imaginary_ = {actual().imaginary(), expected().imaginary()};
   kernels_.moduli(real_, imaginary_, words_, expected_modulus_, difference_modulus_);
   moduli_ = {expected_modulus_, expected_modulus_, difference_modulus_, difference_modulus_};
-  const NonFinite found = find_non_finite();
-  all_parts_finite_ = ~(found.nan | found.infinite);
+  all_parts_finite_ = ~find_non_finite().lanes;
 }
 
 Integer BlockReader::integer_difference(int lane) const {
@@ -119,12 +118,12 @@ NonFinite BlockReader::find_non_finite() const {
   const NonFinite in_real = kernels_.find_non_finite(real_, words_);
   if (!plan_.complex()) return in_real;
   const NonFinite in_imaginary = kernels_.find_non_finite(imaginary_, words_);
-  return {in_real.nan | in_imaginary.nan, in_real.infinite | in_imaginary.infinite};
+  return {in_real.lanes | in_imaginary.lanes, in_real.nan | in_imaginary.nan};
 }
 
 bool BlockReader::identical() const {
-  const int bytes = block_.count() * plan_.actual().element_bytes();
-  return std::memcmp(actual().codes(), expected().codes(), bytes) == 0;
+  const int lines = words_ * plan_.actual().element_bytes();
+  return kernels_.same_lines(actual().codes(), expected().codes(), lines);
 }
 
 LaneSet BlockReader::identical_lanes() const {

@@ -79,13 +79,7 @@ int worker_count(std::int64_t chunks, int threads) {
   return std::min(static_cast<int>(useful), threads > 0 ? threads : cpu_allowance());
 }
 
-Plan make_plan(const Request& request) {
-  const DefaultFpMode fp_mode;
-  return Plan(request);
-}
-
 Summary conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& workers) {
-  const DefaultFpMode fp_mode;
   Summary summary;
   for (const auto& worker : workers) summary.merge(worker->summary());
   if (summary.fault) throw InvalidValue(describe(plan, *summary.fault));
@@ -100,7 +94,7 @@ Summary conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& w
 }  // namespace
 
 Summary compare(const Request& request, const Resources& resources) {
-  const Plan plan = make_plan(request);
+  const Plan plan = in_default_fp_mode([&] { return Plan(request); });
   const std::int64_t blocks = plan.walk.block_count();
   const std::int64_t chunks = (blocks + kChunkBlocks - 1) / kChunkBlocks;
 
@@ -108,15 +102,16 @@ Summary compare(const Request& request, const Resources& resources) {
   for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
 
   const auto check_chunk = [&](int worker, std::int64_t chunk) {
-    // Set for each chunk, because `poll` runs the host's code in between.
-    const DefaultFpMode fp_mode;
-    const std::int64_t end = std::min(blocks, (chunk + 1) * kChunkBlocks);
-    for (std::int64_t block = chunk * kChunkBlocks; block < end; ++block) {
-      workers[worker]->check_block(block);
-    }
+    // The mode is set for each chunk, because `poll` runs the host's code in between.
+    in_default_fp_mode([&] {
+      const std::int64_t end = std::min(blocks, (chunk + 1) * kChunkBlocks);
+      for (std::int64_t block = chunk * kChunkBlocks; block < end; ++block) {
+        workers[worker]->check_block(block);
+      }
+    });
   };
   for_each_chunk(chunks, static_cast<int>(workers.size()), check_chunk, resources.poll);
-  return conclude(plan, workers);
+  return in_default_fp_mode([&] { return conclude(plan, workers); });
 }
 
 }  // namespace ulpcheck

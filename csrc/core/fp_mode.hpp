@@ -8,6 +8,7 @@
 #endif
 
 namespace ulpcheck {
+namespace detail {
 
 // While this lives, its thread rounds to nearest, keeps subnormals and traps nothing.
 class DefaultFpMode {
@@ -42,5 +43,17 @@ class DefaultFpMode {
 
   Mode saved_;
 };
+
+}  // namespace detail
+
+// Calls `function` in that mode. A compiler may move arithmetic across a change of mode within one
+// function, but not out of a call that it cannot see into.
+template <typename Function>
+decltype(auto) in_default_fp_mode(Function function) {
+  const detail::DefaultFpMode mode;
+  const auto call = [](Function& hidden) -> decltype(auto) { return hidden(); };
+  decltype(function()) (*volatile opaque_call)(Function&) = call;
+  return opaque_call(function);
+}
 
 }  // namespace ulpcheck

@@ -39,7 +39,7 @@ void Recorder::record_figures() {
 
 void Recorder::record_mismatches(const LaneSet& failed, const Verdicts& verdicts) {
   const NonFinite found = reader_.find_non_finite();
-  const LaneSet non_finite = failed & (found.nan | found.infinite);
+  const LaneSet non_finite = failed & found.lanes;
   summary_.mismatches += kernels_.count(failed);
   summary_.flushed_mismatches += kernels_.count(failed & verdicts.passed_if_flushing);
   keep_first(failed, verdicts, summary_.first);

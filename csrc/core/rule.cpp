@@ -13,12 +13,14 @@ namespace {
 // Rules are evaluated by recursion, with a block of scratch space for each level.
 constexpr int kMaxDepth = 32;
 
+// A host that flushes would take a subnormal tolerance, of either sign, for zero.
 double checked_tolerance(const char* name, double value) {
-  const DefaultFpMode fp_mode;  // A host that flushes would take a negative subnormal for zero.
-  if (!(value >= 0)) {
-    throw InvalidValue(sentence(name, " must be zero or positive, but got ", value));
-  }
-  return value + 0.0;  // Turns -0 into 0.
+  return in_default_fp_mode([=] {
+    if (!(value >= 0)) {
+      throw InvalidValue(sentence(name, " must be zero or positive, but got ", value));
+    }
+    return value + 0.0;  // Turns -0 into 0.
+  });
 }
 
 Rule single_rule(Formula formula, bool equal_nan) {

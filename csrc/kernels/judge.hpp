@@ -22,20 +22,26 @@ struct Verdict {
   const Doubles e = abs(pair.expected);
 
   // Step 2.
-  Mask bounded = e <= DBL_MAX;
-  if (criterion.tolerance.formula == Formula::kUlp || underflow == Underflow::kBand) {
-    bounded = bounded & (e > 0.0);
-  }
+  const bool zero_allows_nothing =
+      criterion.tolerance.formula == Formula::kUlp || underflow == Underflow::kBand;
+  const Mask bounded = zero_allows_nothing ? (e <= DBL_MAX) & (e > 0.0) : e <= DBL_MAX;
   toward = select(bounded, toward, 0.0);
   away = select(bounded, away, 0.0);
 
   // Step 3, and step 6 for limits that steps 4 and 5 leave alone.
   const Doubles a = negate_by(pair.actual, pair.expected);
   const Doubles excess = negate_by(pair.outward, pair.expected);
+  const Doubles allowed = select(excess < 0.0, toward, away);
   const Doubles lo = e - toward, hi = e + away;
-  const Mask by_difference = e >= format.compare_difference_from;
-  Mask above_lo = select(by_difference, -excess <= toward, a >= lo);
-  Mask below_hi = select(by_difference, excess <= away, a <= hi);
+  Mask above_lo = a >= lo, below_hi = a <= hi;
+  if (format.compare_difference_from < kInfinity) {
+    const Mask by_difference = e >= format.compare_difference_from;
+    above_lo = select(by_difference, -excess <= toward, above_lo);
+    below_hi = select(by_difference, excess <= away, below_hi);
+  }
+  if (all((lo >= format.min_normal) & (hi <= format.max))) {
+    return {above_lo & below_hi, uniform(false), allowed};
+  }
 
   // Step 4.
   const Mask hi_overflows = hi > format.max;
@@ -58,7 +64,7 @@ struct Verdict {
   if (criterion.tolerance.equal_nan) {
     passed = passed | (is_nan(e) & (is_nan(a) | uniform(format.saturates)));
   }
-  return {passed, flushed, select(excess < 0.0, toward, away)};
+  return {passed, flushed, allowed};
 }
 
 [[gnu::always_inline]] inline Verdict judge_difference(const Tolerance& tolerance, const Pair& pair,

@@ -100,8 +100,8 @@ struct Verdicts {
 };
 
 struct NonFinite {
-  LaneSet nan;       // On either side.
-  LaneSet infinite;  // On either side.
+  LaneSet lanes;  // With a NaN or an infinity on either side.
+  LaneSet nan;    // With a NaN on either side.
 };
 
 // How bad a finite mismatch is. The ratio counts first.
@@ -117,6 +117,9 @@ struct Kernels {
   // bits, or an integer beyond 2^50, whose differences a double may not hold.
   bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
   void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
+  // Whether two runs of 64-byte lines are equal.
+  bool (*same_lines)(const std::byte*, const std::byte*, int lines);
+
   int (*count)(const LaneSet&);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
   LaneSet (*in_range)(const double* values, double low, double high, int words);

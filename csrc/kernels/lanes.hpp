@@ -21,6 +21,7 @@ struct Mask {
 inline Mask operator&(Mask x, Mask y) { return {simd::both(x.raw, y.raw)}; }
 inline Mask operator|(Mask x, Mask y) { return {simd::either(x.raw, y.raw)}; }
 inline Mask operator~(Mask x) { return {simd::invert(x.raw)}; }
+inline bool all(Mask mask) { return simd::to_bits(mask.raw) == (1 << kLanes) - 1; }
 inline Mask uniform(bool value) { return {simd::from_bits(value ? 0xff : 0)}; }
 inline Mask select(Mask mask, Mask yes, Mask no) { return (mask & yes) | (~mask & no); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/formulas.hpp"
+#include "kernels/select.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -23,13 +24,13 @@ Figures measure(const Precision& precision, const Pairs& pairs, const LaneSet& s
 }
 
 NonFinite find_non_finite(const Pairs& pairs, int words) {
-  const auto actual = [&](int lane) { return abs(load(pairs.actual + lane)); };
-  const auto expected = [&](int lane) { return abs(load(pairs.expected + lane)); };
-  return {
-      lanes_where(words, [&](int lane) { return either_nan(actual(lane), expected(lane)); }),
-      lanes_where(words,
-                  [&](int lane) { return (actual(lane) > DBL_MAX) | (expected(lane) > DBL_MAX); }),
-  };
+  const LaneSet non_finite = lanes_where(words, [&](int lane) {
+    return ~(is_finite(load(pairs.actual + lane)) & is_finite(load(pairs.expected + lane)));
+  });
+  if (count(non_finite) == 0) return {};
+  return {non_finite, lanes_where(words, [&](int lane) {
+            return either_nan(load(pairs.actual + lane), load(pairs.expected + lane));
+          })};
 }
 
 void moduli(const Pairs& real, const Pairs& imaginary, int words, double* of_expected,

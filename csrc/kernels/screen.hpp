@@ -6,6 +6,25 @@
 namespace ulpcheck {
 namespace {
 
+// Unlike memcmp, this reads ahead into the next blocks.
+bool same_lines(const std::byte* x, const std::byte* y, int lines) {
+  if (__builtin_memcmp(x, y, 16) != 0) return false;  // Most blocks that differ end here.
+  Bits differing{};
+  for (int line = 0; line < 64 * lines; line += 64) {
+    prefetch_ahead(x + line, 4);
+    prefetch_ahead(y + line, 4);
+    for (int at = line; at < line + 64; at += sizeof differing) {
+      Bits x_bits, y_bits;
+      __builtin_memcpy(&x_bits, x + at, sizeof x_bits);
+      __builtin_memcpy(&y_bits, y + at, sizeof y_bits);
+      differing |= x_bits ^ y_bits;
+    }
+  }
+  std::uint64_t any = 0;
+  for (int i = 0; i < kLanes; ++i) any |= differing[i];
+  return any == 0;
+}
+
 template <Formula kFormula>
 LaneSet screen_by(const Criterion criterion, const Envelope envelope, const Pairs pairs,
                   const double* bounds, int words) {

@@ -13,6 +13,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .isa = ULPCHECK_ISA_NAME,
     .decode = decode,
     .split_complex = split_complex,
+    .same_lines = same_lines,
     .count = count,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,

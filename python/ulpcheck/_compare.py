@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import dataclasses
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ulpcheck import _core
 from ulpcheck._budget import read_budget
 from ulpcheck._engine import Findings, Job, run
 from ulpcheck._notes import notes_on
@@ -13,7 +17,7 @@ from ulpcheck._report import Mismatch, MismatchError, Report
 from ulpcheck._rules import Rule
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
 
     from ulpcheck._core import _Mismatch
 
@@ -82,7 +86,26 @@ def check(
             raise MismatchError(report)
 
 
+def report_unequal_shapes(
+    actual: NDArray[Any], expected: NDArray[Any], rule: Rule | None, dtype: DTypeLike | None
+) -> Report:
+    """A failure, for callers to whom a difference in shape is a finding and not a misuse."""
+    nothing = [np.empty(0, array.dtype) for array in (actual, expected)]
+    report = compare(nothing[0], nothing[1], dtype=dtype)
+    return dataclasses.replace(
+        report,
+        passed=False,
+        rule=report.rule if rule is None else repr(rule),
+        shape=actual.shape,
+        expected_shape=expected.shape,
+    )
+
+
 def _make_report(job: Job, findings: Findings, allowed_mismatches: int) -> Report:
+    return _core.in_default_fp_mode(_fill_in_report, job, findings, allowed_mismatches)
+
+
+def _fill_in_report(job: Job, findings: Findings, allowed_mismatches: int) -> Report:
     return Report(
         passed=findings.mismatches <= allowed_mismatches and not findings.cap_mismatches,
         rule=repr(job.rule),

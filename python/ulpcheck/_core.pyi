@@ -1,7 +1,9 @@
-from collections.abc import Sequence
-from typing import Any, ClassVar, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
+
+_Result = TypeVar("_Result")
 
 # The array, the row of its format in formats(), and whether it is complex.
 _Array: TypeAlias = tuple[NDArray[Any], int, bool]
@@ -31,6 +33,7 @@ class Underflow:
 class Rule: ...
 
 def formats() -> list[Format]: ...
+def in_default_fp_mode(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
 def isa() -> str: ...
 def cgroup_cpu_quota(membership: str, mount: str, /) -> int: ...
 def ulp_rule(n: float, lower: float, underflow: Underflow, equal_nan: bool, /) -> Rule: ...

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ulpcheck import _json_numbers, _text
+from ulpcheck import _core, _json_numbers, _text
 
 FORMAT_VERSION = 1
 
@@ -71,7 +71,8 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
-        return _text.describe(self)
+        # In a host that flushes subnormals, Python would print them as zero.
+        return _core.in_default_fp_mode(_text.describe, self)
 
     def __repr__(self) -> str:
         return f"<Report {_text.headline(self)}>"
@@ -133,8 +134,8 @@ def _from_json(field: dataclasses.Field[Any], value: Any) -> Any:
             return tuple(map(_mismatch_from_json, value))
         case "tuple[int, ...]" | "tuple[str, ...]":
             return tuple(value)
-    kinds = {"bool": bool, "int": int, "str": str, "str | None": str | None}
-    if not isinstance(value, kinds[str(field.type)]):  # type: ignore[arg-type]
+    kinds: dict[str, Any] = {"bool": bool, "int": int, "str": str, "str | None": str | None}
+    if not isinstance(value, kinds[str(field.type)]):
         raise TypeError(f"{field.name} is {value!r}, not a {field.type}")
     return value
 

@@ -33,7 +33,7 @@ class Rule:
     _native: ClassVar[_core.Rule]  # Set on each instance; ClassVar keeps it out of the fields.
 
     def __post_init__(self) -> None:
-        self._set("_native", self._build())
+        self._set("_native", _core.in_default_fp_mode(self._build))
 
     def _build(self) -> _core.Rule:
         """Normalise the fields, and make the core's rule of them."""

@@ -1,0 +1,1 @@
+"""The ``ulpcheck`` command."""
