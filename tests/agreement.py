@@ -1,0 +1,84 @@
+"""Holds the engine to the oracle, on every instruction set that this machine has."""
+
+import os
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import oracle
+import ulpcheck as uc
+
+BLOCK = 512  # Elements that the engine screens together.
+ISAS = ["baseline", "avx2", "avx512"]
+ISAS = ISAS[: ISAS.index(uc.isa()) + 1]
+
+
+def reports(*arguments, **options):
+    """One report, after checking that every instruction set gives it."""
+    found = []
+    for isa in ISAS:
+        with mock.patch.dict(os.environ, ULPCHECK_ISA=isa):
+            found.append(uc.compare(*arguments, **options))
+    for isa, report in zip(ISAS, found, strict=True):
+        assert report.to_dict() == found[0].to_dict(), f"{isa} differs from baseline"
+    return found[0]
+
+
+def assert_report_agrees(actual, expected, rule, dtype=None, where=None, **options):
+    outcome = oracle.compare(actual, expected, rule, dtype, True if where is None else where)
+    report = reports(actual, expected, rule, dtype=dtype, where=where, **options)
+    assert_matches(report, outcome, actual, expected)
+    return outcome
+
+
+def assert_matches(report, outcome, actual, expected):
+    is_complex = np.iscomplexobj(actual) or np.iscomplexobj(expected)
+
+    def same(value):
+        return pytest.approx(value, rel=1e-15 if is_complex else 0, abs=0, nan_ok=True)
+
+    assert report.checked == outcome.checked
+    assert report.mismatches == len(outcome.failed)
+    assert report.passed == (not outcome.failed)
+    assert report.nan_mismatches == outcome.nan_mismatches
+    assert report.inf_mismatches == outcome.inf_mismatches
+    assert (report.max_abs_error, report.max_rel_error, report.max_ulp_error) == same(
+        outcome.figures
+    )
+
+    described = [report.first, *report.worst_few] if report.first else []
+    for found, flat in zip(described, outcome.failed[:1] + outcome.worst, strict=True):
+        assert found.index == np.unravel_index(flat, actual.shape)
+        for value, side in (found.actual, actual), (found.expected, expected):
+            stored = oracle.numbers(np.broadcast_to(side, actual.shape)[found.index])[0]
+            assert repr(value + 0) == repr(stored + 0)
+        if np.isfinite(found.ulp_error):
+            assert (found.error, found.allowed) == same(outcome.verdicts[flat][1:])
+
+
+def assert_each_verdict_agrees(actual, expected, make_rule, bounds=None, dtype=None):
+    """For flat tensors. make_rule is a rule, or makes one from the bounds of the elements used."""
+
+    def rule_for(picked):
+        return make_rule if bounds is None else make_rule(bounds[picked])
+
+    def mismatches(picked):
+        arguments = actual[picked], expected[picked], rule_for(picked)
+        return reports(*arguments, dtype=dtype, threads=1).mismatches
+
+    everything = np.arange(actual.size)
+    outcome = assert_report_agrees(actual, expected, rule_for(everything), dtype)
+
+    # With the total right, no false pass can hide behind a false failure.
+    failed = np.array(outcome.failed, int)
+    assert mismatches(failed) == failed.size
+
+    # The screen clears whole blocks, and is loosest once the largest errors have been seen. So
+    # the narrowest misses, and a sample of the rest, each get a block to themselves at the end.
+    narrowest = sorted(outcome.failed, key=lambda i: outcome.verdicts[i].severity)[:300]
+    alone = np.array(narrowest + outcome.failed[:: failed.size // 200 + 1], int)
+    filler = np.zeros(-actual.size % BLOCK, int)
+    picked = np.concatenate([everything, filler, np.repeat(alone, BLOCK)])
+    assert mismatches(picked) == np.isin(picked, failed).sum()
+    return outcome

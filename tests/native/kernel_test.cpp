@@ -1,0 +1,199 @@
+// Tests that need no Python, so that they also run on emulated CPUs.
+//
+// Checks lane by lane that the screen is conservative. Then prints a digest of many summaries,
+// which must be the same on every CPU.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "core/compare.hpp"
+#include "core/criterion.hpp"
+#include "core/envelope.hpp"
+#include "core/isa.hpp"
+#include "core/lane_set.hpp"
+
+namespace ulpcheck {
+namespace {
+
+// Only the engine's raw output is used: the standard distributions differ between libraries.
+// Draw at most once in an expression, because compilers differ in their order of evaluation.
+std::mt19937_64 random_bits(1);
+
+template <typename T>
+T pick(std::initializer_list<T> choices) {
+  return choices.begin()[random_bits() % choices.size()];
+}
+
+double nudged(double x) {
+  const double direction = pick({-1.0, 0.0, 0.0, 1.0});
+  return direction == 0 ? x : std::nextafter(x, direction * INFINITY);
+}
+
+double edge_value(const Format& format) {
+  const double anchor = pick({0.0, ulp(format, 0), exp2(format.min_exponent), 1.0, format.max,
+                              0x1p-1074, 0x1p-1022, 0x1p-60, 0x1p1023, double{INFINITY}});
+  const double fraction = static_cast<double>(random_bits() >> 11) * 0x1p-53;
+  const double factor = pick({1.0, 1.0, 0.5, 2.0, 1 + fraction, 9 * fraction});
+  const double sign = pick({-1.0, 1.0});
+  return nudged(anchor * factor) * sign;
+}
+
+Rule random_rule(const Tensor& bounds) {
+  const Underflow mode = pick({Underflow::kStrict, Underflow::kFlush, Underflow::kBand});
+  const double n = pick({0.0, 0.5, 0.75, 1.0, 3.0, 0x1p10, 0x1p23, double{INFINITY}});
+  const double lower_bound = pick({0.0, 0.5}), divisor = pick({1.0, 2.0});
+  switch (random_bits() % 4) {
+    case 0:
+      return ulp_rule(n, pick({n, n, 1.0}), mode, true);
+    case 1:
+      return abs_error_rule(bounds, lower_bound, divisor, mode, true);
+    case 2:
+      return close_rule(n / 8, pick({0.0, 0x1p-1074, 1.0}), true);
+    default:
+      return within_rule(bounds, std::nullopt, true);
+  }
+}
+
+struct ScreenCounts {
+  long cleared = 0;
+  long wrongly = 0;
+};
+
+// Puts the values under test at, and next to, the ends of what the rule allows.
+void try_screen(const Kernels& kernels, const Format& format, ScreenCounts& counts) {
+  const Precision precision = make_precision(format, formats()[0]);
+  const Criterion criterion = make_criterion(random_rule({}).tolerance, format, precision);
+  double actual[kWordLanes], expected[kWordLanes], bounds[kWordLanes];
+  for (int lane = 0; lane < kWordLanes; ++lane) {
+    actual[lane] = expected[lane] = edge_value(format);
+    bounds[lane] = pick({0.0, 1.0, 0.3, exp2(format.fraction_bits), double{INFINITY}});
+  }
+  const Pairs pairs{actual, expected};
+  Verdicts verdicts;
+  kernels.judge(criterion, pairs, bounds, 1, verdicts);
+  for (int lane = 0; lane < kWordLanes; ++lane) {
+    const double step = verdicts.allowed[lane] * pick({-1.0, 1.0, 0.5, -0.1});
+    const double near_edge = nudged(expected[lane] + step);
+    const double value = pick({near_edge, near_edge, near_edge, edge_value(format)});
+    actual[lane] = std::clamp(value, -format.max, format.max);
+  }
+  kernels.judge(criterion, pairs, bounds, 1, verdicts);
+
+  const auto figures_of = [&](int lane) {
+    return kernels.measure(precision, pairs, LaneSet{{std::uint64_t{1} << lane}}, 1);
+  };
+  // Each figure so far is out of the way, or within a rounding of that of some lane.
+  const Figures some = figures_of(random_bits() % kWordLanes);
+  const auto so_far = [](double figure) {
+    return pick({double{INFINITY}, std::max(0.0, nudged(figure))});
+  };
+  const Figures figures{so_far(some.max_abs_error), so_far(some.max_rel_error),
+                        so_far(some.max_ulp_error)};
+
+  const Envelope envelope = make_envelope(criterion, figures);
+  for_each_lane(kernels.screen(criterion, envelope, pairs, bounds, 1), [&](int lane) {
+    const Figures own = figures_of(lane);
+    ++counts.cleared;
+    if (contains(verdicts.passed, lane) && own.max_abs_error <= figures.max_abs_error &&
+        own.max_rel_error <= figures.max_rel_error && own.max_ulp_error <= figures.max_ulp_error) {
+      return;
+    }
+    if (++counts.wrongly > 10) return;
+    std::fprintf(stderr, "%s: the screen cleared %a against %a\n", format.name, actual[lane],
+                 expected[lane]);
+  });
+}
+
+bool screen_is_conservative(const Kernels& kernels) {
+  ScreenCounts counts;
+  for (const Format& format : formats()) {
+    for (int round = 0; is_float(format) && round < 4000; ++round) {
+      try_screen(kernels, format, counts);
+    }
+  }
+  std::fprintf(stderr, "%s: the screen cleared %ld lanes, %ld wrongly\n", kernels.isa,
+               counts.cleared, counts.wrongly);
+  return counts.cleared > 0 && counts.wrongly == 0;
+}
+
+class Digest {
+ public:
+  void add(double x) {
+    const std::uint64_t bits = std::isnan(x) ? 1 : std::bit_cast<std::uint64_t>(x);
+    state_ = std::rotl((state_ ^ bits) * 0x100000001b3, 29);
+  }
+
+  void add(const Summary& summary) {
+    for (const auto count : {summary.checked, summary.mismatches, summary.nan_mismatches,
+                             summary.inf_mismatches, summary.flushed_mismatches}) {
+      add(static_cast<double>(count));
+    }
+    const Figures& figures = summary.figures;
+    for (double x : {figures.max_abs_error, figures.max_rel_error, figures.max_ulp_error}) add(x);
+    for (const Mismatch& found : summary.worst) {
+      add(static_cast<double>(found.rank.index));
+      for (double x : {found.actual.real, found.expected.real, found.error, found.allowed}) add(x);
+    }
+  }
+
+  unsigned long long value() const { return state_; }
+
+ private:
+  std::uint64_t state_ = 0;
+};
+
+constexpr std::int64_t kElements = 2 * kBlockLanes + 77;
+
+Tensor view(const void* data, const Format& format, bool complex = false) {
+  Tensor tensor{static_cast<const std::byte*>(data), &format, complex, false, {kElements}, {}};
+  tensor.strides = {tensor.element_bytes()};
+  return tensor;
+}
+
+// Random codes against their own values, moved by up to a few ULPs.
+void digest_format(const Kernels& kernels, const Format& format, Digest& digest) {
+  constexpr int kWords = 2 * (kElements / kWordLanes + 1);
+  std::vector<std::byte> codes(kWords * kWordLanes * format.bytes), mask(kElements);
+  for (std::byte& code : codes) code = std::byte(random_bits() % (1 << std::min(format.bits, 8)));
+  for (std::byte& entry : mask) entry = std::byte(pick({0, 1, 128, 255}));
+  std::vector<double> reference(kWords * kWordLanes), bounds(kElements);
+  kernels.decode(format, codes.data(), kWords, reference.data());
+  for (double& x : reference) {
+    if (std::isfinite(x)) x += ulp(format, x) * pick({0.0, 0.0, 0.5, -0.5, 1.0, -3.0});
+  }
+  for (double& bound : bounds) bound = pick({0.0, 0.5, 1.0, 1e30});
+
+  const Format& float64 = formats()[0];
+  const bool complex = format.bits >= 32 && is_float(format) && pick({false, true});
+  Rule rule = random_rule(view(bounds.data(), float64));
+  if (pick({false, true})) {
+    const Rule::Join join = pick({Rule::Join::kAny, Rule::Join::kAll});
+    rule = joined_rule(join, {rule, random_rule(view(bounds.data(), float64))});
+  }
+  if (!is_float(format)) rule = ulp_rule(0.5, 1, Underflow::kStrict, true);
+  Request request;
+  request.actual = view(codes.data(), format, complex);
+  request.expected = view(reference.data(), float64, complex);
+  request.rule = &rule;
+  if (pick({false, true})) request.selectors = {{view(mask.data(), formats().back())}};
+  digest.add(compare(request, {kernels, 1, {}}));
+}
+
+}  // namespace
+}  // namespace ulpcheck
+
+int main() {
+  using namespace ulpcheck;
+  const Kernels& kernels = select_kernels();
+  Digest digest;
+  for (const Format& format : formats()) {
+    for (int round = 0; round < 60; ++round) digest_format(kernels, format, digest);
+  }
+  std::printf("digest %016llx\n", digest.value());
+  return screen_is_conservative(kernels) ? 0 : 1;
+}

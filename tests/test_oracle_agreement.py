@@ -1,0 +1,251 @@
+"""Every verdict and figure, against the oracle, on every instruction set."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import oracle
+import samples
+import ulpcheck as uc
+from agreement import BLOCK, assert_each_verdict_agrees, assert_report_agrees, reports
+
+MODES = ["strict", "flush", "band"]
+INTERVAL_RULES = [
+    *(uc.Ulp(n, underflow=mode) for n in (0.5, 1) for mode in MODES),
+    uc.Ulp(0),
+    uc.Ulp(2.5, lower=0.75),
+    uc.Ulp(0, lower=3, underflow="band", equal_nan=False),
+    uc.Ulp(2**24),
+    uc.Ulp(np.inf),
+]
+DIFFERENCE_RULES = [
+    uc.Exact(),
+    uc.Exact(bitwise=True),
+    uc.Exact(equal_nan=False),
+    uc.Close(rtol=0.125, atol=2**-9),
+    uc.Close(rtol=1, atol=0, equal_nan=False),
+    uc.Close(rtol=np.inf, atol=0),
+    uc.Within(1),
+    uc.Within(np.inf),
+]
+ABS_ERROR_OPTIONS = [
+    {},
+    {"underflow": "flush", "normal_divisor": 2},
+    {"underflow": "band", "lower_bound": 0.5},
+    {"lower_bound": 3, "normal_divisor": 1.5},
+]
+RULES = INTERVAL_RULES + DIFFERENCE_RULES
+
+
+def mixed_bounds(size):
+    return np.random.default_rng(size).choice([0, 0.5, 1, 1, 2, 3.7, 1e6, 1e300, np.inf], size)
+
+
+def assert_tensor_bounds_agree(actual, expected, dtype=None):
+    bounds = mixed_bounds(actual.size)
+    assert_each_verdict_agrees(actual, expected, uc.Within, bounds, dtype)
+    for options in ABS_ERROR_OPTIONS:
+
+        def make_rule(bounds, options=options):
+            return uc.AbsError(bounds, **options)
+
+        assert_each_verdict_agrees(actual, expected, make_rule, bounds, dtype)
+
+
+@pytest.mark.parametrize("name", samples.NARROW)
+class TestEveryPairOfNarrowCodes:
+    @pytest.mark.parametrize("rule", RULES, ids=repr)
+    def test_rule(self, name, rule):
+        codes = samples.every_code(name)
+        assert_each_verdict_agrees(*samples.all_pairs(codes, codes), rule)
+
+    def test_tensor_bounds(self, name):
+        codes = samples.every_code(name)
+        assert_tensor_bounds_agree(*samples.all_pairs(codes, codes))
+
+
+@pytest.mark.parametrize("name", ["int8", "uint8", "int4", "uint4", "int2", "uint2"])
+@pytest.mark.parametrize("rule", [uc.Close(0.25, 1), uc.Within(1, wrap=256)], ids=repr)
+def test_every_pair_of_narrow_integers(name, rule):
+    values = np.arange(2 ** int(name[-1]), dtype=np.uint8).view(samples.dtype_of(name))
+    assert_each_verdict_agrees(*samples.all_pairs(values, values), rule)
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16", *samples.NARROW])
+def test_every_code_decodes_as_numpy_and_ml_dtypes_do(name):
+    codes = samples.every_code(name)
+    values = samples.cast(codes, "float64")
+    assert reports(codes, values, uc.Exact()).passed
+    assert reports(values, codes, uc.Exact()).passed
+    assert reports(codes.view(f"u{codes.itemsize}"), values, uc.Exact(), dtype=name).passed
+    assert reports(codes, values, uc.Exact(equal_nan=False)).mismatches == np.isnan(values).sum()
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+class TestEvery16BitCode:
+    @pytest.mark.parametrize("rule", [*INTERVAL_RULES[:3], uc.Close(2**-11, 0)], ids=repr)
+    def test_at_the_edge_of_half_an_ulp(self, name, rule):
+        codes = samples.every_code(name)
+        values = samples.cast(codes, "float64")
+        format, rng = oracle.FORMATS[name], np.random.default_rng(0)
+        half = np.array([oracle.ulp(x, format) / 2 for x in np.nan_to_num(values).tolist()])
+        with np.errstate(all="ignore"):
+            midpoints = values + half * rng.choice([-1, -0.5, 1], codes.size)
+            nudged = midpoints * (1 + rng.choice([-1, 0, 1], codes.size) * 2.0**-52)
+        outcome = assert_each_verdict_agrees(codes, nudged, rule)
+        assert 0 < len(outcome.failed) < codes.size
+
+    @pytest.mark.parametrize("shift", [-2, -1, 1])
+    def test_against_its_neighbours(self, name, shift):
+        codes = samples.every_code(name)
+        assert_each_verdict_agrees(codes, np.roll(codes, shift), uc.Ulp(1))
+
+
+def edge_pairs(name):
+    storage = "float32" if name == "tfloat32" else name
+    actual = samples.cast(samples.float_edges(name), storage)
+    return samples.all_pairs(actual, samples.with_neighbours(samples.float_edges(name), 1))
+
+
+@pytest.mark.parametrize("name", oracle.FORMATS)
+class TestEdgesAgainstFloat64:
+    @pytest.mark.parametrize("rule", RULES, ids=repr)
+    def test_rule(self, name, rule):
+        assert_each_verdict_agrees(*edge_pairs(name), rule, dtype=name)
+
+    def test_tensor_bounds(self, name):
+        assert_tensor_bounds_agree(*edge_pairs(name), dtype=name)
+
+    @pytest.mark.parametrize("mode", MODES)
+    def test_held_in_float64(self, name, mode):
+        values = samples.float_edges(name)
+        pairs = samples.all_pairs(values, values)
+        assert_each_verdict_agrees(*pairs, uc.Ulp(1, underflow=mode), dtype=name)
+
+
+@pytest.mark.parametrize("name", ["float32", "float64"])
+@pytest.mark.parametrize("rule", [uc.Ulp(1), uc.Ulp(2, lower=1), uc.Close(2**-23, 0)], ids=repr)
+def test_neighbours_in_every_binade(name, rule):
+    limits = np.finfo(name)
+    powers = np.ldexp(1.0, np.arange(limits.minexp - limits.nmant, limits.maxexp)).astype(name)
+    actual = samples.with_neighbours(powers, 2)
+    assert_each_verdict_agrees(actual, np.tile(powers, 5), rule)
+    assert_each_verdict_agrees(-np.tile(powers, 5), -actual, rule)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected"), list(itertools.product(samples.ALL_TYPES, repeat=2))
+)
+def test_every_pair_of_types(actual, expected):
+    pairs = samples.all_pairs(samples.edges(actual), samples.edges(expected))
+    picked = np.random.default_rng(0).permutation(pairs[0].size)[:300]
+    for rule in uc.Exact(), uc.Close(rtol=0.1, atol=1.1), uc.Ulp(1.5):
+        assert_report_agrees(pairs[0][picked], pairs[1][picked], rule)
+
+
+WIDE = ["int64", "uint64"]
+
+
+@pytest.mark.parametrize(("actual", "expected"), list(itertools.product(WIDE, [*WIDE, "int8"])))
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *(uc.Within(bound) for bound in (0, 0.9, 1, 2.0**53, 2.0**63, 2.0**64)),
+        *(uc.Within(3, wrap=period) for period in (1, 7, 256, 2**53 + 1, 2**64, 2**70)),
+        uc.Close(rtol=2**-53, atol=0),
+        uc.Close(rtol=1, atol=0),
+        uc.Ulp(1, lower=3),
+    ],
+    ids=repr,
+)
+def test_wide_integers_are_exact(actual, expected, rule):
+    pairs = samples.all_pairs(samples.edges(actual), samples.edges(expected))
+    assert_each_verdict_agrees(*pairs, rule)
+
+
+@pytest.mark.parametrize("integer", WIDE)
+@pytest.mark.parametrize("floating", ["float32", "float64"])
+@pytest.mark.parametrize("rule", [uc.Exact(), uc.Within(1), uc.Ulp(0), uc.Ulp(1)], ids=repr)
+def test_wide_integers_against_floats(integer, floating, rule):
+    integers = samples.edges(integer)
+    others = [0.5, -0.5, 0.25, 1e-30, -1e-30, 1.5, 2.0**119, 2.0**121, np.inf, np.nan]
+    floats = np.concatenate([integers.astype(floating), np.array(others, floating)])
+    assert_each_verdict_agrees(*samples.all_pairs(integers, floats), rule)
+    assert_each_verdict_agrees(*samples.all_pairs(floats, integers), rule)
+
+
+@pytest.mark.parametrize("integer", [2**53 + 1, 2**53 + 3, 2**54 + 2, -(2**53) - 1, 2**63 - 513])
+@pytest.mark.parametrize("fraction", [1e-30, -1e-30, 0.5, -0.5, 1.5, 2.5 + 2**-40])
+def test_the_difference_of_an_integer_and_a_float_is_rounded_once(integer, fraction):
+    assert_report_agrees(np.array([integer]), np.array([fraction]), uc.Exact())
+
+
+@pytest.mark.parametrize("name", oracle.PARTS)
+class TestComplex:
+    @pytest.mark.parametrize("rule", RULES, ids=repr)
+    def test_rule(self, name, rule):
+        pairs = samples.all_pairs(samples.edges(name), samples.edges(name))
+        assert_each_verdict_agrees(*pairs, rule)
+
+    def test_tensor_bounds(self, name):
+        assert_tensor_bounds_agree(*samples.all_pairs(samples.edges(name), samples.edges(name)))
+
+
+@pytest.mark.parametrize("scale", [2.0**-1074, 2.0**-600, 1, 2.0**600, 2.0**1021])
+def test_the_modulus_neither_overflows_nor_vanishes(scale):
+    actual = np.array([complex(3 * scale, 4 * scale)])
+    assert reports(actual, 0, uc.Within(5 * scale)).passed
+    assert reports(actual, 0, uc.Within(np.nextafter(5 * scale, 0))).max_abs_error == 5 * scale
+    assert not reports(actual, 0, uc.Within(np.nextafter(5 * scale, 0))).passed
+
+
+def test_a_reference_whose_modulus_overflows_does_not_allow_everything():
+    assert not reports(np.array([1e308 + 1e308j]), np.array([1.5e308 + 1.5e308j]), uc.Close())
+
+
+@pytest.mark.parametrize("name", ["float64", "float32", "float8_e4m3fn", "int64", "complex64"])
+@pytest.mark.parametrize("size", [2 * BLOCK, 2 * BLOCK + 67])
+def test_a_mismatch_at_every_position_of_a_block_and_its_tail(name, size):
+    expected = samples.cast(np.ones(size), name)
+    actual = expected.copy()
+    actual[0] = expected[0] = 0
+    for position in range(1, size):
+        actual[position] = 3
+        report = reports(actual, expected, uc.Ulp(1))
+        assert (report.mismatches, report.first.index) == (1, (position,))
+        actual[position] = 1
+
+
+@pytest.mark.parametrize("size", [*range(1, 70), BLOCK - 1, BLOCK + 1])
+def test_nothing_past_the_end_is_judged(size):
+    actual, expected = np.ones(2 * BLOCK, np.float32), np.ones(2 * BLOCK)
+    actual[size:] = np.nan
+    report = reports(actual[:size], expected[:size], uc.Exact())
+    assert (report.passed, report.checked) == (True, size)
+
+
+@pytest.mark.parametrize("figure", range(3), ids=["absolute", "relative", "ulp"])
+@pytest.mark.parametrize("scale", [2.0**-1040, 2.0**-1000, 1, 2.0**900])
+def test_a_barely_larger_error_in_a_later_block_is_the_maximum(figure, scale):
+    rng = np.random.default_rng(figure)
+    for _ in range(30):
+        # Errors as large as the values can be told apart in their last bit.
+        expected = np.full(3, rng.uniform(1.2, 1.8)) * scale
+        actual = samples.with_neighbours(expected[:1] * rng.uniform(2.1, 3.9), 1)[[2, 0, 1]]
+        if figure == 0:  # This one holds the other two records.
+            actual[0], expected[0] = expected[0] / 4, expected[0] / 1024
+        elif figure == 1:
+            actual[0], expected[0] = 1e300, 0
+        else:
+            actual[0], expected[0] = 4 * actual[0] * 0.99 * 1.1 / expected[0] * scale, 4 * scale
+        outcome = oracle.compare(actual, expected, uc.Within(np.inf))
+        report = reports(actual.repeat(BLOCK), expected.repeat(BLOCK), uc.Within(np.inf))
+        assert (report.max_abs_error, report.max_rel_error, report.max_ulp_error) == outcome.figures
+
+
+def test_the_oracle_and_ml_dtypes_agree_on_the_precision_table():
+    for name in samples.FLOATS:
+        limits = samples.ml_dtypes.finfo(samples.dtype_of(name))
+        facts = limits.nmant, float(limits.smallest_normal), float(limits.max)
+        assert oracle.FORMATS[name][:3] == facts
