@@ -74,7 +74,12 @@ if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   # NO_EXTRAS leaves out link-time optimisation, which could mix the instruction sets.
-  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp)
+  pybind11_add_module(_core NO_EXTRAS
+    csrc/bindings/compare.cpp
+    csrc/bindings/formats.cpp
+    csrc/bindings/module.cpp
+    csrc/bindings/rules.cpp
+  )
   target_link_libraries(_core PRIVATE ulpcheck_core)
   install(TARGETS _core LIBRARY DESTINATION ulpcheck)
 endif()

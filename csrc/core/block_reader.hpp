@@ -28,11 +28,13 @@ class BlockReader {
   const LaneSet& selected() const { return selected_; }
   int selected_count() const { return selected_count_; }
 
-  // The element's place in C order within the region. Lane 0 has the lowest of its block.
+  // Lane 0 has the lowest index of its block.
   std::int64_t index(int lane) const {
-    return plan_.walk.offset(block_, plan_.index_track(), lane);
+    return plan_.first_index + plan_.walk.offset(block_, plan_.index_track(), lane);
   }
-  std::int64_t lowest_index() const { return block_.origins[plan_.index_track()]; }
+  std::int64_t lowest_index() const {
+    return plan_.first_index + block_.origins[plan_.index_track()];
+  }
 
   const Stage& stage(int operand) const { return *stages_[operand]; }
   const Stage& actual() const { return stage(Plan::kActual); }

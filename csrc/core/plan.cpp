@@ -1,6 +1,7 @@
 #include "core/plan.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "core/criterion.hpp"
@@ -20,10 +21,15 @@ const Format& format_under_test(const Request& request) {
   return *request.format;
 }
 
-Region checked_region(const Request& request) {
-  const Dims& shape = request.actual.shape;
-  if (!request.region) return {Dims(shape.size()), shape};
-  const Region& region = *request.region;
+bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
+
+bool nans_always_match(const Rule& rule) {
+  return rule.tolerance.equal_nan && std::ranges::all_of(rule.members, nans_always_match);
+}
+
+}  // namespace
+
+void check_region(const Region& region, const Dims& shape) {
   const auto refuse = [&](const std::string& reason) {
     throw InvalidValue(sentence("region with anchor ", to_text(region.anchor), " and shape ",
                                 to_text(region.shape), " does not fit a tensor of shape ",
@@ -38,32 +44,26 @@ Region checked_region(const Request& request) {
       refuse(sentence("it leaves the tensor on axis ", axis));
     }
   }
-  return region;
 }
-
-bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
-
-bool nans_always_match(const Rule& rule) {
-  return rule.tolerance.equal_nan && std::ranges::all_of(rule.members, nans_always_match);
-}
-
-}  // namespace
 
 Plan::Plan(const Request& request)
     : format(format_under_test(request)),
       precision(make_precision(format, *request.expected.format)),
-      region(checked_region(request)) {
+      shape(request.shape),
+      region(request.region ? *request.region : Region{Dims(shape.size()), shape}) {
   using enum Operand::Role;
-  const Dims& shape = request.actual.shape;
+  check_region(region, shape);
   operands.reserve(2 + request.selectors.size());
-  add_operand("actual", kValues, request.actual, shape);
-  add_operand("expected", kValues, request.expected, shape);
+  add_operand("actual", kValues, request.actual);
+  add_operand("expected", kValues, request.expected);
   for (const Selector& selector : request.selectors) {
-    add_operand("where", selector.selects_zeros ? kInvertedMask : kMask, selector.mask, shape);
+    add_operand("where", selector.selects_zeros ? kInvertedMask : kMask, selector.mask);
   }
-  rule = apply(*request.rule, shape);
-  if (request.cap) cap = apply(*request.cap, shape);
-  walk = lay_out();
+  rule = apply(*request.rule);
+  if (request.cap) cap = apply(*request.cap);
+  const Dims index_strides = c_order_strides(shape, 1);
+  first_index = offset_of_region(index_strides);
+  walk = lay_out(index_strides);
 
   // Values held in a wider type may be beyond the format's range, and a narrow one may have stray
   // bits. Either could fail against itself.
@@ -72,27 +72,24 @@ Plan::Plan(const Request& request)
                          (!is_float(format) || nans_always_match(*request.rule));
 }
 
-int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor, const Dims& shape) {
+int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {
+  const Dims& needed = tensor.holds_only_region ? region.shape : shape;
   if (tensor.shape.empty()) {
     tensor.strides.assign(shape.size(), 0);
-  } else if (tensor.shape != shape || tensor.strides.size() != shape.size()) {
+  } else if (tensor.shape != needed || tensor.strides.size() != shape.size()) {
     throw InvalidValue(sentence(name, " has shape ", to_text(tensor.shape),
-                                ", but actual has shape ", to_text(shape),
+                                ", but actual has shape ", to_text(needed),
                                 "; pass a scalar or a tensor of that shape"));
   }
-  if (std::ranges::count(region.shape, 0) == 0) {
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      tensor.data += region.anchor[axis] * tensor.strides[axis];
-    }
-  }
+  if (!tensor.holds_only_region) tensor.data += offset_of_region(tensor.strides);
   tensor.shape = region.shape;
   operands.push_back({name, role, std::move(tensor)});
   return static_cast<int>(operands.size()) - 1;
 }
 
-Test Plan::apply(const Rule& source, const Dims& shape) {
+Test Plan::apply(const Rule& source) {
   Test test{&source, {}};
-  for (const Rule& member : source.members) test.members.push_back(apply(member, shape));
+  for (const Rule& member : source.members) test.members.push_back(apply(member));
   if (source.join != Rule::Join::kNone) return test;
 
   if (source.wrap != 0 && !(is_integer(actual()) && is_integer(expected()))) {
@@ -106,16 +103,17 @@ Test Plan::apply(const Rule& source, const Dims& shape) {
   }
   test.criterion = make_criterion(source.tolerance, format, precision);
   if (source.bounds) {
-    test.bounds = add_operand(bounds_name(source), Operand::Role::kBounds, *source.bounds, shape);
+    test.bounds = add_operand(bounds_name(source), Operand::Role::kBounds, *source.bounds);
   }
   return test;
 }
 
-Walk Plan::lay_out() const {
-  Dims index_strides(region.shape.size(), 1);
-  for (std::size_t axis = index_strides.size(); axis-- > 1;) {
-    index_strides[axis - 1] = index_strides[axis] * region.shape[axis];
-  }
+std::int64_t Plan::offset_of_region(const Dims& strides) const {
+  if (std::ranges::count(region.shape, 0) > 0) return 0;  // Its anchor may lie past the end.
+  return std::inner_product(strides.begin(), strides.end(), region.anchor.begin(), std::int64_t{0});
+}
+
+Walk Plan::lay_out(const Dims& index_strides) const {
   std::vector<const Dims*> tracks;
   tracks.reserve(operands.size() + 1);
   for (const Operand& operand : operands) tracks.push_back(&operand.tensor.strides);
@@ -128,10 +126,10 @@ Walk Plan::lay_out() const {
 }
 
 Dims Plan::position(std::int64_t index) const {
-  Dims position = region.anchor;
+  Dims position(shape.size());
   for (std::size_t axis = position.size(); axis-- > 0;) {
-    position[axis] += index % region.shape[axis];
-    index /= region.shape[axis];
+    position[axis] = index % shape[axis];
+    index /= shape[axis];
   }
   return position;
 }

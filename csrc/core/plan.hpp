@@ -9,6 +9,9 @@
 
 namespace ulpcheck {
 
+// Throws InvalidValue unless the region lies within a tensor of this shape.
+void check_region(const Region& region, const Dims& shape);
+
 // A tensor that the check reads, cut down to the region.
 struct Operand {
   enum class Role { kValues, kMask, kInvertedMask, kBounds };
@@ -37,15 +40,17 @@ class Plan {
   const Tensor& expected() const { return operands[kExpected].tensor; }
   bool complex() const { return actual().complex || expected().complex; }
 
-  // Operand n is track n of the walk. One more track follows them.
+  // Operand n is track n of the walk. One more track counts indices from first_index.
   int index_track() const { return static_cast<int>(operands.size()); }
 
-  // The position in the whole tensor of the element at this offset on the index track.
+  // An index is an element's place in the whole tensor, in C order.
   Dims position(std::int64_t index) const;
 
   const Format& format;
   const Precision precision;
+  const Dims shape;
   const Region region;
+  std::int64_t first_index;  // That of the region's anchor.
   std::vector<Operand> operands;
   Test rule;
   std::optional<Test> cap;
@@ -53,9 +58,10 @@ class Plan {
   bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
 
  private:
-  int add_operand(const char* name, Operand::Role role, Tensor tensor, const Dims& shape);
-  Test apply(const Rule& rule, const Dims& shape);
-  Walk lay_out() const;
+  int add_operand(const char* name, Operand::Role role, Tensor tensor);
+  Test apply(const Rule& rule);
+  std::int64_t offset_of_region(const Dims& strides) const;
+  Walk lay_out(const Dims& index_strides) const;
 };
 
 }  // namespace ulpcheck

@@ -20,8 +20,9 @@ struct Selector {
   bool selects_zeros = false;
 };
 
-// Every tensor has the shape of `actual`, or is a scalar.
+// Every tensor has this shape or is a scalar, unless it holds only the region.
 struct Request {
+  Dims shape;
   Tensor actual;
   Tensor expected;
   const Rule* rule = nullptr;

@@ -23,7 +23,7 @@ struct Value {
 struct Rank {
   bool finite = true;
   Severity severity{};     // Zero unless finite.
-  std::int64_t index = 0;  // In C order within the region.
+  std::int64_t index = 0;  // In the whole tensor, in C order.
 };
 
 // Whether `x` is the worse. No two elements tie.
@@ -36,7 +36,7 @@ struct Mismatch {
   double error = 0;
   double allowed = 0;
   double ulp_error = 0;
-  Dims position;  // In the whole tensor. Filled in when the check ends.
+  Dims position;  // Filled in when the check ends.
 };
 
 // An entry that makes the input invalid: a bad bound, or a code with stray bits.

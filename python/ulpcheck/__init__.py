@@ -2,6 +2,7 @@
 
 from ulpcheck._compare import check, compare
 from ulpcheck._engine import isa
+from ulpcheck._exports import publish as _publish
 from ulpcheck._region import Region
 from ulpcheck._report import Mismatch, MismatchError, Report
 from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
@@ -23,3 +24,4 @@ __all__ = [
     "compare",
     "isa",
 ]
+_publish(globals())

@@ -15,16 +15,26 @@ def shown(value: object) -> str:
 
 
 def real_number(name: str, value: Any) -> float:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
-    # The scalars of ml_dtypes are NumPy's, but not registered as numbers.
-    narrow_scalar = isinstance(value, np.generic) and type(value).__module__ == "ml_dtypes"
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) or narrow_scalar):
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        value = value.item()  # The scalar of any array library.
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | np.floating):
         raise TypeError(f"{name} must be a real number, but got {shown(value)}")
     try:
         return float(value)
     except OverflowError:
         raise ValueError(f"{name} is too large for a float64; use math.inf") from None
+
+
+def tolerance(name: str, value: Any) -> float:
+    """For a tolerance that goes by another name in the rule that it ends up in."""
+    if not (number := real_number(name, value)) >= 0:
+        raise ValueError(f"{name} must be zero or positive, but got {value}")
+    return number
+
+
+def instance_of(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be of type {kind.__name__}, but got {shown(value)}")
 
 
 def whole_number(name: str, value: Any, *, least: int | None = None) -> int:

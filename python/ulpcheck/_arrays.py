@@ -1,39 +1,39 @@
-"""Turns what a user passes into an array and its type, without copying an array."""
+"""Turns what a user passes into a tensor, without copying an array."""
 
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._arguments import shown
 from ulpcheck._formats import ElementType, type_of
-
-
-class Tensor(NamedTuple):
-    array: NDArray[Any]
-    type: ElementType
-
-    def for_core(self) -> tuple[NDArray[Any], int, bool]:
-        return self.array, self.type.row, self.type.is_complex
+from ulpcheck._frameworks import from_framework
+from ulpcheck._tensors import InMemory, Piecewise, Tensor
 
 
 def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) -> Tensor:
     """View ``value`` as a tensor. ``name`` is the argument that it came in, for messages."""
+    found: Tensor | NDArray[Any]
     if isinstance(value, np.ndarray):
-        array = np.asarray(value)
+        found = np.asarray(value)
+    elif isinstance(value, InMemory | Piecewise):
+        found = value
     elif isinstance(value, int | float | complex | list | tuple):
-        array, raw_bits_are = _from_python(name, value), None
+        found, raw_bits_are = _from_python(name, value), None
     else:
-        array = np.asarray(value)
+        found = from_framework(name, value)
 
-    dtype = array.dtype
-    if raw_bits_are and _may_be_raw_bits(dtype) and dtype.itemsize == raw_bits_are.itemsize:
-        return Tensor(array, raw_bits_are)
-    element_type = type_of(dtype)
+    if raw_bits_are and _may_be_raw_bits(found, raw_bits_are.itemsize):
+        if isinstance(found, np.ndarray):
+            return InMemory(found, raw_bits_are)
+        return found._replace(type=raw_bits_are)
+    if not isinstance(found, np.ndarray):
+        return found
+    element_type = type_of(found.dtype)
     if element_type is None:
-        raise TypeError(_unsupported(name, value, dtype))
-    return Tensor(array, element_type)
+        raise TypeError(_unsupported(name, value, found.dtype))
+    return InMemory(found, element_type)
 
 
 def as_unmasked_tensor(name: str, value: Any) -> Tensor:
@@ -41,6 +41,11 @@ def as_unmasked_tensor(name: str, value: Any) -> Tensor:
     if (mask := mask_of(value)) is not None and mask.any():
         raise ValueError(f"{name} has masked entries; give them values with .filled()")
     return as_tensor(name, value)
+
+
+def as_values(name: str, value: Any) -> NDArray[Any]:
+    """An array on which NumPy can compute. It is a copy only if ``value`` has no such view."""
+    return as_unmasked_tensor(name, value).in_memory().values()
 
 
 def mask_of(value: object) -> NDArray[np.bool_] | None:
@@ -53,8 +58,12 @@ def mask_of(value: object) -> NDArray[np.bool_] | None:
     return np.asarray(value.mask)
 
 
-def _may_be_raw_bits(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "u" or (dtype.type is np.void and dtype.names is None)
+def _may_be_raw_bits(found: Tensor | NDArray[Any], itemsize: int) -> bool:
+    if not isinstance(found, np.ndarray):
+        return found.type.name == f"uint{8 * itemsize}"
+    dtype = found.dtype
+    void = dtype.type is np.void and dtype.names is None
+    return (dtype.kind == "u" or void) and dtype.itemsize == itemsize
 
 
 def _from_python(name: str, value: Any) -> NDArray[Any]:

@@ -5,6 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ulpcheck._arguments import real_number, whole_number
 
 
@@ -29,4 +31,5 @@ def read_budget(max_mismatches: Any, max_mismatch_fraction: Any) -> Budget:
             f"max_mismatch_fraction must be from 0 to 1, such as 0.05 for 5%, but got {fraction}"
         )
     # The float 0.29 is a little below 29/100. Its text is what the user meant.
-    return Budget(mismatches, Fraction(str(fraction)))
+    typed = isinstance(fraction, Fraction | Decimal | np.generic)
+    return Budget(mismatches, Fraction(str(fraction if typed else size)))

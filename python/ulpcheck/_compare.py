@@ -17,17 +17,17 @@ from ulpcheck._report import Mismatch, MismatchError, Report
 from ulpcheck._rules import Rule
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike, NDArray
+    from numpy.typing import DTypeLike, NDArray
 
     from ulpcheck._core import _Mismatch
 
 
 def compare(
-    actual: ArrayLike,
-    expected: ArrayLike,
+    actual: Any,
+    expected: Any,
     rule: Rule | None = None,
     *,
-    where: ArrayLike | None = None,
+    where: Any = None,
     region: Region | None = None,
     max_mismatches: int = 0,
     max_mismatch_fraction: float = 0,
@@ -38,7 +38,7 @@ def compare(
     """Compare a tensor with its reference, in one pass and without copying either.
 
     Args:
-        actual: The tensor under test.
+        actual: The tensor under test: an array of any library, a list or a scalar.
         expected: The reference, of the same shape and any type, or a scalar.
         rule: What each element must satisfy. The default depends on the type of ``actual``.
         where: A mask, broadcast to the shape. Elements are checked where it is not zero.
@@ -63,11 +63,11 @@ def compare(
 
 
 def check(
-    actual: ArrayLike,
-    expected: ArrayLike,
+    actual: Any,
+    expected: Any,
     rule: Rule | None = None,
     *,
-    where: ArrayLike | None = None,
+    where: Any = None,
     region: Region | None = None,
     max_mismatches: int = 0,
     max_mismatch_fraction: float = 0,
@@ -109,8 +109,8 @@ def _fill_in_report(job: Job, findings: Findings, allowed_mismatches: int) -> Re
     return Report(
         passed=findings.mismatches <= allowed_mismatches and not findings.cap_mismatches,
         rule=repr(job.rule),
-        shape=job.actual.array.shape,
-        expected_shape=job.expected.array.shape,
+        shape=job.actual.shape,
+        expected_shape=job.expected.shape,
         dtype=job.under_test.name,
         actual_dtype=job.actual.type.name,
         expected_dtype=job.expected.type.name,

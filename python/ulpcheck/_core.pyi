@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 _Result = TypeVar("_Result")
 
-# The array, the row of its format in formats(), and whether it is complex.
-_Array: TypeAlias = tuple[NDArray[Any], int, bool]
+# The array, the row of its format, whether it is complex, and whether it holds only the region.
+_Array: TypeAlias = tuple[NDArray[Any], int, bool, bool]
 
 # Index, actual, expected, error, allowed, error in ULPs, and the stored bytes of both sides.
 _Mismatch: TypeAlias = tuple[tuple[int, ...], complex, complex, float, float, float, bytes, bytes]
@@ -26,11 +26,17 @@ class Format:
     min_exponent: int
     max: float
     is_float: bool
+    def ulp(self, x: float, /) -> float: ...
+    def values_of_codes(self) -> NDArray[Any]: ...
 
 class Underflow:
     __members__: ClassVar[dict[str, Underflow]]
 
 class Rule: ...
+
+class Outcome:
+    def merge(self, other: Outcome, /) -> None: ...
+    def unpack(self) -> _Findings: ...
 
 def formats() -> list[Format]: ...
 def in_default_fp_mode(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
@@ -50,7 +56,11 @@ def within_rule(bound: float, wrap: int | None, equal_nan: bool, /) -> Rule: ...
 def within_each_rule(bound: _Array, wrap: int | None, equal_nan: bool, /) -> Rule: ...
 def exact_rule(bitwise: bool, equal_nan: bool, /) -> Rule: ...
 def joined_rule(needs_all: bool, members: Sequence[Rule], /) -> Rule: ...
+def check_region(
+    shape: Sequence[int], anchor: Sequence[int], extents: Sequence[int], /
+) -> None: ...
 def compare(
+    shape: Sequence[int],
     actual: _Array,
     expected: _Array,
     rule: Rule,
@@ -60,4 +70,4 @@ def compare(
     region: tuple[Sequence[int], Sequence[int]] | None,
     threads: int,
     /,
-) -> _Findings: ...
+) -> Outcome: ...

@@ -1,18 +1,22 @@
-"""The one call into the core's comparison."""
+"""Runs a comparison in the core, whole or piece by piece."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ulpcheck import _core
-from ulpcheck._arrays import Tensor
 from ulpcheck._formats import ElementType
 from ulpcheck._region import Region
 from ulpcheck._rules import Rule
+from ulpcheck._tensors import Box, Piecewise, Tensor
 
 if TYPE_CHECKING:
     from ulpcheck._core import _Mismatch
+
+_PIECE_ELEMENTS = 2**19
 
 
 class Selector(NamedTuple):
@@ -49,18 +53,51 @@ class Findings(NamedTuple):
 
 
 def run(job: Job) -> Findings:
-    return Findings._make(
-        _core.compare(
-            job.actual.for_core(),
-            job.expected.for_core(),
-            job.rule._native,
-            None if job.cap is None else job.cap._native,
-            job.under_test.row,
-            [(mask.for_core(), selects_zeros) for mask, selects_zeros in job.selectors],
-            None if job.region is None else (job.region.anchor, job.region.shape),
-            job.threads,
-        )
+    region = None if job.region is None else (job.region.anchor, job.region.shape)
+    tensors = job.actual, job.expected, *(selector.mask for selector in job.selectors)
+    if Piecewise not in map(type, tensors):
+        return Findings._make(_compare(job, None, region).unpack())
+
+    shape = job.actual.shape
+    anchor, extents = region or ((0,) * len(shape), shape)
+    _core.check_region(shape, anchor, extents)
+    outcomes = (
+        _compare(job, box, ([cut.start for cut in box], [cut.stop - cut.start for cut in box]))
+        for box in _pieces(anchor, extents)
     )
+    outcome = next(outcomes)
+    for later in outcomes:
+        outcome.merge(later)
+    return Findings._make(outcome.unpack())
+
+
+def _compare(
+    job: Job, box: Box | None, region: tuple[Sequence[int], Sequence[int]] | None
+) -> _core.Outcome:
+    return _core.compare(
+        job.actual.shape,
+        job.actual.for_core(box),
+        job.expected.for_core(box),
+        job.rule._native,
+        None if job.cap is None else job.cap._native,
+        job.under_test.row,
+        [(mask.for_core(box), selects_zeros) for mask, selects_zeros in job.selectors],
+        region,
+        job.threads,
+    )
+
+
+def _pieces(anchor: Sequence[int], extents: Sequence[int]) -> Iterator[Box]:
+    """Boxes of bounded size that cover a region, in C order. There is always at least one."""
+    cuts = []
+    for axis, (start, extent) in enumerate(zip(anchor, extents, strict=True)):
+        end = start + extent
+        if 0 in extents:
+            cuts.append([slice(start, end)])
+            continue
+        step = max(1, _PIECE_ELEMENTS // math.prod(extents[axis + 1 :]))
+        cuts.append([slice(at, min(at + step, end)) for at in range(start, end, step)])
+    return itertools.product(*cuts)
 
 
 def isa() -> str:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from ulpcheck._arguments import shown, whole_number
-from ulpcheck._arrays import Tensor, as_tensor, as_unmasked_tensor, mask_of
+from ulpcheck._arrays import as_tensor, as_unmasked_tensor, mask_of
 from ulpcheck._engine import Job, Selector, run
 from ulpcheck._formats import TYPES, ElementType, type_named
 from ulpcheck._region import Region
 from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
+from ulpcheck._tensors import InMemory, Tensor
 
 _MOST_THREADS = 2**16  # The core uses far fewer. This only keeps the number within a C int.
 
@@ -27,19 +28,22 @@ def prepare(
     named = None if dtype is None else type_named(dtype)
     tensor = as_tensor("actual", actual, named)
     reference = as_tensor("expected", expected, named)
-    shape = tensor.array.shape
-    if reference.array.shape not in (shape, ()):
+    shape = tensor.shape
+    if reference.shape not in (shape, ()):
         raise ValueError(
-            f"actual has shape {shape} but expected has shape {reference.array.shape}; shapes must "
+            f"actual has shape {shape} but expected has shape {reference.shape}; shapes must "
             "be equal, and only a scalar is broadcast, so reshape one or use numpy.broadcast_to"
         )
+
+    if not reference.shape:
+        reference = reference.in_memory()
 
     under_test = tensor.type if named is None else _type_under_test(tensor, named)
     rule = default_rule(under_test.format) if rule is None else _checked_rule("rule", rule)
     if cap is not None:
         _checked_rule("cap", cap)
     if type(expected) in (int, float, complex) and uses_bits(rule):
-        reference = _in_type_of(tensor, reference)
+        reference = _in_type(tensor.type, reference.in_memory())
     if region is not None and not isinstance(region, Region):
         raise TypeError(f"region must be a Region(anchor, shape), but got {shown(region)}")
     threads = 0 if threads is None else whole_number("threads", threads, least=1)
@@ -69,24 +73,33 @@ def _type_under_test(tensor: Tensor, named: ElementType) -> ElementType:
     return named
 
 
-def _in_type_of(tensor: Tensor, constant: Tensor) -> Tensor:
+def _in_type(element_type: ElementType, constant: InMemory) -> InMemory:
     """A Python number has no bits of its own, so it takes the tensor's type if that holds it."""
-    if constant.type.is_complex and not tensor.type.is_complex:
+    if constant.type.is_complex and not element_type.is_complex:
         return constant
-    if tensor.array.dtype.name != tensor.type.name:  # Raw bits, to which NumPy cannot convert.
-        return constant
-    with np.errstate(all="ignore"):
-        converted = Tensor(constant.array.astype(tensor.array.dtype), tensor.type)
-    return constant if run(Job(converted, constant, Exact(), tensor.type)).mismatches else converted
+    if element_type.format.is_float and element_type.itemsize <= 2:  # NumPy may lack the type.
+        values, number = element_type.format.values_of_codes(), float(constant.array)
+        same = np.isnan(values) if np.isnan(number) else values == number
+        codes = np.flatnonzero(same & (np.signbit(values) == np.signbit(number)))
+        array = np.asarray(codes[0] if codes.size else 0, f"u{element_type.itemsize}")
+    elif element_type.format.bits < 8:
+        array = np.asarray(int(np.nan_to_num(constant.array)) % 2**element_type.format.bits, "u1")
+    else:
+        with np.errstate(all="ignore"):
+            array = constant.array.astype(element_type.name.replace("tfloat", "float"))
+    converted = InMemory(array, element_type)
+    return (
+        constant if run(Job(converted, constant, Exact(), element_type)).mismatches else converted
+    )
 
 
 def _broadcast_mask(where: Any, shape: tuple[int, ...]) -> Tensor:
     mask = as_unmasked_tensor("where", where)
     try:
-        return Tensor(np.broadcast_to(mask.array, shape), mask.type)
+        return mask.broadcast_to(shape)
     except ValueError:
         raise ValueError(
-            f"where has shape {mask.array.shape}, which does not broadcast to the shape {shape} "
+            f"where has shape {mask.shape}, which does not broadcast to the shape {shape} "
             "of actual; reshape it"
         ) from None
 
@@ -97,7 +110,7 @@ def _common_mask(actual: object, expected: object) -> list[Selector]:
     if masks[0] is None and masks[1] is None:
         return []
     boolean = TYPES["bool"]
-    first, second = (Tensor(np.asarray(False) if x is None else x, boolean) for x in masks)
+    first, second = (InMemory(np.asarray(False) if x is None else x, boolean) for x in masks)
     if first.array.ndim < second.array.ndim:
         first, second = second, first
     if difference := run(Job(first, second, Exact(), boolean)).first:

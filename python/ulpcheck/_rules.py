@@ -11,7 +11,8 @@ import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._arguments import flag, real_number, shown, whole_number
-from ulpcheck._arrays import Tensor, as_unmasked_tensor
+from ulpcheck._arrays import as_tensor, as_values
+from ulpcheck._tensors import InMemory
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -47,12 +48,11 @@ class Rule:
         self._set(name, value)
         return value
 
-    def _tensor_field(self, name: str) -> Tensor:
-        array, element_type = self._field(name, as_unmasked_tensor)
-        view = array.view()
+    def _tensor_field(self, name: str) -> InMemory:
+        view = self._field(name, as_values).view()
         view.flags.writeable = False
         self._set(name, view)
-        return Tensor(view, element_type)
+        return as_tensor(name, view).in_memory()
 
     def _underflow_field(self) -> _core.Underflow:
         modes, mode = _core.Underflow.__members__, vars(self)["underflow"]

@@ -177,6 +177,7 @@ void digest_format(const Kernels& kernels, const Format& format, Digest& digest)
   }
   if (!is_float(format)) rule = ulp_rule(0.5, 1, Underflow::kStrict, true);
   Request request;
+  request.shape = {kElements};
   request.actual = view(codes.data(), format, complex);
   request.expected = view(reference.data(), float64, complex);
   request.rule = &rule;

@@ -1,0 +1,48 @@
+// Makes the core's rules for Python.
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "bindings/arrays.hpp"
+#include "bindings/bindings.hpp"
+#include "core/rule.hpp"
+
+namespace ulpcheck {
+namespace {
+
+// A period is at most 2^66 in size, which python/ulpcheck/_rules.py sees to.
+std::optional<Integer> to_period(const std::optional<py::int_>& wrap) {
+  if (!wrap) return std::nullopt;
+  const auto high = (*wrap >> py::int_(64)).cast<std::int64_t>();
+  return (Integer{high} << 64) + PyLong_AsUnsignedLongLongMask(wrap->ptr());
+}
+
+}  // namespace
+
+// A rule borrows its bounds. The Python rule that owns it keeps them alive.
+void bind_rules(py::module_& module) {
+  py::enum_<Underflow>(module, "Underflow")
+      .value("strict", Underflow::kStrict)
+      .value("flush", Underflow::kFlush)
+      .value("band", Underflow::kBand);
+  py::class_<Rule>(module, "Rule");
+  module.def("ulp_rule", ulp_rule);
+  module.def("close_rule", close_rule);
+  module.def("exact_rule", exact_rule);
+  module.def("abs_error_rule", [](const Array& bounds, double lower_bound, double normal_divisor,
+                                  Underflow underflow, bool equal_nan) {
+    return abs_error_rule(borrow(bounds), lower_bound, normal_divisor, underflow, equal_nan);
+  });
+  module.def("within_rule", [](double bound, const std::optional<py::int_>& wrap, bool equal_nan) {
+    return within_rule(bound, to_period(wrap), equal_nan);
+  });
+  module.def("within_each_rule",
+             [](const Array& bound, const std::optional<py::int_>& wrap, bool equal_nan) {
+               return within_rule(borrow(bound), to_period(wrap), equal_nan);
+             });
+  module.def("joined_rule", [](bool needs_all, std::vector<Rule> members) {
+    return joined_rule(needs_all ? Rule::Join::kAll : Rule::Join::kAny, std::move(members));
+  });
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,1 @@
+"""Drop-in replacements for the assertions of other libraries."""

@@ -1,0 +1,99 @@
+"""The assertions of ``candle.testing``, for candle, torch and NumPy tensors in any pairing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ulpcheck._arrays import as_unmasked_tensor
+from ulpcheck._compare import check
+from ulpcheck._frameworks import is_instance
+from ulpcheck._rules import Close, Exact, Rule
+from ulpcheck._tensors import Tensor
+
+__all__ = ["assert_almost_equal", "assert_equal"]
+
+
+class _Flags(NamedTuple):
+    device: bool
+    dtype: bool
+    layout: bool
+    stride: bool
+
+
+def assert_equal(
+    actual: Any,
+    expected: Any,
+    check_device: bool = True,
+    check_dtype: bool = True,
+    check_layout: bool = True,
+    check_stride: bool = False,
+) -> None:
+    """Assert that every element is the same number. NaN matches nothing.
+
+    As in candle, ``check_layout`` compares the shapes; without it the two sides are broadcast.
+    """
+    __tracebackhide__ = True
+    flags = _Flags(check_device, check_dtype, check_layout, check_stride)
+    _assert(actual, expected, Exact(equal_nan=False), flags)
+
+
+def assert_almost_equal(
+    actual: Any,
+    expected: Any,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    check_device: bool = True,
+    check_dtype: bool = True,
+    check_layout: bool = True,
+    check_stride: bool = False,
+) -> None:
+    """Assert that ``|actual - expected| <= atol + rtol * |expected|``. NaN matches nothing."""
+    __tracebackhide__ = True
+    flags = _Flags(check_device, check_dtype, check_layout, check_stride)
+    _assert(actual, expected, Close(rtol, atol, equal_nan=False), flags)
+
+
+def _assert(actual: Any, expected: Any, rule: Rule, flags: _Flags) -> None:
+    __tracebackhide__ = True
+    if flags.device:
+        _assert_same("Device", _device(actual), _device(expected))
+    values = as_unmasked_tensor("actual", actual)
+    reference = as_unmasked_tensor("expected", expected)
+    if flags.dtype:
+        _assert_same("Dtype", values.type.name, reference.type.name)
+    if flags.layout:
+        _assert_same("Shape", values.shape, reference.shape)
+    if flags.stride:
+        _assert_same("Stride", _stride(actual, values), _stride(expected, reference))
+    try:
+        shape = np.broadcast_shapes(values.shape, reference.shape)
+    except ValueError:
+        raise ValueError(
+            f"actual has shape {values.shape} and expected has shape {reference.shape}, which do "
+            "not broadcast together"
+        ) from None
+    check(values.broadcast_to(shape), reference.broadcast_to(shape), rule)
+
+
+def _assert_same(what: str, actual: object, expected: object) -> None:
+    __tracebackhide__ = True
+    if actual != expected:
+        raise AssertionError(f"{what} mismatch: {actual} != {expected}")
+
+
+def _device(value: Any) -> str:
+    """The kind of device, without its index."""
+    if is_instance(value, "torch", "Tensor"):
+        return str(value.device.type)
+    return str(value.device) if is_instance(value, "candle", "Tensor") else "cpu"
+
+
+def _stride(value: Any, tensor: Tensor) -> tuple[float, ...]:
+    """In elements."""
+    if is_instance(value, "torch", "Tensor"):
+        return tuple(value.stride())
+    if is_instance(value, "candle", "Tensor"):
+        return tuple(value.stride)
+    array = tensor.in_memory().array
+    steps = (step / array.itemsize for step in array.strides)
+    return tuple(int(step) if step.is_integer() else step for step in steps)
