@@ -40,9 +40,8 @@ void BlockReader::select(std::int64_t block_number) {
   words_ = words_for(selected_count_);
   selected_ = selected_count_ == kBlockLanes ? kWholeBlock : first_lanes(selected_count_);
 
-  for (std::size_t operand = 2; operand < stages_.size(); ++operand) {
+  for (const int operand : plan_.masks) {
     const Operand::Role role = plan_.operands[operand].role;
-    if (role == Operand::Role::kBounds) continue;
     const LaneSet nonzero = nonzero_lanes(*stages_[operand]);
     selected_ = selected_ & (role == Operand::Role::kMask ? nonzero : ~nonzero);
     selected_count_ = kernels_.count(selected_);
@@ -60,10 +59,22 @@ LaneSet BlockReader::nonzero_lanes(Stage& mask) const {
 }
 
 void BlockReader::load() {
-  for (std::size_t operand = 0; operand < stages_.size(); ++operand) {
+  stages_[Plan::kActual]->load(block_);
+  stages_[Plan::kExpected]->load(block_);
+  for (const int operand : plan_.bounds) {
     stages_[operand]->load(block_);
-    if (plan_.operands[operand].role == Operand::Role::kBounds) stages_[operand]->decode();
+    stages_[operand]->decode();
   }
+}
+
+std::optional<Codes> BlockReader::codes_to_screen() const {
+  if (const std::optional<Codes>& stored = plan_.screened_encodings) {
+    return Codes{actual().codes(), expected().codes(), stored->actual_encoding,
+                 stored->expected_encoding};
+  }
+  if (plan_.complex() || real_.difference) return std::nullopt;
+  return Codes{reinterpret_cast<const std::byte*>(real_.actual),
+               reinterpret_cast<const std::byte*>(real_.expected)};
 }
 
 void BlockReader::decode() {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/plan.hpp"
@@ -43,6 +44,10 @@ class BlockReader {
   // Whether the two sides, being of one type, agree in every byte of the block, or in which lanes.
   bool identical() const;
   LaneSet identical_lanes() const;
+
+  // Nothing if the block has complex numbers, or integers that a double does not hold. It needs
+  // decode() first, unless the plan has screened_encodings.
+  std::optional<Codes> codes_to_screen() const;
 
   const Pairs& real() const { return real_; }
 

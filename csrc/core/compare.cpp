@@ -44,14 +44,20 @@ class Worker {
     const LaneSet& selected = reader_.selected();
 
     reader_.load();
-    const LaneSet doubtful_bounds = find_doubtful_bounds(plan_, kernels_, reader_);
-    if (plan_.identical_bytes_pass && !any(doubtful_bounds) && reader_.identical()) return;
+    LaneSet doubtful_bounds{};
+    if (!plan_.bounds.empty()) doubtful_bounds = find_doubtful_bounds(plan_, kernels_, reader_);
+    const bool bounds_are_valid = !any(doubtful_bounds);
+    if (plan_.identical_bytes_pass && bounds_are_valid && reader_.identical()) return;
 
+    const auto cleared = [&] { return !any(selected & ~evaluator_.screen(plan_.rule)); };
+    const bool screen_first = plan_.screened_encodings && bounds_are_valid;
+    if (screen_first && cleared()) return;
     reader_.decode();
     record_faults(plan_, reader_, doubtful_bounds, summary_);
-    if (!any(selected & ~evaluator_.screen(plan_.rule, summary_.figures))) return;
+    if (!screen_first && cleared()) return;
 
     recorder_.record_figures();
+    evaluator_.set_figures(summary_.figures);
     const Verdicts& verdicts = evaluator_.judge(plan_.rule);
     const LaneSet failed = selected & ~verdicts.passed;
     if (!any(failed)) return;

@@ -13,29 +13,35 @@ LaneSet combine(Rule::Join how, const LaneSet& x, const LaneSet& y) {
 
 }  // namespace
 
-LaneSet Evaluator::screen(const Test& test, const Figures& figures) {
+void Evaluator::set_figures(const Figures& figures) {
+  figures_ = figures;
+  for (std::optional<Envelope>& envelope : envelopes_) envelope.reset();
+}
+
+LaneSet Evaluator::screen(const Test& test) {
   const Rule::Join how = test.rule->join;
   if (how != Rule::Join::kNone) {
-    LaneSet cleared = screen(test.members[0], figures);
+    LaneSet cleared = screen(test.members[0]);
     for (auto member = test.members.begin() + 1; member != test.members.end(); ++member) {
       if (how == Rule::Join::kAny && !any(reader_.selected() & ~cleared)) break;
-      cleared = combine(how, cleared, screen(*member, figures));
+      cleared = combine(how, cleared, screen(*member));
     }
     return cleared;
   }
 
-  // The screen knows only real numbers that a double holds, and nothing of their bits.
-  const Pairs& pairs = reader_.real();
-  if (plan_.complex() || pairs.difference || test.rule->bitwise) return {};
+  const std::optional<Codes> codes = reader_.codes_to_screen();
+  if (!codes || test.rule->bitwise) return {};
 
   const Criterion& criterion = test.criterion;
-  const LaneSet cleared = kernels_.screen(criterion, make_envelope(criterion, figures), pairs,
-                                          bounds(test), reader_.words());
+  std::optional<Envelope>& envelope = envelopes_[test.number];
+  if (!envelope) envelope = make_envelope(criterion, figures_);
+  const LaneSet cleared =
+      kernels_.screen(criterion, *envelope, *codes, bounds(test), reader_.words());
   if (&plan_.format == plan_.actual().format || !bounds_an_interval(criterion.tolerance)) {
     return cleared;
   }
   const double max = plan_.precision.max;
-  return cleared & kernels_.in_range(pairs.actual, -max, max, reader_.words());
+  return cleared & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
 }
 
 Verdicts& Evaluator::judge(const Test& test, int level) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/block_reader.hpp"
@@ -12,10 +13,11 @@ namespace ulpcheck {
 class Evaluator {
  public:
   Evaluator(const Plan& plan, const Kernels& kernels, BlockReader& reader)
-      : plan_(plan), kernels_(kernels), reader_(reader) {}
+      : plan_(plan), kernels_(kernels), reader_(reader), envelopes_(plan.single_tests) {}
 
-  // The lanes that surely pass `test` and raise none of the `figures`.
-  LaneSet screen(const Test& test, const Figures& figures);
+  // The lanes that surely pass `test`, and raise none of the figures that were last set.
+  LaneSet screen(const Test& test);
+  void set_figures(const Figures& figures);
 
   // The exact verdicts. They last until the next call.
   const Verdicts& judge(const Test& test) { return judge(test, 0); }
@@ -33,6 +35,8 @@ class Evaluator {
   const Plan& plan_;
   const Kernels& kernels_;
   BlockReader& reader_;
+  Figures figures_;
+  std::vector<std::optional<Envelope>> envelopes_;  // For each test, made when needed.
   std::vector<std::unique_ptr<Verdicts>> scratch_;
 };
 

@@ -35,8 +35,7 @@ void record_bad_bounds(const BlockReader& reader, int operand, const LaneSet& la
 
 LaneSet find_doubtful_bounds(const Plan& plan, const Kernels& kernels, const BlockReader& reader) {
   LaneSet doubtful{};
-  for (int operand = 0; operand < plan.index_track(); ++operand) {
-    if (plan.operands[operand].role != Operand::Role::kBounds) continue;
+  for (const int operand : plan.bounds) {
     const Stage& bounds = reader.stage(operand);
     const LaneSet valid = kernels.in_range(bounds.real(), 0, INFINITY, reader.words());
     doubtful = doubtful | (reader.selected() & ~valid);
@@ -47,14 +46,12 @@ LaneSet find_doubtful_bounds(const Plan& plan, const Kernels& kernels, const Blo
 void record_faults(const Plan& plan, const BlockReader& reader, const LaneSet& doubtful_bounds,
                    Summary& summary) {
   if (summary.fault && summary.fault->index < reader.lowest_index()) return;
-  for (int operand = 0; operand < plan.index_track(); ++operand) {
-    const Operand& source = plan.operands[operand];
-    if (source.role == Operand::Role::kBounds) {
-      record_bad_bounds(reader, operand, doubtful_bounds, summary);
-    } else if (source.role == Operand::Role::kValues && source.tensor.format->bits < 8 &&
-               !reader.stage(operand).ordinary()) {
+  for (const int operand : plan.bounds)
+    record_bad_bounds(reader, operand, doubtful_bounds, summary);
+  for (const int operand : {Plan::kActual, Plan::kExpected}) {
+    const Stage& stage = reader.stage(operand);
+    if (stage.tensor().format->bits < 8 && !stage.ordinary())
       record_stray_bits(reader, operand, summary);
-    }
   }
 }
 

@@ -23,6 +23,14 @@ const Format& format_under_test(const Request& request) {
 
 bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
 
+std::optional<Encoding> encoding_of(const Tensor& tensor) {
+  const Format& format = *tensor.format;
+  if (!is_float(format) || format.bytes == 1 || tensor.complex) return std::nullopt;
+  if (format.bytes == 2)
+    return format.fraction_bits == 7 ? Encoding::kBfloat16 : Encoding::kFloat16;
+  return format.bytes == 4 ? Encoding::kFloat32 : Encoding::kFloat64;
+}
+
 bool nans_always_match(const Rule& rule) {
   return rule.tolerance.equal_nan && std::ranges::all_of(rule.members, nans_always_match);
 }
@@ -70,6 +78,12 @@ Plan::Plan(const Request& request)
   identical_bytes_pass = same_type(actual(), expected()) && &format == actual().format &&
                          format.bits >= 8 &&
                          (!is_float(format) || nans_always_match(*request.rule));
+
+  const std::optional<Encoding> tested = encoding_of(actual()), reference = encoding_of(expected());
+  if (tested && (reference == tested || reference == Encoding::kFloat64) &&
+      &format == actual().format) {
+    screened_encodings = Codes{nullptr, nullptr, *tested, *reference};
+  }
 }
 
 int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {
@@ -84,7 +98,10 @@ int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {
   if (!tensor.holds_only_region) tensor.data += offset_of_region(tensor.strides);
   tensor.shape = region.shape;
   operands.push_back({name, role, std::move(tensor)});
-  return static_cast<int>(operands.size()) - 1;
+  const int number = static_cast<int>(operands.size()) - 1;
+  if (role != Operand::Role::kValues)
+    (role == Operand::Role::kBounds ? bounds : masks).push_back(number);
+  return number;
 }
 
 Test Plan::apply(const Rule& source) {
@@ -101,6 +118,7 @@ Test Plan::apply(const Rule& source) {
     throw InvalidType(sentence("AbsError scales its bounds by the precision of a float format, ",
                                "but actual is ", format.name, "; use Within"));
   }
+  test.number = single_tests++;
   test.criterion = make_criterion(source.tolerance, format, precision);
   if (source.bounds) {
     test.bounds = add_operand(bounds_name(source), Operand::Role::kBounds, *source.bounds);

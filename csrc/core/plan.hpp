@@ -26,6 +26,7 @@ struct Test {
   const Rule* rule;
   std::vector<Test> members;
   Criterion criterion{};
+  int number = 0;   // Among the tests of the plan that are not joined.
   int bounds = -1;  // The number of its operand of bounds, if it has one.
 };
 
@@ -54,8 +55,13 @@ class Plan {
   std::vector<Operand> operands;
   Test rule;
   std::optional<Test> cap;
+  int single_tests = 0;
   Walk walk;
-  bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
+  std::vector<int> masks, bounds;  // The operands in those roles.
+  bool identical_bytes_pass;       // Whether a block that equals its reference needs no decoding.
+
+  // Set if the screen can read both sides as they are stored.
+  std::optional<Codes> screened_encodings;
 
  private:
   int add_operand(const char* name, Operand::Role role, Tensor tensor);

@@ -32,10 +32,10 @@ template <typename Code, typename Convert>
   return odd == 0;
 }
 
-// Any float of up to 16 bits whose values are all normal in float32, from its row of the table.
-template <typename Code>
+// Any float of up to 8 bits, from its row of the table.
 bool decode_small_float(const Format& format, const std::byte* codes, int words, double* values) {
-  constexpr int kNan = 0x7fc00000, kInf = 0x7f800000, kNoCode = 1 << 16;
+  using Code = std::uint8_t;
+  constexpr int kNan = 0x7fc00000, kInf = 0x7f800000, kNoCode = 1 << 8;
   const int bits = format.bits, fraction_bits = format.fraction_bits;
   const int sign_bit = 1 << (bits - 1), least_normal = 1 << fraction_bits;
   const int rebias = (126 + format.min_exponent) << 23;
@@ -64,13 +64,9 @@ bool decode_float(const Format& format, const std::byte* codes, int words, doubl
     return true;
   }
   if (format.bytes == 4) return widen<4, simd::load_float32>(codes, words, values);
-  if (format.bytes == 1) return decode_small_float<std::uint8_t>(format, codes, words, values);
+  if (format.bytes == 1) return decode_small_float(format, codes, words, values);
   if (format.fraction_bits == 7) return widen<2, simd::load_bfloat16>(codes, words, values);
-#ifdef ULPCHECK_HAS_FLOAT16
   return widen<2, simd::load_float16>(codes, words, values);
-#else
-  return decode_small_float<std::uint16_t>(format, codes, words, values);
-#endif
 }
 
 template <typename Code>

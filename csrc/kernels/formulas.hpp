@@ -6,6 +6,23 @@
 namespace ulpcheck {
 namespace {
 
+// Returns choose<formula>(), so that a kernel's loop is compiled for each formula.
+template <typename Choose>
+auto for_formula(Formula formula, Choose choose) {
+  using enum Formula;
+  switch (formula) {
+    case kUlp:
+      return choose.template operator()<kUlp>();
+    case kAbsError:
+      return choose.template operator()<kAbsError>();
+    case kClose:
+      return choose.template operator()<kClose>();
+    case kPerElement:
+      return choose.template operator()<kPerElement>();
+  }
+  __builtin_unreachable();
+}
+
 // One vector of a block's pairs.
 struct Pair {
   Doubles actual;

@@ -116,16 +116,9 @@ void judge_by(const Criterion criterion, const Pairs pairs, const double* bounds
 
 void judge(const Criterion& criterion, const Pairs& pairs, const double* bounds, int words,
            Verdicts& verdicts) {
-  switch (criterion.tolerance.formula) {
-    case Formula::kUlp:
-      return judge_by<Formula::kUlp>(criterion, pairs, bounds, words, verdicts);
-    case Formula::kAbsError:
-      return judge_by<Formula::kAbsError>(criterion, pairs, bounds, words, verdicts);
-    case Formula::kClose:
-      return judge_by<Formula::kClose>(criterion, pairs, bounds, words, verdicts);
-    case Formula::kPerElement:
-      return judge_by<Formula::kPerElement>(criterion, pairs, bounds, words, verdicts);
-  }
+  const auto run = for_formula(criterion.tolerance.formula,
+                               []<Formula kFormula>() { return judge_by<kFormula>; });
+  run(criterion, pairs, bounds, words, verdicts);
 }
 
 }  // namespace

@@ -73,6 +73,17 @@ struct Pairs {
   const double* outward = nullptr;     // Rounded away from zero: for verdicts.
 };
 
+// The formats that the screen widens as it reads them, which saves a pass.
+enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16 };
+
+// The two sides of a block as the screen takes them: `expected` is float64 or like `actual`.
+struct Codes {
+  const std::byte* actual;
+  const std::byte* expected;
+  Encoding actual_encoding = Encoding::kFloat64;
+  Encoding expected_encoding = Encoding::kFloat64;
+};
+
 // An error of at most
 //   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
 // needs no closer look. core/envelope.cpp says why.
@@ -125,7 +136,7 @@ struct Kernels {
   LaneSet (*in_range)(const double* values, double low, double high, int words);
 
   // The lanes that surely pass and surely set no new maximum. It may miss some that do both.
-  LaneSet (*screen)(const Criterion&, const Envelope&, const Pairs&, const double* bounds,
+  LaneSet (*screen)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
                     int words);
 
   // The exact verdict of each lane.

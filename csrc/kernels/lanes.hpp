@@ -31,7 +31,7 @@ struct Doubles {
   simd::Vector raw;
 };
 
-inline Doubles load(const double* values) {
+inline Doubles load(const void* values) {
   simd::Vector vector;
   __builtin_memcpy(&vector, values, sizeof vector);
   return vector;
@@ -102,7 +102,7 @@ template <typename Test>
   LaneSet set{};
   for (int word = 0; word < words; ++word) {
     std::uint64_t bits = 0;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < kWordLanes; i += kLanes) {
       bits |= simd::to_bits(test(word * kWordLanes + i).raw) << i;
     }

@@ -25,16 +25,30 @@ bool same_lines(const std::byte* x, const std::byte* y, int lines) {
   return any == 0;
 }
 
-template <Formula kFormula>
-LaneSet screen_by(const Criterion criterion, const Envelope envelope, const Pairs pairs,
+template <Encoding kEncoding>
+[[gnu::always_inline]] inline Doubles stream(const std::byte* codes, int lane) {
+  constexpr int kBytes = kEncoding == Encoding::kFloat64   ? 8
+                         : kEncoding == Encoding::kFloat32 ? 4
+                                                           : 2;
+  codes += lane * kBytes;
+  if (lane * kBytes % 64 == 0) prefetch_ahead(codes, kBytes);
+  if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
+  if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
+  if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
+  return load(codes);
+}
+
+template <Formula kFormula, Encoding kActual, Encoding kExpected>
+LaneSet screen_by(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
                   const double* bounds, int words) {
   return lanes_where(words, [&](int lane) {
-    if (lane % 8 == 0) prefetch_ahead(pairs.expected + lane, sizeof(double));
-    const Doubles actual = load(pairs.actual + lane), expected = load(pairs.expected + lane);
+    const Doubles actual = stream<kActual>(codes.actual, lane);
+    const Doubles expected = stream<kExpected>(codes.expected, lane);
     const Doubles magnitude = abs(expected);
 
     Doubles limit = max(binade(expected) * envelope.per_binade, envelope.floor);
     limit = min(limit, magnitude * envelope.relative);
+    // The envelope holds all of the Ulp rule.
     if constexpr (kFormula == Formula::kClose) {
       limit = min(limit, close_allowance(criterion.tolerance, magnitude));
     } else if constexpr (kFormula == Formula::kPerElement) {
@@ -51,19 +65,26 @@ LaneSet screen_by(const Criterion criterion, const Envelope envelope, const Pair
   });
 }
 
-LaneSet screen(const Criterion& criterion, const Envelope& envelope, const Pairs& pairs,
+template <Formula kFormula, Encoding kActual>
+auto screen_for(const Codes& codes) {
+  return codes.expected_encoding == kActual ? screen_by<kFormula, kActual, kActual>
+                                            : screen_by<kFormula, kActual, Encoding::kFloat64>;
+}
+
+template <Formula kFormula>
+auto screen_for(const Codes& codes) {
+  using enum Encoding;
+  return codes.actual_encoding == kFloat32    ? screen_for<kFormula, kFloat32>(codes)
+         : codes.actual_encoding == kBfloat16 ? screen_for<kFormula, kBfloat16>(codes)
+         : codes.actual_encoding == kFloat16  ? screen_for<kFormula, kFloat16>(codes)
+                                              : screen_for<kFormula, kFloat64>(codes);
+}
+
+LaneSet screen(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
                const double* bounds, int words) {
-  switch (criterion.tolerance.formula) {
-    case Formula::kUlp:  // The envelope holds all of this rule.
-      return screen_by<Formula::kUlp>(criterion, envelope, pairs, bounds, words);
-    case Formula::kAbsError:
-      return screen_by<Formula::kAbsError>(criterion, envelope, pairs, bounds, words);
-    case Formula::kClose:
-      return screen_by<Formula::kClose>(criterion, envelope, pairs, bounds, words);
-    case Formula::kPerElement:
-      return screen_by<Formula::kPerElement>(criterion, envelope, pairs, bounds, words);
-  }
-  return {};
+  const auto run = for_formula(criterion.tolerance.formula,
+                               [&]<Formula kFormula>() { return screen_for<kFormula>(codes); });
+  return run(criterion, envelope, codes, bounds, words);
 }
 
 }  // namespace

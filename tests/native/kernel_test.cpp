@@ -96,7 +96,8 @@ void try_screen(const Kernels& kernels, const Format& format, ScreenCounts& coun
                         so_far(some.max_ulp_error)};
 
   const Envelope envelope = make_envelope(criterion, figures);
-  for_each_lane(kernels.screen(criterion, envelope, pairs, bounds, 1), [&](int lane) {
+  const Codes codes{reinterpret_cast<std::byte*>(actual), reinterpret_cast<std::byte*>(expected)};
+  for_each_lane(kernels.screen(criterion, envelope, codes, bounds, 1), [&](int lane) {
     const Figures own = figures_of(lane);
     ++counts.cleared;
     if (contains(verdicts.passed, lane) && own.max_abs_error <= figures.max_abs_error &&

@@ -52,7 +52,6 @@ inline Vector load_bfloat16(const std::byte* codes) {
   return _mm256_cvtps_pd(_mm_castsi128_ps(_mm_unpacklo_epi16(__m128i{}, _mm_loadu_si64(codes))));
 }
 
-#define ULPCHECK_HAS_FLOAT16
 inline Vector load_float16(const std::byte* codes) {
   return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(codes)));
 }

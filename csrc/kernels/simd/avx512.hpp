@@ -56,7 +56,6 @@ inline Vector load_bfloat16(const std::byte* codes) {
   return widen(_mm256_castsi256_ps(_mm256_slli_epi32(words, 16)));
 }
 
-#define ULPCHECK_HAS_FLOAT16
 inline Vector load_float16(const std::byte* codes) {
   return widen(_mm256_cvtph_ps(load_halves(codes)));
 }

@@ -65,10 +65,23 @@ inline Vector load_float32(const std::byte* codes) {
   return _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadu_si64(codes)));
 }
 
-inline Vector load_bfloat16(const std::byte* codes) {
+// Each code goes to the top of a 32-bit lane.
+inline __m128i load_halves(const std::byte* codes) {
   int pair;
   __builtin_memcpy(&pair, codes, sizeof pair);
-  return _mm_cvtps_pd(_mm_castsi128_ps(_mm_unpacklo_epi16(__m128i{}, _mm_cvtsi32_si128(pair))));
+  return _mm_unpacklo_epi16(__m128i{}, _mm_cvtsi32_si128(pair));
+}
+inline Vector load_bfloat16(const std::byte* codes) {
+  return _mm_cvtps_pd(_mm_castsi128_ps(load_halves(codes)));
+}
+
+// With its fields moved into place, a code is a float32 that is 2^112 too small.
+inline Vector load_float16(const std::byte* codes) {
+  const __m128i fields = _mm_srai_epi32(load_halves(codes), 3) & _mm_set1_epi32(~0x70000000);
+  const __m128i top_exponent = _mm_set1_epi32(0x0f800000);
+  const __m128i special = _mm_cmpeq_epi32(fields & top_exponent, top_exponent);
+  const __m128i single = fields | (special & _mm_set1_epi32(0x7f800000));
+  return _mm_cvtps_pd(_mm_castsi128_ps(single)) * 0x1p112;
 }
 
 #else
@@ -121,7 +134,6 @@ inline Vector load_bfloat16(const std::byte* codes) {
   return vcvt_f64_f32(vget_low_f32(vreinterpretq_f32_u32(vshll_n_u16(load_halves(codes), 16))));
 }
 
-#define ULPCHECK_HAS_FLOAT16
 inline Vector load_float16(const std::byte* codes) {
   return vcvt_f64_f32(vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u16(load_halves(codes)))));
 }
