@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.20...4.0)
-project(ulpcheck LANGUAGES CXX)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(ulpcheck VERSION ${version} LANGUAGES CXX)
 
 option(ULPCHECK_TESTS "Build the tests that need no Python" OFF)
 option(ULPCHECK_WERROR "Treat compiler warnings as errors" OFF)
@@ -25,6 +27,7 @@ if(ULPCHECK_WERROR)
   add_compile_options(-Werror)
 endif()
 include_directories(csrc)
+add_compile_definitions(ULPCHECK_VERSION="${PROJECT_VERSION}")
 
 find_package(Threads REQUIRED)
 add_library(ulpcheck_core STATIC
@@ -34,15 +37,18 @@ add_library(ulpcheck_core STATIC
   csrc/core/criterion.cpp
   csrc/core/envelope.cpp
   csrc/core/evaluator.cpp
+  csrc/core/exact_sum.cpp
   csrc/core/faults.cpp
   csrc/core/format.cpp
   csrc/core/integer.cpp
   csrc/core/isa.cpp
+  csrc/core/message.cpp
   csrc/core/parallel.cpp
   csrc/core/plan.cpp
   csrc/core/recorder.cpp
   csrc/core/rule.cpp
   csrc/core/stage.cpp
+  csrc/core/statistics.cpp
   csrc/core/summary.cpp
   csrc/core/walk.cpp
 )
@@ -70,6 +76,37 @@ if(ULPCHECK_X86_64)
               -mprefer-vector-width=512)
 endif()
 
+add_library(ulpcheck SHARED csrc/capi/api.cpp csrc/capi/arguments.cpp)
+add_library(ulpcheck::ulpcheck ALIAS ulpcheck)
+target_link_libraries(ulpcheck PRIVATE ulpcheck_core)
+target_include_directories(ulpcheck INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include>)
+if(APPLE)
+  target_link_options(ulpcheck PRIVATE "LINKER:-exported_symbol,_ulpcheck_*,-exported_symbol,_tvf_*")
+else()
+  target_link_options(ulpcheck PRIVATE
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/csrc/capi/exports.map")
+endif()
+
+include(cmake/json.cmake)
+if(ULPCHECK_JSON_INCLUDE)
+  add_library(ulpcheck_tosa STATIC
+    csrc/tosa/blocks.cpp
+    csrc/tosa/config.cpp
+    csrc/tosa/data_type.cpp
+    csrc/tosa/files.cpp
+    csrc/tosa/modes.cpp
+    csrc/tosa/npy.cpp
+    csrc/tosa/verify.cpp
+  )
+  target_include_directories(ulpcheck_tosa SYSTEM PRIVATE ${ULPCHECK_JSON_INCLUDE})
+  target_link_libraries(ulpcheck_tosa PUBLIC ulpcheck_core)
+  target_sources(ulpcheck PRIVATE csrc/capi/tvf.cpp)
+  target_link_libraries(ulpcheck PRIVATE ulpcheck_tosa)
+  add_executable(ulpcheck-tosa-verify csrc/tosa/main.cpp)
+  target_link_libraries(ulpcheck-tosa-verify PRIVATE ulpcheck_tosa)
+endif()
+include(cmake/install.cmake)
+
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
@@ -78,9 +115,11 @@ if(SKBUILD)
     csrc/bindings/compare.cpp
     csrc/bindings/formats.cpp
     csrc/bindings/module.cpp
+    csrc/bindings/outcome.cpp
     csrc/bindings/rules.cpp
+    csrc/bindings/tosa.cpp
   )
-  target_link_libraries(_core PRIVATE ulpcheck_core)
+  target_link_libraries(_core PRIVATE ulpcheck_tosa)
   install(TARGETS _core LIBRARY DESTINATION ulpcheck)
 endif()
 

@@ -14,13 +14,12 @@ import torch
 from numpy.typing import NDArray
 
 import ulpcheck as uc
-from timing import best_times, times_and_read_limit
+from timing import Target, best_times, conclude, times_and_read_limit
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import arm_verifier
 
 Array = NDArray[Any]
-Target = tuple[str, float, float]  # What, the figure, and the least that it may be.
 
 
 def instruction_sets() -> list[str]:
@@ -116,7 +115,7 @@ def small_check() -> None:
         functools.partial(np.testing.assert_allclose, actual, expected),
     ]
     ours, numpys = best_times(calls, 5000)
-    print(f"\n16 elements: check {ours * 1e6:.1f} us, assert_allclose {numpys * 1e6:.1f} us\n")
+    print(f"\n16 elements: check {ours * 1e6:.1f} us, assert_allclose {numpys * 1e6:.1f} us")
 
 
 def main() -> int:
@@ -133,9 +132,7 @@ def main() -> int:
     other_cases(reference, isas)
     os.environ["ULPCHECK_ISA"] = isas[0]
     small_check()
-    for name, figure, least in targets:
-        print(f"{'met' if figure >= least else 'MISSED'}: {name} is {figure:.2f}, target {least}")
-    return int(any(figure < least for _, figure, least in targets))
+    return conclude(targets)
 
 
 if __name__ == "__main__":

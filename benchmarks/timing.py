@@ -12,6 +12,18 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+Target = tuple[str, float, float]  # What, the figure, and the least that it may be.
+
+
+def conclude(targets: Sequence[Target]) -> int:
+    """Print how each target fared, and return the exit code."""
+    print()
+    for name, figure, least in targets:
+        print(
+            f"{'met' if figure >= least else 'MISSED'}: {name} is {figure:.2f}, target {least:.3g}"
+        )
+    return int(any(figure < least for _, figure, least in targets))
+
 
 def best_times(functions: Sequence[Callable[[], object]], rounds: int) -> list[float]:
     """The best time of each, in seconds. They take turns, so that noise hits all alike."""

@@ -15,11 +15,15 @@ ISAS = ISAS[: ISAS.index(uc.isa()) + 1]
 
 
 def reports(*arguments, **options):
+    return on_every_isa(lambda: uc.compare(*arguments, **options))
+
+
+def on_every_isa(make_report):
     """One report, after checking that every instruction set gives it."""
     found = []
     for isa in ISAS:
         with mock.patch.dict(os.environ, ULPCHECK_ISA=isa):
-            found.append(uc.compare(*arguments, **options))
+            found.append(make_report())
     for isa, report in zip(ISAS, found, strict=True):
         assert report.to_dict() == found[0].to_dict(), f"{isa} differs from baseline"
     return found[0]

@@ -29,7 +29,7 @@ def assert_same_verdicts(actual, expected, rule, arms):
 
 
 @needs_arm
-@pytest.mark.parametrize("name", [name for name in arm_verifier.TYPES if name != "float64"])
+@pytest.mark.parametrize("name", arm_verifier.FLOATS)
 @pytest.mark.parametrize(("n", "lower"), [(0.5, 0.5), (2, 1)])
 def test_ulp_with_flushing_is_arms_ulp_mode(name, n, lower):
     def arms(actual, expected):

@@ -8,5 +8,6 @@ namespace ulpcheck {
 void bind_formats(pybind11::module_& module);
 void bind_rules(pybind11::module_& module);
 void bind_compare(pybind11::module_& module);
+void bind_tosa(pybind11::module_& module);
 
 }  // namespace ulpcheck

@@ -24,6 +24,7 @@ PYBIND11_MODULE(_core, module) {
   ulpcheck::bind_formats(module);
   ulpcheck::bind_rules(module);
   ulpcheck::bind_compare(module);
+  ulpcheck::bind_tosa(module);
   module.def("in_default_fp_mode", [](const py::function& function, const py::args& arguments) {
     return ulpcheck::in_default_fp_mode([&] { return function(*arguments); });
   });

@@ -40,6 +40,14 @@ void bind_rules(py::module_& module) {
              [](const Array& bound, const std::optional<py::int_>& wrap, bool equal_nan) {
                return within_rule(borrow(bound), to_period(wrap), equal_nan);
              });
+  module.def("dot_product_rule", [](const Array& bounds, double ksb, std::int64_t s,
+                                    double abs_bound, double variance_error_bound) {
+    return dot_product_rule(borrow(bounds), ksb, s, abs_bound, variance_error_bound);
+  });
+  module.def("reduce_product_rule", [](double n, const std::optional<Array>& bounds) {
+    return reduce_product_rule(n, bounds ? std::optional(borrow(*bounds)) : std::nullopt);
+  });
+  module.def("max_relative_rule", max_relative_rule);
   module.def("joined_rule", [](bool needs_all, std::vector<Rule> members) {
     return joined_rule(needs_all ? Rule::Join::kAll : Rule::Join::kAny, std::move(members));
   });

@@ -77,6 +77,11 @@ std::optional<Codes> BlockReader::codes_to_screen() const {
                reinterpret_cast<const std::byte*>(real_.expected)};
 }
 
+const double* BlockReader::expected_values() {
+  stages_[Plan::kExpected]->decode();
+  return expected().real();
+}
+
 void BlockReader::decode() {
   stages_[Plan::kActual]->decode();
   stages_[Plan::kExpected]->decode();

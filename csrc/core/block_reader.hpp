@@ -49,6 +49,9 @@ class BlockReader {
   // decode() first, unless the plan has screened_encodings.
   std::optional<Codes> codes_to_screen() const;
 
+  // Unlike real(), this needs no decode() first.
+  const double* expected_values();
+
   const Pairs& real() const { return real_; }
 
   // For complex numbers. The moduli stand as real pairs, with |e| on both sides and |a - e| as

@@ -34,7 +34,11 @@ class Worker {
         kernels_(kernels),
         reader_(plan, kernels),
         evaluator_(plan, kernels, reader_),
-        recorder_(plan, kernels, reader_, summary_) {}
+        recorder_(plan, kernels, reader_, summary_) {
+    summary_.figures = plan.figures_so_far;
+    if (!plan.measures_tolerance_used) summary_.figures.tolerance_used = 1;
+    evaluator_.set_figures(summary_.figures);
+  }
 
   // Each stage is slower than the one before, and most blocks leave early.
   void check_block(std::int64_t number) {
@@ -50,15 +54,17 @@ class Worker {
     if (plan_.identical_bytes_pass && bounds_are_valid && reader_.identical()) return;
 
     const auto cleared = [&] { return !any(selected & ~evaluator_.screen(plan_.rule)); };
-    const bool screen_first = plan_.screened_encodings && bounds_are_valid;
+    const bool screen_first = plan_.screened_encodings && bounds_are_valid && !plan_.dot_product;
     if (screen_first && cleared()) return;
     reader_.decode();
     record_faults(plan_, reader_, doubtful_bounds, summary_);
+    if (plan_.dot_product) recorder_.record_sums(*plan_.dot_product);
     if (!screen_first && cleared()) return;
 
     recorder_.record_figures();
-    evaluator_.set_figures(summary_.figures);
     const Verdicts& verdicts = evaluator_.judge(plan_.rule);
+    recorder_.record_passes(verdicts);
+    evaluator_.set_figures(summary_.figures);
     const LaneSet failed = selected & ~verdicts.passed;
     if (!any(failed)) return;
 
@@ -89,11 +95,7 @@ Summary conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& w
   Summary summary;
   for (const auto& worker : workers) summary.merge(worker->summary());
   if (summary.fault) throw InvalidValue(describe(plan, *summary.fault));
-
-  const auto locate = [&](Mismatch& found) { found.position = plan.position(found.rank.index); };
-  std::ranges::for_each(summary.worst, locate);
-  if (summary.first) locate(*summary.first);
-  if (summary.first_beyond_cap) locate(*summary.first_beyond_cap);
+  summary.locate(plan.shape);
   return summary;
 }
 

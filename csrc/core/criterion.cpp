@@ -1,25 +1,51 @@
 #include "core/criterion.hpp"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
 namespace ulpcheck {
+namespace {
+
+TosaConstants make_tosa_constants(const TosaParameters& given, const Format& format) {
+  const Format& float32 = *find_format("float32");
+  TosaConstants constants{};
+
+  constants.adds_rounding = format.bytes == 1;
+  const Format& computed_in = constants.adds_rounding ? float32 : format;
+  const double unit = std::max(std::abs(given.max), exp2(computed_in.min_exponent)) *
+                      exp2(-computed_in.fraction_bits);
+  constants.relative_bound = std::max(given.max * given.scale, given.ulp_bound * unit);
+
+  const double half = exp2(-format.fraction_bits - 1);
+  constants.growth = std::pow(1 + half, given.n) - 1;
+  constants.least_shrinkage = std::pow(1 - half, given.n - 1);
+  constants.most_growth = std::pow(1 + half, given.n - 1);
+
+  // A value on its way to a narrower format is rounded to float32 first.
+  const double tie = format.max + ulp(format, format.max) / 2;
+  const double early = format.fraction_bits < float32.fraction_bits ? ulp(float32, tie) / 2 : 0;
+  constants.rounds_to_infinity = format.specials == Specials::kIeee ? tie - early : NAN;
+  return constants;
+}
+
+}  // namespace
 
 Precision make_precision(const Format& format, const Format& reference) {
   Precision precision{};
   precision.min_ulp = ulp(format, 0);
-  precision.overflow = INFINITY;
   if (!is_float(format)) {
-    precision.max = DBL_MAX;
+    precision.max = precision.max_below_zero = DBL_MAX;
     return precision;
   }
-  precision.epsilon = exp2(-format.fraction_bits);
+  precision.fixed_point = format.fields == Fields::kFixedPoint;
+  precision.epsilon = precision.fixed_point ? 0 : exp2(-format.fraction_bits);
   precision.min_normal = exp2(format.min_exponent);
   precision.max = format.max;
+  precision.max_below_zero = format.max + (precision.fixed_point ? precision.min_ulp : 0);
   precision.may_flush = format.may_flush;
   precision.saturates = format.specials == Specials::kNone;
   precision.overflows_to_nan = !precision.saturates && format.specials != Specials::kIeee;
-  if (precision.saturates) precision.overflow = format.max;
   if (format.bits < 64) {
     // From 2^53 up, a 64-bit integer reference was rounded on its way to a double.
     precision.compare_difference_from = is_float(reference) ? INFINITY : 0x1p53;
@@ -29,10 +55,12 @@ Precision make_precision(const Format& format, const Format& reference) {
 
 Criterion make_criterion(Tolerance tolerance, const Format& format, const Precision& precision) {
   if (!is_float(format)) tolerance.underflow = Underflow::kStrict;
-  const double scale = tolerance.formula == Formula::kAbsError
-                           ? std::pow(2.0, -format.fraction_bits / tolerance.normal_divisor)
-                           : 0;
-  return {tolerance, precision, scale};
+  Criterion criterion{tolerance, precision, 0, {}};
+  if (tolerance.formula == Formula::kAbsError || tolerance.formula == Formula::kTosaAbsError) {
+    criterion.abs_error_scale = std::pow(2.0, -format.fraction_bits / tolerance.normal_divisor);
+  }
+  if (is_tosa(tolerance)) criterion.tosa = make_tosa_constants(tolerance.tosa, format);
+  return criterion;
 }
 
 }  // namespace ulpcheck

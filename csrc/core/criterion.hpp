@@ -11,8 +11,11 @@ Precision make_precision(const Format& format, const Format& reference);
 
 Criterion make_criterion(Tolerance tolerance, const Format& format, const Precision& precision);
 
-inline bool bounds_an_interval(const Tolerance& tolerance) {
-  return tolerance.formula == Formula::kUlp || tolerance.formula == Formula::kAbsError;
+inline bool is_tosa(const Tolerance& tolerance) { return tolerance.formula >= kFirstTosaFormula; }
+
+// The others may round the ends of an interval, and know about the format's range.
+inline bool limits_the_difference(const Tolerance& tolerance) {
+  return tolerance.formula == Formula::kClose || tolerance.formula == Formula::kPerElement;
 }
 
 }  // namespace ulpcheck

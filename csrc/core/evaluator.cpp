@@ -35,9 +35,16 @@ LaneSet Evaluator::screen(const Test& test) {
   const Criterion& criterion = test.criterion;
   std::optional<Envelope>& envelope = envelopes_[test.number];
   if (!envelope) envelope = make_envelope(criterion, figures_);
-  const LaneSet cleared =
-      kernels_.screen(criterion, *envelope, *codes, bounds(test), reader_.words());
-  if (&plan_.format == plan_.actual().format || !bounds_an_interval(criterion.tolerance)) {
+  const int words = reader_.words();
+  LaneSet cleared;
+  if (is_tosa(criterion.tolerance)) {
+    cleared = kernels_.tosa_allowances(criterion, reader_.expected_values(), bounds(test), words,
+                                       allowances_);
+    cleared = cleared & kernels_.screen(criterion, *envelope, *codes, allowances_, words);
+  } else {
+    cleared = kernels_.screen(criterion, *envelope, *codes, bounds(test), words);
+  }
+  if (&plan_.format == plan_.actual().format || limits_the_difference(criterion.tolerance)) {
     return cleared;
   }
   const double max = plan_.precision.max;
@@ -67,7 +74,7 @@ Verdicts& Evaluator::judge(const Test& test, int level) {
 }
 
 Verdicts& Evaluator::judge_complex(const Test& test, int level) {
-  const bool uses_moduli = !bounds_an_interval(test.criterion.tolerance);
+  const bool uses_moduli = limits_the_difference(test.criterion.tolerance);
   const LaneSet& finite = reader_.all_parts_finite();
   if (uses_moduli && !any(reader_.selected() & ~finite)) {
     return judge_pairs(test, reader_.moduli(), level);
@@ -90,18 +97,22 @@ Verdicts& Evaluator::judge_pairs(const Test& test, const Pairs& pairs, int level
   return verdicts;
 }
 
-// A mismatch keeps the error and allowance of the member that decides it: the nearest miss if
-// any may pass it, and the widest miss if all must.
+// An element keeps the error and allowance of the member that decides it: the one that does best
+// if any may pass it, and worst if all must.
 void Evaluator::join(Rule::Join how, const Verdicts& other, Verdicts& into) const {
   const int words = reader_.words();
   const LaneSet passed = combine(how, into.passed, other.passed);
-  if (any(reader_.selected() & ~passed)) {
+  if (plan_.measures_tolerance_used || any(reader_.selected() & ~passed)) {
+    const auto does_worse = [&](const Verdicts& x, const Verdicts& y) {
+      const LaneSet alike = (x.passed & y.passed) | (~x.passed & ~y.passed);
+      return (~x.passed & y.passed) | (alike & kernels_.misses_by_more(x, y, words));
+    };
     const LaneSet other_decides =
-        how == Rule::Join::kAny
-            ? kernels_.misses_by_more(into, other, words)
-            : ~other.passed & (into.passed | kernels_.misses_by_more(other, into, words));
+        how == Rule::Join::kAny ? does_worse(into, other) : does_worse(other, into);
     kernels_.copy_lanes(other, other_decides, words, into);
   }
+  const LaneSet proven = combine(how, into.passed & ~into.unproven, other.passed & ~other.unproven);
+  into.unproven = passed & ~proven;
   into.passed = passed;
   into.passed_if_flushing = combine(how, into.passed_if_flushing, other.passed_if_flushing);
 }

@@ -38,6 +38,7 @@ class Evaluator {
   Figures figures_;
   std::vector<std::optional<Envelope>> envelopes_;  // For each test, made when needed.
   std::vector<std::unique_ptr<Verdicts>> scratch_;
+  alignas(64) double allowances_[kBlockLanes];
 };
 
 }  // namespace ulpcheck

@@ -36,6 +36,7 @@ void record_bad_bounds(const BlockReader& reader, int operand, const LaneSet& la
 LaneSet find_doubtful_bounds(const Plan& plan, const Kernels& kernels, const BlockReader& reader) {
   LaneSet doubtful{};
   for (const int operand : plan.bounds) {
+    if (plan.operands[operand].role != Operand::Role::kBounds) continue;
     const Stage& bounds = reader.stage(operand);
     const LaneSet valid = kernels.in_range(bounds.real(), 0, INFINITY, reader.words());
     doubtful = doubtful | (reader.selected() & ~valid);
@@ -46,8 +47,10 @@ LaneSet find_doubtful_bounds(const Plan& plan, const Kernels& kernels, const Blo
 void record_faults(const Plan& plan, const BlockReader& reader, const LaneSet& doubtful_bounds,
                    Summary& summary) {
   if (summary.fault && summary.fault->index < reader.lowest_index()) return;
-  for (const int operand : plan.bounds)
+  for (const int operand : plan.bounds) {
+    if (plan.operands[operand].role != Operand::Role::kBounds) continue;
     record_bad_bounds(reader, operand, doubtful_bounds, summary);
+  }
   for (const int operand : {Plan::kActual, Plan::kExpected}) {
     const Stage& stage = reader.stage(operand);
     if (stage.tensor().format->bits < 8 && !stage.ordinary())
@@ -58,7 +61,7 @@ void record_faults(const Plan& plan, const BlockReader& reader, const LaneSet& d
 std::string describe(const Plan& plan, const Fault& fault) {
   const Operand& operand = plan.operands[fault.operand];
   const Format& format = *operand.tensor.format;
-  const std::string position = to_text(plan.position(fault.index));
+  const std::string position = to_text(position_of(fault.index, plan.shape));
   if (!fault.stray_bits) {
     return sentence(operand.name, " must be zero or positive, but has ", fault.value, " at index ",
                     position);

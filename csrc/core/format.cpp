@@ -28,6 +28,10 @@ constexpr Format kFormats[] = {
     {"float6_e2m3fn",   kFloat,    1,  6,  3,     0, 7.5,               kNone,              false},
     {"float4_e2m1fn",   kFloat,    1,  4,  1,     0, 6,                 kNone,              false},
 
+    // The scale of a block in the OCP microscaling formats, and their integer element.
+    {"float8_e8m0fnu",  kFloat,    1,  8,  0,  -127, exp2(127),  kNanAtTop, false, Fields::kExponentOnly},
+    {"mxint8",          kFloat,    1,  8,  6,     0, 127.0 / 64, kNone,     false, Fields::kFixedPoint},
+
     {"int64", kSigned, 8, 64}, {"uint64", kUnsigned, 8, 64},
     {"int32", kSigned, 4, 32}, {"uint32", kUnsigned, 4, 32},
     {"int16", kSigned, 2, 16}, {"uint16", kUnsigned, 2, 16},
@@ -42,14 +46,20 @@ constexpr Format kFormats[] = {
 
 std::span<const Format> formats() { return kFormats; }
 
+const Format* find_format(std::string_view name) {
+  const auto* found = std::ranges::find(kFormats, name, &Format::name);
+  return found == std::end(kFormats) ? nullptr : found;
+}
+
 double ulp(const Format& format, double x) {
   if (!is_float(format)) return 1;
+  if (format.fields == Fields::kFixedPoint) return exp2(-format.fraction_bits);
   return exp2(std::max(ilog2(x), format.min_exponent) - format.fraction_bits);
 }
 
 bool holds(const Format& wide, const Format& narrow) {
-  return is_float(wide) && is_float(narrow) && wide.fraction_bits >= narrow.fraction_bits &&
-         wide.max >= narrow.max &&
+  return is_float(wide) && is_float(narrow) && wide.fields == Fields::kSignExponentFraction &&
+         wide.fraction_bits >= narrow.fraction_bits && wide.max >= narrow.max &&
          wide.min_exponent - wide.fraction_bits <= narrow.min_exponent - narrow.fraction_bits;
 }
 

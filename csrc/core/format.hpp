@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace ulpcheck {
 
@@ -29,6 +30,12 @@ enum class Specials {
   kNanAtNegativeZero,  // No infinity. NaN takes the place of -0.
 };
 
+enum class Fields {
+  kSignExponentFraction,
+  kExponentOnly,  // A power of two. There is no zero.
+  kFixedPoint,    // Two's complement, so the range reaches one ULP further below zero.
+};
+
 struct Format {
   const char* name;  // As in NumPy and ml_dtypes.
   Kind kind;
@@ -41,9 +48,13 @@ struct Format {
   double max = 0;
   Specials specials = Specials::kNone;
   bool may_flush = false;  // Whether the TOSA specification lets subnormals become zero.
+  Fields fields = Fields::kSignExponentFraction;
 };
 
 std::span<const Format> formats();
+
+// Null if there is none of this name.
+const Format* find_format(std::string_view name);
 
 inline bool is_float(const Format& format) { return format.kind == Kind::kFloat; }
 

@@ -10,6 +10,8 @@
 namespace ulpcheck {
 namespace {
 
+using enum Operand::Role;
+
 const Format& format_under_test(const Request& request) {
   const Format& stored = *request.actual.format;
   if (!request.format || request.format == &stored) return stored;
@@ -31,8 +33,10 @@ std::optional<Encoding> encoding_of(const Tensor& tensor) {
   return format.bytes == 4 ? Encoding::kFloat32 : Encoding::kFloat64;
 }
 
-bool nans_always_match(const Rule& rule) {
-  return rule.tolerance.equal_nan && std::ranges::all_of(rule.members, nans_always_match);
+bool equal_values_pass(const Rule& rule, const Format& format) {
+  const auto member_agrees = [&](const Rule& member) { return equal_values_pass(member, format); };
+  return (rule.tolerance.equal_nan || !is_float(format)) && !is_tosa(rule.tolerance) &&
+         std::ranges::all_of(rule.members, member_agrees);
 }
 
 }  // namespace
@@ -58,8 +62,9 @@ Plan::Plan(const Request& request)
     : format(format_under_test(request)),
       precision(make_precision(format, *request.expected.format)),
       shape(request.shape),
-      region(request.region ? *request.region : Region{Dims(shape.size()), shape}) {
-  using enum Operand::Role;
+      region(request.region ? *request.region : Region{Dims(shape.size()), shape}),
+      measures_tolerance_used(request.measures_tolerance_used),
+      figures_so_far(request.figures_so_far) {
   check_region(region, shape);
   operands.reserve(2 + request.selectors.size());
   add_operand("actual", kValues, request.actual);
@@ -68,6 +73,11 @@ Plan::Plan(const Request& request)
     add_operand("where", selector.selects_zeros ? kInvertedMask : kMask, selector.mask);
   }
   rule = apply(*request.rule);
+  if (request.cap && find_dot_product(*request.cap)) {
+    throw InvalidValue(
+        "cap judges single elements, but DotProduct also judges the whole tensor; pass it as the "
+        "rule");
+  }
   if (request.cap) cap = apply(*request.cap);
   const Dims index_strides = c_order_strides(shape, 1);
   first_index = offset_of_region(index_strides);
@@ -76,8 +86,7 @@ Plan::Plan(const Request& request)
   // Values held in a wider type may be beyond the format's range, and a narrow one may have stray
   // bits. Either could fail against itself.
   identical_bytes_pass = same_type(actual(), expected()) && &format == actual().format &&
-                         format.bits >= 8 &&
-                         (!is_float(format) || nans_always_match(*request.rule));
+                         format.bits >= 8 && equal_values_pass(*request.rule, format);
 
   const std::optional<Encoding> tested = encoding_of(actual()), reference = encoding_of(expected());
   if (tested && (reference == tested || reference == Encoding::kFloat64) &&
@@ -99,8 +108,8 @@ int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {
   tensor.shape = region.shape;
   operands.push_back({name, role, std::move(tensor)});
   const int number = static_cast<int>(operands.size()) - 1;
-  if (role != Operand::Role::kValues)
-    (role == Operand::Role::kBounds ? bounds : masks).push_back(number);
+  if (role == kMask || role == kInvertedMask) masks.push_back(number);
+  if (role == kBounds || role == kTosaBounds) bounds.push_back(number);
   return number;
 }
 
@@ -118,11 +127,20 @@ Test Plan::apply(const Rule& source) {
     throw InvalidType(sentence("AbsError scales its bounds by the precision of a float format, ",
                                "but actual is ", format.name, "; use Within"));
   }
+  if (is_tosa(source.tolerance) && source.tolerance.formula != Formula::kRescaleInexact &&
+      (!is_float(format) || complex())) {
+    throw InvalidType(
+        sentence("the rules of TOSA are for real floats, but ",
+                 complex() ? "a side is complex" : sentence("actual is ", format.name),
+                 "; use Close or Within"));
+  }
   test.number = single_tests++;
   test.criterion = make_criterion(source.tolerance, format, precision);
   if (source.bounds) {
-    test.bounds = add_operand(bounds_name(source), Operand::Role::kBounds, *source.bounds);
+    const Operand::Role role = is_tosa(source.tolerance) ? kTosaBounds : kBounds;
+    test.bounds = add_operand(bounds_name(source), role, *source.bounds);
   }
+  if (source.tolerance.formula == Formula::kDotProduct) dot_product = test;
   return test;
 }
 
@@ -141,15 +159,6 @@ Walk Plan::lay_out(const Dims& index_strides) const {
   const bool actual_leads = actual().element_bytes() > expected().element_bytes();
   return actual_leads ? Walk(region.shape, tracks, kActual, kExpected)
                       : Walk(region.shape, tracks, kExpected, kActual);
-}
-
-Dims Plan::position(std::int64_t index) const {
-  Dims position(shape.size());
-  for (std::size_t axis = position.size(); axis-- > 0;) {
-    position[axis] = index % shape[axis];
-    index /= shape[axis];
-  }
-  return position;
 }
 
 }  // namespace ulpcheck

@@ -14,7 +14,7 @@ void check_region(const Region& region, const Dims& shape);
 
 // A tensor that the check reads, cut down to the region.
 struct Operand {
-  enum class Role { kValues, kMask, kInvertedMask, kBounds };
+  enum class Role { kValues, kMask, kInvertedMask, kBounds, kTosaBounds };
 
   const char* name;  // For messages.
   Role role;
@@ -44,9 +44,6 @@ class Plan {
   // Operand n is track n of the walk. One more track counts indices from first_index.
   int index_track() const { return static_cast<int>(operands.size()); }
 
-  // An index is an element's place in the whole tensor, in C order.
-  Dims position(std::int64_t index) const;
-
   const Format& format;
   const Precision precision;
   const Dims shape;
@@ -57,8 +54,11 @@ class Plan {
   std::optional<Test> cap;
   int single_tests = 0;
   Walk walk;
-  std::vector<int> masks, bounds;  // The operands in those roles.
-  bool identical_bytes_pass;       // Whether a block that equals its reference needs no decoding.
+  std::vector<int> masks, bounds;   // The operands in those roles. Bounds are of either kind.
+  std::optional<Test> dot_product;  // The part of the rule that needs sums, if any.
+  const bool measures_tolerance_used;
+  const Figures figures_so_far;
+  bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
 
   // Set if the screen can read both sides as they are stored.
   std::optional<Codes> screened_encodings;

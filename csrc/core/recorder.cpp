@@ -37,6 +37,23 @@ void Recorder::record_figures() {
   summary_.raise_figures(figures);
 }
 
+void Recorder::record_sums(const Test& dot_product) {
+  const ErrorSums sums = kernels_.sum_dot_errors(dot_product.criterion, reader_.real(),
+                                                 reader_.stage(dot_product.bounds).real(),
+                                                 reader_.selected(), reader_.words());
+  summary_.dot_errors.add(sums.plain);
+  summary_.dot_errors_squared.add(sums.squared);
+}
+
+void Recorder::record_passes(const Verdicts& verdicts) {
+  if (any(verdicts.unproven))
+    summary_.unproven += kernels_.count(verdicts.unproven & reader_.selected());
+  if (summary_.figures.tolerance_used < 1) {
+    summary_.raise_figures(
+        {.tolerance_used = kernels_.tolerance_used(verdicts, reader_.selected(), reader_.words())});
+  }
+}
+
 void Recorder::record_mismatches(const LaneSet& failed, const Verdicts& verdicts) {
   const NonFinite found = reader_.find_non_finite();
   const LaneSet non_finite = failed & found.lanes;

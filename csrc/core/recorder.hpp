@@ -15,6 +15,8 @@ class Recorder {
       : plan_(plan), kernels_(kernels), reader_(reader), summary_(summary) {}
 
   void record_figures();
+  void record_sums(const Test& dot_product);
+  void record_passes(const Verdicts& verdicts);
   void record_mismatches(const LaneSet& failed, const Verdicts& verdicts);
   void record_beyond_cap(const LaneSet& failed, const Verdicts& verdicts);
 

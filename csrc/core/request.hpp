@@ -30,6 +30,8 @@ struct Request {
   const Format* format = nullptr;   // Whose ULP and range apply. Null for that of `actual`.
   std::vector<Selector> selectors;  // An element is checked if all of them select it.
   std::optional<Region> region;
+  bool measures_tolerance_used = false;  // Otherwise that figure is left at 1.
+  Figures figures_so_far = {};  // Of earlier pieces. Starting from them lets the screen clear more.
 };
 
 }  // namespace ulpcheck

@@ -109,14 +109,63 @@ Rule joined_rule(Rule::Join join, std::vector<Rule> members) {
   Rule rule;
   rule.join = join;
   rule.members = std::move(members);
+  const auto dot_products = std::ranges::count_if(rule.members, find_dot_product);
+  if (dot_products > (join == Rule::Join::kAll ? 1 : 0)) {
+    throw InvalidValue(
+        "DotProduct also judges the whole tensor, so only one may be joined, and only with &");
+  }
   if (depth(rule) > kMaxDepth) {
     throw InvalidValue(sentence("rules may nest at most ", kMaxDepth, " deep; join fewer of them"));
   }
   return rule;
 }
 
+Rule tosa_rule(Formula formula, std::optional<Tensor> bounds, const TosaParameters& parameters) {
+  Rule rule = single_rule(formula, true);
+  rule.tolerance.underflow = Underflow::kFlush;
+  rule.tolerance.unbounded_passes_nan = true;
+  rule.tolerance.tosa = parameters;
+  if (bounds) set_bounds(rule, std::move(*bounds));
+  return rule;
+}
+
+Rule dot_product_rule(Tensor bounds, double ksb, std::int64_t s, double abs_bound,
+                      double variance_error_bound) {
+  checked_tolerance("DotProduct: ksb", ksb);
+  checked_tolerance("DotProduct: abs_bound", abs_bound);
+  checked_tolerance("DotProduct: variance_error_bound", variance_error_bound);
+  return tosa_rule(
+      Formula::kDotProduct, std::move(bounds),
+      {.abs_bound = abs_bound > 0 ? abs_bound : 2 * ksb,
+       .variance_error_bound = variance_error_bound > 0 ? variance_error_bound : 1.6 * ksb,
+       .tests_bias = s >= 3 && s <= 5});
+}
+
+Rule reduce_product_rule(double n, std::optional<Tensor> bounds) {
+  if (bounds && !(n >= 1)) {
+    throw InvalidValue(sentence("ReduceProduct: n must be at least 1, but got ", n));
+  }
+  const Formula formula = bounds ? Formula::kBoundedProduct : Formula::kReduceProduct;
+  return tosa_rule(formula, std::move(bounds), {.n = checked_tolerance("ReduceProduct: n", n)});
+}
+
+Rule max_relative_rule(double max, double scale, double ulp_bound) {
+  return tosa_rule(Formula::kMaxRelative, std::nullopt,
+                   {.max = checked_tolerance("MaxRelative: max", max),
+                    .scale = checked_tolerance("MaxRelative: scale", scale),
+                    .ulp_bound = checked_tolerance("MaxRelative: ulp_bound", ulp_bound)});
+}
+
+const Rule* find_dot_product(const Rule& rule) {
+  for (const Rule& member : rule.members) {
+    if (const Rule* found = find_dot_product(member)) return found;
+  }
+  return rule.tolerance.formula == Formula::kDotProduct ? &rule : nullptr;
+}
+
 const char* bounds_name(const Rule& rule) {
-  return rule.tolerance.formula == Formula::kAbsError ? "AbsError: bounds" : "Within: bound";
+  if (rule.tolerance.formula == Formula::kPerElement) return "Within: bound";
+  return rule.tolerance.formula == Formula::kAbsError ? "AbsError: bounds" : "bounds";
 }
 
 }  // namespace ulpcheck

@@ -33,6 +33,18 @@ Rule within_rule(Tensor bound, std::optional<Integer> wrap, bool equal_nan);
 Rule exact_rule(bool bitwise, bool equal_nan);
 Rule joined_rule(Rule::Join join, std::vector<Rule> members);
 
+// Any mode of TOSA but ULP and EXACT, which the rules above express.
+Rule tosa_rule(Formula formula, std::optional<Tensor> bounds, const TosaParameters& parameters);
+
+// `s` is the number of TOSA's test set. A limit of zero stands for its default, from `ksb`.
+Rule dot_product_rule(Tensor bounds, double ksb, std::int64_t s, double abs_bound,
+                      double variance_error_bound);
+Rule reduce_product_rule(double n, std::optional<Tensor> bounds);
+Rule max_relative_rule(double max, double scale, double ulp_bound);
+
+// The part of a rule that is a dot product. There is at most one.
+const Rule* find_dot_product(const Rule& rule);
+
 // The argument that holds a rule's tensor of bounds, for messages.
 const char* bounds_name(const Rule& rule);
 

@@ -34,6 +34,16 @@ void Summary::raise_figures(const Figures& other) {
   figures.max_abs_error = std::max(figures.max_abs_error, other.max_abs_error);
   figures.max_rel_error = std::max(figures.max_rel_error, other.max_rel_error);
   figures.max_ulp_error = std::max(figures.max_ulp_error, other.max_ulp_error);
+  figures.tolerance_used = std::max(figures.tolerance_used, other.tolerance_used);
+}
+
+void Summary::locate(const Dims& shape) {
+  const auto place = [&](Mismatch& found) {
+    found.position = position_of(found.rank.index, shape);
+  };
+  std::ranges::for_each(worst, place);
+  if (first) place(*first);
+  if (first_beyond_cap) place(*first_beyond_cap);
 }
 
 void Summary::merge(const Summary& other) {
@@ -43,6 +53,9 @@ void Summary::merge(const Summary& other) {
   inf_mismatches += other.inf_mismatches;
   flushed_mismatches += other.flushed_mismatches;
   cap_mismatches += other.cap_mismatches;
+  unproven += other.unproven;
+  dot_errors.add(other.dot_errors);
+  dot_errors_squared.add(other.dot_errors_squared);
   raise_figures(other.figures);
   keep_earlier(first, other.first);
   keep_earlier(first_beyond_cap, other.first_beyond_cap);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/exact_sum.hpp"
 #include "core/tensor.hpp"
 #include "kernels/kernels.hpp"
 
@@ -56,7 +57,9 @@ struct Summary {
   std::int64_t inf_mismatches = 0;      // With an infinity, and no NaN.
   std::int64_t flushed_mismatches = 0;  // That Underflow::kFlush would pass.
   std::int64_t cap_mismatches = 0;      // That fail the cap too.
+  std::int64_t unproven = 0;            // See Verdicts.
   Figures figures;
+  ExactSum dot_errors, dot_errors_squared;
   std::optional<Mismatch> first;
   std::optional<Mismatch> first_beyond_cap;
   std::vector<Mismatch> worst;  // The worst first.
@@ -68,6 +71,7 @@ struct Summary {
   void add_to_worst(const Mismatch& mismatch);
   void add_fault(const Fault& other);
   void raise_figures(const Figures& other);
+  void locate(const Dims& shape);  // Fills in the positions.
   void merge(const Summary& other);
 };
 

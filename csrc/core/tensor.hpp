@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/format.hpp"
@@ -30,6 +31,27 @@ inline Dims c_order_strides(const Dims& shape, std::int64_t element_size) {
     strides[axis - 1] = strides[axis] * shape[axis];
   }
   return strides;
+}
+
+// The position of the element with this index in C order.
+inline Dims position_of(std::int64_t index, const Dims& shape) {
+  Dims position(shape.size());
+  for (std::size_t axis = position.size(); axis-- > 0;) {
+    position[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  return position;
+}
+
+// Nothing if an extent is negative, or the extents other than zero overflow.
+inline std::optional<std::int64_t> size_in_bytes(const Dims& shape, std::int64_t element_size) {
+  bool empty = false;
+  for (const std::int64_t extent : shape) {
+    empty |= extent == 0;
+    if (extent < 0 || __builtin_mul_overflow(element_size, extent ? extent : 1, &element_size))
+      return std::nullopt;
+  }
+  return empty ? 0 : element_size;
 }
 
 inline bool same_type(const Tensor& x, const Tensor& y) {

@@ -64,6 +64,17 @@ bool decode_float(const Format& format, const std::byte* codes, int words, doubl
     return true;
   }
   if (format.bytes == 4) return widen<4, simd::load_float32>(codes, words, values);
+  if (format.fields == Fields::kFixedPoint) {
+    const double unit = 1.0 / (1 << format.fraction_bits);
+    return convert_each<std::int8_t>(codes, words, values,
+                                     [=](int code, std::int8_t&) { return code * unit; });
+  }
+  if (format.fields == Fields::kExponentOnly) {
+    const int rebias = 1023 + format.min_exponent;
+    return convert_each<std::uint8_t>(codes, words, values, [=](std::uint64_t code, std::uint8_t&) {
+      return code == 255 ? __builtin_nan("") : __builtin_bit_cast(double, (code + rebias) << 52);
+    });
+  }
   if (format.bytes == 1) return decode_small_float(format, codes, words, values);
   if (format.fraction_bits == 7) return widen<2, simd::load_bfloat16>(codes, words, values);
   return widen<2, simd::load_float16>(codes, words, values);

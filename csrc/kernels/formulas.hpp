@@ -6,21 +6,15 @@
 namespace ulpcheck {
 namespace {
 
-// Returns choose<formula>(), so that a kernel's loop is compiled for each formula.
-template <typename Choose>
+// Returns choose<formula>(), so that a kernel's loop is compiled for each formula from kFirst to
+// kLast.
+template <Formula kFirst, Formula kLast, typename Choose>
 auto for_formula(Formula formula, Choose choose) {
-  using enum Formula;
-  switch (formula) {
-    case kUlp:
-      return choose.template operator()<kUlp>();
-    case kAbsError:
-      return choose.template operator()<kAbsError>();
-    case kClose:
-      return choose.template operator()<kClose>();
-    case kPerElement:
-      return choose.template operator()<kPerElement>();
+  if constexpr (kFirst != kLast) {
+    constexpr auto kNext = static_cast<Formula>(static_cast<int>(kFirst) + 1);
+    if (formula != kFirst) return for_formula<kNext, kLast>(formula, choose);
   }
-  __builtin_unreachable();
+  return choose.template operator()<kFirst>();
 }
 
 // One vector of a block's pairs.

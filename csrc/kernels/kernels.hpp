@@ -22,15 +22,40 @@ struct LaneSet {
 };
 
 enum class Formula {
-  // These bound an interval, and know about overflow and underflow.
   kUlp,
   kAbsError,
-  // These limit the difference.
   kClose,  // Also Exact, and Within with one bound for all.
   kPerElement,
+
+  // The other modes of TOSA. A bound that is negative or NaN is no error in these.
+  kTosaAbsError,
+  kPrecomputed,
+  kFromBlock,
+  kMaxRelative,
+  kReduceProduct,
+  kBoundedProduct,  // REDUCE_PRODUCT with bounds.
+  kDotProduct,
+  kFpSpecial,
+  kRescaleInexact,
 };
+constexpr Formula kFirstTosaFormula = Formula::kTosaAbsError;
+constexpr Formula kLastFormula = Formula::kRescaleInexact;
 
 enum class Underflow { kStrict, kFlush, kBand };
+
+// Named as in TOSA's configuration.
+struct TosaParameters {
+  bool bound_as_magnitude = false;  // ABS_ERROR
+  double base_bound = 0;
+  double max_compare = 0;
+  double max = 0;  // MAX_RELATIVE
+  double scale = 0;
+  double ulp_bound = 0;
+  double n = 0;          // REDUCE_PRODUCT
+  double abs_bound = 0;  // DOT_PRODUCT
+  double variance_error_bound = 0;
+  bool tests_bias = false;
+};
 
 // The numbers that a rule was given.
 struct Tolerance {
@@ -42,6 +67,8 @@ struct Tolerance {
   double absolute = 0;     // Close: atol. AbsError: lower_bound.
   double relative = 0;     // Close: rtol.
   double normal_divisor = 1;
+  bool unbounded_passes_nan = false;  // As in TOSA.
+  TosaParameters tosa;
 };
 
 // The format under test, as the constants that kernels use.
@@ -50,11 +77,22 @@ struct Precision {
   double min_ulp;
   double min_normal;
   double max;
-  double overflow;  // What a limit beyond `max` becomes: infinity, or `max` if it saturates.
+  double max_below_zero;
   double compare_difference_from;  // The least |e| at which e + bound is too coarse to use.
   bool may_flush;
   bool overflows_to_nan;
   bool saturates;
+  bool fixed_point;
+};
+
+// What TOSA's formulas need of their parameters and the format. h is half the format's epsilon.
+struct TosaConstants {
+  double relative_bound;      // MAX_RELATIVE: g.
+  bool adds_rounding;         // MAX_RELATIVE: whether the output's own rounding comes on top of g.
+  double growth;              // (1 + h)^n - 1
+  double least_shrinkage;     // (1 - h)^(n - 1)
+  double most_growth;         // (1 + h)^(n - 1)
+  double rounds_to_infinity;  // The least value that does. NaN if none does.
 };
 
 // One rule, applied to one format.
@@ -62,6 +100,7 @@ struct Criterion {
   Tolerance tolerance;
   Precision precision;
   double abs_error_scale;  // 2^(-fraction bits / normal_divisor)
+  TosaConstants tosa;
 };
 
 // The real numbers of a block, or one part of its complex numbers.
@@ -85,13 +124,14 @@ struct Codes {
 };
 
 // An error of at most
-//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
+//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance)
 // needs no closer look. core/envelope.cpp says why.
 struct Envelope {
   double absolute;
   double relative;
   double per_binade;
   double floor;
+  double share;
 };
 
 // A normal number times this is smaller, even after one more rounding.
@@ -101,6 +141,7 @@ struct Figures {
   double max_abs_error = 0;
   double max_rel_error = 0;
   double max_ulp_error = 0;
+  double tolerance_used = 0;  // The largest error / allowed that is at most 1, among passes.
 };
 
 struct Verdicts {
@@ -108,6 +149,12 @@ struct Verdicts {
   alignas(64) double allowed[kBlockLanes];
   LaneSet passed;
   LaneSet passed_if_flushing;  // What `passed` would be under Underflow::kFlush.
+  LaneSet unproven;            // Passed, though far off, because the rule has no grip on them.
+};
+
+struct ErrorSums {
+  double plain;
+  double squared;
 };
 
 struct NonFinite {
@@ -139,6 +186,15 @@ struct Kernels {
   LaneSet (*screen)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
                     int words);
 
+  // For the formulas of TOSA, whose allowances the screen takes ready-made. Returns the lanes in
+  // which an error within the allowance is sure to pass.
+  LaneSet (*tosa_allowances)(const Criterion&, const double* expected, const double* bounds,
+                             int words, double* allowances);
+
+  // Over the scaled errors of a dot product that pass, added in the same order on every CPU.
+  ErrorSums (*sum_dot_errors)(const Criterion&, const Pairs&, const double* bounds,
+                              const LaneSet& selected, int words);
+
   // The exact verdict of each lane.
   void (*judge)(const Criterion&, const Pairs&, const double* bounds, int words, Verdicts&);
 
@@ -148,6 +204,8 @@ struct Kernels {
   void (*moduli)(const Pairs& real, const Pairs& imaginary, int words, double* of_expected,
                  double* of_difference);
   void (*wrapped_distances)(const Pairs&, double period, int words, double* distances);
+
+  double (*tolerance_used)(const Verdicts&, const LaneSet& selected, int words);
 
   // The lanes more severe than `bar`, and with `or_equal` those as severe.
   LaneSet (*more_severe)(const Verdicts&, Severity bar, bool or_equal, int words);

@@ -9,6 +9,16 @@ namespace {
 // The ratio of a Severity. min() turns 0 / 0 into infinity.
 inline Doubles ratio(Doubles error, Doubles allowed) { return min(error / allowed, kInfinity); }
 
+double tolerance_used(const Verdicts& verdicts, const LaneSet& selected, int words) {
+  Doubles most = 0.0;
+  for_each_vector(words, [&](int lane) {
+    const Doubles used = load(verdicts.error + lane) / load(verdicts.allowed + lane);
+    const Mask counts = mask_at(selected, lane) & mask_at(verdicts.passed, lane) & (used <= 1.0);
+    most = max(select(counts, used, 0.0), most);
+  });
+  return largest_lane(most);
+}
+
 LaneSet more_severe(const Verdicts& verdicts, Severity bar, bool or_equal, int words) {
   const Mask ties = uniform(or_equal);
   return lanes_where(words, [&](int lane) {

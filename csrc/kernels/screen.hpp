@@ -50,12 +50,12 @@ LaneSet screen_by(const Criterion& criterion, const Envelope& envelope, const Co
     limit = min(limit, magnitude * envelope.relative);
     // The envelope holds all of the Ulp rule.
     if constexpr (kFormula == Formula::kClose) {
-      limit = min(limit, close_allowance(criterion.tolerance, magnitude));
+      limit = min(limit, close_allowance(criterion.tolerance, magnitude) * envelope.share);
     } else if constexpr (kFormula == Formula::kPerElement) {
-      limit = min(limit, load(bounds + lane));
+      limit = min(limit, load(bounds + lane) * envelope.share);
     } else if constexpr (kFormula == Formula::kAbsError) {
       const Doubles allowance = abs_error_allowance(criterion, magnitude, load(bounds + lane));
-      limit = min(limit, allowance * kJustBelowOne);
+      limit = min(limit, allowance * envelope.share);
     }
     // This comes last, so that the limit is finite whatever NaNs arose above.
     limit = min(limit, envelope.absolute);
@@ -82,8 +82,9 @@ auto screen_for(const Codes& codes) {
 
 LaneSet screen(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
                const double* bounds, int words) {
-  const auto run = for_formula(criterion.tolerance.formula,
-                               [&]<Formula kFormula>() { return screen_for<kFormula>(codes); });
+  // The formulas of TOSA come last, and are screened like bounds for each element.
+  const auto run = for_formula<Formula::kUlp, Formula::kPerElement>(
+      criterion.tolerance.formula, [&]<Formula kFormula>() { return screen_for<kFormula>(codes); });
   return run(criterion, envelope, codes, bounds, words);
 }
 

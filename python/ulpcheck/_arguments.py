@@ -49,6 +49,11 @@ def whole_number(name: str, value: Any, *, least: int | None = None) -> int:
     return number
 
 
+def thread_count(threads: Any) -> int:
+    """For the core, where zero means the default. It uses far fewer than the limit here."""
+    return 0 if threads is None else min(whole_number("threads", threads, least=1), 2**16)
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, but got {shown(value)}")

@@ -36,11 +36,11 @@ def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) ->
     return InMemory(found, element_type)
 
 
-def as_unmasked_tensor(name: str, value: Any) -> Tensor:
+def as_unmasked_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) -> Tensor:
     """Likewise, for an argument in which a masked entry would have no meaning."""
     if (mask := mask_of(value)) is not None and mask.any():
         raise ValueError(f"{name} has masked entries; give them values with .filled()")
-    return as_tensor(name, value)
+    return as_tensor(name, value, raw_bits_are)
 
 
 def as_values(name: str, value: Any) -> NDArray[Any]:

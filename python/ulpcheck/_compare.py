@@ -7,19 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ulpcheck import _core
 from ulpcheck._budget import read_budget
-from ulpcheck._engine import Findings, Job, run
-from ulpcheck._notes import notes_on
+from ulpcheck._engine import run
 from ulpcheck._prepare import prepare
 from ulpcheck._region import Region
-from ulpcheck._report import Mismatch, MismatchError, Report
+from ulpcheck._report import MismatchError, Report
+from ulpcheck._reporting import report_on
 from ulpcheck._rules import Rule
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
-
-    from ulpcheck._core import _Mismatch
 
 
 def compare(
@@ -59,7 +56,7 @@ def compare(
     budget = read_budget(max_mismatches, max_mismatch_fraction)
     job = prepare(actual, expected, rule, where, region, cap, dtype, threads)
     findings = run(job)
-    return _make_report(job, findings, budget.allows(findings.checked))
+    return report_on(job, findings, budget.allows(findings.checked))
 
 
 def check(
@@ -80,8 +77,8 @@ def check(
     budget = read_budget(max_mismatches, max_mismatch_fraction)
     job = prepare(actual, expected, rule, where, region, cap, dtype, threads)
     findings = run(job)
-    if findings.mismatches:
-        report = _make_report(job, findings, budget.allows(findings.checked))
+    if not findings.passes(0):
+        report = report_on(job, findings, budget.allows(findings.checked))
         if not report.passed:
             raise MismatchError(report)
 
@@ -95,41 +92,8 @@ def report_unequal_shapes(
     return dataclasses.replace(
         report,
         passed=False,
+        reason=f"actual has shape {actual.shape} but expected has {expected.shape}",
         rule=report.rule if rule is None else repr(rule),
         shape=actual.shape,
         expected_shape=expected.shape,
     )
-
-
-def _make_report(job: Job, findings: Findings, allowed_mismatches: int) -> Report:
-    return _core.in_default_fp_mode(_fill_in_report, job, findings, allowed_mismatches)
-
-
-def _fill_in_report(job: Job, findings: Findings, allowed_mismatches: int) -> Report:
-    return Report(
-        passed=findings.mismatches <= allowed_mismatches and not findings.cap_mismatches,
-        rule=repr(job.rule),
-        shape=job.actual.shape,
-        expected_shape=job.expected.shape,
-        dtype=job.under_test.name,
-        actual_dtype=job.actual.type.name,
-        expected_dtype=job.expected.type.name,
-        checked=findings.checked,
-        mismatches=findings.mismatches,
-        nan_mismatches=findings.nan_mismatches,
-        inf_mismatches=findings.inf_mismatches,
-        allowed_mismatches=allowed_mismatches,
-        max_abs_error=findings.max_abs_error,
-        max_rel_error=findings.max_rel_error,
-        max_ulp_error=findings.max_ulp_error,
-        first=findings.first and _public(findings.first),
-        worst_few=tuple(map(_public, findings.worst)),
-        cap=None if job.cap is None else repr(job.cap),
-        cap_mismatches=findings.cap_mismatches,
-        first_beyond_cap=findings.first_beyond_cap and _public(findings.first_beyond_cap),
-        notes=tuple(notes_on(job, findings)),
-    )
-
-
-def _public(found: _Mismatch) -> Mismatch:
-    return Mismatch(*found[:6])

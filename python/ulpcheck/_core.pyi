@@ -16,7 +16,13 @@ _Findings: TypeAlias = tuple[
     int, int, int, int, int, int,
     float, float, float,
     _Mismatch | None, _Mismatch | None, list[_Mismatch],
+    int, float, list[tuple[str, float, float, bool]],
 ]  # fmt: skip
+
+# The verdict, the tensor's name, the mode, both shapes, both formats, the reason and the warning.
+_TosaResult: TypeAlias = tuple[
+    bool, str, str, tuple[int, ...], tuple[int, ...], str, str, str, str, _Findings
+]
 
 class Format:
     name: str
@@ -36,7 +42,11 @@ class Rule: ...
 
 class Outcome:
     def merge(self, other: Outcome, /) -> None: ...
-    def unpack(self) -> _Findings: ...
+    def unpack(self, rule: Rule, /) -> _Findings: ...
+
+class TosaConfig:
+    formats: list[str]
+    def __init__(self, json: bytes, name: str | None, /) -> None: ...
 
 def formats() -> list[Format]: ...
 def in_default_fp_mode(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
@@ -55,6 +65,11 @@ def close_rule(rtol: float, atol: float, equal_nan: bool, /) -> Rule: ...
 def within_rule(bound: float, wrap: int | None, equal_nan: bool, /) -> Rule: ...
 def within_each_rule(bound: _Array, wrap: int | None, equal_nan: bool, /) -> Rule: ...
 def exact_rule(bitwise: bool, equal_nan: bool, /) -> Rule: ...
+def dot_product_rule(
+    bounds: _Array, ksb: float, s: int, abs_bound: float, variance_error_bound: float, /
+) -> Rule: ...
+def reduce_product_rule(n: float, bounds: _Array | None, /) -> Rule: ...
+def max_relative_rule(max: float, scale: float, ulp_bound: float, /) -> Rule: ...
 def joined_rule(needs_all: bool, members: Sequence[Rule], /) -> Rule: ...
 def check_region(
     shape: Sequence[int], anchor: Sequence[int], extents: Sequence[int], /
@@ -69,5 +84,24 @@ def compare(
     masks: Sequence[tuple[_Array, bool]],
     region: tuple[Sequence[int], Sequence[int]] | None,
     threads: int,
+    measures_tolerance_used: bool,
     /,
 ) -> Outcome: ...
+def tosa_verify(
+    config: TosaConfig,
+    actual: Sequence[_Array],
+    reference: Sequence[_Array],
+    bounds: _Array | None,
+    strict: bool,
+    threads: int,
+    /,
+) -> _TosaResult: ...
+def tosa_verify_files(
+    descriptor: bytes,
+    name: str,
+    results: Sequence[bytes],
+    references: Sequence[bytes],
+    bounds: Sequence[bytes],
+    strict: bool,
+    /,
+) -> _TosaResult: ...

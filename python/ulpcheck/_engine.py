@@ -35,6 +35,7 @@ class Job(NamedTuple):
     selectors: Sequence[Selector] = ()
     region: Region | None = None
     threads: int = 0  # Zero leaves the choice to the core.
+    measures_tolerance_used: bool = False
 
 
 class Findings(NamedTuple):
@@ -50,13 +51,21 @@ class Findings(NamedTuple):
     first: _Mismatch | None
     first_beyond_cap: _Mismatch | None
     worst: list[_Mismatch]
+    unproven: int
+    tolerance_used: float
+    statistics: list[tuple[str, float, float, bool]]
+
+    def passes(self, allowed_mismatches: int) -> bool:
+        if self.mismatches > allowed_mismatches or self.cap_mismatches:
+            return False
+        return all(passed for *_, passed in self.statistics)
 
 
 def run(job: Job) -> Findings:
     region = None if job.region is None else (job.region.anchor, job.region.shape)
     tensors = job.actual, job.expected, *(selector.mask for selector in job.selectors)
     if Piecewise not in map(type, tensors):
-        return Findings._make(_compare(job, None, region).unpack())
+        return Findings._make(_compare(job, None, region).unpack(job.rule._native))
 
     shape = job.actual.shape
     anchor, extents = region or ((0,) * len(shape), shape)
@@ -68,7 +77,7 @@ def run(job: Job) -> Findings:
     outcome = next(outcomes)
     for later in outcomes:
         outcome.merge(later)
-    return Findings._make(outcome.unpack())
+    return Findings._make(outcome.unpack(job.rule._native))
 
 
 def _compare(
@@ -84,6 +93,7 @@ def _compare(
         [(mask.for_core(box), selects_zeros) for mask, selects_zeros in job.selectors],
         region,
         job.threads,
+        job.measures_tolerance_used,
     )
 
 

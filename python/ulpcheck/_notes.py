@@ -8,6 +8,11 @@ from ulpcheck._rules import AbsError, Ulp, uses_bits
 
 
 def notes_on(job: Job, findings: Findings) -> Iterator[str]:
+    if findings.unproven:
+        yield (
+            f"{findings.unproven:,} of the elements are far from the reference, and pass only "
+            "because their bounds allow nearly any value."
+        )
     if findings.first is None:
         return
     index, actual, expected, _, _, _, actual_code, expected_code = findings.first

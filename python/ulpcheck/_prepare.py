@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck._arguments import shown, whole_number
+from ulpcheck._arguments import shown, thread_count
 from ulpcheck._arrays import as_tensor, as_unmasked_tensor, mask_of
 from ulpcheck._engine import Job, Selector, run
 from ulpcheck._formats import TYPES, ElementType, type_named
 from ulpcheck._region import Region
 from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
 from ulpcheck._tensors import InMemory, Tensor
-
-_MOST_THREADS = 2**16  # The core uses far fewer. This only keeps the number within a C int.
 
 
 def prepare(
@@ -46,14 +44,11 @@ def prepare(
         reference = _in_type(tensor.type, reference.in_memory())
     if region is not None and not isinstance(region, Region):
         raise TypeError(f"region must be a Region(anchor, shape), but got {shown(region)}")
-    threads = 0 if threads is None else whole_number("threads", threads, least=1)
 
     selectors = _common_mask(actual, expected)
     if where is not None:
         selectors.append(Selector(_broadcast_mask(where, shape)))
-    return Job(
-        tensor, reference, rule, under_test, cap, selectors, region, min(threads, _MOST_THREADS)
-    )
+    return Job(tensor, reference, rule, under_test, cap, selectors, region, thread_count(threads))
 
 
 def _checked_rule(name: str, rule: object) -> Rule:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from ulpcheck import _core, _json_numbers, _text
 
 FORMAT_VERSION = 1
+
+_Record = TypeVar("_Record", "Mismatch", "Statistic", "Report")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,16 @@ class Mismatch:
     error: float
     allowed: float
     ulp_error: float
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A test of the tensor as a whole, such as the variance of a dot product's errors."""
+
+    name: str
+    value: float
+    limit: float
+    passed: bool
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -60,6 +72,9 @@ class Report:
     cap: str | None = None
     cap_mismatches: int = 0
     first_beyond_cap: Mismatch | None = None
+    statistics: tuple[Statistic, ...] = ()
+    tolerance_used: float | None = None
+    reason: str | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -98,7 +113,7 @@ class Report:
                 f"{version!r}; a later version needs a later ulpcheck"
             )
         try:
-            return cls(**{f.name: _from_json(f, data[f.name]) for f in dataclasses.fields(cls)})
+            return _record_from_json(Report, data)
         except KeyError as error:
             raise ValueError(f"data is not a whole report: it lacks the key {error}") from None
         except (TypeError, ValueError) as error:
@@ -116,8 +131,12 @@ class MismatchError(AssertionError):
         return type(self), (self.report,), vars(self)
 
 
+class WeakCheckWarning(UserWarning):
+    """A check passed, but the pass proves little."""
+
+
 def _to_json(value: Any) -> Any:
-    if isinstance(value, Report | Mismatch):
+    if isinstance(value, Report | Mismatch | Statistic):
         return {name: _to_json(field) for name, field in vars(value).items()}
     if isinstance(value, tuple):
         return [_to_json(entry) for entry in value]
@@ -128,10 +147,14 @@ def _from_json(field: dataclasses.Field[Any], value: Any) -> Any:
     match field.type:
         case "float" | "Any":
             return _json_numbers.decode(value)
+        case "float | None":
+            return None if value is None else _json_numbers.decode(value)
         case "Mismatch | None":
-            return None if value is None else _mismatch_from_json(value)
+            return None if value is None else _record_from_json(Mismatch, value)
         case "tuple[Mismatch, ...]":
-            return tuple(map(_mismatch_from_json, value))
+            return tuple(_record_from_json(Mismatch, entry) for entry in value)
+        case "tuple[Statistic, ...]":
+            return tuple(_record_from_json(Statistic, entry) for entry in value)
         case "tuple[int, ...]" | "tuple[str, ...]":
             return tuple(value)
     kinds: dict[str, Any] = {"bool": bool, "int": int, "str": str, "str | None": str | None}
@@ -140,5 +163,5 @@ def _from_json(field: dataclasses.Field[Any], value: Any) -> Any:
     return value
 
 
-def _mismatch_from_json(data: Mapping[str, Any]) -> Mismatch:
-    return Mismatch(*(_from_json(f, data[f.name]) for f in dataclasses.fields(Mismatch)))
+def _record_from_json(kind: type[_Record], data: Mapping[str, Any]) -> _Record:
+    return kind(**{f.name: _from_json(f, data[f.name]) for f in dataclasses.fields(kind)})

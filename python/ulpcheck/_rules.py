@@ -65,7 +65,7 @@ class Rule:
 
     def _shows(self, field: dataclasses.Field[Any]) -> bool:
         """Whether repr() gives this field."""
-        return field.default is dataclasses.MISSING or getattr(self, field.name) != field.default
+        return not _same(getattr(self, field.name), field.default)
 
     def _members(self) -> tuple[Rule, ...]:
         """The single rules that this one is made of."""
@@ -241,9 +241,9 @@ def _rebuild(kind: type[Rule], arguments: dict[str, Any]) -> Rule:
 
 
 def _same(x: Any, y: Any) -> bool:
-    if isinstance(x, np.ndarray) or isinstance(y, np.ndarray):
+    if isinstance(x, np.ndarray) and isinstance(y, np.ndarray):
         return x is y or np.array_equal(x, y, equal_nan=True)
-    return bool(x == y)
+    return not isinstance(x, np.ndarray) and not isinstance(y, np.ndarray) and bool(x == y)
 
 
 def _literal(value: object) -> str:

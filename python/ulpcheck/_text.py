@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 
 def headline(report: Report) -> str:
     verdict = "PASS" if report.passed else "FAIL"
+    if report.reason:
+        return f"{verdict}: {report.reason}"
     if not report.checked:
-        if not report.passed:
-            return f"FAIL: actual has shape {report.shape} but expected has {report.expected_shape}"
-        return f"PASS: nothing was compared by {report.rule}"
+        return f"{verdict}: nothing was compared by {report.rule}"
+    failed = [statistic.name for statistic in report.statistics if not statistic.passed]
+    if failed and report.mismatches <= report.allowed_mismatches:
+        return f"{verdict}: the errors have too much {' and '.join(failed)} for {report.rule}"
     if not report.mismatches:
         subject = (
             "1 element meets" if report.checked == 1 else f"all {report.checked:,} elements meet"
@@ -48,6 +51,13 @@ def describe(report: Report) -> str:
             f"largest error{among}: {report.max_abs_error:.4g} absolute, "
             f"{report.max_rel_error:.4g} relative, {report.max_ulp_error:.4g} ULP"
         )
+    for statistic in report.statistics:
+        value, limit = _told_apart(statistic.value, statistic.limit, 4, margin=0)
+        lines.append(
+            f"{statistic.name}: {value}, {'within' if statistic.passed else 'over'} {limit}"
+        )
+    if report.passed and report.tolerance_used is not None:
+        lines.append(f"tolerance used: {report.tolerance_used:.1%}")
     if report.first:
         lines += ["", *_table(report)]
     if report.notes:
@@ -83,6 +93,10 @@ def _table(report: Report) -> list[str]:
 
     rows = [["", "index", "actual", "expected", "error", "allowed", "ULPs"]]
     rows += [[label, *_cells(found, report)] for label, found in labelled if found]
+    return aligned(rows)
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 

@@ -93,15 +93,17 @@ void try_screen(const Kernels& kernels, const Format& format, ScreenCounts& coun
     return pick({double{INFINITY}, std::max(0.0, nudged(figure))});
   };
   const Figures figures{so_far(some.max_abs_error), so_far(some.max_rel_error),
-                        so_far(some.max_ulp_error)};
+                        so_far(some.max_ulp_error), pick({1.0, 1.0, 0.5, 0.1})};
 
   const Envelope envelope = make_envelope(criterion, figures);
   const Codes codes{reinterpret_cast<std::byte*>(actual), reinterpret_cast<std::byte*>(expected)};
   for_each_lane(kernels.screen(criterion, envelope, codes, bounds, 1), [&](int lane) {
     const Figures own = figures_of(lane);
+    const double used = kernels.tolerance_used(verdicts, LaneSet{{std::uint64_t{1} << lane}}, 1);
     ++counts.cleared;
-    if (contains(verdicts.passed, lane) && own.max_abs_error <= figures.max_abs_error &&
-        own.max_rel_error <= figures.max_rel_error && own.max_ulp_error <= figures.max_ulp_error) {
+    if (contains(verdicts.passed, lane) && used <= figures.tolerance_used &&
+        own.max_abs_error <= figures.max_abs_error && own.max_rel_error <= figures.max_rel_error &&
+        own.max_ulp_error <= figures.max_ulp_error) {
       return;
     }
     if (++counts.wrongly > 10) return;

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from ulpcheck._cli.output import plain, refuse_to_overwrite, write_whole
+from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
+from ulpcheck._cli.output import plain, refuse_to_overwrite, write_json
 from ulpcheck._cli.rule_flags import add_rule_flags, rule_from_flags
 from ulpcheck._compare import compare, report_unequal_shapes
 from ulpcheck._npy import read_npy
@@ -48,7 +48,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
     add_rule_flags(parser)
 
 
-def run(arguments: argparse.Namespace) -> bool:
+def run(arguments: argparse.Namespace) -> int:
     if arguments.json not in (None, "-"):
         inputs = filter(None, [arguments.actual, arguments.expected, arguments.abs_error])
         refuse_to_overwrite("--json", Path(arguments.json), inputs)
@@ -57,8 +57,8 @@ def run(arguments: argparse.Namespace) -> bool:
     if arguments.json != "-":
         print(plain(f"{arguments.actual} against {arguments.expected}"), report, sep="\n")
     if arguments.json is not None:
-        _write_json(arguments.json, arguments.expected.stem, report)
-    return report.passed
+        write_json(arguments.json, _document(arguments.expected.stem, report))
+    return PASSED if report.passed else DIFFERENT
 
 
 def _compare_files(arguments: argparse.Namespace) -> Report:
@@ -88,19 +88,11 @@ def _read(argument: str, path: Path) -> NDArray[Any]:
         raise ValueError(f"{argument} {path} {error}") from error
 
 
-def _write_json(destination: str, name: str, report: Report) -> None:
-    document = {
+def _document(name: str, report: Report) -> dict[str, Any]:
+    return {
         "version": FORMAT_VERSION,
         "passed": report.passed,
         "missing": [],
         "unexpected": [],
         "tensors": {name: report.to_dict()},
     }
-    text = json.dumps(document, indent=2, allow_nan=False)
-    if destination == "-":
-        print(text)
-        return
-    try:
-        write_whole(Path(destination), text + "\n")
-    except OSError as error:
-        raise OSError(f"--json {destination} cannot be written: {error.strerror}") from error

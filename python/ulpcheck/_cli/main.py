@@ -7,10 +7,9 @@ import traceback
 from collections.abc import Sequence
 
 from ulpcheck import __version__
-from ulpcheck._cli import compare
+from ulpcheck._cli import compare, config, tosa
+from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, INTERRUPTED
 from ulpcheck._cli.output import plain
-
-PASSED, DIFFERENT, COULD_NOT_COMPARE, INTERRUPTED = 0, 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,13 +17,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="ulpcheck", description="Check a tensor against its reference.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"ulpcheck {__version__}")
-    compare.add_command(parser.add_subparsers(required=True, metavar="COMMAND"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in compare, tosa, config:
+        command.add_command(commands)
     arguments = parser.parse_args(argv)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return PASSED if arguments.run(arguments) else DIFFERENT
+        return int(arguments.run(arguments))
     except (OSError, TypeError, ValueError) as error:
         print(f"ulpcheck: {plain(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Writes to terminals and files without harm."""
 
+import json
 import os
 import secrets
 from collections.abc import Iterable
@@ -16,7 +17,21 @@ def refuse_to_overwrite(flag: str, output: Path, inputs: Iterable[Path]) -> None
         raise ValueError(f"{flag} {output} is one of the inputs; name another file")
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_json(destination: str, document: object) -> None:
+    write_to("--json", destination, json.dumps(document, indent=2, allow_nan=False))
+
+
+def write_to(flag: str, destination: str, text: str) -> None:
+    if destination == "-":
+        print(text)
+        return
+    try:
+        _write_whole(Path(destination), text + "\n")
+    except OSError as error:
+        raise OSError(f"{flag} {destination} cannot be written: {error.strerror}") from error
+
+
+def _write_whole(path: Path, text: str) -> None:
     """Leave either the old file or the whole new one."""
     if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
         path.write_text(text, encoding="utf-8")

@@ -1,0 +1,25 @@
+// What a check found, on its way to Python.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include <vector>
+
+#include "core/compare.hpp"
+#include "core/statistics.hpp"
+
+namespace ulpcheck {
+
+struct Outcome {
+  Summary summary;
+  Tensor actual, expected;  // For their types alone: the data may be gone.
+};
+
+// The fields of ulpcheck._engine.Findings.
+pybind11::tuple unpack(const Outcome& outcome, const std::vector<Statistic>& statistics);
+
+// Resources that let Ctrl-C through. Call it with the GIL, which keeps Python from changing the
+// environment meanwhile. Zero threads stands for the default.
+Resources python_resources(int threads);
+
+}  // namespace ulpcheck

@@ -1,0 +1,39 @@
+// Packed and block-scaled tensors, which are turned into plain ones a piece at a time.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/compare.hpp"
+
+namespace ulpcheck::tosa {
+
+// The bytes of a tensor in C order and native byte order. They are copied only if they must be.
+class Flat {
+ public:
+  explicit Flat(const Tensor& tensor);
+
+  const std::byte* bytes() const { return copy_.empty() ? borrowed_ : copy_.data(); }
+  std::int64_t size() const { return size_; }
+
+  double float64_at(std::int64_t index) const;
+
+ private:
+  const std::byte* borrowed_;
+  std::vector<std::byte> copy_;
+  std::int64_t size_ = 1;
+};
+
+// The scales of a pair, one for each block of `block_size` elements.
+struct Scales {
+  std::vector<double> actual, reference;
+  std::int64_t block_size;
+};
+
+std::vector<double> decode_scales(const Tensor& tensor, const Kernels& kernels);
+
+// Like compare(), for a request with neither masks nor bounds. Its `actual` may be packed, and its
+// `expected` is float64. With `scales`, each reference is rescaled to the scale that was chosen.
+Summary compare_blocks(const Request& request, const Scales* scales, const Resources& resources);
+
+}  // namespace ulpcheck::tosa

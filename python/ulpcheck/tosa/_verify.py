@@ -1,0 +1,146 @@
+"""Verifies arrays or files by a TOSA configuration."""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ulpcheck import _core
+from ulpcheck._arguments import flag, shown, thread_count
+from ulpcheck._arrays import as_unmasked_tensor
+from ulpcheck._engine import Findings
+from ulpcheck._formats import TYPES
+from ulpcheck._report import Report, WeakCheckWarning
+from ulpcheck._reporting import report_of
+from ulpcheck._tensors import CoreArray, InMemory
+
+if TYPE_CHECKING:
+    from ulpcheck._core import _TosaResult
+
+# In these, "error over allowance" says nothing of how near a pass came to failing.
+_MODES_WITHOUT_MARGIN = ("EXACT", "FP_SPECIAL", "RESCALE_INEXACT")
+
+
+def verify(
+    actual: Any,
+    expected: Any,
+    config: Mapping[str, Any] | str | os.PathLike[str],
+    bounds: Any = None,
+    *,
+    name: str | None = None,
+    strict: bool = False,
+    threads: int | None = None,
+) -> Report:
+    """Verify one output of a TOSA test.
+
+    Args:
+        actual: The implementation's result, as values or as raw bits. FP4 and FP6 may be packed.
+            For a block-scaled output, the tuple ``(data, scales)``.
+        expected: The reference model's result, likewise.
+        config: The test descriptor, its ``compliance`` object, or one tensor's entry in that; as a
+            mapping, as JSON text, or as the path of a file.
+        bounds: The reference model's bounds, for the modes that need them.
+        name: The output to check, if there are several.
+        strict: Fail wiped-out blocks and vacuous products, which otherwise pass with a
+            :class:`~ulpcheck.WeakCheckWarning`.
+        threads: The most threads to use.
+
+    Raises:
+        TypeError, ValueError: The configuration is wrong, or the arrays do not fit it.
+    """
+    parsed = _core.TosaConfig(_as_json(config), name)
+    formats = parsed.formats
+    result = _core.tosa_verify(
+        parsed,
+        [_read("actual", *part, is_result=True) for part in _parts("actual", actual, formats)],
+        [_read("expected", *part) for part in _parts("expected", expected, formats)],
+        None if bounds is None else _read("bounds", bounds, formats[0]),
+        flag("strict", strict),
+        thread_count(threads),
+    )
+    report = _to_report(result)
+    if report.passed and report.notes:
+        warnings.warn(report.notes[0], WeakCheckWarning, stacklevel=2)
+    return report
+
+
+def verify_files(
+    descriptor: Path,
+    name: str,
+    results: Sequence[Path],
+    references: Sequence[Path],
+    bounds: Sequence[Path],
+    strict: bool,
+) -> Report:
+    """What ulpcheck-tosa-verify does, in this process."""
+    files = [[os.fsencode(path) for path in group] for group in (results, references, bounds)]
+    return _to_report(
+        _core.tosa_verify_files(os.fsencode(descriptor), name, files[0], files[1], files[2], strict)
+    )
+
+
+def _as_json(config: object) -> bytes:
+    if isinstance(config, str) and config.lstrip("\ufeff \t\r\n").startswith("{"):
+        return config.encode()
+    if isinstance(config, str | os.PathLike):
+        return Path(config).read_bytes()
+    if not isinstance(config, Mapping):
+        raise TypeError(f"config must be a mapping, JSON text or a path, but got {shown(config)}")
+    return json.dumps(config, default=_plain_data).encode()
+
+
+def _plain_data(value: object) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"config must hold only JSON data, but has {shown(value)}")
+
+
+def _parts(argument: str, value: Any, formats: Sequence[str]) -> list[tuple[Any, str]]:
+    if len(formats) == 1:
+        return [(value, formats[0])]
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise TypeError(f"{argument} must be (data, scales), as the output is block-scaled")
+    return list(zip(value, formats, strict=True))
+
+
+def _read(argument: str, value: Any, format: str, is_result: bool = False) -> CoreArray:
+    stored = TYPES[format]
+    wide = stored.format.is_float and not is_result
+    tensor = as_unmasked_tensor(argument, value, None if wide else stored).in_memory()
+    if format == "mxint8" and tensor.type.name == "int8" and is_result:
+        tensor = InMemory(tensor.array, stored)
+    elif format == "int8" and tensor.type.name == "int4":  # TOSA extends the sign to 8 bits.
+        tensor = InMemory(tensor.values().astype(np.int8), stored)
+    if not (tensor.type.format.is_float if wide else tensor.type == stored):
+        needed = "float64" if wide else f"{format}, or its raw bits"
+        raise TypeError(f"{argument} is {tensor.type.name}, but config needs {needed}")
+    return tensor.for_core()
+
+
+def _to_report(result: _TosaResult) -> Report:
+    passed, name, mode, shape, expected_shape, dtype, expected_dtype, reason, warning, found = (
+        result
+    )
+    findings = Findings._make(found)
+    has_margin = mode not in _MODES_WITHOUT_MARGIN and findings.checked > 0
+    return report_of(
+        findings,
+        passed=passed,
+        reason=reason or None,
+        rule=f"TOSA {mode} for {name!r}",
+        shape=expected_shape if findings.checked else shape,  # The result may be packed.
+        expected_shape=expected_shape,
+        dtype=dtype,
+        actual_dtype=dtype,
+        expected_dtype=expected_dtype,
+        tolerance_used=findings.tolerance_used if has_margin else None,
+        notes=(f"{warning}.",) if warning else (),
+    )
