@@ -43,6 +43,7 @@ add_library(ulpcheck_core STATIC
   csrc/core/integer.cpp
   csrc/core/isa.cpp
   csrc/core/message.cpp
+  csrc/core/moments.cpp
   csrc/core/parallel.cpp
   csrc/core/plan.cpp
   csrc/core/recorder.cpp
@@ -50,7 +51,9 @@ add_library(ulpcheck_core STATIC
   csrc/core/stage.cpp
   csrc/core/statistics.cpp
   csrc/core/summary.cpp
+  csrc/core/survey.cpp
   csrc/core/walk.cpp
+  csrc/core/worker.cpp
 )
 target_link_libraries(ulpcheck_core PUBLIC Threads::Threads)
 
@@ -116,6 +119,7 @@ if(SKBUILD)
     csrc/bindings/formats.cpp
     csrc/bindings/module.cpp
     csrc/bindings/outcome.cpp
+    csrc/bindings/pickle.cpp
     csrc/bindings/rules.cpp
     csrc/bindings/tosa.cpp
   )

@@ -37,6 +37,7 @@ void bind_formats(py::module_& module) {
       .def_readonly("max", &Format::max)
       .def_property_readonly("is_float", &is_float)
       .def("ulp", &ulp)
+      .def("holds", &holds)
       .def("values_of_codes", values_of_codes);
   module.def("formats", [] { return std::vector(formats().begin(), formats().end()); });
 }

@@ -29,5 +29,9 @@ PYBIND11_MODULE(_core, module) {
     return ulpcheck::in_default_fp_mode([&] { return function(*arguments); });
   });
   module.def("isa", [] { return ulpcheck::select_kernels().isa; });
+  module.def("thread_limit", [](int threads) {
+    if (threads == 0) threads = ulpcheck::threads_from_environment();
+    return threads > 0 ? threads : ulpcheck::cpu_allowance();
+  });
   module.def("cgroup_cpu_quota", ulpcheck::cgroup_cpu_quota);
 }

@@ -51,7 +51,8 @@ py::tuple unpack(const Outcome& outcome, const std::vector<Statistic>& statistic
                         summary.figures.max_abs_error, summary.figures.max_rel_error,
                         summary.figures.max_ulp_error, to_tuple(summary.first, outcome),
                         to_tuple(summary.first_beyond_cap, outcome), worst, summary.unproven,
-                        summary.figures.tolerance_used, tests);
+                        summary.figures.tolerance_used, tests, summary.strength.zero_mismatches,
+                        summary.strength.has_nonzero, summary.strength.has_number);
 }
 
 Resources python_resources(int threads) {

@@ -15,8 +15,12 @@ struct Outcome {
   Tensor actual, expected;  // For their types alone: the data may be gone.
 };
 
-// The fields of ulpcheck._engine.Findings.
+// The fields of ulpcheck._engine.Tally.
 pybind11::tuple unpack(const Outcome& outcome, const std::vector<Statistic>& statistics);
+
+// For pickling, between processes that run the same release. A survey is left behind.
+pybind11::tuple to_state(Outcome outcome);
+Outcome from_state(const pybind11::tuple& state);
 
 // Resources that let Ctrl-C through. Call it with the GIL, which keeps Python from changing the
 // environment meanwhile. Zero threads stands for the default.

@@ -25,7 +25,9 @@ void bind_rules(py::module_& module) {
       .value("strict", Underflow::kStrict)
       .value("flush", Underflow::kFlush)
       .value("band", Underflow::kBand);
-  py::class_<Rule>(module, "Rule");
+  py::class_<Rule>(module, "Rule")
+      .def_property_readonly("judges_whole_tensor",
+                             [](const Rule& rule) { return !whole_tests(rule).empty(); });
   module.def("ulp_rule", ulp_rule);
   module.def("close_rule", close_rule);
   module.def("exact_rule", exact_rule);
@@ -48,6 +50,13 @@ void bind_rules(py::module_& module) {
     return reduce_product_rule(n, bounds ? std::optional(borrow(*bounds)) : std::nullopt);
   });
   module.def("max_relative_rule", max_relative_rule);
+  py::enum_<Rule::Whole>(module, "Whole")
+      .value("correlation", Rule::Whole::kCorrelation)
+      .value("cosine", Rule::Whole::kCosine)
+      .value("relative_norm", Rule::Whole::kRelativeNorm);
+  module.def("moment_rule", moment_rule);
+  module.def("scatter_rule",
+             [](const Array& deviations) { return scatter_rule(borrow(deviations)); });
   module.def("joined_rule", [](bool needs_all, std::vector<Rule> members) {
     return joined_rule(needs_all ? Rule::Join::kAll : Rule::Join::kAny, std::move(members));
   });

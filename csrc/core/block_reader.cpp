@@ -1,6 +1,7 @@
 #include "core/block_reader.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "core/lane_set.hpp"
 
@@ -53,12 +54,17 @@ LaneSet BlockReader::nonzero_lanes(Stage& mask) const {
   mask.load(block_);
   if (!is_float(format) && format.bytes == 1) return kernels_.nonzero_bytes(mask.codes(), words_);
   mask.decode();
-  const LaneSet zero = kernels_.in_range(mask.real(), 0, 0, words_);
-  if (!mask.tensor().complex) return ~zero;
-  return ~(zero & kernels_.in_range(mask.imaginary(), 0, 0, words_));
+  return nonzero_values(mask);
+}
+
+LaneSet BlockReader::nonzero_values(const Stage& stage) const {
+  const LaneSet zero = kernels_.in_range(stage.real(), 0, 0, words_);
+  if (!stage.tensor().complex) return ~zero;
+  return ~(zero & kernels_.in_range(stage.imaginary(), 0, 0, words_));
 }
 
 void BlockReader::load() {
+  decoded_ = false;
   stages_[Plan::kActual]->load(block_);
   stages_[Plan::kExpected]->load(block_);
   for (const int operand : plan_.bounds) {
@@ -67,22 +73,44 @@ void BlockReader::load() {
   }
 }
 
-std::optional<Codes> BlockReader::codes_to_screen() const {
-  if (const std::optional<Codes>& stored = plan_.screened_encodings) {
-    return Codes{actual().codes(), expected().codes(), stored->actual_encoding,
-                 stored->expected_encoding};
-  }
-  if (plan_.complex() || real_.difference) return std::nullopt;
-  return Codes{reinterpret_cast<const std::byte*>(real_.actual),
-               reinterpret_cast<const std::byte*>(real_.expected)};
+void BlockReader::zero_the_actual() {
+  decoded_ = false;
+  stages_[Plan::kActual]->load_zeros();
 }
 
-const double* BlockReader::expected_values() {
-  stages_[Plan::kExpected]->decode();
-  return expected().real();
+BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
+  const Walk& walk = plan_.walk;
+  const int bytes = plan_.actual().element_bytes();
+  if (walk.column_stride(Plan::kActual) != bytes || walk.column_stride(Plan::kExpected) != bytes) {
+    return {nullptr, nullptr, 0};
+  }
+  walk.locate(block_number, block_);
+  return {plan_.actual().data + block_.origins[Plan::kActual],
+          plan_.expected().data + block_.origins[Plan::kExpected], walk.run_length(block_number)};
+}
+
+Codes BlockReader::as_codes(const std::byte* actual, const std::byte* expected, int words) {
+  const auto fill = [&](Side side, int operand, const std::byte* stored) {
+    side.codes = stored;
+    if (side.encoding != Encoding::kScaledFloat16) return side;
+    kernels_.widen_float8(*stage(operand).tensor().format, stored, words, halves_[operand]);
+    side.codes = reinterpret_cast<const std::byte*>(halves_[operand]);
+    return side;
+  };
+  const Codes& encodings = *plan_.screened_encodings;
+  return {fill(encodings.actual, Plan::kActual, actual),
+          fill(encodings.expected, Plan::kExpected, expected)};
+}
+
+std::optional<Codes> BlockReader::codes_to_screen() {
+  if (plan_.screened_encodings) return as_codes(actual().codes(), expected().codes(), words_);
+  if (plan_.complex() || real_.difference) return std::nullopt;
+  return Codes{{reinterpret_cast<const std::byte*>(real_.actual)},
+               {reinterpret_cast<const std::byte*>(real_.expected)}};
 }
 
 void BlockReader::decode() {
+  if (std::exchange(decoded_, true)) return;
   stages_[Plan::kActual]->decode();
   stages_[Plan::kExpected]->decode();
   real_ = {actual().real(), expected().real()};

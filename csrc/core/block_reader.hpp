@@ -24,6 +24,17 @@ class BlockReader {
   // Then fills in the pairs.
   void decode();
 
+  // Puts zeros in place of the tensor under test, until the next load().
+  void zero_the_actual();
+
+  // Whole blocks that lie end to end in the memory of both sides, from a given one on.
+  struct Run {
+    const std::byte* actual;
+    const std::byte* expected;
+    std::int64_t blocks;
+  };
+  Run dense_run(std::int64_t block_number);
+
   const Block& block() const { return block_; }
   int words() const { return words_; }
   const LaneSet& selected() const { return selected_; }
@@ -47,11 +58,14 @@ class BlockReader {
 
   // Nothing if the block has complex numbers, or integers that a double does not hold. It needs
   // decode() first, unless the plan has screened_encodings.
-  std::optional<Codes> codes_to_screen() const;
+  std::optional<Codes> codes_to_screen();
 
-  // Unlike real(), this needs no decode() first.
-  const double* expected_values();
+  // The same for any memory, if the plan has screened_encodings.
+  Codes as_codes(const std::byte* actual, const std::byte* expected, int words);
 
+  // These need decode() first.
+  bool is_ordinary() const { return actual().ordinary() && expected().ordinary(); }
+  LaneSet nonzero_references() const { return nonzero_values(expected()); }
   const Pairs& real() const { return real_; }
 
   // For complex numbers. The moduli stand as real pairs, with |e| on both sides and |a - e| as
@@ -67,6 +81,7 @@ class BlockReader {
 
  private:
   LaneSet nonzero_lanes(Stage& mask) const;
+  LaneSet nonzero_values(const Stage& stage) const;
   void subtract_exactly();
   Integer integer_difference(int lane) const;
 
@@ -78,9 +93,11 @@ class BlockReader {
   int words_ = 0;
   LaneSet selected_{};
   int selected_count_ = 0;
+  bool decoded_ = false;
   Pairs real_{}, imaginary_{}, moduli_{};
   LaneSet all_parts_finite_{};
 
+  alignas(64) std::uint16_t halves_[2][kBlockLanes];
   alignas(64) double difference_[kBlockLanes];
   alignas(64) double outward_[kBlockLanes];
   alignas(64) double expected_modulus_[kBlockLanes];

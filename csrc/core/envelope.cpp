@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 
 #include "core/criterion.hpp"
 
@@ -26,20 +27,30 @@ double cautious(double factor) {
   return factor == exp2(ilog2(factor)) ? factor : usable(factor * kJustBelowOne);
 }
 
-}  // namespace
-
-Envelope make_envelope(const Criterion& criterion, const Figures& figures) {
-  const Tolerance& tolerance = criterion.tolerance;
-  const Precision& precision = criterion.precision;
-
-  // The relative limit is zero where e is, so a zero reference clears only a zero. That covers
-  // the rules that allow nothing there.
+// The relative limit is zero where e is, so a zero reference admits only a zero. That covers the
+// rules that allow nothing there.
+Envelope raising_none_of(const Figures& figures, const Precision& precision) {
   Envelope envelope{.absolute = usable(figures.max_abs_error),
                     .relative = cautious(figures.max_rel_error),
                     .per_binade = DBL_MAX,
                     .floor = DBL_MAX,
                     .share = cautious(std::min(figures.tolerance_used, 1.0))};
   limit_ulps(envelope, precision, figures.max_ulp_error);
+  return envelope;
+}
+
+// Lower by far more than the few roundings of the skim can add, and not subnormal.
+float lowered(double x) {
+  x *= 1 - 0x1p-20;
+  return x < FLT_MIN ? 0 : static_cast<float>(std::min<double>(x, FLT_MAX));
+}
+
+}  // namespace
+
+Envelope make_envelope(const Criterion& criterion, const Figures& figures) {
+  const Tolerance& tolerance = criterion.tolerance;
+  const Precision& precision = criterion.precision;
+  Envelope envelope = raising_none_of(figures, precision);
   if (limits_the_difference(tolerance)) return envelope;
 
   // The band takes away the part of the interval beyond zero. This keeps `a` on the side of e.
@@ -63,6 +74,47 @@ Envelope make_envelope(const Criterion& criterion, const Figures& figures) {
   envelope.per_binade = std::min(envelope.per_binade, rule.per_binade);
   envelope.floor = std::min(envelope.floor, rule.floor);
   return envelope;
+}
+
+Sieve make_sieve(const Criterion& criterion, const Figures& figures, const Rank& bar) {
+  const Tolerance& tolerance = criterion.tolerance;
+  const bool in_ulps = tolerance.formula == Formula::kUlp;
+  const double most = in_ulps ? std::max(tolerance.ulps_away, tolerance.ulps_toward) : 1;
+  const double least = in_ulps ? std::min(tolerance.ulps_away, tolerance.ulps_toward) : 1;
+
+  // The factor and |e| * 2^-50 cover the rounding of the interval's ends and of d. Flushing and
+  // the band move an end by less than the smallest normal number.
+  Sieve sieve{.figures = raising_none_of(figures, criterion.precision),
+              .fails_beyond = most * (1 + 0x1p-49),
+              .margin = 2 * std::max(criterion.precision.min_normal, DBL_MIN),
+              .ordinary_up_to = 0,
+              .ordinary_error = DBL_MAX};
+  if (!bar.finite) return sieve;
+
+  // A mismatch ranks below the bar if its ratio does, or if that is infinite and its error does.
+  // The last test also takes a tie, which is lost by the later index.
+  const double ratio = usable(std::min(bar.severity.ratio, 0x1p500) * kJustBelowOne);
+  sieve.ordinary_up_to = usable(usable(ratio * usable(least)) * kJustBelowOne * kJustBelowOne);
+  sieve.margin = std::max(sieve.margin, 2 * ratio * DBL_MIN);  // Rules out subnormal allowances.
+  sieve.ordinary_error = std::isinf(bar.severity.ratio) ? bar.severity.error : 0;
+  return sieve;
+}
+
+std::optional<Skim> make_skim(const Criterion& criterion, double scale) {
+  const Tolerance& tolerance = criterion.tolerance;
+  const Precision& precision = criterion.precision;
+  if (tolerance.formula == Formula::kClose) {
+    // A subnormal product may round up, though by less than FLT_MIN.
+    return Skim{false, lowered(tolerance.relative), lowered(tolerance.absolute / scale) - FLT_MIN};
+  }
+  if (tolerance.formula != Formula::kUlp || tolerance.underflow == Underflow::kBand) return {};
+
+  // Within |e| / 2 the subtraction is exact, and the error is a multiple of half a ULP. So one that
+  // is below n + 1/4 ULPs is at most n. A subnormal limit rounds to a whole ULP, and no further.
+  const double given = std::min(tolerance.ulps_away, tolerance.ulps_toward);
+  const double n = std::floor(2 * std::min({given, 0.25 / precision.epsilon, 1024.0})) / 2;
+  const double floor = precision.min_normal > FLT_MIN ? precision.min_normal / scale : 0;
+  return Skim{true, static_cast<float>((n + 0.25) * precision.epsilon), static_cast<float>(floor)};
 }
 
 }  // namespace ulpcheck

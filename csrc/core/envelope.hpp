@@ -1,6 +1,9 @@
-// Works out how large an error the screen may let through.
+// Works out the limits of the fast paths.
 #pragma once
 
+#include <optional>
+
+#include "core/summary.hpp"
 #include "kernels/kernels.hpp"
 
 namespace ulpcheck {
@@ -8,5 +11,12 @@ namespace ulpcheck {
 // Errors within this raise none of the `figures`. With the term that kernels/screen.hpp adds for
 // the rule, they also pass `criterion`, if the value under test is within its format's range.
 Envelope make_envelope(const Criterion& criterion, const Figures& figures);
+
+// For a format that does not saturate, and values within its range. `bar` is as in Summary.
+Sieve make_sieve(const Criterion& criterion, const Figures& figures, const Rank& bar);
+
+// For two sides of the format under test, stored `scale` times too small. Nothing if the rule has
+// no such form.
+std::optional<Skim> make_skim(const Criterion& criterion, double scale);
 
 }  // namespace ulpcheck

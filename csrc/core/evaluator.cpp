@@ -16,6 +16,7 @@ LaneSet combine(Rule::Join how, const LaneSet& x, const LaneSet& y) {
 void Evaluator::set_figures(const Figures& figures) {
   figures_ = figures;
   for (std::optional<Envelope>& envelope : envelopes_) envelope.reset();
+  sieve_.reset();
 }
 
 LaneSet Evaluator::screen(const Test& test) {
@@ -35,20 +36,21 @@ LaneSet Evaluator::screen(const Test& test) {
   const Criterion& criterion = test.criterion;
   std::optional<Envelope>& envelope = envelopes_[test.number];
   if (!envelope) envelope = make_envelope(criterion, figures_);
-  const int words = reader_.words();
-  LaneSet cleared;
-  if (is_tosa(criterion.tolerance)) {
-    cleared = kernels_.tosa_allowances(criterion, reader_.expected_values(), bounds(test), words,
-                                       allowances_);
-    cleared = cleared & kernels_.screen(criterion, *envelope, *codes, allowances_, words);
-  } else {
-    cleared = kernels_.screen(criterion, *envelope, *codes, bounds(test), words);
-  }
+  const LaneSet cleared =
+      kernels_.screen(criterion, *envelope, *codes, bounds(test), reader_.words());
   if (&plan_.format == plan_.actual().format || limits_the_difference(criterion.tolerance)) {
     return cleared;
   }
   const double max = plan_.precision.max;
   return cleared & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
+}
+
+LaneSet Evaluator::sift(const Test& test, const Rank* bar) {
+  if (!bar || (bar->finite && bar->index > reader_.lowest_index())) return {};
+  const std::optional<Codes> codes = reader_.codes_to_screen();
+  if (!codes) return {};
+  if (!sieve_) sieve_ = make_sieve(test.criterion, figures_, *bar);
+  return kernels_.sift(test.criterion, *sieve_, *codes, bounds(test), reader_.words());
 }
 
 Verdicts& Evaluator::judge(const Test& test, int level) {
@@ -102,7 +104,8 @@ Verdicts& Evaluator::judge_pairs(const Test& test, const Pairs& pairs, int level
 void Evaluator::join(Rule::Join how, const Verdicts& other, Verdicts& into) const {
   const int words = reader_.words();
   const LaneSet passed = combine(how, into.passed, other.passed);
-  if (plan_.measures_tolerance_used || any(reader_.selected() & ~passed)) {
+  if (plan_.request.measures_tolerance_used || plan_.request.survey_steps ||
+      any(reader_.selected() & ~passed)) {
     const auto does_worse = [&](const Verdicts& x, const Verdicts& y) {
       const LaneSet alike = (x.passed & y.passed) | (~x.passed & ~y.passed);
       return (~x.passed & y.passed) | (alike & kernels_.misses_by_more(x, y, words));

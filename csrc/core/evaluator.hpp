@@ -7,6 +7,7 @@
 
 #include "core/block_reader.hpp"
 #include "core/plan.hpp"
+#include "core/summary.hpp"
 
 namespace ulpcheck {
 
@@ -18,6 +19,9 @@ class Evaluator {
   // The lanes that surely pass `test`, and raise none of the figures that were last set.
   LaneSet screen(const Test& test);
   void set_figures(const Figures& figures);
+
+  // The lanes that surely fail a test that is not joined, rank below `bar`, and raise no figure.
+  LaneSet sift(const Test& test, const Rank* bar);
 
   // The exact verdicts. They last until the next call.
   const Verdicts& judge(const Test& test) { return judge(test, 0); }
@@ -37,8 +41,8 @@ class Evaluator {
   BlockReader& reader_;
   Figures figures_;
   std::vector<std::optional<Envelope>> envelopes_;  // For each test, made when needed.
+  std::optional<Sieve> sieve_;
   std::vector<std::unique_ptr<Verdicts>> scratch_;
-  alignas(64) double allowances_[kBlockLanes];
 };
 
 }  // namespace ulpcheck

@@ -14,6 +14,12 @@ class ExactSum {
   // Within a few ULPs of the true sum, and the same for the same terms.
   double value() const;
 
+  // For sending the sum to another process.
+  template <typename Archive>
+  void transfer(Archive& archive) {
+    archive(digits_, terms_since_carry_, non_finite_);
+  }
+
  private:
   void carry();
 

@@ -9,7 +9,7 @@
 namespace ulpcheck {
 
 void for_each_chunk(std::int64_t chunks, int workers,
-                    const std::function<void(int, std::int64_t)>& work,
+                    const std::function<bool(int, std::int64_t)>& work,
                     const std::function<void()>& poll) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kPollInterval{50};
@@ -23,7 +23,7 @@ void for_each_chunk(std::int64_t chunks, int workers,
     Clock::time_point last_poll = polls ? Clock::now() : Clock::time_point{};
     try {
       for (std::int64_t chunk = next++; chunk < chunks && !failed; chunk = next++) {
-        work(worker, chunk);
+        if (!work(worker, chunk)) next = chunks;
         if (polls && Clock::now() - last_poll > kPollInterval) {
           poll();
           last_poll = Clock::now();

@@ -1,10 +1,12 @@
 #include "core/plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "core/criterion.hpp"
+#include "core/envelope.hpp"
 #include "core/errors.hpp"
 
 namespace ulpcheck {
@@ -25,18 +27,26 @@ const Format& format_under_test(const Request& request) {
 
 bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
 
-std::optional<Encoding> encoding_of(const Tensor& tensor) {
+std::optional<Side> side_for(const Tensor& tensor) {
+  using enum Encoding;
   const Format& format = *tensor.format;
-  if (!is_float(format) || format.bytes == 1 || tensor.complex) return std::nullopt;
-  if (format.bytes == 2)
-    return format.fraction_bits == 7 ? Encoding::kBfloat16 : Encoding::kFloat16;
-  return format.bytes == 4 ? Encoding::kFloat32 : Encoding::kFloat64;
+  if (!is_float(format) || format.bits < 8 || format.fields != Fields::kSignExponentFraction ||
+      tensor.complex) {
+    return std::nullopt;
+  }
+  if (format.bytes == 1) return Side{nullptr, kScaledFloat16, exp2(14 + format.min_exponent)};
+  if (format.bytes == 2) return Side{nullptr, format.fraction_bits == 7 ? kBfloat16 : kFloat16};
+  return Side{nullptr, format.bytes == 4 ? kFloat32 : kFloat64};
+}
+
+bool uses_tosa(const Rule& rule) {
+  return is_tosa(rule.tolerance) || std::ranges::any_of(rule.members, uses_tosa);
 }
 
 bool equal_values_pass(const Rule& rule, const Format& format) {
   const auto member_agrees = [&](const Rule& member) { return equal_values_pass(member, format); };
   return (rule.tolerance.equal_nan || !is_float(format)) && !is_tosa(rule.tolerance) &&
-         std::ranges::all_of(rule.members, member_agrees);
+         rule.whole == Rule::Whole::kNone && std::ranges::all_of(rule.members, member_agrees);
 }
 
 }  // namespace
@@ -58,13 +68,12 @@ void check_region(const Region& region, const Dims& shape) {
   }
 }
 
-Plan::Plan(const Request& request)
-    : format(format_under_test(request)),
+Plan::Plan(const Request& given)
+    : request(given),
+      format(format_under_test(request)),
       precision(make_precision(format, *request.expected.format)),
       shape(request.shape),
-      region(request.region ? *request.region : Region{Dims(shape.size()), shape}),
-      measures_tolerance_used(request.measures_tolerance_used),
-      figures_so_far(request.figures_so_far) {
+      region(request.region ? *request.region : Region{Dims(shape.size()), shape}) {
   check_region(region, shape);
   operands.reserve(2 + request.selectors.size());
   add_operand("actual", kValues, request.actual);
@@ -73,26 +82,49 @@ Plan::Plan(const Request& request)
     add_operand("where", selector.selects_zeros ? kInvertedMask : kMask, selector.mask);
   }
   rule = apply(*request.rule);
-  if (request.cap && find_dot_product(*request.cap)) {
+  if (request.cap && !whole_tests(*request.cap).empty()) {
     throw InvalidValue(
-        "cap judges single elements, but DotProduct also judges the whole tensor; pass it as the "
+        "cap judges single elements, but this one also judges the whole tensor; pass it as the "
         "rule");
   }
   if (request.cap) cap = apply(*request.cap);
   const Dims index_strides = c_order_strides(shape, 1);
   first_index = offset_of_region(index_strides);
   walk = lay_out(index_strides);
+  choose_fast_paths();
+}
+
+void Plan::choose_fast_paths() {
+  const bool wants_figures = request.goal == Goal::kReport;
+  figures_so_far = wants_figures ? request.figures_so_far : Figures{INFINITY, INFINITY, INFINITY};
+  if (!wants_figures || !request.measures_tolerance_used) figures_so_far.tolerance_used = 1;
 
   // Values held in a wider type may be beyond the format's range, and a narrow one may have stray
   // bits. Either could fail against itself.
-  identical_bytes_pass = same_type(actual(), expected()) && &format == actual().format &&
-                         format.bits >= 8 && equal_values_pass(*request.rule, format);
+  const bool as_stored = &format == actual().format;
+  const bool one_type = as_stored && same_type(actual(), expected()) && !request.survey_steps;
+  has_sub_byte_side = actual().format->bits < 8 || expected().format->bits < 8;
+  identical_bytes_pass =
+      one_type && !has_sub_byte_side && bounds.empty() && equal_values_pass(*request.rule, format);
 
-  const std::optional<Encoding> tested = encoding_of(actual()), reference = encoding_of(expected());
-  if (tested && (reference == tested || reference == Encoding::kFloat64) &&
-      &format == actual().format) {
-    screened_encodings = Codes{nullptr, nullptr, *tested, *reference};
+  const std::optional<Side> tested = side_for(actual()), reference = side_for(expected());
+  if (as_stored && tested && reference &&
+      (reference->encoding == Encoding::kFloat64 ||
+       (reference->encoding == tested->encoding && !uses_tosa(*request.rule)))) {
+    screened_encodings = Codes{*tested, *reference};
   }
+
+  const Rule& given = *request.rule;
+  const bool plain = given.join == Rule::Join::kNone && !given.bitwise && given.wrap == 0 &&
+                     given.whole == Rule::Whole::kNone && !is_tosa(given.tolerance);
+  if (plain && one_type && !wants_figures && screened_encodings && format.bits < 64 &&
+      bounds.empty() && &format != find_format("tfloat32")) {
+    skim = make_skim(rule.criterion, tested->scale);
+  }
+  skims_runs = (skim || identical_bytes_pass) && masks.empty() && !actual().byte_swapped &&
+               !expected().byte_swapped;
+  sifts = plain && as_stored && !precision.saturates && !cap;
+  screen_may_skip_bounds = !bounds.empty() && (!plain || cap);
 }
 
 int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {
@@ -140,7 +172,14 @@ Test Plan::apply(const Rule& source) {
     const Operand::Role role = is_tosa(source.tolerance) ? kTosaBounds : kBounds;
     test.bounds = add_operand(bounds_name(source), role, *source.bounds);
   }
-  if (source.tolerance.formula == Formula::kDotProduct) dot_product = test;
+  if (source.whole == Rule::Whole::kDotProduct) {
+    dot_product = test;
+  } else if (source.whole == Rule::Whole::kScatter) {
+    if (complex()) throw InvalidType("a derived rule is for real numbers, but a side is complex");
+    scatter = test;
+  } else if (source.whole != Rule::Whole::kNone) {
+    needs_moments = true;
+  }
   return test;
 }
 
@@ -151,9 +190,11 @@ std::int64_t Plan::offset_of_region(const Dims& strides) const {
 
 Walk Plan::lay_out(const Dims& index_strides) const {
   std::vector<const Dims*> tracks;
-  tracks.reserve(operands.size() + 1);
+  tracks.reserve(operands.size() + 2);
   for (const Operand& operand : operands) tracks.push_back(&operand.tensor.strides);
   tracks.push_back(&index_strides);
+  const Dims mark_strides = request.marks ? c_order_strides(region.shape, 1) : Dims{};
+  if (request.marks) tracks.push_back(&mark_strides);
 
   // The side with more bytes gains more from being read in order.
   const bool actual_leads = actual().element_bytes() > expected().element_bytes();

@@ -30,44 +30,59 @@ struct Test {
   int bounds = -1;  // The number of its operand of bounds, if it has one.
 };
 
-// Shared by all threads. It borrows the request's rules.
+// Shared by all threads. It borrows the request.
 class Plan {
  public:
   static constexpr int kActual = 0, kExpected = 1;
 
-  explicit Plan(const Request& request);
+  explicit Plan(const Request& given);
 
   const Tensor& actual() const { return operands[kActual].tensor; }
   const Tensor& expected() const { return operands[kExpected].tensor; }
   bool complex() const { return actual().complex || expected().complex; }
 
-  // Operand n is track n of the walk. One more track counts indices from first_index.
-  int index_track() const { return static_cast<int>(operands.size()); }
+  bool needs_sums() const { return dot_product || scatter || needs_moments; }
 
+  // Operand n is track n of the walk. One more track counts indices from first_index, and the last
+  // gives places among the marks, if there are any.
+  int index_track() const { return static_cast<int>(operands.size()); }
+  int marks_track() const { return index_track() + 1; }
+
+  const Request& request;
   const Format& format;
   const Precision precision;
-  const Dims shape;
+  const Dims& shape;
   const Region region;
   std::int64_t first_index;  // That of the region's anchor.
   std::vector<Operand> operands;
+  std::vector<int> masks, bounds;  // The operands in those roles. Bounds are of either kind.
+  Walk walk;
+
   Test rule;
   std::optional<Test> cap;
   int single_tests = 0;
-  Walk walk;
-  std::vector<int> masks, bounds;   // The operands in those roles. Bounds are of either kind.
-  std::optional<Test> dot_product;  // The part of the rule that needs sums, if any.
-  const bool measures_tolerance_used;
-  const Figures figures_so_far;
-  bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
+  std::optional<Test> dot_product, scatter;  // The parts of the rule that need their own sums.
+  bool needs_moments = false;
 
-  // Set if the screen can read both sides as they are stored.
-  std::optional<Codes> screened_encodings;
+  // Which fast paths are open.
+  Figures figures_so_far;     // Those that are not wanted start out of reach.
+  bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
+  std::optional<Codes> screened_encodings;  // Set if the screen needs neither side decoded.
+  std::optional<Skim> skim;
+  bool skims_runs;  // Whether dense runs may go straight to the skim, or to the test for equal
+                    // bytes.
+  bool sifts;
+
+  // Which faults the screen could let through.
+  bool has_sub_byte_side;
+  bool screen_may_skip_bounds;
 
  private:
   int add_operand(const char* name, Operand::Role role, Tensor tensor);
   Test apply(const Rule& rule);
   std::int64_t offset_of_region(const Dims& strides) const;
   Walk lay_out(const Dims& index_strides) const;
+  void choose_fast_paths();
 };
 
 }  // namespace ulpcheck

@@ -37,15 +37,48 @@ void Recorder::record_figures() {
   summary_.raise_figures(figures);
 }
 
-void Recorder::record_sums(const Test& dot_product) {
-  const ErrorSums sums = kernels_.sum_dot_errors(dot_product.criterion, reader_.real(),
-                                                 reader_.stage(dot_product.bounds).real(),
-                                                 reader_.selected(), reader_.words());
-  summary_.dot_errors.add(sums.plain);
-  summary_.dot_errors_squared.add(sums.squared);
+void Recorder::record_sums() {
+  const int words = reader_.words();
+  if (const auto& test = plan_.dot_product) {
+    const ErrorSums sums =
+        kernels_.sum_dot_errors(test->criterion, reader_.real(), reader_.stage(test->bounds).real(),
+                                reader_.selected(), words);
+    summary_.dot_errors.add(sums.plain);
+    summary_.dot_errors_squared.add(sums.squared);
+  }
+  if (!plan_.scatter && !plan_.needs_moments) return;
+
+  const LaneSet finite = reader_.selected() & ~reader_.find_non_finite().lanes;
+  if (const auto& test = plan_.scatter) {
+    const double* deviations = reader_.stage(test->bounds).real();
+    summary_.scatter.add(
+        kernels_.sum_scatter(plan_.precision, reader_.real(), deviations, finite, words));
+    summary_.scatter_count += kernels_.count(finite);
+  }
+  if (!plan_.needs_moments) return;
+  summary_.moments.merge(Moments::of_block(kernels_, reader_.real(), finite, words));
+  if (!plan_.complex()) return;
+  summary_.moments.merge(Moments::of_block(kernels_, reader_.imaginary(), finite, words));
 }
 
-void Recorder::record_passes(const Verdicts& verdicts) {
+void Recorder::survey(const Verdicts& verdicts) {
+  const LaneSet finite = ~reader_.find_non_finite().lanes;
+  const Pairs& pairs = plan_.complex() ? reader_.moduli() : reader_.real();
+  const Block& block = reader_.block();
+  const std::int64_t stride = plan_.walk.column_stride(plan_.index_track());
+  for (int row_start = 0; row_start < block.count(); row_start += block.columns) {
+    std::int64_t index = reader_.index(row_start);
+    for (int lane = row_start; lane < row_start + block.columns; ++lane, index += stride) {
+      if (!contains(reader_.selected(), lane)) continue;
+      summary_.survey->add({index, contains(verdicts.passed, lane), contains(finite, lane),
+                            std::abs(pairs.expected[lane]), verdicts.error[lane],
+                            verdicts.allowed[lane], ulps_at(lane)});
+    }
+  }
+}
+
+void Recorder::record_verdicts(const Verdicts& verdicts) {
+  if (summary_.survey) survey(verdicts);
   if (any(verdicts.unproven))
     summary_.unproven += kernels_.count(verdicts.unproven & reader_.selected());
   if (summary_.figures.tolerance_used < 1) {
@@ -54,10 +87,36 @@ void Recorder::record_passes(const Verdicts& verdicts) {
   }
 }
 
+void Recorder::count_mismatches(const LaneSet& failed) {
+  summary_.mismatches += kernels_.count(failed);
+  if (plan_.request.marks) mark(failed);
+}
+
+void Recorder::mark(const LaneSet& failed) {
+  std::uint8_t bytes[kBlockLanes];
+  for (int lane = 0; lane < kBlockLanes; lane += 8) {
+    const std::uint64_t bits = failed.words[lane / kWordLanes] >> lane % kWordLanes & 0xff;
+    const std::uint64_t one_bit_a_byte = bits * 0x0101010101010101 & 0x8040201008040201;
+    const std::uint64_t ones = (one_bit_a_byte + 0x7f7f7f7f7f7f7f7f) >> 7 & 0x0101010101010101;
+    std::memcpy(bytes + lane, &ones, sizeof ones);
+  }
+  const Block& block = reader_.block();
+  const std::int64_t stride = plan_.walk.column_stride(plan_.marks_track());
+  for (int lane = 0; lane < block.count(); lane += block.columns) {
+    std::uint8_t* row = plan_.request.marks + plan_.walk.offset(block, plan_.marks_track(), lane);
+    if (stride == 1) {
+      std::memcpy(row, bytes + lane, block.columns);
+    } else {
+      for (int column = 0; column < block.columns; ++column)
+        row[column * stride] = bytes[lane + column];
+    }
+  }
+}
+
 void Recorder::record_mismatches(const LaneSet& failed, const Verdicts& verdicts) {
   const NonFinite found = reader_.find_non_finite();
   const LaneSet non_finite = failed & found.lanes;
-  summary_.mismatches += kernels_.count(failed);
+  count_mismatches(failed);
   summary_.flushed_mismatches += kernels_.count(failed & verdicts.passed_if_flushing);
   keep_first(failed, verdicts, summary_.first);
   if (any(non_finite)) {
@@ -122,18 +181,22 @@ void Recorder::offer(int lane, const Rank& rank, const Verdicts& verdicts) {
   if (!bar || outranks(rank, *bar)) summary_.add_to_worst(describe(lane, rank, verdicts));
 }
 
-Mismatch Recorder::describe(int lane, const Rank& rank, const Verdicts& verdicts) const {
+double Recorder::ulps_at(int lane) const {
   double ulps = ulp_error(plan_.format, reader_.real(), lane);
   if (plan_.complex()) {
     const double imaginary = ulp_error(plan_.format, reader_.imaginary(), lane);
     if (std::isnan(imaginary) || imaginary > ulps) ulps = imaginary;
   }
+  return ulps;
+}
+
+Mismatch Recorder::describe(int lane, const Rank& rank, const Verdicts& verdicts) const {
   return {.rank = rank,
           .actual = value_at(reader_.actual(), lane),
           .expected = value_at(reader_.expected(), lane),
           .error = verdicts.error[lane],
           .allowed = verdicts.allowed[lane],
-          .ulp_error = ulps,
+          .ulp_error = ulps_at(lane),
           .position = {}};
 }
 

@@ -15,12 +15,16 @@ class Recorder {
       : plan_(plan), kernels_(kernels), reader_(reader), summary_(summary) {}
 
   void record_figures();
-  void record_sums(const Test& dot_product);
-  void record_passes(const Verdicts& verdicts);
+  void record_sums();
+  void record_verdicts(const Verdicts& verdicts);
+  void count_mismatches(const LaneSet& failed);  // Enough for those that the sieve found.
   void record_mismatches(const LaneSet& failed, const Verdicts& verdicts);
   void record_beyond_cap(const LaneSet& failed, const Verdicts& verdicts);
 
  private:
+  void mark(const LaneSet& failed);
+  void survey(const Verdicts& verdicts);
+  double ulps_at(int lane) const;
   void keep_first(const LaneSet& lanes, const Verdicts& verdicts, std::optional<Mismatch>& first);
   void keep_worst_non_finite(const LaneSet& lanes, const Verdicts& verdicts);
   void keep_worst_finite(LaneSet lanes, const Verdicts& verdicts);

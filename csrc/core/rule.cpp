@@ -109,10 +109,13 @@ Rule joined_rule(Rule::Join join, std::vector<Rule> members) {
   Rule rule;
   rule.join = join;
   rule.members = std::move(members);
-  const auto dot_products = std::ranges::count_if(rule.members, find_dot_product);
-  if (dot_products > (join == Rule::Join::kAll ? 1 : 0)) {
-    throw InvalidValue(
-        "DotProduct also judges the whole tensor, so only one may be joined, and only with &");
+  const std::vector<const Rule*> tests = whole_tests(rule);
+  if (!tests.empty() && join != Rule::Join::kAll) {
+    throw InvalidValue("a rule that judges the whole tensor can be joined only with &");
+  }
+  if (std::ranges::count(tests, Rule::Whole::kDotProduct, &Rule::whole) > 1 ||
+      std::ranges::count(tests, Rule::Whole::kScatter, &Rule::whole) > 1) {
+    throw InvalidValue("only one DotProduct, and one derived rule, may be joined");
   }
   if (depth(rule) > kMaxDepth) {
     throw InvalidValue(sentence("rules may nest at most ", kMaxDepth, " deep; join fewer of them"));
@@ -134,11 +137,13 @@ Rule dot_product_rule(Tensor bounds, double ksb, std::int64_t s, double abs_boun
   checked_tolerance("DotProduct: ksb", ksb);
   checked_tolerance("DotProduct: abs_bound", abs_bound);
   checked_tolerance("DotProduct: variance_error_bound", variance_error_bound);
-  return tosa_rule(
+  Rule rule = tosa_rule(
       Formula::kDotProduct, std::move(bounds),
       {.abs_bound = abs_bound > 0 ? abs_bound : 2 * ksb,
        .variance_error_bound = variance_error_bound > 0 ? variance_error_bound : 1.6 * ksb,
        .tests_bias = s >= 3 && s <= 5});
+  rule.whole = Rule::Whole::kDotProduct;
+  return rule;
 }
 
 Rule reduce_product_rule(double n, std::optional<Tensor> bounds) {
@@ -156,11 +161,33 @@ Rule max_relative_rule(double max, double scale, double ulp_bound) {
                     .ulp_bound = checked_tolerance("MaxRelative: ulp_bound", ulp_bound)});
 }
 
-const Rule* find_dot_product(const Rule& rule) {
-  for (const Rule& member : rule.members) {
-    if (const Rule* found = find_dot_product(member)) return found;
+Rule moment_rule(Rule::Whole whole, double limit, bool equal_nan) {
+  if (whole == Rule::Whole::kRelativeNorm) {
+    checked_tolerance("RelativeNorm: max", limit);
+  } else if (!(std::abs(limit) <= 1)) {
+    throw InvalidValue(sentence(whole == Rule::Whole::kCosine ? "Cosine" : "Correlation",
+                                ": min must be from -1 to 1, but got ", limit));
   }
-  return rule.tolerance.formula == Formula::kDotProduct ? &rule : nullptr;
+  Rule rule = close_rule(0, INFINITY, equal_nan);
+  rule.whole = whole;
+  rule.limit = limit;
+  return rule;
+}
+
+Rule scatter_rule(Tensor deviations) {
+  Rule rule = close_rule(0, INFINITY, true);
+  rule.whole = Rule::Whole::kScatter;
+  set_bounds(rule, std::move(deviations));
+  return rule;
+}
+
+std::vector<const Rule*> whole_tests(const Rule& rule) {
+  std::vector<const Rule*> tests;
+  if (rule.whole != Rule::Whole::kNone) tests.push_back(&rule);
+  for (const Rule& member : rule.members) {
+    for (const Rule* test : whole_tests(member)) tests.push_back(test);
+  }
+  return tests;
 }
 
 const char* bounds_name(const Rule& rule) {

@@ -22,6 +22,12 @@ struct Rule {
   std::optional<Tensor> bounds;
   Integer wrap = 0;  // The period of integers that wrap round, or 0.
   bool bitwise = false;
+
+  // A test of the whole tensor, on top of that of each element. `bounds` holds the standard
+  // deviations of kScatter.
+  enum class Whole { kNone, kDotProduct, kScatter, kCorrelation, kCosine, kRelativeNorm };
+  Whole whole = Whole::kNone;
+  double limit = 0;
 };
 
 Rule ulp_rule(double n, double lower, Underflow underflow, bool equal_nan);
@@ -42,8 +48,12 @@ Rule dot_product_rule(Tensor bounds, double ksb, std::int64_t s, double abs_boun
 Rule reduce_product_rule(double n, std::optional<Tensor> bounds);
 Rule max_relative_rule(double max, double scale, double ulp_bound);
 
-// The part of a rule that is a dot product. There is at most one.
-const Rule* find_dot_product(const Rule& rule);
+// Elements pass these if both sides are finite, or are the same infinity or NaN.
+Rule moment_rule(Rule::Whole whole, double limit, bool equal_nan);
+Rule scatter_rule(Tensor deviations);
+
+// The parts of a rule that test the whole tensor.
+std::vector<const Rule*> whole_tests(const Rule& rule);
 
 // The argument that holds a rule's tensor of bounds, for messages.
 const char* bounds_name(const Rule& rule);

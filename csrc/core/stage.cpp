@@ -8,7 +8,7 @@
 namespace ulpcheck {
 namespace {
 
-alignas(64) constexpr double kZeros[kBlockLanes] = {};
+alignas(64) constexpr double kZeros[2 * kBlockLanes] = {};
 
 template <int kBytes>
 void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, int rows, int columns,
@@ -73,6 +73,17 @@ void Stage::load(const Block& block) {
   const int padding = words_for(block.count()) * kWordLanes - block.count();
   std::memset(gathered_ + block.count() * element_bytes_, 0, padding * element_bytes_);
   codes_ = gathered_;
+}
+
+void Stage::load_zeros() {
+  codes_ = reinterpret_cast<const std::byte*>(kZeros);
+  origin_ = nullptr;
+  real_ = nullptr;
+}
+
+bool Stage::is_all_zero_bits() const {
+  const int lines = words_for(rows_ * columns_) * element_bytes_;
+  return kernels_.same_lines(codes_, reinterpret_cast<const std::byte*>(kZeros), lines);
 }
 
 void Stage::gather(const std::byte* origin, const Block& block, bool dense) {

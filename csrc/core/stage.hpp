@@ -17,6 +17,10 @@ class Stage {
   // a whole word. Memory that is already so is read in place.
   void load(const Block& block);
 
+  // Makes them zero bits instead, until the next load().
+  void load_zeros();
+  bool is_all_zero_bits() const;
+
   // Makes real() and imaginary() their values.
   void decode();
 

@@ -56,6 +56,13 @@ void Summary::merge(const Summary& other) {
   unproven += other.unproven;
   dot_errors.add(other.dot_errors);
   dot_errors_squared.add(other.dot_errors_squared);
+  scatter.add(other.scatter);
+  scatter_count += other.scatter_count;
+  moments.merge(other.moments);
+  if (survey && other.survey) survey->merge(*other.survey);
+  strength.zero_mismatches += other.strength.zero_mismatches;
+  strength.has_nonzero |= other.strength.has_nonzero;
+  strength.has_number |= other.strength.has_number;
   raise_figures(other.figures);
   keep_earlier(first, other.first);
   keep_earlier(first_beyond_cap, other.first_beyond_cap);

@@ -1,4 +1,5 @@
-// What a check found. Summaries of parts merge to the same whole in any order.
+// What a check found. Summaries of parts merge to the same whole in any order, but for the last
+// bits of the moments.
 #pragma once
 
 #include <array>
@@ -8,6 +9,8 @@
 #include <vector>
 
 #include "core/exact_sum.hpp"
+#include "core/moments.hpp"
+#include "core/survey.hpp"
 #include "core/tensor.hpp"
 #include "kernels/kernels.hpp"
 
@@ -48,6 +51,13 @@ struct Fault {
   double value;  // The code, if it has stray bits.
 };
 
+// Whether a pass would prove anything.
+struct Strength {
+  std::int64_t zero_mismatches = 0;  // Those of an output of all zeros.
+  bool has_nonzero = false;          // Among the references. Exact if the count above is.
+  bool has_number = false;           // A reference that is not NaN.
+};
+
 struct Summary {
   static constexpr std::size_t kWorstKept = 5;
 
@@ -59,7 +69,12 @@ struct Summary {
   std::int64_t cap_mismatches = 0;      // That fail the cap too.
   std::int64_t unproven = 0;            // See Verdicts.
   Figures figures;
+  Strength strength;
   ExactSum dot_errors, dot_errors_squared;
+  ExactSum scatter;
+  std::int64_t scatter_count = 0;
+  Moments moments;
+  std::optional<Survey> survey;
   std::optional<Mismatch> first;
   std::optional<Mismatch> first_beyond_cap;
   std::vector<Mismatch> worst;  // The worst first.

@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <limits>
 
-#include "kernels/kernels.hpp"
-
 namespace ulpcheck {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/tensor.hpp"
+#include "kernels/kernels.hpp"
 
 namespace ulpcheck {
 
@@ -29,6 +30,12 @@ class Walk {
 
   std::int64_t block_count() const { return block_count_; }
   void locate(std::int64_t number, Block& block) const;
+
+  // How many whole blocks lie end to end along the first axis, from this one on.
+  std::int64_t run_length(std::int64_t number) const {
+    return axes_[0].step == kBlockLanes ? axes_[0].extent / kBlockLanes - number % axes_[0].steps
+                                        : 0;
+  }
 
   // Offsets from a block's origin. They are the same in every block.
   std::int64_t column_stride(int track) const { return axes_[0].strides[track]; }

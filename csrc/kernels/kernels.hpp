@@ -41,6 +41,11 @@ enum class Formula {
 constexpr Formula kFirstTosaFormula = Formula::kTosaAbsError;
 constexpr Formula kLastFormula = Formula::kRescaleInexact;
 
+consteval bool reads_bounds(Formula formula) {
+  return formula != Formula::kUlp && formula != Formula::kClose &&
+         formula != Formula::kMaxRelative && formula != Formula::kReduceProduct;
+}
+
 enum class Underflow { kStrict, kFlush, kBand };
 
 // Named as in TOSA's configuration.
@@ -113,14 +118,18 @@ struct Pairs {
 };
 
 // The formats that the screen widens as it reads them, which saves a pass.
-enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16 };
+enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16, kScaledFloat16 };
 
-// The two sides of a block as the screen takes them: `expected` is float64 or like `actual`.
+struct Side {
+  const std::byte* codes;
+  Encoding encoding = Encoding::kFloat64;
+  double scale = 1;  // What a kScaledFloat16 is multiplied by.
+};
+
+// A block as the screen takes it. `expected` is float64 or, outside TOSA, encoded like `actual`.
 struct Codes {
-  const std::byte* actual;
-  const std::byte* expected;
-  Encoding actual_encoding = Encoding::kFloat64;
-  Encoding expected_encoding = Encoding::kFloat64;
+  Side actual;
+  Side expected;
 };
 
 // An error of at most
@@ -132,6 +141,26 @@ struct Envelope {
   double per_binade;
   double floor;
   double share;
+};
+
+// With u as the ULP for Ulp and the allowance for other rules, an error is a mismatch of no further
+// interest if it is within `figures` and max(u * ordinary_up_to, ordinary_error), and beyond
+//   u * fails_beyond + |e| * 2^-50 + margin,   or just u where the rule limits the difference.
+struct Sieve {
+  Envelope figures;
+  double fails_beyond;
+  double margin;
+  double ordinary_up_to;
+  double ordinary_error;
+};
+
+// An error passes if, in float32, it is below
+//   factor * max(2^ilog2(e), floor)   for a non-zero e, if `in_ulps`;
+//   factor * |e| + floor              otherwise.
+struct Skim {
+  bool in_ulps;
+  float factor;
+  float floor;
 };
 
 // A normal number times this is smaller, even after one more rounding.
@@ -157,6 +186,17 @@ struct ErrorSums {
   double squared;
 };
 
+// One wild element, or a few, must not decide a test of the scatter.
+constexpr double kLargestScatter = 8;
+
+struct Sizes {
+  double actual, expected, difference;
+};
+
+struct ShiftedSums {
+  double actual, expected, actual_squared, expected_squared, products, difference_squared;
+};
+
 struct NonFinite {
   LaneSet lanes;  // With a NaN or an infinity on either side.
   LaneSet nan;    // With a NaN on either side.
@@ -174,9 +214,14 @@ struct Kernels {
   // Converts codes to doubles. Returns false if one is out of the ordinary: a code with stray
   // bits, or an integer beyond 2^50, whose differences a double may not hold.
   bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
+  // Makes kScaledFloat16 of an 8-bit float. A code that does not fit becomes NaN.
+  void (*widen_float8)(const Format&, const std::byte* codes, int words, std::uint16_t* halves);
   void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
   // Whether two runs of 64-byte lines are equal.
   bool (*same_lines)(const std::byte*, const std::byte*, int lines);
+
+  // Whether all of a block surely passes. Both sides have one encoding, narrower than float64.
+  bool (*skim)(const Skim&, const Codes&, int words);
 
   int (*count)(const LaneSet&);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
@@ -186,14 +231,20 @@ struct Kernels {
   LaneSet (*screen)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
                     int words);
 
-  // For the formulas of TOSA, whose allowances the screen takes ready-made. Returns the lanes in
-  // which an error within the allowance is sure to pass.
-  LaneSet (*tosa_allowances)(const Criterion&, const double* expected, const double* bounds,
-                             int words, double* allowances);
+  // The lanes that surely fail, and change nothing else in a report. Not for the formulas of TOSA.
+  LaneSet (*sift)(const Criterion&, const Sieve&, const Codes&, const double* bounds, int words);
 
   // Over the scaled errors of a dot product that pass, added in the same order on every CPU.
   ErrorSums (*sum_dot_errors)(const Criterion&, const Pairs&, const double* bounds,
                               const LaneSet& selected, int words);
+
+  // The squares of the errors beyond half a ULP, each in units of its standard deviation.
+  double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,
+                        const LaneSet& finite, int words);
+  Sizes (*largest_sizes)(const Pairs&, const LaneSet& finite, int words);
+  // Over the values times their scales, less those of the lane `pivot`.
+  ShiftedSums (*sum_shifted)(const Pairs&, const Sizes& scales, int pivot, const LaneSet& finite,
+                             int words);
 
   // The exact verdict of each lane.
   void (*judge)(const Criterion&, const Pairs&, const double* bounds, int words, Verdicts&);

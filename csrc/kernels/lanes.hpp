@@ -96,27 +96,37 @@ template <typename Visit>
   for (int lane = 0; lane < words * kWordLanes; lane += kLanes) visit(lane);
 }
 
-// Likewise, and gathers the masks that test(lane) returns.
+// Gathers the masks that test(step, offset) returns for the vector at lane step + offset. Steps are
+// unrolled, so the offset is a constant.
 template <typename Test>
-[[gnu::always_inline]] inline LaneSet lanes_where(int words, Test test) {
+[[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test) {
+  constexpr int kStepLanes = 16;
   LaneSet set{};
-  for (int word = 0; word < words; ++word) {
-    std::uint64_t bits = 0;
-#pragma GCC unroll 16
-    for (int i = 0; i < kWordLanes; i += kLanes) {
-      bits |= simd::to_bits(test(word * kWordLanes + i).raw) << i;
-    }
-    set.words[word] = bits;
+  for (int step = 0; step < words * kWordLanes; step += kStepLanes) {
+    std::uint16_t bits = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < kStepLanes; i += kLanes) bits |= simd::to_bits(test(step, i).raw) << i;
+    __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + step / 8, &bits, sizeof bits);
   }
   return set;
 }
 
-// Asks for memory that a later block will read. The hardware's prefetcher falls behind when the
-// operands of a block are read one after the other. An address past the end is harmless.
-inline void prefetch_ahead(const void* address, int bytes_per_lane) {
-  constexpr int kLanesAhead = 2 * kBlockLanes;
-  const auto ahead = reinterpret_cast<std::uintptr_t>(address) + kLanesAhead * bytes_per_lane;
+// Likewise for test(lane).
+template <typename Test>
+[[gnu::always_inline]] inline LaneSet lanes_where(int words, Test test) {
+  return lanes_by_step(words, [&](int step, int offset) { return test(step + offset); });
+}
+
+// An address past the end is harmless.
+inline void prefetch_at(const void* address, int bytes_ahead) {
+  const auto ahead = reinterpret_cast<std::uintptr_t>(address) + bytes_ahead;
   __builtin_prefetch(reinterpret_cast<const void*>(ahead));
+}
+
+// Asks for memory that a later block will read. The hardware's prefetcher falls behind when the
+// operands of a block are read one after the other.
+inline void prefetch_ahead(const void* address, int bytes_per_lane) {
+  prefetch_at(address, 2 * kBlockLanes * bytes_per_lane);
 }
 
 }  // namespace

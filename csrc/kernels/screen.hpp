@@ -1,91 +1,139 @@
-// The fast path. It clears lanes that need no closer look, and never fails one.
+// The fast paths. Each picks out lanes that need no closer look, and leaves any doubt to the judge.
+// core/envelope.cpp says why their limits are safe.
 #pragma once
 
 #include "kernels/formulas.hpp"
+#include "kernels/tosa.hpp"
 
 namespace ulpcheck {
 namespace {
 
-// Unlike memcmp, this reads ahead into the next blocks.
-bool same_lines(const std::byte* x, const std::byte* y, int lines) {
-  if (__builtin_memcmp(x, y, 16) != 0) return false;  // Most blocks that differ end here.
-  Bits differing{};
-  for (int line = 0; line < 64 * lines; line += 64) {
-    prefetch_ahead(x + line, 4);
-    prefetch_ahead(y + line, 4);
-    for (int at = line; at < line + 64; at += sizeof differing) {
-      Bits x_bits, y_bits;
-      __builtin_memcpy(&x_bits, x + at, sizeof x_bits);
-      __builtin_memcpy(&y_bits, y + at, sizeof y_bits);
-      differing |= x_bits ^ y_bits;
-    }
-  }
-  std::uint64_t any = 0;
-  for (int i = 0; i < kLanes; ++i) any |= differing[i];
-  return any == 0;
-}
-
 template <Encoding kEncoding>
-[[gnu::always_inline]] inline Doubles stream(const std::byte* codes, int lane) {
+[[gnu::always_inline]] inline Doubles stream(const Side& side, int lane, int offset) {
   constexpr int kBytes = kEncoding == Encoding::kFloat64   ? 8
                          : kEncoding == Encoding::kFloat32 ? 4
                                                            : 2;
-  codes += lane * kBytes;
-  if (lane * kBytes % 64 == 0) prefetch_ahead(codes, kBytes);
+  const std::byte* codes = side.codes + (lane + offset) * kBytes;
+  if constexpr (kEncoding == Encoding::kScaledFloat16)
+    return simd::load_float16(codes) * side.scale;
+  if (offset * kBytes % 64 == 0) prefetch_ahead(codes, kBytes);
   if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
   if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
   return load(codes);
 }
 
-template <Formula kFormula, Encoding kActual, Encoding kExpected>
-LaneSet screen_by(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
-                  const double* bounds, int words) {
-  return lanes_where(words, [&](int lane) {
-    const Doubles actual = stream<kActual>(codes.actual, lane);
-    const Doubles expected = stream<kExpected>(codes.expected, lane);
-    const Doubles magnitude = abs(expected);
-
-    Doubles limit = max(binade(expected) * envelope.per_binade, envelope.floor);
-    limit = min(limit, magnitude * envelope.relative);
-    // The envelope holds all of the Ulp rule.
-    if constexpr (kFormula == Formula::kClose) {
-      limit = min(limit, close_allowance(criterion.tolerance, magnitude) * envelope.share);
-    } else if constexpr (kFormula == Formula::kPerElement) {
-      limit = min(limit, load(bounds + lane) * envelope.share);
-    } else if constexpr (kFormula == Formula::kAbsError) {
-      const Doubles allowance = abs_error_allowance(criterion, magnitude, load(bounds + lane));
-      limit = min(limit, allowance * envelope.share);
-    }
-    // This comes last, so that the limit is finite whatever NaNs arose above.
-    limit = min(limit, envelope.absolute);
-
-    // A subnormal limit may have been rounded up. Adding DBL_MIN keeps it from clearing anything.
-    return (abs(actual - expected) + DBL_MIN <= limit) | equal(actual, expected);
-  });
-}
-
-template <Formula kFormula, Encoding kActual>
-auto screen_for(const Codes& codes) {
-  return codes.expected_encoding == kActual ? screen_by<kFormula, kActual, kActual>
-                                            : screen_by<kFormula, kActual, Encoding::kFloat64>;
-}
-
 template <Formula kFormula>
-auto screen_for(const Codes& codes) {
-  using enum Encoding;
-  return codes.actual_encoding == kFloat32    ? screen_for<kFormula, kFloat32>(codes)
-         : codes.actual_encoding == kBfloat16 ? screen_for<kFormula, kBfloat16>(codes)
-         : codes.actual_encoding == kFloat16  ? screen_for<kFormula, kFloat16>(codes)
-                                              : screen_for<kFormula, kFloat64>(codes);
+[[gnu::always_inline]] inline Doubles stream_bound(const double* bounds, int lane, int offset) {
+  if constexpr (!reads_bounds(kFormula)) return 0.0;
+  return stream<Encoding::kFloat64>({reinterpret_cast<const std::byte*>(bounds)}, lane, offset);
+}
+
+// The limit is finite whatever NaNs arise, because `absolute` comes last.
+[[gnu::always_inline]] inline Doubles limit_within(const Envelope& envelope, Doubles expected,
+                                                   Doubles further) {
+  const Doubles in_ulps = max(binade(expected) * envelope.per_binade, envelope.floor);
+  return min(min(min(in_ulps, abs(expected) * envelope.relative), further), envelope.absolute);
+}
+
+// The allowance of a general rule other than Ulp.
+template <Formula kFormula>
+[[gnu::always_inline]] inline Doubles allowance(const Criterion& criterion, Doubles expected,
+                                                Doubles bound) {
+  if constexpr (kFormula == Formula::kClose) {
+    return close_allowance(criterion.tolerance, abs(expected));
+  }
+  if constexpr (kFormula == Formula::kAbsError) {
+    return abs_error_allowance(criterion, abs(expected), bound);
+  }
+  return bound;
+}
+
+// In both kernels, a subnormal limit may have been rounded up. Adding DBL_MIN to the error keeps
+// such a limit from admitting anything.
+struct Screen {
+  template <Formula kFormula, Encoding kActual, Encoding kExpected>
+  static LaneSet run(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
+                     const double* bounds, int words) {
+    return lanes_by_step(words, [&](int lane, int offset) {
+      const Doubles actual = stream<kActual>(codes.actual, lane, offset);
+      const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
+      const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
+      const Doubles error = abs(actual - expected) + DBL_MIN;
+      const auto within = [&](Doubles limit) { return (error <= limit) | equal(actual, expected); };
+
+      if constexpr (kFormula == Formula::kUlp) {  // The envelope holds all of this rule.
+        const Doubles in_ulps = max(binade(expected) * envelope.per_binade, envelope.floor);
+        return within(min(min(in_ulps, abs(expected) * envelope.relative), envelope.absolute));
+      } else if constexpr (kFormula < kFirstTosaFormula) {
+        const Doubles allowed = allowance<kFormula>(criterion, expected, bound);
+        const Mask cleared = within(limit_within(envelope, expected, allowed * envelope.share));
+        return reads_bounds(kFormula) ? cleared & (bound >= 0.0) : cleared;
+      } else {
+        const Doubles allowed = tosa_allowance<kFormula>(criterion, expected, bound);
+        return within(limit_within(envelope, expected, allowed * envelope.share)) &
+               allowance_is_enough<kFormula>(expected, bound, allowed);
+      }
+    });
+  }
+};
+
+struct Sift {
+  template <Formula kFormula, Encoding kActual, Encoding kExpected>
+  static LaneSet run(const Criterion& criterion, const Sieve& sieve, const Codes& codes,
+                     const double* bounds, int words) {
+    return lanes_by_step(words, [&](int lane, int offset) {
+      const Doubles actual = stream<kActual>(codes.actual, lane, offset);
+      const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
+      const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
+      const Doubles error = abs(actual - expected);
+
+      const Doubles unit = kFormula == Formula::kUlp
+                               ? ulp_at(criterion.precision, expected)
+                               : allowance<kFormula>(criterion, expected, bound);
+      Doubles passing = unit;
+      if constexpr (kFormula == Formula::kUlp || kFormula == Formula::kAbsError) {
+        passing = unit * sieve.fails_beyond + (abs(expected) * 0x1p-50 + sieve.margin);
+      }
+      const Doubles ordinary = max(unit * sieve.ordinary_up_to, sieve.ordinary_error);
+      const Mask found =
+          (error > passing) & (error + DBL_MIN <= limit_within(sieve.figures, expected, ordinary));
+      return reads_bounds(kFormula) ? found & (bound >= 0.0) : found;
+    });
+  }
+};
+
+template <typename Kernel, Formula kFormula, Encoding kActual>
+auto for_expected(const Codes& codes) {
+  if constexpr (kFormula < kFirstTosaFormula) {
+    if (codes.expected.encoding == kActual) return Kernel::template run<kFormula, kActual, kActual>;
+  }
+  return Kernel::template run<kFormula, kActual, Encoding::kFloat64>;
+}
+
+template <typename Kernel, Formula kLast>
+auto compiled_for(const Criterion& criterion, const Codes& codes) {
+  return for_formula<Formula::kUlp, kLast>(criterion.tolerance.formula, [&]<Formula kFormula>() {
+    using enum Encoding;
+    const Encoding actual = codes.actual.encoding;
+    return actual == kFloat32         ? for_expected<Kernel, kFormula, kFloat32>(codes)
+           : actual == kBfloat16      ? for_expected<Kernel, kFormula, kBfloat16>(codes)
+           : actual == kFloat16       ? for_expected<Kernel, kFormula, kFloat16>(codes)
+           : actual == kScaledFloat16 ? for_expected<Kernel, kFormula, kScaledFloat16>(codes)
+                                      : for_expected<Kernel, kFormula, kFloat64>(codes);
+  });
 }
 
 LaneSet screen(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
                const double* bounds, int words) {
-  // The formulas of TOSA come last, and are screened like bounds for each element.
-  const auto run = for_formula<Formula::kUlp, Formula::kPerElement>(
-      criterion.tolerance.formula, [&]<Formula kFormula>() { return screen_for<kFormula>(codes); });
+  const auto run = compiled_for<Screen, kLastFormula>(criterion, codes);
   return run(criterion, envelope, codes, bounds, words);
+}
+
+LaneSet sift(const Criterion& criterion, const Sieve& sieve, const Codes& codes,
+             const double* bounds, int words) {
+  const auto run = compiled_for<Sift, Formula::kPerElement>(criterion, codes);
+  return run(criterion, sieve, codes, bounds, words);
 }
 
 }  // namespace

@@ -6,20 +6,27 @@
 #include "kernels/rank.hpp"
 #include "kernels/screen.hpp"
 #include "kernels/select.hpp"
+#include "kernels/skim.hpp"
+#include "kernels/sums.hpp"
 
 namespace ulpcheck {
 
 constinit const Kernels ULPCHECK_TABLE = {
     .isa = ULPCHECK_ISA_NAME,
     .decode = decode,
+    .widen_float8 = widen_float8,
     .split_complex = split_complex,
     .same_lines = same_lines,
+    .skim = skim,
     .count = count,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,
     .screen = screen,
-    .tosa_allowances = tosa_allowances,
+    .sift = sift,
     .sum_dot_errors = sum_dot_errors,
+    .sum_scatter = sum_scatter,
+    .largest_sizes = largest_sizes,
+    .sum_shifted = sum_shifted,
     .judge = judge,
     .measure = measure,
     .find_non_finite = find_non_finite,

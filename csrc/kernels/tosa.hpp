@@ -164,58 +164,18 @@ template <Formula kFormula>
   }
 }
 
+// The lanes in which x = r, and any error within the allowance, is sure to pass.
 template <Formula kFormula>
-LaneSet list_allowances(const Criterion criterion, const double* expected, const double* bounds,
-                        int words, double* allowances) {
-  return lanes_where(words, [&](int lane) {
-    if (lane % 8 == 0) prefetch_ahead(expected + lane, sizeof(double));
-    if (lane % 8 == 0 && bounds) prefetch_ahead(bounds + lane, sizeof(double));
-    const Doubles r = load(expected + lane), b = load_bound(bounds, lane);
-    const Doubles allowed = tosa_allowance<kFormula>(criterion, r, b);
-    store(allowances + lane, allowed);
-
-    // The screen also clears x == r, so that must pass wherever this is true.
-    const Mask valid = allowed >= 0.0;
-    if constexpr (kFormula == Formula::kBoundedProduct) {
-      return valid & (b >= 1.0) & ((allowed < abs(r)) | equal(r, 0.0));
-    } else if constexpr (kFormula == Formula::kDotProduct) {
-      return valid & is_finite(r) & ((b > 0.0) | equal(r, 0.0));
-    } else if constexpr (kFormula == Formula::kRescaleInexact) {
-      return r <= b;
-    } else {
-      return valid;
-    }
-  });
-}
-
-LaneSet tosa_allowances(const Criterion& criterion, const double* expected, const double* bounds,
-                        int words, double* allowances) {
-  const auto run = for_formula<kFirstTosaFormula, kLastFormula>(
-      criterion.tolerance.formula, []<Formula kFormula>() { return list_allowances<kFormula>; });
-  return run(criterion, expected, bounds, words, allowances);
-}
-
-ErrorSums sum_dot_errors(const Criterion& criterion, const Pairs& pairs, const double* bounds,
-                         const LaneSet& selected, int words) {
-  constexpr int kColumns = 8;  // Running sums, however many of them fit a vector.
-  double plain[kColumns] = {}, squared[kColumns] = {};
-  for (int row = 0; row < words * kWordLanes; row += kColumns) {
-    prefetch_ahead(pairs.expected + row, sizeof(double));
-    prefetch_ahead(bounds + row, sizeof(double));
-    for (int column = 0; column < kColumns; column += kLanes) {
-      const int lane = row + column;
-      const DotError error = dot_error(criterion, load_pair(pairs, lane), load(bounds + lane));
-      const Doubles z = select(mask_at(selected, lane), error.scaled, 0.0);
-      store(plain + column, load(plain + column) + z);
-      store(squared + column, load(squared + column) + z * z);
-    }
+[[gnu::always_inline]] inline Mask allowance_is_enough(Doubles r, Doubles b, Doubles allowed) {
+  const Mask valid = allowed >= 0.0;
+  if constexpr (kFormula == Formula::kBoundedProduct) {
+    return valid & (b >= 1.0) & ((allowed < abs(r)) | equal(r, 0.0));
   }
-  ErrorSums sums{0, 0};
-  for (int column = 0; column < kColumns; ++column) {
-    sums.plain += plain[column];
-    sums.squared += squared[column];
+  if constexpr (kFormula == Formula::kDotProduct) {
+    return valid & is_finite(r) & ((b > 0.0) | equal(r, 0.0));
   }
-  return sums;
+  if constexpr (kFormula == Formula::kRescaleInexact) return r <= b;
+  return valid;
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ class Check {
     if (bounds) limits = read_beside(config, "the bounds", *bounds, shape);
     rule = rule_for(config, limits, in_pair);
     request.rule = &rule;
-    request.measures_tolerance_used = options.measures_tolerance_used;
+    request.measures_tolerance_used =
+        options.measures_tolerance_used && config.mode != "FP_SPECIAL";
   }
   Check(const Check&) = delete;
 

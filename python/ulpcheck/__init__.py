@@ -1,11 +1,18 @@
 """Check a tensor against its reference, as fast as memory can be read."""
 
-from ulpcheck._compare import check, compare
+from ulpcheck import derive
+from ulpcheck._compare import check, compare, diagnose
 from ulpcheck._engine import isa
 from ulpcheck._exports import publish as _publish
+from ulpcheck._html import HtmlReport, html_report
+from ulpcheck._many import check_all, compare_all
+from ulpcheck._open import open_tensor, open_tensors
 from ulpcheck._region import Region
-from ulpcheck._report import Mismatch, MismatchError, Report, Statistic, WeakCheckWarning
+from ulpcheck._report import Finding, Mismatch, MismatchError, Report, Statistic, WeakCheckWarning
 from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
+from ulpcheck._suggest import suggest
+from ulpcheck._summary import Summary
+from ulpcheck._whole_rules import Correlation, Cosine, NoWorseThan, RelativeNorm
 from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
 
 __version__ = "0.1.0"
@@ -13,21 +20,36 @@ __version__ = "0.1.0"
 __all__ = [
     "AbsError",
     "Close",
+    "Correlation",
+    "Cosine",
     "DotProduct",
     "Exact",
+    "Finding",
+    "HtmlReport",
     "MaxRelative",
     "Mismatch",
     "MismatchError",
+    "NoWorseThan",
     "ReduceProduct",
     "Region",
+    "RelativeNorm",
     "Report",
     "Rule",
     "Statistic",
+    "Summary",
     "Ulp",
     "WeakCheckWarning",
     "Within",
     "check",
+    "check_all",
     "compare",
+    "compare_all",
+    "derive",
+    "diagnose",
+    "html_report",
     "isa",
+    "open_tensor",
+    "open_tensors",
+    "suggest",
 ]
 _publish(globals())

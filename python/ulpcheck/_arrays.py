@@ -1,12 +1,15 @@
 """Turns what a user passes into a tensor, without copying an array."""
 
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._arguments import shown
+from ulpcheck._files import Options, open_only, settled
 from ulpcheck._formats import ElementType, type_of
 from ulpcheck._frameworks import from_framework
 from ulpcheck._tensors import InMemory, Piecewise, Tensor
@@ -21,6 +24,8 @@ def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) ->
         found = value
     elif isinstance(value, int | float | complex | list | tuple):
         found, raw_bits_are = _from_python(name, value), None
+    elif isinstance(value, os.PathLike):
+        found = settled(open_only(name, Path(value), Options(dtype=raw_bits_are)))
     else:
         found = from_framework(name, value)
 

@@ -18,6 +18,9 @@ class Budget(NamedTuple):
         return max(self.mismatches, math.floor(self.fraction * checked))
 
 
+NO_BUDGET = Budget(0, 0)
+
+
 def read_budget(max_mismatches: Any, max_mismatch_fraction: Any) -> Budget:
     mismatches = whole_number("max_mismatches", max_mismatches, least=0)
     if type(max_mismatch_fraction) is int and max_mismatch_fraction == 0:

@@ -1,22 +1,27 @@
-"""``compare`` and ``check``."""
+"""``compare``, ``check`` and ``diagnose``."""
 
 from __future__ import annotations
 
-import dataclasses
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ulpcheck._budget import read_budget
-from ulpcheck._engine import run
+from ulpcheck import _core
+from ulpcheck._budget import NO_BUDGET, read_budget
+from ulpcheck._diagnosis import diagnosed
+from ulpcheck._engine import is_in_memory, run
+from ulpcheck._formats import type_of
+from ulpcheck._job import Job
+from ulpcheck._notes import WEAK_PASS, weakness
+from ulpcheck._outcomes import observers, report_of, testing_strength
 from ulpcheck._prepare import prepare
 from ulpcheck._region import Region
-from ulpcheck._report import MismatchError, Report
-from ulpcheck._reporting import report_on
-from ulpcheck._rules import Rule
+from ulpcheck._report import Finding, MismatchError, Report, WeakCheckWarning
+from ulpcheck._rules import Rule, default_rule
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
+    from numpy.typing import DTypeLike
 
 
 def compare(
@@ -35,7 +40,7 @@ def compare(
     """Compare a tensor with its reference, in one pass and without copying either.
 
     Args:
-        actual: The tensor under test: an array of any library, a list or a scalar.
+        actual: The tensor under test: an array of any library, a list, a scalar or a file.
         expected: The reference, of the same shape and any type, or a scalar.
         rule: What each element must satisfy. The default depends on the type of ``actual``.
         where: A mask, broadcast to the shape. Elements are checked where it is not zero.
@@ -54,9 +59,7 @@ def compare(
         TypeError, ValueError: The arguments cannot be compared. A mismatch raises nothing.
     """
     budget = read_budget(max_mismatches, max_mismatch_fraction)
-    job = prepare(actual, expected, rule, where, region, cap, dtype, threads)
-    findings = run(job)
-    return report_on(job, findings, budget.allows(findings.checked))
+    return report_of(prepare(actual, expected, rule, where, region, cap, dtype, threads), budget)
 
 
 def check(
@@ -72,28 +75,77 @@ def check(
     dtype: DTypeLike | None = None,
     threads: int | None = None,
 ) -> None:
-    """Raise :class:`MismatchError` unless the tensor passes. See :func:`compare` for arguments."""
+    """Raise :class:`MismatchError` unless the tensor passes. See :func:`compare` for arguments.
+
+    A failure is diagnosed, and a pass that proves nothing gives a :class:`WeakCheckWarning`.
+    """
     __tracebackhide__ = True
+    is_plain = (
+        where is region is cap is dtype is threads is None
+        and type(max_mismatches) is type(max_mismatch_fraction) is int
+        and max_mismatches == max_mismatch_fraction == 0
+        and type(actual) is type(expected) is np.ndarray
+    )
+    if is_plain and surely_passes(actual, expected, rule, strongly=True):
+        return
+
     budget = read_budget(max_mismatches, max_mismatch_fraction)
     job = prepare(actual, expected, rule, where, region, cap, dtype, threads)
-    findings = run(job)
-    if not findings.passes(0):
-        report = report_on(job, findings, budget.allows(findings.checked))
-        if not report.passed:
-            raise MismatchError(report)
+    if not is_plain and budget == NO_BUDGET and passes_at_once(job, strongly=True):
+        return
+    report = report_of(job, budget)
+    if not report.passed:
+        raise MismatchError(diagnosed(report, job))
+    warn_if_weak(report)
 
 
-def report_unequal_shapes(
-    actual: NDArray[Any], expected: NDArray[Any], rule: Rule | None, dtype: DTypeLike | None
-) -> Report:
-    """A failure, for callers to whom a difference in shape is a finding and not a misuse."""
-    nothing = [np.empty(0, array.dtype) for array in (actual, expected)]
-    report = compare(nothing[0], nothing[1], dtype=dtype)
-    return dataclasses.replace(
-        report,
-        passed=False,
-        reason=f"actual has shape {actual.shape} but expected has {expected.shape}",
-        rule=report.rule if rule is None else repr(rule),
-        shape=actual.shape,
-        expected_shape=expected.shape,
+def diagnose(
+    actual: Any,
+    expected: Any,
+    rule: Rule | None = None,
+    *,
+    where: Any = None,
+    region: Region | None = None,
+    dtype: DTypeLike | None = None,
+    threads: int | None = None,
+) -> list[Finding]:
+    """Why the tensor fails, the most likely first. Empty if it passes, or if nothing fits.
+
+    See :func:`compare` for the arguments.
+    """
+    job = prepare(actual, expected, rule, where, region, None, dtype, threads)
+    return list(diagnosed(report_of(job), job).findings)
+
+
+def surely_passes(actual: Any, expected: Any, rule: object, strongly: bool) -> bool:
+    """The shortest way to a pass, for two NumPy arrays. False leaves the answer open."""
+    tested, reference = type_of(actual.dtype), type_of(expected.dtype)
+    if tested is None or reference is None or observers:
+        return False
+    if rule is None:
+        rule = default_rule(tested.format)
+    if not isinstance(rule, Rule) or not rule._is_ready:
+        return False
+    return _core.surely_passes(
+        (actual, tested.row, tested.is_complex, False),
+        (expected, reference.row, reference.is_complex, False),
+        rule._native,
+        strongly,
     )
+
+
+def passes_at_once(job: Job, strongly: bool) -> bool:
+    """Likewise for any job that is cheap to run again if it fails."""
+    if observers or not is_in_memory(job):
+        return False
+    job = job._replace(goal=_core.Goal.verdict)
+    if strongly:
+        job = testing_strength(job, NO_BUDGET)
+    tally = run(job)
+    return tally.passes(0) and not weakness(job, tally, 0)
+
+
+def warn_if_weak(report: Report, prefix: str = "", stacklevel: int = 3) -> None:
+    for note in report.notes:
+        if note.startswith(WEAK_PASS):
+            warnings.warn(prefix + note, WeakCheckWarning, stacklevel=stacklevel)

@@ -11,18 +11,21 @@ _Array: TypeAlias = tuple[NDArray[Any], int, bool, bool]
 # Index, actual, expected, error, allowed, error in ULPs, and the stored bytes of both sides.
 _Mismatch: TypeAlias = tuple[tuple[int, ...], complex, complex, float, float, float, bytes, bytes]
 
-# The fields of ulpcheck._engine.Findings.
-_Findings: TypeAlias = tuple[
+# The fields of ulpcheck._engine.Tally.
+_Tally: TypeAlias = tuple[
     int, int, int, int, int, int,
     float, float, float,
     _Mismatch | None, _Mismatch | None, list[_Mismatch],
     int, float, list[tuple[str, float, float, bool]],
+    int, bool, bool,
 ]  # fmt: skip
 
 # The verdict, the tensor's name, the mode, both shapes, both formats, the reason and the warning.
 _TosaResult: TypeAlias = tuple[
-    bool, str, str, tuple[int, ...], tuple[int, ...], str, str, str, str, _Findings
+    bool, str, str, tuple[int, ...], tuple[int, ...], str, str, str, str, _Tally
 ]
+
+SCATTER_LEAST_EXPONENT: int
 
 class Format:
     name: str
@@ -33,16 +36,36 @@ class Format:
     max: float
     is_float: bool
     def ulp(self, x: float, /) -> float: ...
+    def holds(self, narrow: Format, /) -> bool: ...
     def values_of_codes(self) -> NDArray[Any]: ...
 
 class Underflow:
     __members__: ClassVar[dict[str, Underflow]]
 
-class Rule: ...
+class Goal:
+    report: ClassVar[Goal]
+    mismatches: ClassVar[Goal]
+    verdict: ClassVar[Goal]
+
+class Whole:
+    correlation: ClassVar[Whole]
+    cosine: ClassVar[Whole]
+    relative_norm: ClassVar[Whole]
+
+class Rule:
+    @property
+    def judges_whole_tensor(self) -> bool: ...
 
 class Outcome:
+    @property
+    def mismatches(self) -> int: ...
+    def unpack_survey(
+        self,
+    ) -> tuple[
+        NDArray[Any], NDArray[Any], NDArray[Any], dict[int, tuple[NDArray[Any], float, float]]
+    ]: ...
     def merge(self, other: Outcome, /) -> None: ...
-    def unpack(self, rule: Rule, /) -> _Findings: ...
+    def unpack(self, rule: Rule, /) -> _Tally: ...
 
 class TosaConfig:
     formats: list[str]
@@ -51,6 +74,7 @@ class TosaConfig:
 def formats() -> list[Format]: ...
 def in_default_fp_mode(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
 def isa() -> str: ...
+def thread_limit(threads: int, /) -> int: ...
 def cgroup_cpu_quota(membership: str, mount: str, /) -> int: ...
 def ulp_rule(n: float, lower: float, underflow: Underflow, equal_nan: bool, /) -> Rule: ...
 def abs_error_rule(
@@ -70,6 +94,8 @@ def dot_product_rule(
 ) -> Rule: ...
 def reduce_product_rule(n: float, bounds: _Array | None, /) -> Rule: ...
 def max_relative_rule(max: float, scale: float, ulp_bound: float, /) -> Rule: ...
+def moment_rule(whole: Whole, limit: float, equal_nan: bool, /) -> Rule: ...
+def scatter_rule(deviations: _Array, /) -> Rule: ...
 def joined_rule(needs_all: bool, members: Sequence[Rule], /) -> Rule: ...
 def check_region(
     shape: Sequence[int], anchor: Sequence[int], extents: Sequence[int], /
@@ -84,9 +110,15 @@ def compare(
     masks: Sequence[tuple[_Array, bool]],
     region: tuple[Sequence[int], Sequence[int]] | None,
     threads: int,
+    goal: Goal,
     measures_tolerance_used: bool,
+    budget_for_zeros: int | None,
+    survey_steps: Sequence[int] | None,
+    marks: NDArray[Any] | None,
+    earlier: Outcome | None,
     /,
 ) -> Outcome: ...
+def surely_passes(actual: _Array, expected: _Array, rule: Rule, strongly: bool, /) -> bool: ...
 def tosa_verify(
     config: TosaConfig,
     actual: Sequence[_Array],

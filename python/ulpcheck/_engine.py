@@ -1,44 +1,31 @@
-"""Runs a comparison in the core, whole or piece by piece."""
+"""Runs a job in the core, whole or piece by piece."""
 
 from __future__ import annotations
 
-import itertools
+import collections
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ulpcheck import _core
-from ulpcheck._formats import ElementType
-from ulpcheck._region import Region
-from ulpcheck._rules import Rule
-from ulpcheck._tensors import Box, Piecewise, Tensor
+from ulpcheck._job import Job
+from ulpcheck._pieces import pieces
+from ulpcheck._tensors import Box, Piecewise, extents_of
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from ulpcheck._core import _Mismatch
 
-_PIECE_ELEMENTS = 2**19
+# Each holds a piece of every tensor, so this bounds the memory used.
+_MOST_READERS = 4
+
+# Told how many more elements have been checked, after each piece.
+progress: ContextVar[Callable[[int], None] | None] = ContextVar("progress", default=None)
 
 
-class Selector(NamedTuple):
-    mask: Tensor
-    selects_zeros: bool = False
-
-
-class Job(NamedTuple):
-    """A comparison whose arguments have been validated."""
-
-    actual: Tensor
-    expected: Tensor
-    rule: Rule
-    under_test: ElementType
-    cap: Rule | None = None
-    selectors: Sequence[Selector] = ()
-    region: Region | None = None
-    threads: int = 0  # Zero leaves the choice to the core.
-    measures_tolerance_used: bool = False
-
-
-class Findings(NamedTuple):
+class Tally(NamedTuple):
     checked: int
     mismatches: int
     nan_mismatches: int
@@ -54,6 +41,10 @@ class Findings(NamedTuple):
     unproven: int
     tolerance_used: float
     statistics: list[tuple[str, float, float, bool]]
+    zero_mismatches: int
+    has_nonzero_reference: bool
+    has_reference_number: bool
+    undefined: int = 0
 
     def passes(self, allowed_mismatches: int) -> bool:
         if self.mismatches > allowed_mismatches or self.cap_mismatches:
@@ -61,53 +52,84 @@ class Findings(NamedTuple):
         return all(passed for *_, passed in self.statistics)
 
 
-def run(job: Job) -> Findings:
-    region = None if job.region is None else (job.region.anchor, job.region.shape)
-    tensors = job.actual, job.expected, *(selector.mask for selector in job.selectors)
-    if Piecewise not in map(type, tensors):
-        return Findings._make(_compare(job, None, region).unpack(job.rule._native))
+def run(job: Job) -> Tally:
+    return Tally(*outcome_of(job).unpack(job.rule._native))
 
-    shape = job.actual.shape
-    anchor, extents = region or ((0,) * len(shape), shape)
-    _core.check_region(shape, anchor, extents)
-    outcomes = (
-        _compare(job, box, ([cut.start for cut in box], [cut.stop - cut.start for cut in box]))
-        for box in _pieces(anchor, extents)
-    )
-    outcome = next(outcomes)
-    for later in outcomes:
-        outcome.merge(later)
-    return Findings._make(outcome.unpack(job.rule._native))
+
+def is_in_memory(job: Job) -> bool:
+    return Piecewise not in map(type, job.tensors())
+
+
+def outcome_of(job: Job) -> _core.Outcome:
+    if is_in_memory(job):
+        return _compare(job)
+    outcome, tell = None, progress.get()
+    for box, found in _by_pieces(job, lambda: outcome):
+        if outcome is None:
+            outcome = found
+        else:
+            outcome.merge(found)
+        if tell:
+            tell(math.prod(extents_of(box)))
+    assert outcome is not None
+    return outcome
+
+
+def compare_box(
+    job: Job, box: Box, marks: NDArray[Any] | None = None, earlier: _core.Outcome | None = None
+) -> _core.Outcome:
+    """``marks`` is all false and has the box's shape. It becomes true at each mismatch."""
+    # The parts must outlive the call: a rule only borrows its bounds.
+    piece = job.within(box).map_tensors(lambda tensor: tensor.part(box))
+    return _compare(piece, marks, earlier)
+
+
+def _by_pieces(
+    job: Job, so_far: Callable[[], _core.Outcome | None]
+) -> Iterator[tuple[Box, _core.Outcome]]:
+    """In the same order, and with the same pieces, for any number of threads."""
+    tensors = job.tensors()
+    boxes = pieces(job.box(), tensors)
+    first = next(boxes)
+    yield first, compare_box(job, first)
+    readers = min(_core.thread_limit(job.threads), _MOST_READERS) if first != job.box() else 1
+    if readers == 1 or not all(x.is_shareable for x in tensors if type(x) is Piecewise):
+        yield from ((box, compare_box(job, box, None, so_far())) for box in boxes)
+        return
+
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    job = job._replace(threads=1)
+    pending: collections.deque[tuple[Box, Future[_core.Outcome]]] = collections.deque()
+    with ThreadPoolExecutor(readers) as pool:
+        for box in boxes:
+            pending.append((box, pool.submit(compare_box, job, box, None, so_far())))
+            if len(pending) > 2 * readers:
+                done, future = pending.popleft()
+                yield done, future.result()
+        yield from ((done, future.result()) for done, future in pending)
 
 
 def _compare(
-    job: Job, box: Box | None, region: tuple[Sequence[int], Sequence[int]] | None
+    job: Job, marks: NDArray[Any] | None = None, earlier: _core.Outcome | None = None
 ) -> _core.Outcome:
     return _core.compare(
         job.actual.shape,
-        job.actual.for_core(box),
-        job.expected.for_core(box),
+        job.actual.in_memory().for_core(),
+        job.expected.in_memory().for_core(),
         job.rule._native,
         None if job.cap is None else job.cap._native,
         job.under_test.row,
-        [(mask.for_core(box), selects_zeros) for mask, selects_zeros in job.selectors],
-        region,
+        [(mask.in_memory().for_core(), selects_zeros) for mask, selects_zeros in job.selectors],
+        None if job.region is None else (job.region.anchor, job.region.shape),
         job.threads,
+        job.goal,
         job.measures_tolerance_used,
+        job.budget_for_zeros,
+        job.survey_steps,
+        marks,
+        earlier,
     )
-
-
-def _pieces(anchor: Sequence[int], extents: Sequence[int]) -> Iterator[Box]:
-    """Boxes of bounded size that cover a region, in C order. There is always at least one."""
-    cuts = []
-    for axis, (start, extent) in enumerate(zip(anchor, extents, strict=True)):
-        end = start + extent
-        if 0 in extents:
-            cuts.append([slice(start, end)])
-            continue
-        step = max(1, _PIECE_ELEMENTS // math.prod(extents[axis + 1 :]))
-        cuts.append([slice(at, min(at + step, end)) for at in range(start, end, step)])
-    return itertools.product(*cuts)
 
 
 def isa() -> str:

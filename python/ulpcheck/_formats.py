@@ -3,9 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._arguments import shown
+
+_NUMPYS_OWN = frozenset(np.dtype(code).name for code in "?bBhHiIqQefdFD")
 
 
 class ElementType(NamedTuple):
@@ -17,6 +20,14 @@ class ElementType(NamedTuple):
     @property
     def itemsize(self) -> int:
         return self.format.bytes * (2 if self.is_complex else 1)
+
+    @property
+    def storage(self) -> np.dtype[Any]:
+        """NumPy's own type for these elements, or else the unsigned one that holds their bits."""
+        return np.dtype(self.name if self.name in _NUMPYS_OWN else f"u{self.itemsize}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type_named, (self.name,)
 
 
 _REAL = {
@@ -40,12 +51,22 @@ def type_of(dtype: np.dtype[Any]) -> ElementType | None:
     return found
 
 
+def ulps_at(format: _core.Format, values: Any) -> NDArray[Any]:
+    """``Format.ulp`` for many values."""
+    if not format.is_float:
+        return np.ones(np.shape(values))
+    sizes = np.maximum(np.abs(values), 2.0**format.min_exponent)
+    return np.asarray(np.ldexp(1.0, np.frexp(sizes)[1] - 1 - format.fraction_bits))
+
+
 def type_named(dtype: Any) -> ElementType:
     """The type that a ``dtype=`` argument names."""
     if isinstance(dtype, str):
         if dtype not in TYPES:
             raise ValueError(f"dtype must be one of {', '.join(TYPES)}, but got {dtype!r}")
         return TYPES[dtype]
+    if type(dtype).__module__ == "torch":
+        return type_named(str(dtype).removeprefix("torch.").removesuffix("_x2"))
     try:
         found = type_of(np.dtype(dtype))
     except (TypeError, ValueError):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._formats import TYPES, ElementType, type_of
-from ulpcheck._tensors import Box, InMemory, Piecewise, Tensor
+from ulpcheck._tensors import Box, InMemory, Piecewise, Tensor, extents_of
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # The CPU, and the pinned memory of CUDA and ROCm.
 _TORCH_TYPES_THAT_NUMPY_LACKS = ("bfloat16", "float8", "float4")
@@ -34,6 +34,12 @@ def from_framework(name: str, value: Any) -> Tensor | NDArray[Any]:
         return _from_jax(value)
     if is_instance(value, "candle", "Tensor"):
         return _from_candle(value)
+    if (
+        is_instance(value, "dask.array", "Array")
+        or is_instance(value, "zarr", "Array")
+        or is_instance(value, "h5py", "Dataset")
+    ):
+        return _from_chunked(name, value)
     if isinstance(value, np.generic):
         return np.asarray(value)
     if isinstance(value, bytes):  # NumPy would take it for a string.
@@ -97,12 +103,42 @@ def _from_jax(array: Any) -> Tensor | NDArray[Any]:
     return Piecewise(array.shape, element_type, lambda box: np.asarray(array[box]))
 
 
+def _from_chunked(name: str, array: Any) -> Piecewise:
+    is_dask = is_instance(array, "dask.array", "Array")
+    if not all(isinstance(extent, int | np.integer) for extent in array.shape):
+        raise ValueError(f"{name} has chunks of unknown size; call .compute_chunk_sizes()")
+    void = array.dtype.type is np.void and array.dtype.names is None and array.dtype.itemsize <= 2
+    element_type = TYPES[f"uint{8 * array.dtype.itemsize}"] if void else type_of(array.dtype)
+    if element_type is None:
+        raise TypeError(f"{name} has dtype {array.dtype}, which ulpcheck does not read")
+
+    def fetch(box: Box) -> NDArray[Any]:
+        part = array[box]
+        return checked_chunk(part.compute() if is_dask else part, extents_of(box), array.dtype)
+
+    shape = tuple(map(int, array.shape))
+    return Piecewise(shape, element_type, fetch, chunked=array if is_dask else None)
+
+
+def checked_chunk(chunk: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Dask takes a chunk's shape and type on trust. Its bits would be misread if they were wrong."""
+    if is_instance(chunk, "numpy.ma", "MaskedArray"):
+        raise ValueError("a chunk is a masked array; fill it, and select elements with where=")
+    array = np.asarray(chunk)
+    if array.shape != shape or array.dtype.name != dtype.name:
+        raise ValueError(
+            f"a chunk is {array.dtype} of shape {array.shape}, but its array says {dtype} of "
+            f"shape {shape}; correct the dtype or chunks given to Dask"
+        )
+    return array
+
+
 def _from_candle(tensor: Any) -> Piecewise:
     """candle gives its values only as lists."""
     element_type = TYPES[_CANDLE_TYPES[str(tensor.dtype).lower()]]
 
     def fetch(box: Box) -> NDArray[Any]:
-        part, shape = tensor, [cut.stop - cut.start for cut in box]
+        part, shape = tensor, extents_of(box)
         for axis, cut in enumerate(box):
             part = part.narrow(axis, cut.start, shape[axis])
         values = part.flatten_all().values() if all(shape) else []

@@ -1,23 +1,53 @@
-"""Sentences for the mismatches that the numbers alone would leave puzzling."""
+"""Sentences for the results that the numbers alone would leave puzzling, or make misleading."""
 
 import cmath
+import math
 from collections.abc import Iterator
 
-from ulpcheck._engine import Findings, Job
+from ulpcheck._engine import Tally
+from ulpcheck._job import Job
 from ulpcheck._rules import AbsError, Ulp, uses_bits
+from ulpcheck._text import counted
+
+WEAK_PASS = "This pass proves"
 
 
-def notes_on(job: Job, findings: Findings) -> Iterator[str]:
-    if findings.unproven:
+def weakness(job: Job, tally: Tally, allowed_mismatches: int) -> str | None:
+    """Why a pass proves nothing, if that is so."""
+    if job.budget_for_zeros is None:
+        return None
+    if not tally.checked:
+        if 0 not in job.actual.shape:
+            return f"{WEAK_PASS} nothing: the mask or region selects no element."
+        return None if job.expected.shape else f"{WEAK_PASS} nothing: actual is empty."
+    if not tally.has_reference_number:
+        return f"{WEAK_PASS} nothing: every reference is NaN."
+    zeros_pass = job.budget_for_zeros >= 0 and tally.zero_mismatches <= allowed_mismatches
+    if zeros_pass and tally.has_nonzero_reference:
+        return (
+            f"{WEAK_PASS} little: an output of all zeros would pass too. "
+            "Tighten the rule, or use larger references."
+        )
+    return None
+
+
+def notes_on(job: Job, tally: Tally, allowed_mismatches: int) -> Iterator[str]:
+    if tally.passes(allowed_mismatches) and (note := weakness(job, tally, allowed_mismatches)):
+        yield note
+    if any(math.isnan(value) for _, value, _, _ in tally.statistics):
+        yield "A figure is undefined where a side is constant or zero, or has no finite element."
+    if tally.undefined:
+        yield f"{counted(tally.undefined, 'element')} with an x or z digit, shown as NaN, cannot pass."
+    if tally.unproven:
         yield (
-            f"{findings.unproven:,} of the elements are far from the reference, and pass only "
+            f"{tally.unproven:,} of the elements are far from the reference, and pass only "
             "because their bounds allow nearly any value."
         )
-    if findings.first is None:
+    if tally.first is None:
         return
-    index, actual, expected, _, _, _, actual_code, expected_code = findings.first
+    index, actual, expected, _, _, _, actual_code, expected_code = tally.first
 
-    if flushed := findings.flushed_mismatches:
+    if flushed := tally.flushed_mismatches:
         subject = "1 mismatch is" if flushed == 1 else f"{flushed:,} mismatches are"
         yield (
             f"{subject} zero where the reference is subnormal, or within its bound of that. "
@@ -37,12 +67,12 @@ def notes_on(job: Job, findings: Findings) -> Iterator[str]:
         )
 
     if isinstance(job.rule, Ulp | AbsError):
-        yield from _notes_on_range(job, findings)
+        yield from _notes_on_range(job, tally)
 
 
-def _notes_on_range(job: Job, findings: Findings) -> Iterator[str]:
+def _notes_on_range(job: Job, tally: Tally) -> Iterator[str]:
     format = job.under_test.format
-    references = [found[2] for found in (findings.first, *findings.worst) if found]
+    references = [found[2] for found in (tally.first, *tally.worst) if found]
     if isinstance(job.rule, Ulp) and job.rule.n > 0 and 0 in references:
         yield (
             "Ulp allows no error where the reference is zero. "

@@ -1,13 +1,17 @@
 """Validates the arguments of a comparison, and makes a job of them."""
 
+import os
 from typing import Any
 
 import numpy as np
 
 from ulpcheck._arguments import shown, thread_count
 from ulpcheck._arrays import as_tensor, as_unmasked_tensor, mask_of
-from ulpcheck._engine import Job, Selector, run
+from ulpcheck._baseline import with_baselines_measured
+from ulpcheck._engine import is_in_memory, run
 from ulpcheck._formats import TYPES, ElementType, type_named
+from ulpcheck._job import Job, Selector
+from ulpcheck._pairing import only_pair
 from ulpcheck._region import Region
 from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
 from ulpcheck._tensors import InMemory, Tensor
@@ -17,15 +21,14 @@ def prepare(
     actual: Any,
     expected: Any,
     rule: Rule | None,
-    where: Any,
-    region: Region | None,
-    cap: Rule | None,
-    dtype: Any,
-    threads: int | None,
+    where: Any = None,
+    region: Region | None = None,
+    cap: Rule | None = None,
+    dtype: Any = None,
+    threads: int | None = None,
 ) -> Job:
     named = None if dtype is None else type_named(dtype)
-    tensor = as_tensor("actual", actual, named)
-    reference = as_tensor("expected", expected, named)
+    tensor, reference = _as_sides(actual, expected, named)
     shape = tensor.shape
     if reference.shape not in (shape, ()):
         raise ValueError(
@@ -33,7 +36,7 @@ def prepare(
             "be equal, and only a scalar is broadcast, so reshape one or use numpy.broadcast_to"
         )
 
-    if not reference.shape:
+    if not reference.shape and shape:
         reference = reference.in_memory()
 
     under_test = tensor.type if named is None else _type_under_test(tensor, named)
@@ -48,7 +51,23 @@ def prepare(
     selectors = _common_mask(actual, expected)
     if where is not None:
         selectors.append(Selector(_broadcast_mask(where, shape)))
-    return Job(tensor, reference, rule, under_test, cap, selectors, region, thread_count(threads))
+    job = Job(tensor, reference, rule, under_test, cap, selectors, region, thread_count(threads))
+    if not (rule._is_ready and (cap is None or cap._is_ready)):
+        job = with_baselines_measured(job)
+    if not is_in_memory(job):  # The core sees only pieces, whose shapes always agree.
+        for bounds in job.tensors()[2:]:
+            if bounds.shape not in (shape, ()):
+                raise ValueError(
+                    f"the rule's bounds have shape {bounds.shape}, but actual has shape {shape}; "
+                    "pass a scalar or a tensor of that shape"
+                )
+    return job
+
+
+def _as_sides(actual: Any, expected: Any, named: ElementType | None) -> tuple[Tensor, Tensor]:
+    if isinstance(actual, str | os.PathLike) or isinstance(expected, str | os.PathLike):
+        actual, expected = only_pair(actual, expected, named)
+    return as_tensor("actual", actual, named), as_tensor("expected", expected, named)
 
 
 def _checked_rule(name: str, rule: object) -> Rule:

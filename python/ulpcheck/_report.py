@@ -5,13 +5,16 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ulpcheck import _core, _json_numbers, _text
 
+if TYPE_CHECKING:
+    from ulpcheck._summary import Summary
+
 FORMAT_VERSION = 1
 
-_Record = TypeVar("_Record", "Mismatch", "Statistic", "Report")
+_Record = TypeVar("_Record", "Mismatch", "Statistic", "Finding", "Report")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,24 @@ class Statistic:
     passed: bool
 
 
+@dataclass(frozen=True)
+class Finding:
+    """An explanation of a failure, which has been tested on the data.
+
+    Attributes:
+        kind: One of those in docs/diagnosis.md, such as ``"transposed"``.
+        text: A sentence, with its evidence.
+        share: How many of the mismatches it explains, from 0 to 1.
+    """
+
+    kind: str
+    text: str
+    share: float
+
+    def __str__(self) -> str:
+        return self.text
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
     """What a comparison found. It is true if the tensor passed, and keeps no input alive.
@@ -76,6 +97,7 @@ class Report:
     tolerance_used: float | None = None
     reason: str | None = None
     notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     @property
     def worst(self) -> Mismatch | None:
@@ -121,11 +143,11 @@ class Report:
 
 
 class MismatchError(AssertionError):
-    """A tensor failed its check. ``report`` says how."""
+    """A tensor failed its check. ``report`` says how; after ``check_all`` it is the Summary."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report | Summary) -> None:
         super().__init__(str(report))
-        self.report = report
+        self.report: Any = report
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.report,), vars(self)
@@ -136,7 +158,7 @@ class WeakCheckWarning(UserWarning):
 
 
 def _to_json(value: Any) -> Any:
-    if isinstance(value, Report | Mismatch | Statistic):
+    if isinstance(value, Report | Mismatch | Statistic | Finding):
         return {name: _to_json(field) for name, field in vars(value).items()}
     if isinstance(value, tuple):
         return [_to_json(entry) for entry in value]
@@ -155,6 +177,8 @@ def _from_json(field: dataclasses.Field[Any], value: Any) -> Any:
             return tuple(_record_from_json(Mismatch, entry) for entry in value)
         case "tuple[Statistic, ...]":
             return tuple(_record_from_json(Statistic, entry) for entry in value)
+        case "tuple[Finding, ...]":
+            return tuple(_record_from_json(Finding, entry) for entry in value)
         case "tuple[int, ...]" | "tuple[str, ...]":
             return tuple(value)
     kinds: dict[str, Any] = {"bool": bool, "int": int, "str": str, "str | None": str | None}

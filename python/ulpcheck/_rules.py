@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -11,8 +12,8 @@ import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._arguments import flag, real_number, shown, whole_number
-from ulpcheck._arrays import as_tensor, as_values
-from ulpcheck._tensors import InMemory
+from ulpcheck._arrays import as_tensor, as_unmasked_tensor
+from ulpcheck._tensors import CoreArray, InMemory, Piecewise, Tensor
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -31,7 +32,10 @@ class Rule:
     Use this class for annotations and ``isinstance``, not as a base class.
     """
 
-    _native: ClassVar[_core.Rule]  # Set on each instance; ClassVar keeps it out of the fields.
+    # These are set on each instance. ClassVar keeps them out of the fields.
+    _native: ClassVar[_core.Rule]
+    _tensors: ClassVar[tuple[Tensor, ...]] = ()
+    _is_ready: ClassVar[bool] = True  # Whether _native is all that a check needs.
 
     def __post_init__(self) -> None:
         self._set("_native", _core.in_default_fp_mode(self._build))
@@ -48,11 +52,29 @@ class Rule:
         self._set(name, value)
         return value
 
-    def _tensor_field(self, name: str) -> InMemory:
-        view = self._field(name, as_values).view()
-        view.flags.writeable = False
-        self._set(name, view)
-        return as_tensor(name, view).in_memory()
+    def _bounds_field(self, name: str = "bounds") -> CoreArray:
+        """Bounds that come piece by piece stay where they are, and a stand-in goes to the core."""
+        tensor = self._field(name, as_unmasked_tensor)
+        if isinstance(tensor, InMemory) and tensor.cut_from is None:
+            view = tensor.values().view()
+            view.flags.writeable = False
+            self._set(name, view)
+            tensor = as_tensor(name, view)
+        self._set("_tensors", (tensor,))
+        self._set("_bounds_name", name)
+        if isinstance(tensor, Piecewise):
+            self._set("_is_ready", False)
+            tensor = InMemory(np.zeros((), f"V{tensor.type.itemsize}"), tensor.type)
+        core_array: CoreArray = tensor.for_core()
+        return core_array
+
+    def _map_tensors(self, change: Callable[[Tensor], Tensor]) -> Rule:
+        if not self._tensors:
+            return self
+        return dataclasses.replace(self, **{vars(self)["_bounds_name"]: change(self._tensors[0])})
+
+    def _map_members(self, change: Callable[[Rule], Rule]) -> Rule:
+        return change(self)
 
     def _underflow_field(self) -> _core.Underflow:
         modes, mode = _core.Underflow.__members__, vars(self)["underflow"]
@@ -84,7 +106,7 @@ class Rule:
 
     def __hash__(self) -> int:
         values = _arguments(self).values()
-        return hash((type(self), *(x.shape if isinstance(x, np.ndarray) else x for x in values)))
+        return hash((type(self), *(getattr(x, "shape", x) for x in values)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), _arguments(self))
@@ -142,11 +164,11 @@ class AbsError(Rule):
     equal_nan: bool = True
 
     def _build(self) -> _core.Rule:
-        bounds = self._tensor_field("bounds")
-        if bounds.array.ndim == 0 and not bounds.type.is_complex and not bounds.array >= 0:
-            raise ValueError(f"AbsError: bounds must be zero or positive, but got {bounds.array}")
+        bounds, given = self._bounds_field(), vars(self)["bounds"]
+        if type(given) is np.ndarray and not given.ndim and np.isrealobj(given) and not given >= 0:
+            raise ValueError(f"AbsError: bounds must be zero or positive, but got {given}")
         return _core.abs_error_rule(
-            bounds.for_core(),
+            bounds,
             self._field("lower_bound", real_number),
             self._field("normal_divisor", real_number),
             self._underflow_field(),
@@ -192,8 +214,8 @@ class Within(Rule):
         wrap = None
         if self.wrap is not None:
             wrap = max(-_LONGEST_PERIOD, min(self._field("wrap", whole_number), _LONGEST_PERIOD))
-        if isinstance(self.bound, list | tuple) or np.ndim(self.bound) > 0:
-            return _core.within_each_rule(self._tensor_field("bound").for_core(), wrap, equal_nan)
+        if isinstance(self.bound, list | tuple | os.PathLike) or getattr(self.bound, "shape", ()):
+            return _core.within_each_rule(self._bounds_field("bound"), wrap, equal_nan)
         return _core.within_rule(self._field("bound", real_number), wrap, equal_nan)
 
 
@@ -215,20 +237,43 @@ class _Joined(Rule):
     rules: tuple[Rule, ...]
 
     def _build(self) -> _core.Rule:
+        self._set("_tensors", tuple(tensor for rule in self.rules for tensor in rule._tensors))
+        self._set("_is_ready", all(rule._is_ready for rule in self.rules))
         return _core.joined_rule(self.operator == "&", [rule._native for rule in self.rules])
+
+    def _map_tensors(self, change: Callable[[Tensor], Tensor]) -> Rule:
+        if not self._tensors:
+            return self
+        return dataclasses.replace(self, rules=tuple(x._map_tensors(change) for x in self.rules))
+
+    def _map_members(self, change: Callable[[Rule], Rule]) -> Rule:
+        return dataclasses.replace(self, rules=tuple(x._map_members(change) for x in self.rules))
 
     def _members(self) -> tuple[Rule, ...]:
         return tuple(member for rule in self.rules for member in rule._members())
 
     def __repr__(self) -> str:
-        texts = (f"({rule})" if isinstance(rule, _Joined) else repr(rule) for rule in self.rules)
+        texts = (f"({rule})" if type(rule) is _Joined else repr(rule) for rule in self.rules)
         return f" {self.operator} ".join(texts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Named(_Joined):
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def named(name: str, *rules: Rule) -> Rule:
+    """All of these rules, shown by where they came from."""
+    return _Named("&", rules, name)
 
 
 def _join(operator: Literal["|", "&"], *sides: Rule) -> Rule:
     rules: list[Rule] = []
     for side in sides:
-        rules += side.rules if isinstance(side, _Joined) and side.operator == operator else [side]
+        rules += side.rules if type(side) is _Joined and side.operator == operator else [side]
     return _Joined(operator, tuple(rules))
 
 
@@ -241,12 +286,18 @@ def _rebuild(kind: type[Rule], arguments: dict[str, Any]) -> Rule:
 
 
 def _same(x: Any, y: Any) -> bool:
+    if isinstance(x, InMemory) and isinstance(y, InMemory):
+        return x.type == y.type and _same(x.values(), y.values())
+    if isinstance(x, Tensor) or isinstance(y, Tensor):
+        return x is y
     if isinstance(x, np.ndarray) and isinstance(y, np.ndarray):
         return x is y or np.array_equal(x, y, equal_nan=True)
     return not isinstance(x, np.ndarray) and not isinstance(y, np.ndarray) and bool(x == y)
 
 
 def _literal(value: object) -> str:
+    if isinstance(value, InMemory | Piecewise):
+        return f"<{value.type.name} tensor of shape {value.shape}>"
     if isinstance(value, np.ndarray):
         if value.ndim > 0:
             return f"<{value.dtype.name} tensor of shape {value.shape}>"
@@ -257,6 +308,10 @@ def _literal(value: object) -> str:
 def uses_bits(rule: Rule) -> bool:
     """Whether any part of the rule compares bits."""
     return any(isinstance(member, Exact) and member.bitwise for member in rule._members())
+
+
+def judges_whole_tensor(rule: Rule) -> bool:
+    return rule._native.judges_whole_tensor
 
 
 _DEFAULTS_FOR_WIDE_FLOATS = {

@@ -11,22 +11,28 @@ if TYPE_CHECKING:
     from ulpcheck._report import Mismatch, Report
 
 
+def plain(text: str) -> str:
+    """One line, with control characters escaped, so that a name cannot drive a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def headline(report: Report) -> str:
     verdict = "PASS" if report.passed else "FAIL"
     if report.reason:
-        return f"{verdict}: {report.reason}"
+        return f"{verdict}: {plain(report.reason)}"
     if not report.checked:
         return f"{verdict}: nothing was compared by {report.rule}"
     failed = [statistic.name for statistic in report.statistics if not statistic.passed]
     if failed and report.mismatches <= report.allowed_mismatches:
-        return f"{verdict}: the errors have too much {' and '.join(failed)} for {report.rule}"
+        verb = "fails" if len(failed) == 1 else "fail"
+        return f"{verdict}: the {' and '.join(failed)} of the whole tensor {verb} {report.rule}"
     if not report.mismatches:
         subject = (
             "1 element meets" if report.checked == 1 else f"all {report.checked:,} elements meet"
         )
         return f"{verdict}: {subject} {report.rule}"
     text = (
-        f"{verdict}: {report.mismatches:,} of {_counted(report.checked, 'element')} "
+        f"{verdict}: {report.mismatches:,} of {counted(report.checked, 'element')} "
         f"({_share(report.mismatches, report.checked)}) "
         f"{'fails' if report.mismatches == 1 else 'fail'} {report.rule}"
     )
@@ -44,7 +50,7 @@ def describe(report: Report) -> str:
             f"{report.inf_mismatches:,} with an infinity, {finite:,} finite"
         )
     if report.cap_mismatches:
-        lines.append(f"beyond the cap {report.cap}: {_counted(report.cap_mismatches, 'element')}")
+        lines.append(f"beyond the cap {report.cap}: {counted(report.cap_mismatches, 'element')}")
     if report.checked:
         among = " among finite values" if report.nan_mismatches or report.inf_mismatches else ""
         lines.append(
@@ -53,19 +59,22 @@ def describe(report: Report) -> str:
         )
     for statistic in report.statistics:
         value, limit = _told_apart(statistic.value, statistic.limit, 4, margin=0)
+        value = "undefined" if value == "nan" else value
         lines.append(
-            f"{statistic.name}: {value}, {'within' if statistic.passed else 'over'} {limit}"
+            f"{statistic.name}: {value}, limit {limit}{'' if statistic.passed else ', fails'}"
         )
     if report.passed and report.tolerance_used is not None:
         lines.append(f"tolerance used: {report.tolerance_used:.1%}")
     if report.first:
-        lines += ["", *_table(report)]
+        lines += ["", *aligned(mismatch_rows(report))]
+    if report.findings:
+        lines += ["", *(f"{finding.kind}: {finding.text}" for finding in report.findings)]
     if report.notes:
         lines += ["", *report.notes]
     return "\n".join([headline(report), *(line and f"  {line}" for line in lines)])
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -81,11 +90,11 @@ def _operands(report: Report) -> str:
     text = f"actual is {actual}, expected is {report.expected_dtype}, shape {report.shape}"
     size = math.prod(report.shape)
     if report.checked < size and (report.checked or report.passed):
-        text += f", with {_counted(size - report.checked, 'element')} not selected"
+        text += f", with {counted(size - report.checked, 'element')} not selected"
     return text
 
 
-def _table(report: Report) -> list[str]:
+def mismatch_rows(report: Report) -> list[list[str]]:
     labelled = [("first", report.first)]
     if report.mismatches > 1:
         labelled += [("" if i else "worst", found) for i, found in enumerate(report.worst_few)]
@@ -93,7 +102,7 @@ def _table(report: Report) -> list[str]:
 
     rows = [["", "index", "actual", "expected", "error", "allowed", "ULPs"]]
     rows += [[label, *_cells(found, report)] for label, found in labelled if found]
-    return aligned(rows)
+    return rows
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

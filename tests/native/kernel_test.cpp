@@ -96,7 +96,8 @@ void try_screen(const Kernels& kernels, const Format& format, ScreenCounts& coun
                         so_far(some.max_ulp_error), pick({1.0, 1.0, 0.5, 0.1})};
 
   const Envelope envelope = make_envelope(criterion, figures);
-  const Codes codes{reinterpret_cast<std::byte*>(actual), reinterpret_cast<std::byte*>(expected)};
+  const Codes codes{{reinterpret_cast<std::byte*>(actual)},
+                    {reinterpret_cast<std::byte*>(expected)}};
   for_each_lane(kernels.screen(criterion, envelope, codes, bounds, 1), [&](int lane) {
     const Figures own = figures_of(lane);
     const double used = kernels.tolerance_used(verdicts, LaneSet{{std::uint64_t{1} << lane}}, 1);

@@ -174,7 +174,7 @@ def test_the_tosa_rules_are_ordinary_rules(rule, allowed):
     [
         (lambda: uc.DotProduct(1, -1), ValueError, "ksb must be zero or positive"),
         (lambda: uc.DotProduct(1, 2) | uc.Exact(), ValueError, "only with &"),
-        (lambda: uc.DotProduct(1, 2) & uc.DotProduct(1, 3), ValueError, "only one may be joined"),
+        (lambda: uc.DotProduct(1, 2) & uc.DotProduct(1, 3), ValueError, "only one DotProduct"),
         (lambda: uc.compare(1.0, 1.0, cap=uc.DotProduct(1, 2)), ValueError, "cap judges single"),
         (lambda: uc.ReduceProduct(0, 1.0), ValueError, "n must be at least 1"),
         (lambda: uc.MaxRelative(1, np.nan), ValueError, "scale must be zero or positive"),

@@ -56,6 +56,21 @@ inline Vector load_float16(const std::byte* codes) {
   return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(codes)));
 }
 
+using Floats = __m256;
+
+inline Floats max(Floats x, Floats y) { return _mm256_max_ps(x, y); }
+inline Floats min(Floats x, Floats y) { return _mm256_min_ps(x, y); }
+
+inline __m128i load_sixteen_bytes(const std::byte* bytes) {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
+}
+inline Floats float16_as_floats(const std::byte* codes) {
+  return _mm256_cvtph_ps(load_sixteen_bytes(codes));
+}
+inline __m256i load_as_high_bytes(const std::byte* codes) {
+  return _mm256_slli_epi16(_mm256_cvtepu8_epi16(load_sixteen_bytes(codes)), 8);
+}
+
 }  // namespace simd
 }  // namespace
 }  // namespace ulpcheck

@@ -60,6 +60,21 @@ inline Vector load_float16(const std::byte* codes) {
   return widen(_mm256_cvtph_ps(load_halves(codes)));
 }
 
+using Floats = __m512;
+
+inline Floats max(Floats x, Floats y) { return _mm512_maskz_max_ps(0xffff, x, y); }
+inline Floats min(Floats x, Floats y) { return _mm512_maskz_min_ps(0xffff, x, y); }
+
+inline __m256i load_half_a_line(const std::byte* bytes) {
+  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes));
+}
+inline Floats float16_as_floats(const std::byte* codes) {
+  return _mm512_maskz_cvtph_ps(0xffff, load_half_a_line(codes));
+}
+inline __m512i load_as_high_bytes(const std::byte* codes) {
+  return _mm512_slli_epi16(_mm512_cvtepu8_epi16(load_half_a_line(codes)), 8);
+}
+
 }  // namespace simd
 }  // namespace
 }  // namespace ulpcheck

@@ -20,6 +20,7 @@ namespace simd {
 //   to_bits         puts lane i in bit i. from_bits undoes it, and ignores higher bits.
 //   nonzero_bytes   sets bit i if byte i of 64 is not zero.
 //   load_*          widen kLanes codes to doubles, at any alignment.
+//   float16_as_floats, load_as_high_bytes   fill a vector with floats, or with 16-bit words.
 constexpr int kLanes = 2;
 
 #if defined(__x86_64__)
@@ -75,13 +76,26 @@ inline Vector load_bfloat16(const std::byte* codes) {
   return _mm_cvtps_pd(_mm_castsi128_ps(load_halves(codes)));
 }
 
+using Floats = __m128;
+
+inline Floats max(Floats x, Floats y) { return _mm_max_ps(x, y); }
+inline Floats min(Floats x, Floats y) { return _mm_min_ps(x, y); }
+
 // With its fields moved into place, a code is a float32 that is 2^112 too small.
-inline Vector load_float16(const std::byte* codes) {
-  const __m128i fields = _mm_srai_epi32(load_halves(codes), 3) & _mm_set1_epi32(~0x70000000);
+inline Floats as_small_floats(__m128i high_halves) {
+  const __m128i fields = _mm_srai_epi32(high_halves, 3) & _mm_set1_epi32(~0x70000000);
   const __m128i top_exponent = _mm_set1_epi32(0x0f800000);
   const __m128i special = _mm_cmpeq_epi32(fields & top_exponent, top_exponent);
-  const __m128i single = fields | (special & _mm_set1_epi32(0x7f800000));
-  return _mm_cvtps_pd(_mm_castsi128_ps(single)) * 0x1p112;
+  return _mm_castsi128_ps(fields | (special & _mm_set1_epi32(0x7f800000)));
+}
+inline Vector load_float16(const std::byte* codes) {
+  return _mm_cvtps_pd(as_small_floats(load_halves(codes))) * 0x1p112;
+}
+inline Floats float16_as_floats(const std::byte* codes) {
+  return as_small_floats(_mm_unpacklo_epi16(__m128i{}, _mm_loadu_si64(codes))) * 0x1p112f;
+}
+inline __m128i load_as_high_bytes(const std::byte* codes) {
+  return _mm_unpacklo_epi8(__m128i{}, _mm_loadu_si64(codes));
 }
 
 #else
@@ -136,6 +150,18 @@ inline Vector load_bfloat16(const std::byte* codes) {
 
 inline Vector load_float16(const std::byte* codes) {
   return vcvt_f64_f32(vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u16(load_halves(codes)))));
+}
+
+using Floats = float32x4_t;
+
+inline Floats max(Floats x, Floats y) { return vbslq_f32(vcgtq_f32(x, y), x, y); }
+inline Floats min(Floats x, Floats y) { return vbslq_f32(vcltq_f32(x, y), x, y); }
+
+inline Floats float16_as_floats(const std::byte* codes) {
+  return vcvt_f32_f16(vreinterpret_f16_u8(load_eight_bytes(codes)));
+}
+inline uint16x8_t load_as_high_bytes(const std::byte* codes) {
+  return vshll_n_u8(load_eight_bytes(codes), 8);
 }
 
 #endif

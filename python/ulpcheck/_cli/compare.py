@@ -3,96 +3,158 @@
 from __future__ import annotations
 
 import argparse
+import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
+from ulpcheck import _engine
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
-from ulpcheck._cli.output import plain, refuse_to_overwrite, write_json
-from ulpcheck._cli.rule_flags import add_rule_flags, rule_from_flags
-from ulpcheck._compare import compare, report_unequal_shapes
-from ulpcheck._npy import read_npy
+from ulpcheck._cli.file_flags import add_file_flags, pairing_from
+from ulpcheck._cli.junit import Case, to_junit
+from ulpcheck._cli.output import check_outputs, print_verdicts, write_json, write_to
+from ulpcheck._cli.progress import progress_bar
+from ulpcheck._cli.rule_file import read_rule_file
+from ulpcheck._cli.rule_flags import add_rule_flags, settings_from
+from ulpcheck._cli.scheduler import using_scheduler
+from ulpcheck._files import Options, open_only, settled
+from ulpcheck._files.source import recording_files
+from ulpcheck._formats import type_named
+from ulpcheck._html import PageBuilder
+from ulpcheck._job import Job
+from ulpcheck._many import Settings, summarise
+from ulpcheck._pairing import Pairing, matches, unused_patterns
 from ulpcheck._report import Report
+from ulpcheck._summary import Summary
+from ulpcheck._text import plain
 
-FORMAT_VERSION = 1
-
+_DESCRIPTION = """\
+Compare tensors with their references. Each side is a folder or a file: .npy, .npz, safetensors or
+its index, a PyTorch checkpoint, an ONNX tensor, a raw dump, CSV or text, or a $readmemh dump.
+"""
 _EPILOG = """\
 examples:
   ulpcheck compare out.npy ref.npy --ulp 0.5
-  ulpcheck compare out.npy ref.npy --rtol 1e-3 --atol 1e-5 --json report.json
-  ulpcheck compare bits.npy ref.npy --dtype bfloat16 --ulp 1 --underflow flush
+  ulpcheck compare out.bin ref.npy --dtype bfloat16 --rule 'Ulp(2) | Within(1e-3)'
+  ulpcheck compare converted/ model.safetensors --exclude '*.position_ids' --html report.html
+  ulpcheck compare dumps/ golden/ --rules rules.toml --permute 0,3,1,2 --junit results.xml
 
-exit code: 0 for a pass, 1 if the tensors differ, 2 if they could not be compared
+exit code: 0 for a pass, 1 if values, shapes or names differ, 2 if they could not be compared
 """
 
 
 def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = commands.add_parser(
         "compare",
-        help="compare two .npy files",
-        description="Compare a tensor with its reference.",
+        help="compare files or folders of tensors",
+        usage="%(prog)s ACTUAL EXPECTED [options]",
+        description=_DESCRIPTION,
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.set_defaults(run=run)
-    add = parser.add_argument
-    add("actual", type=Path, metavar="ACTUAL", help="the tensor under test, a .npy file")
-    add("expected", type=Path, metavar="EXPECTED", help="its reference, a .npy file")
-    add("--dtype", metavar="NAME", help="the format of raw bits, or of values in a wider float")
-    add("--max-mismatches", type=int, default=0, metavar="N", help="how many elements may fail")
-    add("--max-mismatch-fraction", type=float, default=0, metavar="F", help="or what share of them")
-    add("--threads", type=int, metavar="N", help="the most threads to use")
-    add("--json", metavar="FILE", help="write the report as JSON; - is standard output")
     add_rule_flags(parser)
+    add_file_flags(parser)
+    add = parser.add_argument_group("many tensors").add_argument
+    add("--rules", type=Path, metavar="FILE", help="rules by name pattern, in TOML")
+    add("--allow-missing", action="store_true", help="pass although ACTUAL lacks names")
+    add("--allow-unexpected", action="store_true", help="pass although EXPECTED lacks names")
+    add = parser.add_argument_group("output", "A FILE of - is standard output.").add_argument
+    add("--json", metavar="FILE", help="write the reports as JSON")
+    add("--junit", metavar="FILE", help="write them as JUnit XML")
+    add("--html", metavar="FILE", help="write a page with maps and plots of the errors")
+    add("--no-diagnose", dest="diagnose", action="store_false", help="do not look for causes")
+    add = parser.add_argument_group("speed").add_argument
+    add("--threads", type=int, metavar="N", help="the most threads to use")
+    add("--scheduler", metavar="ADDRESS", help="spread the work over a Dask cluster")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.json not in (None, "-"):
-        inputs = filter(None, [arguments.actual, arguments.expected, arguments.abs_error])
-        refuse_to_overwrite("--json", Path(arguments.json), inputs)
-    report = _compare_files(arguments)
+    named = None if arguments.dtype is None else type_named(arguments.dtype)
+    with recording_files() as inputs:
+        common = settings_from(
+            vars(arguments), _open, Settings(dtype=named, threads=arguments.threads)
+        )
+        by_pattern = read_rule_file(arguments.rules, _open, common) if arguments.rules else {}
+        pairing = pairing_from(arguments)
+    outputs = {f"--{name}": vars(arguments)[name] for name in ("json", "junit", "html")}
+    check_outputs(outputs, inputs)
 
-    if arguments.json != "-":
-        print(plain(f"{arguments.actual} against {arguments.expected}"), report, sep="\n")
-    if arguments.json is not None:
-        write_json(arguments.json, _document(arguments.expected.stem, report))
-    return PASSED if report.passed else DIFFERENT
+    title = plain(f"{arguments.actual} against {arguments.expected}")
+    page = PageBuilder(title, len(pairing.pairs)) if arguments.html else None
+    with using_scheduler(arguments.scheduler):
+        summary = _compare(arguments, pairing, common, by_pattern, page)
 
-
-def _compare_files(arguments: argparse.Namespace) -> Report:
-    rule = rule_from_flags(arguments, _read)
-    actual, expected = _read("ACTUAL", arguments.actual), _read("EXPECTED", arguments.expected)
-    if actual.shape != expected.shape:
-        return report_unequal_shapes(actual, expected, rule, arguments.dtype)
-    return compare(
-        actual,
-        expected,
-        rule,
-        max_mismatches=arguments.max_mismatches,
-        max_mismatch_fraction=arguments.max_mismatch_fraction,
-        dtype=arguments.dtype,
-        threads=arguments.threads,
-    )
-
-
-def _read(argument: str, path: Path) -> NDArray[Any]:
-    try:
-        return read_npy(path)
-    except OSError as error:
-        raise OSError(
-            f"{argument} {path} cannot be read: {error.strerror}; check the path"
-        ) from error
-    except ValueError as error:
-        raise ValueError(f"{argument} {path} {error}") from error
+    if "-" not in outputs.values():
+        is_one_pair = len(summary.reports) == 1 and not (summary.missing or summary.unexpected)
+        lines = (
+            [*summary.reports.values(), *map(plain, summary.notes)] if is_one_pair else [summary]
+        )
+        print(title)
+        print_verdicts("\n".join(map(str, lines)))
+    if arguments.json:
+        write_json(arguments.json, summary.to_dict())
+    if arguments.junit:
+        cases = list(_cases(summary, arguments))
+        write_to("--junit", arguments.junit, to_junit("ulpcheck compare", cases))
+    if page:
+        write_to("--html", arguments.html, page.finish(summary))
+    return PASSED if summary.passed else DIFFERENT
 
 
-def _document(name: str, report: Report) -> dict[str, Any]:
-    return {
-        "version": FORMAT_VERSION,
-        "passed": report.passed,
-        "missing": [],
-        "unexpected": [],
-        "tensors": {name: report.to_dict()},
-    }
+def _open(name: str) -> Any:
+    return settled(open_only("the file", Path(name), Options()))
+
+
+def _compare(
+    arguments: argparse.Namespace,
+    pairing: Pairing,
+    common: Settings,
+    by_pattern: dict[str, Settings],
+    page: PageBuilder | None,
+) -> Summary:
+    def settings_for(name: str) -> Settings:
+        return next((x for pattern, x in by_pattern.items() if matches(name, pattern)), common)
+
+    sizes = {name: math.prod(getattr(pair[0], "shape", ())) for name, pair in pairing.pairs.items()}
+    total, finished, done = sum(sizes.values()), 0, 0
+
+    def on_piece(elements: int) -> None:
+        nonlocal done
+        done += elements
+        show(min(done, total))
+
+    def on_tensor(name: str, job: Job | None, report: Report) -> None:
+        nonlocal done, finished
+        if page:
+            page.add(name, job, report)
+        done = finished = finished + sizes[name]
+        show(done)
+
+    with progress_bar(total, "elements") as show:
+        token = _engine.progress.set(on_piece)
+        try:
+            return summarise(
+                pairing,
+                settings_for,
+                unused_patterns(by_pattern, pairing.pairs),
+                allow_missing=arguments.allow_missing,
+                allow_unexpected=arguments.allow_unexpected,
+                diagnose=arguments.diagnose,
+                listener=on_tensor,
+            )
+        finally:
+            _engine.progress.reset(token)
+
+
+def _cases(summary: Summary, arguments: argparse.Namespace) -> Iterator[Case]:
+    group = arguments.expected.name
+    for name, report in summary.reports.items():
+        yield Case(group, name, "passed" if report.passed else "failed", str(report))
+    for names, is_allowed, text in (
+        (summary.missing, arguments.allow_missing, "missing: only EXPECTED has it"),
+        (summary.unexpected, arguments.allow_unexpected, "unexpected: only ACTUAL has it"),
+    ):
+        status = "skipped" if is_allowed and summary.reports else "failed"
+        yield from (Case(group, name, status, text) for name in names)

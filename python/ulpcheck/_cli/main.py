@@ -7,9 +7,9 @@ import traceback
 from collections.abc import Sequence
 
 from ulpcheck import __version__
-from ulpcheck._cli import compare, config, tosa
+from ulpcheck._cli import compare, config, suggest, tosa
 from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, INTERRUPTED
-from ulpcheck._cli.output import plain
+from ulpcheck._text import plain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"ulpcheck {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in compare, tosa, config:
+    for command in compare, suggest, tosa, config:
         command.add_command(commands)
     arguments = parser.parse_args(argv)
 

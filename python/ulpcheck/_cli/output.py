@@ -2,19 +2,42 @@
 
 import json
 import os
-import secrets
-from collections.abc import Iterable
+import re
+import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from ulpcheck._saving import save_text
 
-def plain(text: str) -> str:
-    """One line, with control characters escaped, so that a file's name cannot drive a terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+_COLOURS = {"PASS": 32, "pass": 32, "FAIL": 31}
 
 
-def refuse_to_overwrite(flag: str, output: Path, inputs: Iterable[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"{flag} {output} is one of the inputs; name another file")
+def print_verdicts(text: str) -> None:
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        text = re.sub(
+            r"(?m)^(PASS|pass|FAIL)\b", lambda x: f"\x1b[1;{_COLOURS[x[0]]}m{x[0]}\x1b[0m", text
+        )
+    print(text)
+
+
+def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[Path]) -> None:
+    """Before any work is done, so that a long run does not end in a refusal."""
+    taken: dict[Path, str] = {}
+    for flag, name in outputs.items():
+        if name is None:
+            continue
+        path = Path(name)
+        if other := taken.get(path.resolve()):
+            raise ValueError(f"{other} and {flag} both go to {name}; name another file")
+        taken[path.resolve()] = flag
+        if name == "-":
+            continue
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(
+                f"{flag} {name} cannot be written; name a file in a folder that exists"
+            )
+        if path.exists() and any(map(path.samefile, inputs)):
+            raise ValueError(f"{flag} {name} is one of the inputs; name another file")
 
 
 def write_json(destination: str, document: object) -> None:
@@ -26,20 +49,6 @@ def write_to(flag: str, destination: str, text: str) -> None:
         print(text)
         return
     try:
-        _write_whole(Path(destination), text + "\n")
+        save_text(Path(destination), text + "\n")
     except OSError as error:
         raise OSError(f"{flag} {destination} cannot be written: {error.strerror}") from error
-
-
-def _write_whole(path: Path, text: str) -> None:
-    """Leave either the old file or the whole new one."""
-    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        path.write_text(text, encoding="utf-8")
-        return
-    target = path.resolve()
-    draft = target.with_name(f".ulpcheck-{secrets.token_hex(8)}")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,13 +1,20 @@
-"""The flags that make a rule."""
+"""The flags that say how a tensor is compared. A rule file has the same keys."""
 
 import argparse
-from collections.abc import Callable
-from pathlib import Path
+import functools
+import operator
+from collections.abc import Mapping
 from typing import Any
 
-from numpy.typing import NDArray
-
+from ulpcheck._budget import read_budget
+from ulpcheck._cli.rule_text import OpenTensor, parse_rule
+from ulpcheck._many import Settings
+from ulpcheck._region import Region
 from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
+from ulpcheck._whole_rules import Correlation, Cosine, NoWorseThan, RelativeNorm
+
+_ELEMENT_RULES = ["rule", "ulp", "rtol", "atol", "within", "exact", "abs_error", "no_worse_than"]
+_WHOLE_RULES = {"correlation": Correlation, "cosine": Cosine, "relative_norm": RelativeNorm}
 
 # Each flag that refines a rule, and the flags of the rules that it can refine.
 _REFINES = {
@@ -16,8 +23,21 @@ _REFINES = {
     "normal_divisor": ["abs_error"],
     "underflow": ["ulp", "abs_error"],
     "bitwise": ["exact"],
-    "equal_nan": ["ulp", "rtol", "atol", "within", "exact", "abs_error"],
+    "wrap": ["within"],
+    "factor": ["no_worse_than"],
+    "equal_nan": [*_ELEMENT_RULES[1:], *_WHOLE_RULES],
 }
+TEXT_KEYS = ["rule", "cap", "region", "where", "abs_error", "no_worse_than"]
+KEYS = [
+    *_ELEMENT_RULES,
+    *_WHOLE_RULES,
+    *_REFINES,
+    "max_mismatches",
+    "max_mismatch_fraction",
+    "cap",
+    "where",
+    "region",
+]
 
 
 def add_rule_flags(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +49,14 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
     add("--atol", type=float, metavar="A", help="if only one of the two is given, the other is 0")
     add("--within", type=float, metavar="B", help="an error of at most B")
     add("--exact", action="store_const", const=True, help="the same numbers")
-    add("--abs-error", type=Path, metavar="BOUNDS", help="TOSA's ABS_ERROR, with bounds in a file")
+    add("--abs-error", metavar="BOUNDS", help="TOSA's ABS_ERROR, with bounds in a file")
+    add("--no-worse-than", metavar="BASELINE", help="at most twice the error of this file")
+    add("--rule", metavar="TEXT", help="any rule, as in Python: 'Ulp(2) | Within(1e-6)'")
+
+    add = parser.add_argument_group("whole-tensor rules", "Alone, or beside a rule.").add_argument
+    add("--correlation", type=float, metavar="MIN", help="Pearson's correlation")
+    add("--cosine", type=float, metavar="MIN", help="cosine similarity")
+    add("--relative-norm", type=float, metavar="MAX", help="the error's norm over the reference's")
 
     add = parser.add_argument_group("rule options").add_argument
     add("--ulp-lower", type=float, metavar="N", help="with --ulp: the limit toward zero")
@@ -37,6 +64,8 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
     add("--normal-divisor", type=float, metavar="X", help="with --abs-error: divides the precision")
     add("--underflow", choices=["strict", "flush", "band"], help="with --ulp or --abs-error")
     add("--bitwise", action="store_const", const=True, help="with --exact: the same type and bits")
+    add("--wrap", type=int, metavar="PERIOD", help="with --within: integers wrap round")
+    add("--factor", type=float, metavar="X", help="with --no-worse-than: in place of 2")
     add(
         "--no-equal-nan",
         dest="equal_nan",
@@ -45,28 +74,77 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
         help="fail a NaN even against a NaN",
     )
 
+    add = parser.add_argument_group("which elements").add_argument
+    add("--where", metavar="MASK", help="only where the tensor in this file is not zero")
+    add("--region", metavar="A:B,C:D", help="only this box, with a range for each axis")
+    add("--max-mismatches", type=int, metavar="N", help="how many elements may fail")
+    add("--max-mismatch-fraction", type=float, metavar="F", help="or what share of them")
+    add("--cap", metavar="TEXT", help="a looser rule that those must still meet: 'Ulp(16)'")
 
-def rule_from_flags(
-    arguments: argparse.Namespace, read: Callable[[str, Path], NDArray[Any]]
-) -> Rule | None:
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    chosen = [name for name in _REFINES["equal_nan"] if name in given]
+
+def settings_from(keys: Mapping[str, Any], open_tensor: OpenTensor, base: Settings) -> Settings:
+    """What ``keys`` leaves out stays as in ``base``."""
+    given = {name: keys[name] for name in KEYS if keys.get(name) is not None}
+    changes: dict[str, Any] = {}
+    if rule := _rule(given, open_tensor):
+        changes["rule"] = rule
+    if "max_mismatches" in given or "max_mismatch_fraction" in given:
+        limits = given.get("max_mismatches", 0), given.get("max_mismatch_fraction", 0)
+        changes["budget"] = read_budget(*limits)
+    if "cap" in given:
+        changes["cap"] = parse_rule(given["cap"], open_tensor)
+    if "where" in given:
+        changes["where"] = open_tensor(given["where"])
+    if "region" in given:
+        changes["region"] = _region(given["region"])
+    return base._replace(**changes)
+
+
+def _rule(given: dict[str, Any], open_tensor: OpenTensor) -> Rule | None:
+    chosen = [name for name in _ELEMENT_RULES if name in given]
     if len(chosen) > 1 and chosen != ["rtol", "atol"]:
-        raise ValueError(f"{' and '.join(map(_flag, chosen))} are different rules; give one")
+        raise ValueError(
+            f"{' and '.join(map(_flag, chosen))} are different rules; give one, or join them in --rule"
+        )
     options = {name: given[name] for name in _REFINES if name in given}
     for name in options:
-        if not set(chosen) & set(_REFINES[name]):
+        if not given.keys() & _REFINES[name] or "rule" in given:
             raise ValueError(f"{_flag(name)} needs {' or '.join(map(_flag, _REFINES[name]))}")
 
+    equal_nan = options.get("equal_nan", True)
+    rules = [_element_rule(given, options, open_tensor)] if chosen else []
+    rules += [
+        kind(given[key], equal_nan=equal_nan) for key, kind in _WHOLE_RULES.items() if key in given
+    ]
+    return functools.reduce(operator.and_, rules) if rules else None
+
+
+def _element_rule(given: dict[str, Any], options: dict[str, Any], open_tensor: OpenTensor) -> Rule:
+    if "rule" in given:
+        return parse_rule(given["rule"], open_tensor)
     if "ulp" in given:
         return Ulp(given["ulp"], options.pop("ulp_lower", None), **options)
     if "abs_error" in given:
-        return AbsError(read("--abs-error", given["abs_error"]), **options)
+        return AbsError(open_tensor(given["abs_error"]), **options)
+    if "no_worse_than" in given:
+        return NoWorseThan(open_tensor(given["no_worse_than"]), **options)
     if "within" in given:
         return Within(given["within"], **options)
     if "exact" in given:
+        if given["exact"] is not True:
+            raise ValueError("exact can only be true; leave it out, and give another rule")
         return Exact(**options)
-    return Close(given.get("rtol", 0), given.get("atol", 0), **options) if chosen else None
+    return Close(given.get("rtol", 0), given.get("atol", 0), **options)
+
+
+def _region(text: str) -> Region:
+    try:
+        ranges = [
+            (int(start), int(stop)) for start, stop in (x.split(":") for x in text.split(","))
+        ]
+        return Region([start for start, _ in ranges], [stop - start for start, stop in ranges])
+    except ValueError:
+        raise ValueError(f"--region must be ranges such as 0:8,16:32, but got {text!r}") from None
 
 
 def _flag(name: str) -> str:

@@ -11,9 +11,9 @@ from typing import Any
 
 from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, DIFFERENT, PASSED
 from ulpcheck._cli.junit import Case, to_junit
-from ulpcheck._cli.output import plain, write_json, write_to
+from ulpcheck._cli.output import write_json, write_to
 from ulpcheck._cli.progress import with_progress
-from ulpcheck._text import aligned
+from ulpcheck._text import aligned, plain
 from ulpcheck.tosa._tree import Outcome, Patterns, find_tests, verify_test
 
 FORMAT_VERSION = 1

@@ -34,7 +34,7 @@ class DotProduct(Rule):
 
     def _build(self) -> _core.Rule:
         return _core.dot_product_rule(
-            self._tensor_field("bounds").for_core(),
+            self._bounds_field(),
             real_number("DotProduct: ksb", self._field("ksb", whole_number)),
             max(-1, min(self._field("s", whole_number), 6)),
             self._field("abs_bound", real_number),
@@ -56,7 +56,7 @@ class ReduceProduct(Rule):
     def _build(self) -> _core.Rule:
         return _core.reduce_product_rule(
             real_number("ReduceProduct: n", self._field("n", whole_number)),
-            None if self.bounds is None else self._tensor_field("bounds").for_core(),
+            None if self.bounds is None else self._bounds_field(),
         )
 
 

@@ -14,10 +14,10 @@ import numpy as np
 from ulpcheck import _core
 from ulpcheck._arguments import flag, shown, thread_count
 from ulpcheck._arrays import as_unmasked_tensor
-from ulpcheck._engine import Findings
+from ulpcheck._engine import Tally
 from ulpcheck._formats import TYPES
 from ulpcheck._report import Report, WeakCheckWarning
-from ulpcheck._reporting import report_of
+from ulpcheck._reporting import report_from
 from ulpcheck._tensors import CoreArray, InMemory
 
 if TYPE_CHECKING:
@@ -129,18 +129,18 @@ def _to_report(result: _TosaResult) -> Report:
     passed, name, mode, shape, expected_shape, dtype, expected_dtype, reason, warning, found = (
         result
     )
-    findings = Findings._make(found)
-    has_margin = mode not in _MODES_WITHOUT_MARGIN and findings.checked > 0
-    return report_of(
-        findings,
+    tally = Tally(*found)
+    has_margin = mode not in _MODES_WITHOUT_MARGIN and tally.checked > 0
+    return report_from(
+        tally,
         passed=passed,
         reason=reason or None,
         rule=f"TOSA {mode} for {name!r}",
-        shape=expected_shape if findings.checked else shape,  # The result may be packed.
+        shape=expected_shape if tally.checked else shape,  # The result may be packed.
         expected_shape=expected_shape,
         dtype=dtype,
         actual_dtype=dtype,
         expected_dtype=expected_dtype,
-        tolerance_used=findings.tolerance_used if has_margin else None,
+        tolerance_used=tally.tolerance_used if has_margin else None,
         notes=(f"{warning}.",) if warning else (),
     )

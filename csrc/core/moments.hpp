@@ -1,0 +1,43 @@
+// Means and sums of squares of the finite pairs, in a form that neither cancels nor overflows.
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+namespace ulpcheck {
+
+class Moments {
+ public:
+  // Of the lanes in `finite`.
+  static Moments of_block(const Kernels& kernels, const Pairs& pairs, const LaneSet& finite,
+                          int words);
+
+  // The order of merging shows in the last bits.
+  void merge(Moments other);
+
+  // Each is NaN where it is undefined, unless the two sides are equal.
+  double correlation() const;
+  double cosine() const;
+  double relative_norm() const;
+
+ private:
+  // The numbers of one side, in units of 2^exponent.
+  struct Spread {
+    int exponent = 0;
+    double pivot = 0, offset = 0;  // Their sum is the mean. The pivot is one of the numbers.
+    double squares = 0;            // About the mean.
+
+    double mean() const { return pivot + offset; }
+    void rescale(int to);
+  };
+
+  void rescale(int actual, int expected, int difference);
+  double similarity(double products, double actual_squares, double expected_squares) const;
+  double squares_about_zero(const Spread& side) const;
+
+  double count_ = 0;
+  Spread actual_, expected_;
+  Spread difference_;    // Its squares are about zero.
+  double products_ = 0;  // Of the two sides, about their means.
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,70 @@
+"""``ulpcheck suggest``."""
+
+from __future__ import annotations
+
+import argparse
+
+from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
+from ulpcheck._cli.file_flags import add_file_flags, pairing_from
+from ulpcheck._formats import type_named
+from ulpcheck._many import Settings, job_for
+from ulpcheck._report import Report
+from ulpcheck._suggest import ANY_FINITE_ERROR, HEADROOM, NoRuleError, suggestion_for
+from ulpcheck._text import plain
+
+_EPILOG = """\
+example:
+  ulpcheck suggest out.npy ref.npy --headroom 2
+
+exit code: 0 if each tensor has a rule, 1 if any differs by more than rounding, 2 if they could not
+be compared
+"""
+
+
+def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = commands.add_parser(
+        "suggest",
+        help="print the tightest rule that the data passes",
+        usage="%(prog)s ACTUAL EXPECTED [options]",
+        description="Print the tightest simple rule that each tensor passes, for Python or --rule.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add(
+        "--headroom",
+        type=float,
+        default=HEADROOM,
+        metavar="X",
+        help="times the largest error to allow (%(default)s)",
+    )
+    add("--threads", type=int, metavar="N", help="the most threads to use")
+    add_file_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    pairing = pairing_from(arguments)
+    named = None if arguments.dtype is None else type_named(arguments.dtype)
+    settings = Settings(ANY_FINITE_ERROR, dtype=named, threads=arguments.threads)
+    is_sound = not (pairing.missing or pairing.unexpected)
+    for name, (actual, expected) in pairing.pairs.items():
+        if isinstance(actual, str) and actual == expected:
+            continue
+        title = f"{plain(name)}: " if len(pairing.pairs) > 1 else ""
+        job = job_for(actual, expected, settings, len(pairing.pairs) == 1)
+        try:
+            if isinstance(job, Report):
+                raise NoRuleError(job.reason)
+            suggestion = suggestion_for(job, arguments.headroom)
+        except NoRuleError as error:
+            print(f"{title}{plain(str(error))}")
+            is_sound = False
+        else:
+            print(f"{title}{suggestion}")
+            is_sound &= suggestion.doubt is None
+    for label, names in ("missing", pairing.missing), ("unexpected", pairing.unexpected):
+        if names:
+            print(plain(f"{label}: {', '.join(names)}"))
+    return PASSED if is_sound else DIFFERENT

@@ -1,0 +1,65 @@
+"""Tests explanations of a failure against the data. docs/diagnosis.md describes each."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from ulpcheck import _cluster, _core
+from ulpcheck._diagnosis import geometry, movement, precision, values
+from ulpcheck._diagnosis.evidence import Evidence
+from ulpcheck._job import Job
+from ulpcheck._report import Finding, Report
+from ulpcheck._rules import default_rule
+from ulpcheck._tensors import Piecewise, extents_of
+from ulpcheck._whole_rules import Correlation, Cosine, RelativeNorm
+
+_MOST_FROM_A_CLUSTER = 2**24
+
+
+def diagnosed(report: Report, job: Job) -> Report:
+    """The report, with its findings."""
+    if report.passed or any(type(x) is Piecewise and x.undefined for x in job.tensors()):
+        return report
+    if _cluster.is_for_dask(job) and math.prod(extents_of(job.box())) > _MOST_FROM_A_CLUSTER:
+        note = "No cause was sought, as that would bring all the data here. Diagnose a region."
+        return dataclasses.replace(report, notes=(*report.notes, note))
+    has_no_element_rule = all(
+        isinstance(rule, Correlation | Cosine | RelativeNorm) for rule in job.rule._members()
+    )
+    if has_no_element_rule and not report.mismatches:
+        job = job._replace(rule=default_rule(job.under_test.format))
+    elif not report.mismatches:
+        return report
+    with np.errstate(all="ignore"):
+        findings = _core.in_default_fp_mode(_findings, job)
+    if has_no_element_rule:
+        findings = [finding for finding in findings if finding.kind != "cancellation"]
+    return dataclasses.replace(report, findings=tuple(findings))
+
+
+def _findings(job: Job) -> list[Finding]:
+    evidence = Evidence(job)
+    if not evidence.mismatches:
+        return []
+
+    # What predicts every element, right or wrong, says more than where the wrong ones lie.
+    moved = [*movement.transposed(evidence)] or [*movement.shifted(evidence)]
+    changed = (
+        [*values.byte_swapped(evidence)]
+        or [*precision.flushed(evidence)]
+        or [*values.saturated(evidence)]
+        or [*precision.rounded(evidence)]
+        or [*values.scaled_or_offset(evidence, everywhere=True)]
+    )
+    if moved and changed and changed[0].share > moved[0].share:
+        return changed
+    if moved or changed:
+        return moved or changed
+
+    placed = [*geometry.placed(evidence)]
+    return placed + (
+        [*precision.cancellation(evidence)]
+        or [*values.zeros(evidence), *values.nonfinite(evidence)]
+        or ([*values.scaled_or_offset(evidence, everywhere=False)] if placed else [])
+    )

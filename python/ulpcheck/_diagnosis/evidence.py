@@ -1,0 +1,200 @@
+"""What each hypothesis is tested on: where the mismatches lie, and two samples."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck import _core
+from ulpcheck._diagnosis.gather import Indices, numbers, take, unravel
+from ulpcheck._engine import compare_box, is_in_memory
+from ulpcheck._formats import TYPES, ulps_at
+from ulpcheck._job import Job
+from ulpcheck._pieces import pieces
+from ulpcheck._report import Finding
+from ulpcheck._rules import Rule
+from ulpcheck._tensors import InMemory, Tensor, extents_of, whole_box
+
+Flags = NDArray[np.bool_]
+
+SAMPLE = 2048
+LEAST_SHARE = 0.8  # Of the mismatches, for an explanation to be given.
+
+_MARKED_AT_ONCE = 2**23
+_LONGEST_COUNTED_AXIS = 2**17
+_SMALL = 2**18
+
+
+class Points(NamedTuple):
+    indices: Indices
+    stored: InMemory  # The tensor under test, in its own type.
+    actual: NDArray[Any]
+    expected: NDArray[Any]
+    rule: Rule
+    failed: Flags
+
+    def where(self, chosen: NDArray[Any]) -> Points:
+        def cut(tensor: Tensor) -> InMemory:
+            return InMemory(tensor.in_memory().array[chosen], tensor.type)
+
+        return Points(
+            self.indices[:, chosen],
+            cut(self.stored),
+            self.actual[chosen],
+            self.expected[chosen],
+            self.rule._map_tensors(cut),
+            self.failed[chosen],
+        )
+
+
+class Evidence:
+    def __init__(self, job: Job) -> None:
+        job = job._replace(cap=None, goal=_core.Goal.mismatches)
+        if math.prod(job.actual.shape) <= _SMALL:
+            job = job.map_tensors(lambda tensor: tensor.in_memory())
+        if not job.actual.shape:
+            job = job.map_tensors(lambda x: x.in_memory().broadcast_to((1,)))._replace(region=None)
+        self.job, self.box, self.format = job, job.box(), job.under_test.format
+        self.extents = extents_of(self.box)
+        self.corner = np.array([cut.start for cut in self.box], np.int64)[:, None]
+        self.random = np.random.default_rng(0)
+
+        self.mismatches = 0
+        # The mismatches at each index of each axis, counted from the corner.
+        self.counts = [
+            np.zeros(n, np.int64) if n <= _LONGEST_COUNTED_AXIS else None for n in self.extents
+        ]
+        wrong = self._mark()
+        if not self.mismatches:
+            return
+
+        size = math.prod(self.extents)
+        anywhere = self.corner + unravel(
+            self.random.choice(size, min(size, SAMPLE), replace=False), self.extents
+        )
+        anywhere = anywhere[:, self.selects(anywhere)]
+        both = self._points(np.hstack([wrong, anywhere]))
+        is_first = np.arange(len(both.failed)) < wrong.shape[1]
+        self.wrong, self.anywhere = both.where(is_first), both.where(~is_first)
+        self.weight = size / min(size, SAMPLE)  # How many elements each of `anywhere` stands for.
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.wrong.failed) < self.mismatches
+
+    def selects(self, indices: Indices) -> Flags:
+        selected = np.ones(indices.shape[1], bool)
+        for mask, selects_zeros in self.job.selectors:
+            selected &= (numbers(take(mask, indices)) == 0) == selects_zeros
+        return selected
+
+    def passes(self, stored: InMemory, reference: InMemory, rule: Rule) -> Flags:
+        marks = np.zeros(stored.shape, bool)
+        job = Job(
+            stored, reference, rule, self.job.under_test, goal=_core.Goal.mismatches, threads=1
+        )
+        try:
+            compare_box(job, whole_box(stored.shape), marks)
+        except (TypeError, ValueError):  # The rule may not apply to a prediction's type or values.
+            marks[:] = True
+        return ~marks
+
+    def fits(self, points: Points, predicted: NDArray[Any] | InMemory) -> Flags:
+        """Where a prediction meets the rule, or is off by no more than rounding."""
+        if not isinstance(predicted, InMemory):
+            predicted = InMemory(predicted, TYPES[predicted.dtype.name])
+        fits = self.passes(points.stored, predicted, points.rule)
+        if self.format.is_float:
+            guess = numbers(predicted)
+            error = np.nan_to_num(np.abs(points.actual - points.expected), posinf=0)
+            slack = np.maximum(
+                ulps_at(self.format, guess), np.where(points.failed, error / 64, error)
+            )
+            fits |= np.isfinite(guess) & (np.abs(points.actual - guess) <= slack)
+        return fits
+
+    def spares_the_rest(self, points: Points, fits: Flags) -> bool:
+        """Whether a prediction also holds, nearly always, for those of ``anywhere`` that passed."""
+        return self.weight * np.count_nonzero(~fits & ~points.failed) <= 0.02 * self.mismatches
+
+    def finding(self, kind: str, claim: str, explained: Flags) -> Finding:
+        count, total = int(np.count_nonzero(explained)), len(explained)
+        text = f"{claim} That explains {self.how_many(count, total)}."
+        return Finding(kind, text, count / total)
+
+    def how_many(self, count: int, total: int) -> str:
+        noun = "sampled mismatches" if total < self.mismatches else "mismatches"
+        if count == total:
+            return "the mismatch" if total == 1 else f"all {total:,} {noun}"
+        return f"{count:,} of the {total:,} {noun} ({min(100 * count / total, 99):.0f}%)"
+
+    def _points(self, indices: Indices) -> Points:
+        stored, reference = take(self.job.actual, indices), take(self.job.expected, indices)
+        rule = self.job.rule._map_tensors(lambda bounds: take(bounds, indices))
+        failed = ~self.passes(stored, reference, rule)
+        return Points(indices, stored, numbers(stored), numbers(reference), rule, failed)
+
+    def _mark(self) -> Indices:
+        """Count the mismatches, and draw an even sample that has the first and the last."""
+        elements = _MARKED_AT_ONCE if is_in_memory(self.job) else None
+        drawn, keys = np.empty(0, np.int64), np.empty(0)
+        first, last = math.prod(self.extents), -1
+        for box in pieces(self.box, self.job.tensors(), elements):
+            marks = np.zeros(extents_of(box), bool)
+            if not (count := compare_box(self.job, box, marks).mismatches):
+                continue
+            self.mismatches += count
+            start = np.array([cut.start for cut in box])[:, None] - self.corner
+            self._count(marks, start[:, 0].tolist())
+
+            # Each mismatch has a random key in effect, and the lowest keys are kept.
+            highest = keys.max() if len(keys) == SAMPLE else 1.0
+            highest = min(highest, 1.25 * SAMPLE / count)
+            found = self._draw(marks.ravel(), count, self.random.binomial(count, highest))
+            flat = np.ravel_multi_index(tuple(unravel(found, marks.shape) + start), self.extents)
+            first, last = min(first, flat[0]), max(last, flat[1])
+            drawn = np.append(drawn, flat[2:])
+            keys = np.append(keys, self.random.uniform(0, highest, len(flat) - 2))
+            kept = np.argsort(keys)[:SAMPLE]
+            drawn, keys = drawn[kept], keys[kept]
+        ends = np.array([first, last] if self.mismatches else [], np.int64)
+        inner = drawn[~np.isin(drawn, ends)][: SAMPLE - 2]
+        return self.corner + unravel(np.union1d(ends, inner), self.extents)
+
+    def _draw(self, marks: Flags, count: int, wanted: int) -> NDArray[Any]:
+        """The first, the last, and about so many more."""
+        if count <= len(marks) // 32 or len(marks) <= _SMALL:
+            marked = np.flatnonzero(marks)
+            return np.append(marked[[0, -1]], self.random.choice(marked, wanted, replace=False))
+        tries = np.unique(self.random.integers(0, len(marks), wanted * len(marks) // count))
+        return np.append([marks.argmax(), marks.tobytes().rfind(1)], tries[marks[tries]])
+
+    def _count(self, marks: Flags, start: list[int]) -> None:
+        def add(part: NDArray[Any], axes: range) -> None:
+            if all(self.counts[axis] is None for axis in axes):
+                return
+            if len(axes) == 1:
+                counts = self.counts[axes[0]]
+                assert counts is not None
+                counts[start[axes[0]] :][: part.size] += part.ravel()
+                return
+            # Halving keeps both partial sums small, and their rows long.
+            sizes = [math.prod(marks.shape[axes[0] : cut]) for cut in axes[1:]]
+            cut = 1 + min(range(len(sizes)), key=lambda i: sizes[i] + part.size // sizes[i])
+            table = part.reshape(sizes[cut - 1], -1)
+            for summed, kept in (1, axes[:cut]), (0, axes[cut:]):
+                if any(self.counts[axis] is not None for axis in kept):
+                    add(
+                        table.sum(
+                            summed,
+                            np.uint16
+                            if part.itemsize == 1 and table.shape[summed] < 2**16
+                            else np.uint32,
+                        ),
+                        kept,
+                    )
+
+        add(marks.view(np.uint8), range(marks.ndim))

@@ -1,0 +1,196 @@
+"""Hypotheses about where the mismatches lie.
+
+A place is named only if chance is far less likely to have put them there, allowing for the number
+of places that are as simple to describe.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
+from ulpcheck._diagnosis.gather import numbers, take
+from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
+from ulpcheck._report import Finding
+
+# Logarithms of the odds against chance.
+_FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0
+
+_CONTRAST = 10  # How many times more often an element must fail inside than outside.
+
+
+class _Axis(NamedTuple):
+    number: int | None  # None for the tensor as one row.
+    span: range
+    sampled: NDArray[Any]  # The index of each mismatch in the sample.
+    hit: NDArray[Any]
+    counts: NDArray[Any]
+
+    def share_in(self, place: IndexSet) -> float:
+        return float(self.counts[place.contains(self.hit)].sum() / self.counts.sum())
+
+
+_Bound = tuple[_Axis, IndexSet]
+
+
+def placed(evidence: Evidence) -> Iterator[Finding]:
+    axes = [_axis(evidence, number) for number, n in enumerate(evidence.extents) if n > 1]
+    found = _box(evidence, axes) or _edges(evidence, axes)
+    if not found and len(axes) > 1 and evidence.extents == evidence.job.actual.shape:
+        flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
+        row = _Axis(
+            None, range(math.prod(evidence.extents)), flat, *np.unique(flat, return_counts=True)
+        )
+        found = _box(evidence, [row])
+    if found:
+        yield found
+
+
+def _axis(evidence: Evidence, number: int) -> _Axis:
+    cut, counts, sampled = (
+        evidence.box[number],
+        evidence.counts[number],
+        evidence.wrong.indices[number],
+    )
+    if counts is None:
+        return _Axis(
+            number, range(cut.start, cut.stop), sampled, *np.unique(sampled, return_counts=True)
+        )
+    hit = np.flatnonzero(counts)
+    return _Axis(number, range(cut.start, cut.stop), sampled, cut.start + hit, counts[hit])
+
+
+def _odds(axis: _Axis, place: IndexSet) -> float:
+    inside, room = axis.share_in(place), place.size / len(axis.span)
+    if room >= 1:
+        return -math.inf
+    parts = [(inside, room), (1 - inside, 1 - room)]
+    return int(axis.counts.sum()) * sum(p * math.log(p / q) for p, q in parts if p > 0) - place.cost
+
+
+def _bound_of(axis: _Axis) -> IndexSet | None:
+    def stands_out(place: IndexSet) -> bool:
+        inside, room = axis.share_in(place), place.size / len(axis.span)
+        return inside >= LEAST_SHARE and inside * (1 - room) >= _CONTRAST * (1 - inside) * room
+
+    places = list(covering(axis.hit, axis.span))
+    if not (heavy := axis.counts > axis.counts.max() / 4).all():  # Rounding may add strays.
+        places += covering(axis.hit[heavy], axis.span)
+    elif len(axis.hit) >= 20:  # So it may where each index is one element.
+        gaps = np.diff(axis.hit)
+        is_close = gaps <= 2 * np.median(gaps)
+        crowded = axis.hit[np.append(is_close, False) | np.append(False, is_close)]
+        places += covering(crowded, axis.span)
+    best = max(filter(stands_out, places), key=lambda place: _odds(axis, place), default=None)
+    return best if best and _odds(axis, best) > _FOR_AN_AXIS else None
+
+
+def _box(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
+    bounds = [(axis, place) for axis in axes if (place := _bound_of(axis))]
+    for bound in sorted(bounds, key=lambda bound: -bound[1].size / len(bound[0].span)):
+        if _is_only_the_datas_edge(evidence, bound, bounds):
+            bounds = [other for other in bounds if other is not bound]
+    if not bounds:
+        return None
+    size = volume = math.prod(evidence.extents)
+    for axis, place in bounds:
+        volume = volume // len(axis.span) * place.size
+    count, total = _inside(evidence, bounds)
+    if count < LEAST_SHARE * total:
+        return None
+
+    within = evidence.mismatches * count / total
+    fill = within / volume
+    odds = log_choose(size, within) - log_choose(volume, within) - sum(x.cost for _, x in bounds)
+    needed = _FOR_A_FULL_PLACE if fill >= 0.5 else _FOR_A_THIN_PLACE
+    if odds - log_choose(evidence.mismatches, within) < needed or (
+        volume > 0.75 * size and fill < 0.9
+    ):
+        return None
+    is_box = len(bounds) > 1 and all(place.members is None for _, place in bounds)
+    if count == total == evidence.mismatches == volume:
+        there = "every element there is wrong"
+    else:
+        there = (
+            f"about {min(fill, 1):.0%} of the elements there are wrong"
+            if fill >= 0.01
+            else "are sparse there"
+        )
+    text = f"{_subject(evidence, count, total)} in {' and '.join(_words(evidence, *x) for x in bounds)}, and {there}."
+    return Finding("block" if is_box else "slice", text, count / total)
+
+
+def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:
+    """How many mismatches lie within, of how many: of all, where the counts tell."""
+    leaks = [(axis, place) for axis, place in bounds if axis.share_in(place) < 1]
+    if len(leaks) <= 1 and all(axis.counts.sum() == evidence.mismatches for axis, _ in bounds):
+        axis, place = (leaks or bounds)[0]
+        return int(axis.counts[place.contains(axis.hit)].sum()), evidence.mismatches
+    inside = np.logical_and.reduce([place.contains(axis.sampled) for axis, place in bounds])
+    return int(np.count_nonzero(inside)), len(inside)
+
+
+def _is_only_the_datas_edge(evidence: Evidence, bound: _Bound, bounds: list[_Bound]) -> bool:
+    """Whether all beyond this bound is masked, or is padding that no fault would change."""
+    axis, place = bound
+    if axis.number is None:
+        return False
+    indices = evidence.random.integers(
+        0, np.array(evidence.extents)[:, None], (len(evidence.extents), 256)
+    )
+    indices += evidence.corner
+    for other, limits in bounds:
+        if other is not axis:
+            indices[other.number] = limits.draw(evidence.random, indices.shape[1])
+    indices = indices[:, ~place.contains(indices[axis.number])]
+    if not indices.size:
+        return False
+
+    def is_blank(references: NDArray[Any]) -> Flags:
+        blank: Flags = (references == 0) | ~np.isfinite(references)
+        return blank
+
+    idle = ~evidence.selects(indices)
+    if is_blank(evidence.wrong.expected).mean() < 0.1 and len(bounds) > 1:
+        idle |= is_blank(numbers(take(evidence.job.expected, indices)))
+    return bool(idle.mean() >= 0.97)
+
+
+def _edges(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
+    """Slices of several axes, as the partial tiles of a matrix are, or the border of an image."""
+    bounds: list[_Bound] = []
+    for axis in axes:
+        floor = axis.counts.min() if len(axis.hit) == len(axis.span) else 0
+        heavy = axis.hit[axis.counts > (axis.counts.max() + floor) / 2]
+        if floor and 0 < len(heavy) <= len(axis.span) / 2:
+            place = min(covering(heavy, axis.span), key=lambda x: (x.size, x.cost))
+            if _odds(axis, place) > _FOR_A_FULL_PLACE:
+                bounds.append((axis, place))
+    if len(bounds) < 2:
+        return None
+    inside = np.logical_or.reduce([place.contains(axis.sampled) for axis, place in bounds])
+    room = 1 - math.prod(1 - place.size / len(axis.span) for axis, place in bounds)
+    if inside.mean() < 0.97 or evidence.mismatches < room * math.prod(evidence.extents) / 4:
+        return None
+    subject = _subject(evidence, int(np.count_nonzero(inside)), len(inside))
+    text = f"{subject} in {' or in '.join(_words(evidence, *bound) for bound in bounds)}."
+    return Finding("slice", text, float(inside.mean()))
+
+
+def _subject(evidence: Evidence, count: int, total: int) -> str:
+    text = evidence.how_many(count, total)
+    return f"{text[0].upper()}{text[1:]} lie"
+
+
+def _words(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
+    rank = len(evidence.extents)
+    if axis.number is None or rank == 1:
+        return place.words(axis.span, "element", " of the flattened tensor" if rank > 1 else "")
+    if rank == 2:
+        return place.words(axis.span, ("row", "column")[axis.number], "")
+    return place.words(axis.span, "index", f" of axis {axis.number}")

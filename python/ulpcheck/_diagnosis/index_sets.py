@@ -1,0 +1,96 @@
+"""Sets of indices along one axis, and how much each costs to describe."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_PERIODS = (*range(2, 33), 48, 64, 96, 128, 256, 512, 1024)
+_MOST_RUNS_SHOWN = 6
+
+
+class IndexSet(NamedTuple):
+    """The indices within ``span`` that are among ``members``, once divided by any ``period``."""
+
+    span: range
+    members: NDArray[Any] | None = None
+    period: int | None = None
+    cost: float = 0  # The logarithm of how many sets are as simple.
+
+    def contains(self, indices: NDArray[Any]) -> NDArray[np.bool_]:
+        inside = (indices >= self.span.start) & (indices < self.span.stop)
+        if self.members is None:
+            return inside
+        return inside & np.isin(indices % self.period if self.period else indices, self.members)
+
+    @property
+    def size(self) -> int:
+        if self.members is None or self.period is None:
+            return len(self.span if self.members is None else self.members)
+        before, after = (
+            (end - self.members - 1) // self.period for end in (self.span.start, self.span.stop)
+        )
+        return int((after - before).sum())
+
+    def draw(self, random: np.random.Generator, count: int) -> NDArray[Any]:
+        anywhere = random.integers(self.span.start, self.span.stop, count)
+        if self.members is None:
+            return anywhere
+        members = random.choice(self.members, count)
+        if self.period is None:
+            return members
+        drawn: NDArray[Any] = anywhere - anywhere % self.period + members
+        return drawn.clip(self.span.start, self.span.stop - 1)
+
+    def words(self, axis: range, noun: str, of: str) -> str:
+        """Such as "the last 3 columns (127 to 129)". ``of`` follows the noun."""
+        plural = "indices" if noun == "index" else f"{noun}s"
+        if self.members is not None and self.period:
+            if len(self.members) == 1:
+                first = self.span.start + int(self.members[0] - self.span.start) % self.period
+                return f"one {noun} in every {self.period:,}{of}, from {first:,}"
+            return f"{plural} {_listed(self.members)} of every {self.period:,}{of}"
+        if self.members is not None:
+            return f"{plural} {_listed(self.members)}{of}"
+        first, last, count = self.span[0], self.span[-1], len(self.span)
+        end = "last" if last == axis[-1] else "first" if first == axis[0] else None
+        if count == 1:
+            return f"the {end} {noun}{of} ({first:,})" if end else f"{noun} {first:,}{of}"
+        if end:
+            return f"the {end} {count:,} {plural}{of} ({first:,} to {last:,})"
+        return f"{plural} {first:,} to {last:,}{of}"
+
+
+def log_choose(total: float, chosen: float) -> float:
+    chosen = min(chosen, total)
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+
+def covering(indices: NDArray[Any], axis: range) -> Iterator[IndexSet]:
+    """Sets that hold all these sorted indices."""
+    first, last, naming = int(indices[0]), int(indices[-1]), math.log(len(axis))
+    is_one_number = first == last or first == axis[0] or last == axis[-1]
+    yield IndexSet(range(first, last + 1), cost=naming * (1 if is_one_number else 2))
+    if len(indices) == last + 1 - first:
+        return
+    yield IndexSet(axis, indices, cost=naming + log_choose(len(axis), len(indices)))
+    few = indices[:: 1 + len(indices) // 64]
+    for period in {*_PERIODS, int(np.gcd.reduce(np.diff(indices)))} - {1}:
+        if period <= last - first and len(set((few % period).tolist())) < min(period, 60):
+            members = np.unique(indices % period)
+            yield IndexSet(
+                axis, members, period, 2 * math.log(period) + log_choose(period, len(members))
+            )
+
+
+def _listed(members: NDArray[Any]) -> str:
+    breaks = np.flatnonzero(np.diff(members) > 1) + 1
+    runs = np.split(members, breaks[:_MOST_RUNS_SHOWN])
+    texts = [f"{x[0]}" if len(x) == 1 else f"{x[0]} to {x[-1]}" for x in runs[:_MOST_RUNS_SHOWN]]
+    if len(runs) > _MOST_RUNS_SHOWN:
+        texts.append(f"{len(runs[-1]):,} more")
+    return " and ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))

@@ -1,0 +1,111 @@
+"""One ONNX ``TensorProto``. Its bulk stays in the file, and the onnx package reads the rest."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ulpcheck._files.contents import Contents, Options
+from ulpcheck._files.source import File, note_input
+from ulpcheck._files.stored import MOST_HEADER_BYTES, checked_shape, packed_bytes, stored_packed
+from ulpcheck._formats import TYPES, ElementType, type_of
+from ulpcheck._tensors import InMemory, Tensor
+
+_FLOAT_DATA, _RAW_DATA, _DOUBLE_DATA = 4, 9, 10
+_MOST_FIELDS = 2**20
+_NOT_A_TENSOR = "is cut off, or is not one ONNX TensorProto"
+
+
+def read_onnx(file: File, options: Options) -> Contents:
+    try:
+        import onnx
+    except ImportError:
+        raise file.error("needs the onnx package; install the extra ulpcheck[onnx]") from None
+
+    fields = list(_fields(file))
+    bulk = [field for field in fields if field[0] in (_FLOAT_DATA, _RAW_DATA, _DOUBLE_DATA)]
+    in_place = bulk[0] if len(bulk) == 1 else None
+    rest = [(begin, end) for _, begin, _, end in filter(lambda field: field != in_place, fields)]
+    if sum(end - begin for begin, end in rest) > MOST_HEADER_BYTES:
+        raise file.error(f"has over {MOST_HEADER_BYTES:,} bytes outside raw_data; save it as raw")
+    try:
+        proto = onnx.TensorProto.FromString(b"".join(file.read(at, end - at) for at, end in rest))
+        element_type = type_of(np.dtype(onnx.helper.tensor_dtype_to_np_dtype(proto.data_type)))
+    except Exception as error:  # protobuf and onnx raise errors of many types.
+        raise file.error(_NOT_A_TENSOR) from error
+    if element_type is None or proto.HasField("segment"):
+        raise file.error(f"has ONNX type {proto.data_type} or segments, which ulpcheck cannot read")
+    shape = checked_shape(file, list(proto.dims))
+
+    tensor: Tensor
+    if proto.data_location == proto.EXTERNAL:
+        tensor = _external(file, proto, shape, element_type)
+    elif in_place:
+        number, _, start, end = in_place
+        owner = {_FLOAT_DATA: "float32", _DOUBLE_DATA: "float64"}.get(number)
+        if owner not in (None, element_type.format.name):
+            raise file.error(f"contradicts itself: it has {owner} data for {element_type.name}")
+        tensor = _sized(file, start, end - start, shape, element_type)
+    else:
+        if math.prod(shape) > 4 * file.size:
+            raise file.error(f"is cut off: it is too short for the shape {shape}")
+        try:
+            tensor = InMemory(onnx.numpy_helper.to_array(proto), element_type)
+        except Exception as error:
+            raise file.error(f"has data that does not fit shape {shape}; save it again") from error
+        if type_of(tensor.array.dtype) != element_type:
+            raise file.error("needs a later onnx package; install the extra ulpcheck[onnx]")
+    return Contents({"": tensor})
+
+
+def _sized(
+    file: File, start: int, size: int, shape: tuple[int, ...], element_type: ElementType
+) -> Tensor:
+    needed = packed_bytes(shape, element_type)
+    if size != needed or not 0 <= start <= file.size - size:
+        raise file.error(
+            f"is cut off or contradicts itself: shape {shape} of {element_type.name} needs "
+            f"{needed:,} bytes of data"
+        )
+    return stored_packed(file, start, shape, TYPES[element_type.name])
+
+
+def _external(file: File, proto: Any, shape: tuple[int, ...], element_type: ElementType) -> Tensor:
+    entries = {entry.key: entry.value for entry in proto.external_data}
+    data = file.beside(entries.get("location"))
+    note_input(data.path)
+    try:
+        start = int(entries.get("offset", 0))
+        size = int(entries.get("length", data.size - start))
+    except ValueError:
+        raise file.error("has an external offset or length that is not a number") from None
+    return _sized(data, start, size, shape, element_type)
+
+
+def _fields(file: File) -> Iterator[tuple[int, int, int, int]]:
+    """The number of each field, where it begins, where its value does, and where both end."""
+    position = 0
+    for _ in range(_MOST_FIELDS):
+        if position == file.size:
+            return
+        window = file.read(position, 20)
+        tag, used = _varint(file, window)
+        size = {1: 8, 5: 4}.get(tag & 7, 0)
+        if tag & 7 in (0, 2):
+            value, more = _varint(file, window[used:])
+            used, size = used + more, value if tag & 7 else 0
+        if tag & 7 not in (0, 1, 2, 5) or position + used + size > file.size:
+            raise file.error(_NOT_A_TENSOR)
+        yield tag >> 3, position, position + used, position + used + size
+        position += used + size
+    raise file.error(f"has over {_MOST_FIELDS:,} fields; save its values in raw_data")
+
+
+def _varint(file: File, data: bytes) -> tuple[int, int]:
+    value = 0
+    for place, byte in enumerate(data[:10]):
+        value |= (byte & 127) << 7 * place
+        if byte < 128:
+            return value, place + 1
+    raise file.error(_NOT_A_TENSOR)

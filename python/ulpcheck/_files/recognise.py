@@ -1,0 +1,110 @@
+"""Chooses a file's reader: by its content if that tells, else by its name."""
+
+import re
+from collections.abc import Callable
+
+from ulpcheck._files import npy, torch_file
+from ulpcheck._files.archive import members_of
+from ulpcheck._files.contents import Contents, Options
+from ulpcheck._files.onnx_tensor import read_onnx
+from ulpcheck._files.raw import read_raw
+from ulpcheck._files.readmemh import read_readmemh
+from ulpcheck._files.safetensors import json_object, read_safetensors
+from ulpcheck._files.source import File, decoded, note_input
+from ulpcheck._files.stored import MOST_HEADER_BYTES
+from ulpcheck._files.table import read_table
+
+_EXTENSIONS = {
+    "npy": (".npy",),
+    "npz": (".npz",),
+    "safetensors": (".safetensors",),
+    "index": (".index.json",),
+    "torch": (".pt", ".pth", ".ckpt"),
+    "onnx": (".pb",),
+    "raw": (".raw", ".bin"),
+    "text": (".csv", ".tsv", ".txt"),
+    "hex": (".hex", ".mem", ".memh", ".vmem"),
+}
+FORMATS = tuple(_EXTENSIONS)
+
+_ZIP_MAGICS = (b"PK\3\4", b"PK\5\6")
+
+
+def read_file(file: File, options: Options) -> Contents:
+    note_input(file.path)
+    if not file.size:
+        raise file.error("is empty; write or copy it again")
+    format = options.format or format_of(file) or _text_or_raw(file)
+    return _READERS[format](file, options)
+
+
+def format_of(file: File) -> str | None:
+    head = file.read(0, 32)
+    if head.startswith(npy.MAGIC):
+        return "npy"
+    if head.startswith(_ZIP_MAGICS):
+        return "npz"
+    if head.startswith(b"\x80") and torch_file.LEGACY_MAGIC in head:
+        return "torch"
+    if head[4:10] in (b'\0\0\0\0{"', b"\0\0\0\0{}"):
+        return "safetensors"
+    name = file.given.name.lower()
+    return next((format for format, ends in _EXTENSIONS.items() if name.endswith(ends)), None)
+
+
+def _text_or_raw(file: File) -> str:
+    try:
+        head = decoded(file.read(0, 4096))
+    except UnicodeDecodeError:
+        return "raw"
+    if not (re.fullmatch(r"[\t-\r -~]*", head) and re.search(r"[0-9]\s", head + " ")):
+        return "raw"
+    return "hex" if re.search(r"^@[0-9a-fA-F]", head, re.MULTILINE) else "text"
+
+
+def _read_zip(file: File, options: Options) -> Contents:
+    members = members_of(file)
+    if any(name.partition("/")[2] == "data.pkl" for name in members):
+        return torch_file.read_torch_zip(file, members, options)
+    return npy.read_npz(file, members, options)
+
+
+def _read_torch(file: File, options: Options) -> Contents:
+    is_zip = file.read(0, 4) in _ZIP_MAGICS
+    return (_read_zip if is_zip else torch_file.read_torch_legacy)(file, options)
+
+
+def shards_of(index: File) -> dict[str, str]:
+    """The name of the file that holds each tensor."""
+    places = json_object(index, index.text(MOST_HEADER_BYTES)).get("weight_map")
+    if not isinstance(places, dict) or not all(isinstance(x, str) for x in places.values()):
+        raise index.error("has no weight_map from tensors to files; name a checkpoint's index")
+    return places
+
+
+def _read_index(index: File, options: Options) -> Contents:
+    places, tensors = shards_of(index), {}
+    for name in dict.fromkeys(places.values()):
+        shard = index.beside(name)
+        if format_of(shard) not in ("safetensors", "npz", "torch"):
+            raise shard.error("is not a shard of a checkpoint; write or copy it again")
+        for key, tensor in read_file(shard, options._replace(format=None)).tensors.items():
+            if places.get(key) != name:
+                raise index.error(f"contradicts {name!r}, which holds {key!r}")
+            tensors[key] = tensor
+    if lost := next((key for key in places if key not in tensors), None):
+        raise index.error(f"contradicts {places[lost]!r}, which lacks {lost!r}")
+    return Contents(tensors)
+
+
+_READERS: dict[str, Callable[[File, Options], Contents]] = {
+    "npy": npy.read_npy,
+    "npz": _read_zip,
+    "safetensors": read_safetensors,
+    "index": _read_index,
+    "torch": _read_torch,
+    "onnx": read_onnx,
+    "raw": read_raw,
+    "text": read_table,
+    "hex": read_readmemh,
+}

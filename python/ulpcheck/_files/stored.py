@@ -1,0 +1,111 @@
+"""A tensor that lies in a file with any strides, and is read one box at a time."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._files.source import File, Source, Unpacked
+from ulpcheck._formats import ElementType
+from ulpcheck._tensors import Box, Piecewise, extents_of
+
+MOST_AXES = 32
+MOST_ELEMENTS = 2**48
+MOST_HEADER_BYTES = 100_000_000
+
+# One read may take in gaps, up to this many elements for each that is wanted.
+_SPARSEST = 4
+
+
+def checked_shape(file: File, shape: Any) -> tuple[int, ...]:
+    if not isinstance(shape, list | tuple):
+        raise file.error("has a shape that is not a list of numbers; save it again")
+    if len(shape) > MOST_AXES:
+        raise file.error(f"has a tensor of {len(shape):,} axes, and the limit is {MOST_AXES}")
+    if not all(type(extent) is int for extent in shape):
+        raise file.error("has a shape that is not a list of whole numbers; save it again")
+    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MOST_ELEMENTS:
+        shown = tuple(max(-(2**64), min(extent, 2**64)) for extent in shape)
+        raise file.error(f"has the impossible shape {shown}; save it again")
+    return tuple(shape)
+
+
+def packed_bytes(shape: Sequence[int], element_type: ElementType) -> int:
+    bits = element_type.format.bits if is_packable(element_type) else 8 * element_type.itemsize
+    return -(-math.prod(shape) * bits // 8)
+
+
+def is_packable(element_type: ElementType) -> bool:
+    return element_type.format.bits < 8 and element_type.name != "bool"
+
+
+def check_size(file: File, what: str, needed: int, found: int) -> None:
+    sizes = f"{what} needs {needed:,} bytes of data, and it has {found:,}"
+    if found < needed:
+        raise file.error(f"is cut off: {sizes}; write or copy it again")
+    if found > needed:  # The rest may be a second array, which would go unchecked.
+        raise file.error(f"has bytes after its array: {sizes}; save one array in each file")
+
+
+def c_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def stored(
+    source: Source,
+    start: int,
+    shape: tuple[int, ...],
+    element_type: ElementType,
+    byte_order: str = "little",
+    strides: Sequence[int] | None = None,
+) -> Piecewise:
+    """``start`` counts bytes, and ``strides`` elements."""
+    strides = c_strides(shape) if strides is None else strides
+    order = tuple(sorted(range(len(shape)), key=lambda axis: -strides[axis]))
+    dtype = element_type.storage.newbyteorder("<" if byte_order == "little" else ">")
+    fetch = functools.partial(_read_box, source, start, dtype, strides, order)
+    return Piecewise(shape, element_type, fetch, order, source.is_shareable)
+
+
+def stored_packed(
+    source: Source, start: int, shape: tuple[int, ...], element_type: ElementType
+) -> Piecewise:
+    """Little-endian and in C order, with no spare bits between narrow elements."""
+    if is_packable(element_type):
+        source, start = Unpacked(source, start, element_type.format.bits), 0
+    return stored(source, start, shape, element_type)
+
+
+def _read_box(
+    source: Source,
+    start: int,
+    dtype: np.dtype[Any],
+    strides: Sequence[int],
+    order: Sequence[int],
+    box: Box,
+) -> NDArray[Any]:
+    extents = extents_of(box)
+    if 0 in extents:
+        return np.empty(extents, dtype)
+
+    # The fastest axes make one run, and each index of the others is a read of its own.
+    outer, run, wanted = list(order), 1, 1
+    while outer:
+        longer = run + (extents[outer[-1]] - 1) * strides[outer[-1]]
+        if longer > _SPARSEST * wanted * extents[outer[-1]]:
+            break
+        run, wanted = longer, wanted * extents[outer.pop()]
+
+    firsts = [sum(cut.start * stride for cut, stride in zip(box, strides, strict=True))]
+    steps, rows = list(strides), 1
+    for axis in reversed(outer):
+        firsts = [at + index * strides[axis] for index in range(extents[axis]) for at in firsts]
+        steps[axis], rows = rows * run, rows * extents[axis]
+    buffer = np.empty((rows, run * dtype.itemsize), np.uint8)
+    source.read_into(zip((start + at * dtype.itemsize for at in firsts), buffer, strict=True))
+    return np.ndarray(extents, dtype, buffer, strides=[step * dtype.itemsize for step in steps])

@@ -1,0 +1,243 @@
+"""What ``torch.save`` writes, in its zip form and its older one. It needs no torch."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ulpcheck._files.archive import Member
+from ulpcheck._files.contents import Contents, Options
+from ulpcheck._files.source import File, FileError, Unpacked, read_bytes
+from ulpcheck._files.stored import MOST_ELEMENTS, checked_shape, stored
+from ulpcheck._files.unpickle import Global, as_dict, unpickle
+from ulpcheck._formats import TYPES
+from ulpcheck._nested import flatten
+from ulpcheck._tensors import Box, Piecewise
+
+LEGACY_MAGIC = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+
+_MOST_PICKLE_BYTES = 2**25
+_MOST_DEPTH, _MOST_ENTRIES = 64, 2**21
+
+_STORAGE_TYPES = {
+    "torch.DoubleStorage": "float64",
+    "torch.FloatStorage": "float32",
+    "torch.HalfStorage": "float16",
+    "torch.BFloat16Storage": "bfloat16",
+    "torch.LongStorage": "int64",
+    "torch.IntStorage": "int32",
+    "torch.ShortStorage": "int16",
+    "torch.CharStorage": "int8",
+    "torch.ByteStorage": "uint8",
+    "torch.BoolStorage": "bool",
+    "torch.ComplexFloatStorage": "complex64",
+    "torch.ComplexDoubleStorage": "complex128",
+    "torch.storage.UntypedStorage": "uint8",
+}
+
+
+@dataclass(frozen=True)
+class _Storage:
+    key: str
+    type_name: str
+
+
+@dataclass(frozen=True)
+class _View:
+    storage: _Storage
+    type_name: str
+    offset: Any
+    shape: Any
+    strides: Any
+    is_conjugate: bool
+    is_negative: bool
+
+
+def read_torch_zip(file: File, members: dict[str, Member], options: Options) -> Contents:
+    inside = {name.partition("/")[2]: member for name, member in members.items()}
+    if "constants.pkl" in inside:
+        raise file.error("is a TorchScript program; save its state_dict() with torch.save")
+
+    def whole(name: str) -> bytes:
+        source, start, size = inside[name]
+        if size > _MOST_PICKLE_BYTES:
+            raise file.error(f"has a {name} of {size:,} bytes; the limit is {_MOST_PICKLE_BYTES:,}")
+        return read_bytes(source, start, size)
+
+    tree = _Reader(file).load(io.BytesIO(whole("data.pkl")))
+    order = "big" if "byteorder" in inside and whole("byteorder") == b"big" else "little"
+    return _contents(
+        file, tree, lambda view: _tensor(file, view, inside.get(f"data/{view.storage.key}"), order)
+    )
+
+
+def read_torch_legacy(file: File, options: Options) -> Contents:
+    if LEGACY_MAGIC not in file.read(0, 32):
+        raise file.error("is not a file of torch.save, or is cut off")
+    stream, reader = io.BytesIO(file.read(0, _MOST_PICKLE_BYTES)), _Reader(file)
+    *_, tree, keys = [reader.load(stream) for _ in range(5)]
+    members, position = {}, stream.tell()
+    for key in keys if isinstance(keys, list) else [None]:
+        if not isinstance(key, str) or key not in reader.storages:
+            raise file.error("has a damaged list of storages; save it again")
+        count = int.from_bytes(file.read(position, 8), "little")
+        size = count * TYPES[reader.storages[key].type_name].itemsize
+        members[key], position = Member(file, position + 8, size), position + 8 + size
+    if position != file.size:
+        raise file.error("is cut off, or has bytes after its tensors; write or copy it again")
+    return _contents(file, tree, lambda view: _tensor(file, view, members.get(view.storage.key)))
+
+
+class _Reader:
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self.storages: dict[str, _Storage] = {}
+
+    def load(self, stream: io.BytesIO) -> Any:
+        try:
+            return unpickle(stream, self._call, self._storage)
+        except FileError:
+            raise
+        except ValueError as error:
+            raise self.file.error(f"has a cut-off or unreadable pickle ({error})") from None
+
+    def _storage(self, identity: Any) -> _Storage:
+        match identity:
+            case ("storage", Global(kind), str(key), _, _) | (
+                "storage",
+                Global(kind),
+                str(key),
+                _,
+                _,
+                None,
+            ):
+                if kind not in _STORAGE_TYPES:
+                    raise self._refusal(kind)
+                self.storages[key] = _Storage(key, _STORAGE_TYPES[kind])
+                return self.storages[key]
+        raise ValueError("a storage is damaged")
+
+    def _call(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        match name.removeprefix("torch._utils."), arguments:
+            case "_rebuild_tensor_v2", (
+                _Storage() as storage,
+                offset,
+                shape,
+                strides,
+                _,
+                _,
+                *flags,
+            ):
+                return _View(storage, storage.type_name, offset, shape, strides, *_lazy(flags))
+            case "_rebuild_tensor_v3", (
+                _Storage() as storage,
+                offset,
+                shape,
+                strides,
+                _,
+                _,
+                Global(dtype),
+                *flags,
+            ):
+                return _View(
+                    storage, dtype.removeprefix("torch."), offset, shape, strides, *_lazy(flags)
+                )
+            case "_rebuild_parameter" | "_rebuild_parameter_with_state", (_View() as view, *_):
+                return view
+            case "torch._tensor._rebuild_from_type_v2", (
+                Global(rebuild),
+                Global("torch.Tensor"),
+                tuple(inner),
+                _,
+            ) if rebuild != name:
+                return self._call(rebuild, inner)
+            case "collections.OrderedDict", _:
+                return as_dict(arguments[0] if arguments else [])
+            case "torch.Size", (tuple(extents),):
+                return extents
+            case "torch.device", (str(device), *_):
+                return device
+        raise self._refusal(name)
+
+    def _refusal(self, name: str) -> FileError:
+        return self.file.error(
+            f"holds an object made by {name[:100]}, and ulpcheck runs no pickled code; "
+            "save only dense tensors, as in a state_dict()"
+        )
+
+
+def _lazy(flags: list[Any]) -> tuple[bool, bool]:
+    given = as_dict(dict.items(flags[0])) if flags and flags[0] else {}
+    return bool(given.get("conj")), bool(given.get("neg"))
+
+
+def _contents(file: File, tree: Any, tensor_of: Callable[[_View], Piecewise]) -> Contents:
+    entries = 0
+
+    def resolved(node: Any, depth: int) -> Any:
+        nonlocal entries
+        entries += 1
+        if depth > _MOST_DEPTH or entries > _MOST_ENTRIES:
+            raise file.error(
+                f"is nested over {_MOST_DEPTH} deep or has over {_MOST_ENTRIES:,} entries"
+            )
+        match node:
+            case _View():
+                return tensor_of(node)
+            case dict():
+                return {key: resolved(value, depth + 1) for key, value in node.items()}
+            case list() | tuple():
+                return [resolved(value, depth + 1) for value in node]
+            case Global(name):
+                return name
+            case int() if not -(2**63) <= node < 2**64:
+                return hex(node)
+            case _Storage():
+                raise file.error("holds a bare storage; save tensors")
+        return node
+
+    tensors = resolved(tree, 0)
+    try:
+        return Contents(flatten("it", tensors), is_ordered=True)
+    except ValueError as error:
+        raise file.error(f"cannot be read: {error}") from None
+
+
+def _tensor(
+    file: File, view: _View, member: Member | None, byte_order: str = "little"
+) -> Piecewise:
+    shape, strides = checked_shape(file, view.shape), view.strides
+    is_pairs = view.type_name == "float4_e2m1fn_x2"
+    element_type = TYPES.get("uint8" if is_pairs else view.type_name)
+    if element_type is None or (element_type.format.bits < 8 and element_type.name != "bool"):
+        raise file.error(f"has the type {view.type_name[:40]}, which ulpcheck does not read")
+    has_strides = isinstance(strides, tuple) and len(strides) == len(shape)
+    steps = [view.offset, *strides] if has_strides else [None]
+    if member is None or not all(type(x) is int and 0 <= x <= MOST_ELEMENTS for x in steps):
+        raise file.error("has a tensor whose storage is missing or damaged; save it again")
+    last = view.offset + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+    if 0 not in shape and (last + 1) * element_type.itemsize > member.size:
+        raise file.error("contradicts itself: a tensor reaches beyond its storage")
+
+    source, start = member.source, member.start + view.offset * element_type.itemsize
+    if is_pairs:
+        if shape and shape[-1] > 1 and strides[-1] != 1:
+            raise file.error("has packed float4 whose last axis is strided; make it contiguous")
+        shape = (*shape[:-1], 2 * (shape[-1] if shape else 1))
+        strides = (*(2 * stride for stride in strides[:-1]), 1)
+        source, start, element_type = Unpacked(source, start, 4), 0, TYPES["float4_e2m1fn"]
+    tensor = stored(source, start, shape, element_type, byte_order, strides)
+    if not (view.is_conjugate or view.is_negative):
+        return tensor
+    if element_type.storage.kind not in "fci":
+        raise file.error("has a lazily negated tensor; call .resolve_neg() before saving")
+
+    def fetch(box: Box) -> Any:
+        values = np.conj(tensor.fetch(box)) if view.is_conjugate else tensor.fetch(box)
+        return np.asarray(-values if view.is_negative else values)
+
+    return tensor._replace(fetch=fetch, is_shareable=False)

@@ -1,0 +1,99 @@
+"""Reads the data in a pickle. It imports nothing that the pickle names, and calls none of it."""
+
+from __future__ import annotations
+
+import io
+import pickletools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+_LITERALS = (
+    *("BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINBYTES", "SHORT_BINBYTES"),
+    *("BINUNICODE", "SHORT_BINUNICODE", "BINSTRING", "SHORT_BINSTRING"),
+)
+
+
+@dataclass(frozen=True)
+class Global:
+    """A name from some module, which stays a name."""
+
+    name: str
+
+
+def unpickle(
+    stream: io.BytesIO, call: Callable[[str, tuple[Any, ...]], Any], load: Callable[[Any], Any]
+) -> Any:
+    """``call`` gives the value of a named function, and ``load`` that of a persistent id."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # On escapes in the text of a damaged pickle.
+            return _run(stream, call, load)
+    except (IndexError, KeyError, TypeError) as error:
+        raise ValueError("its steps do not fit together") from error
+
+
+def _run(
+    stream: io.BytesIO, call: Callable[[str, tuple[Any, ...]], Any], load: Callable[[Any], Any]
+) -> Any:
+    stack: list[Any] = []
+    marks: list[int] = []
+    memo: dict[Any, Any] = {}
+
+    def take(count: int | None) -> list[Any]:
+        start = marks.pop() if count is None else len(stack) - count
+        if start < 0:
+            raise IndexError(start)
+        taken, stack[start:] = stack[start:], []
+        return taken
+
+    for opcode, argument, _ in pickletools.genops(stream):
+        match step := opcode.name:
+            case "PROTO" | "FRAME" | "STOP":
+                pass
+            case _ if step in _LITERALS:
+                stack.append(argument)
+            case _ if step in _CONSTANTS:
+                stack.append(_CONSTANTS[step])
+            case "EMPTY_LIST" | "EMPTY_DICT":
+                stack.append([] if step == "EMPTY_LIST" else {})
+            case "MARK":
+                marks.append(len(stack))
+            case "BINPUT" | "LONG_BINPUT" | "MEMOIZE":
+                memo[len(memo) if argument is None else argument] = stack[-1]
+            case "BINGET" | "LONG_BINGET":
+                stack.append(memo[argument])
+            case "TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
+                stack.append(tuple(take(None if step == "TUPLE" else int(step[-1]))))
+            case "APPEND" | "APPENDS":
+                items = take(1 if step == "APPEND" else None)
+                list.extend(stack[-1], items)
+            case "SETITEM" | "SETITEMS":
+                items = take(2 if step == "SETITEM" else None)
+                dict.update(stack[-1], as_dict(list(zip(items[::2], items[1::2], strict=True))))
+            case "GLOBAL":
+                stack.append(Global(str(argument).replace(" ", ".")))
+            case "STACK_GLOBAL":
+                stack.append(Global(".".join(take(2))))
+            case "REDUCE" | "NEWOBJ":
+                function, arguments = take(2)
+                if not isinstance(function, Global) or not isinstance(arguments, tuple):
+                    raise TypeError(step)
+                stack.append(call(function.name, arguments))
+            case "BUILD":  # Only a state_dict has attributes, which are its modules' versions.
+                if not isinstance(take(1)[0], dict) or not isinstance(stack[-1], dict):
+                    raise TypeError(step)
+            case "BINPERSID":
+                stack.append(load(stack.pop()))
+            case _:
+                raise ValueError(f"it has the step {step}, which torch.save does not use for data")
+    return stack.pop()
+
+
+def as_dict(pairs: Any) -> dict[Any, Any]:
+    # Hashing a tuple that is nested without end would overflow the stack.
+    if not all(isinstance(key, str | int | float | None) for key, _ in pairs):
+        raise ValueError("a key is neither a string nor a number")
+    return dict(pairs)
