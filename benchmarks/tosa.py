@@ -1,4 +1,4 @@
-"""Each mode of TOSA, and the start-up time, against Arm's verifier. Exits 1 if a target is missed."""
+"""Each mode of TOSA, and the start-up time, against Arm's verifier. Exits 1 on a missed target."""
 
 import functools
 import json

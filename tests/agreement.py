@@ -8,6 +8,8 @@ import pytest
 
 import oracle
 import ulpcheck as uc
+from ulpcheck import _core, _engine
+from ulpcheck._prepare import prepare
 
 BLOCK = 512  # Elements that the engine screens together.
 ISAS = ["baseline", "avx2", "avx512"]
@@ -29,10 +31,22 @@ def on_every_isa(make_report):
     return found[0]
 
 
+def assert_short_cuts_agree(failed, actual, expected, rule, **options):
+    """check, the drop-ins and diagnosis ask the engine for less, and it has faster ways to that."""
+    job = prepare(actual, expected, rule, **options)
+    for isa in ISAS:
+        with mock.patch.dict(os.environ, ULPCHECK_ISA=isa):
+            marks = np.zeros(actual.shape, bool)
+            _engine.compare_box(job._replace(goal=_core.Goal.mismatches), job.box(), marks)
+            assert np.array_equal(np.flatnonzero(marks), failed), isa
+            assert _engine.run(job._replace(goal=_core.Goal.verdict)).passes(0) == (not len(failed))
+
+
 def assert_report_agrees(actual, expected, rule, dtype=None, where=None, **options):
     outcome = oracle.compare(actual, expected, rule, dtype, True if where is None else where)
     report = reports(actual, expected, rule, dtype=dtype, where=where, **options)
     assert_matches(report, outcome, actual, expected)
+    assert_short_cuts_agree(outcome.failed, actual, expected, rule, dtype=dtype, where=where)
     return outcome
 
 
@@ -84,5 +98,8 @@ def assert_each_verdict_agrees(actual, expected, make_rule, bounds=None, dtype=N
     alone = np.array(narrowest + outcome.failed[:: failed.size // 200 + 1], int)
     filler = np.zeros(-actual.size % BLOCK, int)
     picked = np.concatenate([everything, filler, np.repeat(alone, BLOCK)])
-    assert mismatches(picked) == np.isin(picked, failed).sum()
+    is_failed = np.isin(picked, failed)
+    assert mismatches(picked) == is_failed.sum()
+    arguments = actual[picked], expected[picked], rule_for(picked)
+    assert_short_cuts_agree(np.flatnonzero(is_failed), *arguments, dtype=dtype)
     return outcome

@@ -45,6 +45,19 @@ def run(capsys):
         ("--rtol 0", uc.Close(0, 0), 1),
         ("--within 1e-6 --no-equal-nan", uc.Within(1e-6, equal_nan=False), 0),
         ("--exact", uc.Exact(), 1),
+        ("--rule Ulp(0)|Within(2**-20)", uc.Ulp(0) | uc.Within(2**-20), 0),
+        (
+            "--rule AbsError('bounds.npy',underflow='band')",
+            uc.AbsError(np.ones((3, 4)), underflow="band"),
+            0,
+        ),
+        (
+            "--ulp 1 --cosine 0.9 --relative-norm 0",
+            uc.Ulp(1) & uc.Cosine(0.9) & uc.RelativeNorm(0),
+            1,
+        ),
+        ("--correlation 0.999", uc.Correlation(0.999), 0),
+        ("--no-worse-than out.npy --factor 0.5", uc.NoWorseThan(ACTUAL, 0.5), 1),
         ("--exact --bitwise", uc.Exact(True), 1),
         ("--abs-error bounds.npy", uc.AbsError(np.ones((3, 4))), 0),
         (
@@ -55,13 +68,15 @@ def run(capsys):
     ],
 )
 def test_flags_make_the_rule(run, flags, rule, code):
-    report = uc.compare(ACTUAL, EXPECTED, rule)
+    report = uc.compare_all({"ref": ACTUAL}, {"ref": EXPECTED}, rule, diagnose=True).reports["ref"]
     assert run(flags) == (code, f"out.npy against ref.npy\n{report}\n", "")
     status, out, _ = run(f"{flags} --json -")
     assert status == code
     assert json.loads(out) == {
         "version": 1,
         "passed": code == 0,
+        "first_failure": "ref" if code else None,
+        "notes": [],
         "missing": [],
         "unexpected": [],
         "tensors": {"ref": report.to_dict()},
@@ -70,7 +85,14 @@ def test_flags_make_the_rule(run, flags, rule, code):
 
 @pytest.mark.parametrize(
     ("flags", "code"),
-    [("--max-mismatches 9", 1), ("--max-mismatches 10", 0), ("--max-mismatch-fraction 0.84", 0)],
+    [
+        ("--max-mismatches 10 --cap Ulp(0.1)", 1),
+        ("--region 0:1,0:1", 0),
+        ("--region 0:1,0:2", 1),
+        ("--max-mismatches 9", 1),
+        ("--max-mismatches 10", 0),
+        ("--max-mismatch-fraction 0.84", 0),
+    ],
 )
 def test_the_budget(run, flags, code):
     assert run(f"--exact {flags}")[0] == code
@@ -127,7 +149,7 @@ def with_header(text):
         (lambda data: with_header("{'descr': ((("), "damaged or unreadable header"),
         (
             lambda data: with_header(f"{dict(descr='<f4', fortran_order=False, shape=(2**62, 8))}"),  # noqa: C408
-            "is cut off",
+            "impossible shape",
         ),
     ],
 )
@@ -151,12 +173,24 @@ def test_a_file_cut_off_anywhere_never_passes(run):
     ("flags", "actual", "words"),
     [
         ("", "nowhere.npy", "ACTUAL nowhere.npy cannot be read: No such file"),
-        ("", ".", "is not a regular file"),
+        ("", "/dev/null", "is not a regular file"),
         ("--ulp 1 --exact", "out.npy", "--ulp and --exact are different rules"),
         ("--ulp -1", "out.npy", "must be zero or positive"),
         ("--rtol nan", "out.npy", "must be zero or positive"),
         ("--underflow flush", "out.npy", "--underflow needs --ulp or --abs-error"),
-        ("--abs-error gone.npy", "out.npy", "--abs-error gone.npy cannot be read"),
+        ("--abs-error gone.npy", "out.npy", "gone.npy cannot be read"),
+        ("--rule Ulp(1", "out.npy", "is not a rule"),
+        ("--rule print(1)", "out.npy", "print(1) is not a rule"),
+        ("--rule Ulp(1/0)", "out.npy", "cannot be computed"),
+        ("--rule Ulp(1) --no-equal-nan", "out.npy", "--no-equal-nan needs"),
+        ("--region 0:2", "out.npy", "region"),
+        ("--region a", "out.npy", "--region must be ranges"),
+        ("--permute 0,0", "out.npy", "permute must have each axis"),
+        ("--permute 0,2,1", "out.npy", "no tensor does"),
+        ("--include nothing", "out.npy", "leave no tensor"),
+        ("--rename (=x", "out.npy", "is invalid"),
+        ("--json - --junit -", "out.npy", "both go to"),
+        ("--abs-error bounds.npy --html bounds.npy", "out.npy", "is one of the inputs"),
         ("--dtype half", "out.npy", "dtype must be one of"),
         ("--json ./ref.npy", "out.npy", "is one of the inputs"),
         ("--json no/folder.json", "out.npy", "cannot be written"),

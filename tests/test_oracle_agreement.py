@@ -8,7 +8,13 @@ import pytest
 import oracle
 import samples
 import ulpcheck as uc
-from agreement import BLOCK, assert_each_verdict_agrees, assert_report_agrees, reports
+from agreement import (
+    BLOCK,
+    assert_each_verdict_agrees,
+    assert_report_agrees,
+    assert_short_cuts_agree,
+    reports,
+)
 
 MODES = ["strict", "flush", "band"]
 INTERVAL_RULES = [
@@ -97,9 +103,40 @@ class TestEvery16BitCode:
         assert 0 < len(outcome.failed) < codes.size
 
     @pytest.mark.parametrize("shift", [-2, -1, 1])
-    def test_against_its_neighbours(self, name, shift):
+    @pytest.mark.parametrize("is_relative", [False, True])
+    def test_against_its_neighbours(self, name, shift, is_relative):
         codes = samples.every_code(name)
-        assert_each_verdict_agrees(codes, np.roll(codes, shift), uc.Ulp(1))
+        rule = uc.Close(0.75 * 2.0 ** -oracle.FORMATS[name][0], 1e-7) if is_relative else uc.Ulp(1)
+        assert_each_verdict_agrees(codes, np.roll(codes, shift), rule)
+
+
+@pytest.mark.parametrize(
+    "name", ["float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2fnuz"]
+)
+class TestOneTypeOnBothSides:
+    """A verdict alone is first sought in float32."""
+
+    @pytest.mark.parametrize("rule", RULES, ids=repr)
+    def test_edges(self, name, rule):
+        values = samples.cast(samples.float_edges(name), name)
+        assert_each_verdict_agrees(*samples.all_pairs(values, values), rule)
+
+    def test_a_miss_by_one_rounding_of_float64(self, name):
+        random = np.random.default_rng(0)
+        values = samples.cast(samples.float_edges(name), name)
+        pool = np.append(values, samples.cast(random.uniform(-9, 9, 50), name))
+        pool = pool[np.isfinite(samples.cast(pool, "float64"))]
+        for pair in random.choice(pool, (300, 2)):
+            a, e = samples.cast(pair, "float64").tolist()
+            if a == e or e == 0:
+                continue
+            less = abs(a - e) * (1 - 2**-50)
+            for rule in (
+                uc.Within(less),
+                uc.Close(less / abs(e), 0),
+                uc.Close(less / abs(e) / 2, less / 2),
+            ):
+                assert_short_cuts_agree(range(BLOCK), *pair[:, None].repeat(BLOCK, 1), rule)
 
 
 def edge_pairs(name):
@@ -204,7 +241,9 @@ def test_a_reference_whose_modulus_overflows_does_not_allow_everything():
     assert not reports(np.array([1e308 + 1e308j]), np.array([1.5e308 + 1.5e308j]), uc.Close())
 
 
-@pytest.mark.parametrize("name", ["float64", "float32", "float8_e4m3fn", "int64", "complex64"])
+@pytest.mark.parametrize(
+    "name", ["float64", "float32", "float16", "bfloat16", "float8_e4m3fn", "int64", "complex64"]
+)
 @pytest.mark.parametrize("size", [2 * BLOCK, 2 * BLOCK + 67])
 def test_a_mismatch_at_every_position_of_a_block_and_its_tail(name, size):
     expected = samples.cast(np.ones(size), name)
@@ -214,6 +253,7 @@ def test_a_mismatch_at_every_position_of_a_block_and_its_tail(name, size):
         actual[position] = 3
         report = reports(actual, expected, uc.Ulp(1))
         assert (report.mismatches, report.first.index) == (1, (position,))
+        assert_short_cuts_agree([position], actual, expected, uc.Ulp(1))
         actual[position] = 1
 
 

@@ -70,6 +70,7 @@ TENSORS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::ulpcheck.WeakCheckWarning")  # In V4, zero would pass too.
 @pytest.mark.parametrize("example", TENSORS)
 def test_tensor_example(example):
     passes, *arguments, options = TENSORS[example]

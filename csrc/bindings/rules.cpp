@@ -55,8 +55,9 @@ void bind_rules(py::module_& module) {
       .value("cosine", Rule::Whole::kCosine)
       .value("relative_norm", Rule::Whole::kRelativeNorm);
   module.def("moment_rule", moment_rule);
-  module.def("scatter_rule",
-             [](const Array& deviations) { return scatter_rule(borrow(deviations)); });
+  module.def("scatter_rule", [](const Array& deviations, std::size_t output) {
+    return scatter_rule(borrow(deviations), format_at(output));
+  });
   module.def("joined_rule", [](bool needs_all, std::vector<Rule> members) {
     return joined_rule(needs_all ? Rule::Join::kAll : Rule::Join::kAny, std::move(members));
   });

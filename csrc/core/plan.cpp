@@ -177,6 +177,7 @@ Test Plan::apply(const Rule& source) {
   } else if (source.whole == Rule::Whole::kScatter) {
     if (complex()) throw InvalidType("a derived rule is for real numbers, but a side is complex");
     scatter = test;
+    scatter_precision = make_precision(*source.output, *expected().format);
   } else if (source.whole != Rule::Whole::kNone) {
     needs_moments = true;
   }

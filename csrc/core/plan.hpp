@@ -62,6 +62,7 @@ class Plan {
   std::optional<Test> cap;
   int single_tests = 0;
   std::optional<Test> dot_product, scatter;  // The parts of the rule that need their own sums.
+  Precision scatter_precision;
   bool needs_moments = false;
 
   // Which fast paths are open.

@@ -52,7 +52,7 @@ void Recorder::record_sums() {
   if (const auto& test = plan_.scatter) {
     const double* deviations = reader_.stage(test->bounds).real();
     summary_.scatter.add(
-        kernels_.sum_scatter(plan_.precision, reader_.real(), deviations, finite, words));
+        kernels_.sum_scatter(plan_.scatter_precision, reader_.real(), deviations, finite, words));
     summary_.scatter_count += kernels_.count(finite);
   }
   if (!plan_.needs_moments) return;

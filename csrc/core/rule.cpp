@@ -174,9 +174,10 @@ Rule moment_rule(Rule::Whole whole, double limit, bool equal_nan) {
   return rule;
 }
 
-Rule scatter_rule(Tensor deviations) {
+Rule scatter_rule(Tensor deviations, const Format& output) {
   Rule rule = close_rule(0, INFINITY, true);
   rule.whole = Rule::Whole::kScatter;
+  rule.output = &output;
   set_bounds(rule, std::move(deviations));
   return rule;
 }

@@ -28,6 +28,7 @@ struct Rule {
   enum class Whole { kNone, kDotProduct, kScatter, kCorrelation, kCosine, kRelativeNorm };
   Whole whole = Whole::kNone;
   double limit = 0;
+  const Format* output = nullptr;  // For kScatter: half its ULP is not counted as error.
 };
 
 Rule ulp_rule(double n, double lower, Underflow underflow, bool equal_nan);
@@ -50,7 +51,7 @@ Rule max_relative_rule(double max, double scale, double ulp_bound);
 
 // Elements pass these if both sides are finite, or are the same infinity or NaN.
 Rule moment_rule(Rule::Whole whole, double limit, bool equal_nan);
-Rule scatter_rule(Tensor deviations);
+Rule scatter_rule(Tensor deviations, const Format& output);
 
 // The parts of a rule that test the whole tensor.
 std::vector<const Rule*> whole_tests(const Rule& rule);

@@ -1,4 +1,7 @@
-"""Check a tensor against its reference, as fast as memory can be read."""
+"""Check a tensor against its reference, as fast as memory can be read.
+
+PYTEST_DONT_REWRITE: it has no test assertions, and may be imported before pytest starts.
+"""
 
 from ulpcheck import derive
 from ulpcheck._compare import check, compare, diagnose

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -31,9 +32,7 @@ def is_for_dask(job: Job) -> bool:
 
 
 def outcome_with_dask(job: Job) -> _core.Outcome:
-    import dask
-
-    delayed: Any = dask.delayed
+    delayed = importlib.import_module("dask").delayed
     whole, tensors = job.box(), job.tensors()
     chunked = [x.chunked for x in tensors if type(x) is Piecewise and x.chunked is not None]
     if 0 in extents_of(whole) or not whole:

@@ -81,7 +81,11 @@ def check(
     """
     __tracebackhide__ = True
     is_plain = (
-        where is region is cap is dtype is threads is None
+        where is None
+        and region is None
+        and cap is None
+        and dtype is None
+        and threads is None
         and type(max_mismatches) is type(max_mismatch_fraction) is int
         and max_mismatches == max_mismatch_fraction == 0
         and type(actual) is type(expected) is np.ndarray

@@ -63,8 +63,13 @@ def is_in_memory(job: Job) -> bool:
 def outcome_of(job: Job) -> _core.Outcome:
     if is_in_memory(job):
         return _compare(job)
-    outcome, tell = None, progress.get()
-    for box, found in _by_pieces(job, lambda: outcome):
+    outcome: _core.Outcome | None = None
+    tell = progress.get()
+
+    def so_far() -> _core.Outcome | None:
+        return outcome
+
+    for box, found in _by_pieces(job, so_far):
         if outcome is None:
             outcome = found
         else:

@@ -121,7 +121,7 @@ def _from_chunked(name: str, array: Any) -> Piecewise:
 
 
 def checked_chunk(chunk: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Dask takes a chunk's shape and type on trust. Its bits would be misread if they were wrong."""
+    """Dask takes a chunk's shape and type on trust. If wrong, its bits would be misread."""
     if is_instance(chunk, "numpy.ma", "MaskedArray"):
         raise ValueError("a chunk is a masked array; fill it, and select elements with where=")
     array = np.asarray(chunk)

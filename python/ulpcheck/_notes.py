@@ -37,7 +37,10 @@ def notes_on(job: Job, tally: Tally, allowed_mismatches: int) -> Iterator[str]:
     if any(math.isnan(value) for _, value, _, _ in tally.statistics):
         yield "A figure is undefined where a side is constant or zero, or has no finite element."
     if tally.undefined:
-        yield f"{counted(tally.undefined, 'element')} with an x or z digit, shown as NaN, cannot pass."
+        yield (
+            f"{counted(tally.undefined, 'element')} with an x or z digit, or never written, "
+            "cannot pass. Each is shown as NaN."
+        )
     if tally.unproven:
         yield (
             f"{tally.unproven:,} of the elements are far from the reference, and pass only "

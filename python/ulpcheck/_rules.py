@@ -214,7 +214,8 @@ class Within(Rule):
         wrap = None
         if self.wrap is not None:
             wrap = max(-_LONGEST_PERIOD, min(self._field("wrap", whole_number), _LONGEST_PERIOD))
-        if isinstance(self.bound, list | tuple | os.PathLike) or getattr(self.bound, "shape", ()):
+        shape = getattr(self.bound, "shape", ())
+        if shape or isinstance(self.bound, list | tuple | os.PathLike | InMemory | Piecewise):
             return _core.within_each_rule(self._bounds_field("bound"), wrap, equal_nan)
         return _core.within_rule(self._field("bound", real_number), wrap, equal_nan)
 

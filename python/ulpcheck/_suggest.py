@@ -105,7 +105,7 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
 
     survey = survey_of(job)
     with np.errstate(all="ignore"):
-        cloud = _cloud(survey, tally)
+        cloud = _cloud(survey, tally, job.under_test.format)
         rule = _tightest(job, tally, cloud, headroom)
         doubt = _doubt(job, cloud)
     used = tally_of(job._replace(rule=rule, measures_tolerance_used=True)).tolerance_used
@@ -114,18 +114,24 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     )
     lines = [
         f"headroom: {1 / used:.2f} times the worst of {counted(tally.checked, 'element')}",
-        f"error in ULPs of {job.under_test.name}: {', '.join(percentiles)}, all up to {tally.max_ulp_error:.3g}",
+        f"error in ULPs of {job.under_test.name}: {', '.join(percentiles)}, "
+        f"all up to {tally.max_ulp_error:.3g}",
         f"largest error: {tally.max_abs_error:.3g} absolute, {tally.max_rel_error:.3g} relative",
     ]
     return Suggestion(rule, lines, doubt)
 
 
-def _cloud(survey: Survey, tally: Tally) -> _Cloud:
+def _cloud(survey: Survey, tally: Tally, format: _core.Format) -> _Cloud:
     columns = list(survey.scatter)
     table = np.array([survey.scatter[column][0].sum(axis=0) for column in columns])
     at, error_bins = np.nonzero(table)
+    size_bins = np.array(columns)[at]
+    sizes = top_of_scatter_bin(size_bins)
     errors = np.minimum(top_of_scatter_bin(error_bins), tally.max_abs_error)
-    return _Cloud(top_of_scatter_bin(np.array(columns)[at]), errors, table[at, error_bins])
+    # The outer bins have no limit. Only float64 reaches them, and its largest error stands in.
+    is_outer = np.isin(size_bins, [1, table.shape[1] - 1])
+    errors = np.where(is_outer, tally.max_ulp_error * ulps_at(format, sizes), errors)
+    return _Cloud(sizes, errors, table[at, error_bins])
 
 
 def _tightest(job: Job, tally: Tally, cloud: _Cloud, headroom: float) -> Rule:

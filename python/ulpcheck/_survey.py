@@ -1,4 +1,4 @@
-"""Where the errors lie and how large they are, from one streaming pass. See csrc/core/survey.hpp."""
+"""Where the errors lie and how large they are, from one pass. See csrc/core/survey.hpp."""
 
 from __future__ import annotations
 

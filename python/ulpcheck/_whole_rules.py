@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ulpcheck import _core
 from ulpcheck._arguments import flag, real_number
 from ulpcheck._arrays import as_unmasked_tensor
+from ulpcheck._formats import TYPES
 from ulpcheck._rules import Rule
 
 if TYPE_CHECKING:
@@ -62,9 +63,10 @@ class Scatter(Rule):
     """The errors beyond half a ULP are no more spread out than these standard deviations say."""
 
     bounds: ArrayLike
+    output: str  # The format of that ULP.
 
     def _build(self) -> _core.Rule:
-        return _core.scatter_rule(self._bounds_field())
+        return _core.scatter_rule(self._bounds_field(), TYPES[self.output].row)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

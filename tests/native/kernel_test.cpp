@@ -189,6 +189,65 @@ void digest_format(const Kernels& kernels, const Format& format, Digest& digest)
   digest.add(compare(request, {kernels, 1, {}}));
 }
 
+// Asked only for the mismatches, the engine takes other paths. Most pairs here nearly pass.
+bool short_cuts_agree(const Kernels& kernels, const Format& format) {
+  std::vector<std::byte> codes[2];
+  std::uint64_t pair[2] = {};
+  for (std::int64_t index = 0; index < kElements; ++index) {
+    if (index % kBlockLanes == 0 || random_bits() % 400 == 0) {
+      pair[0] = random_bits() >> (64 - format.bits);
+      pair[1] = pair[0] ^ (pick({0, 1, 1, 3}) & ((1 << std::min(format.bits, 8)) - 1));
+    }
+    for (int side : {0, 1}) {
+      const auto* bytes = reinterpret_cast<const std::byte*>(&pair[side]);
+      codes[side].insert(codes[side].end(), bytes, bytes + format.bytes);
+    }
+  }
+  const double n = pick({0.5, 1.0, 2.0}), rtol = nudged(n * exp2(-format.fraction_bits));
+  const Rule rule = pick({false, true}) ? ulp_rule(n, n, Underflow::kStrict, true)
+                                        : close_rule(rtol, pick({0.0, 1e-5}), true);
+  Request request;
+  request.shape = {kElements};
+  request.actual = view(codes[0].data(), format);
+  request.expected = view(codes[1].data(), format);
+  request.rule = &rule;
+  const auto mismatches = [&](Goal goal) {
+    request.goal = goal;
+    return compare(request, {kernels, 1, {}}).mismatches;
+  };
+  const std::int64_t count = mismatches(Goal::kReport);
+  return mismatches(Goal::kMismatches) == count && !mismatches(Goal::kVerdict) == !count;
+}
+
+// Enough for several threads, with all that they must merge, and in two orders.
+void digest_threads(const Kernels& kernels, Digest& digest) {
+  constexpr std::int64_t kRows = 1031, kColumns = 1543;
+  std::vector<float> actual(kRows * kColumns);
+  std::vector<double> expected(actual.size());
+  std::vector<std::uint8_t> marks(actual.size());
+  for (std::size_t index = 0; index < actual.size(); ++index) {
+    expected[index] = static_cast<double>(random_bits() >> 11) * 0x1p-53;
+    actual[index % kColumns * kRows + index / kColumns] = static_cast<float>(expected[index]);
+  }
+  const Rule rule = joined_rule(Rule::Join::kAll, {ulp_rule(0.499, 0.499, Underflow::kStrict, true),
+                                                   moment_rule(Rule::Whole::kCosine, 0.5, true)});
+  Request request;
+  request.shape = {kRows, kColumns};
+  request.actual = view(actual.data(), *find_format("float32"));
+  request.expected = view(expected.data(), formats()[0]);
+  request.actual.shape = request.expected.shape = request.shape;
+  request.actual.strides = {4, 4 * kRows};
+  request.expected.strides = {8 * kColumns, 8};
+  request.rule = &rule;
+  request.marks = marks.data();
+  request.survey_steps = Dims{64, 64};
+  const Summary summary = compare(request, {kernels, 3, {}});
+  digest.add(summary);
+  digest.add(summary.moments.relative_norm());
+  digest.add(static_cast<double>(std::ranges::count(marks, 1)));
+  for (const std::uint16_t level : summary.survey->shares) digest.add(level);
+}
+
 }  // namespace
 }  // namespace ulpcheck
 
@@ -198,6 +257,14 @@ int main() {
   Digest digest;
   for (const Format& format : formats()) {
     for (int round = 0; round < 60; ++round) digest_format(kernels, format, digest);
+  }
+  digest_threads(kernels, digest);
+  for (const Format& format : formats()) {
+    for (int round = 0; round < 300; ++round) {
+      if (short_cuts_agree(kernels, format)) continue;
+      std::fprintf(stderr, "%s: a short cut gave another verdict\n", format.name);
+      return 1;
+    }
   }
   std::printf("digest %016llx\n", digest.value());
   return screen_is_conservative(kernels) ? 0 : 1;

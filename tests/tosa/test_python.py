@@ -142,7 +142,7 @@ def test_a_biased_dot_product_fails_with_no_mismatch():
     _, _, expected, bounds = matrix_product()
     actual = np.float32(expected + bounds * 2.0**-24)
     assert uc.compare(actual, expected, uc.DotProduct(bounds, 64))
-    with pytest.raises(uc.MismatchError, match="too much bias") as caught:
+    with pytest.raises(uc.MismatchError, match="the bias of the whole tensor fails") as caught:
         uc.check(actual, expected, uc.Within(1) & uc.DotProduct(bounds, 64, s=4), max_mismatches=9)
     report = caught.value.report
     assert (report.mismatches, uc.Report.from_dict(report.to_dict())) == (0, report)

@@ -104,7 +104,8 @@ def _rule(given: dict[str, Any], open_tensor: OpenTensor) -> Rule | None:
     chosen = [name for name in _ELEMENT_RULES if name in given]
     if len(chosen) > 1 and chosen != ["rtol", "atol"]:
         raise ValueError(
-            f"{' and '.join(map(_flag, chosen))} are different rules; give one, or join them in --rule"
+            f"{' and '.join(map(_flag, chosen))} are different rules; "
+            "give one, or join them in --rule"
         )
     options = {name: given[name] for name in _REFINES if name in given}
     for name in options:

@@ -26,6 +26,7 @@ LEAST_SHARE = 0.8  # Of the mismatches, for an explanation to be given.
 _MARKED_AT_ONCE = 2**23
 _LONGEST_COUNTED_AXIS = 2**17
 _SMALL = 2**18
+_LONG_ROW = 1024
 
 
 class Points(NamedTuple):
@@ -100,7 +101,7 @@ class Evidence:
             compare_box(job, whole_box(stored.shape), marks)
         except (TypeError, ValueError):  # The rule may not apply to a prediction's type or values.
             marks[:] = True
-        return ~marks
+        return np.asarray(~marks)
 
     def fits(self, points: Points, predicted: NDArray[Any] | InMemory) -> Flags:
         """Where a prediction meets the rule, or is off by no more than rounding."""
@@ -170,7 +171,7 @@ class Evidence:
             marked = np.flatnonzero(marks)
             return np.append(marked[[0, -1]], self.random.choice(marked, wanted, replace=False))
         tries = np.unique(self.random.integers(0, len(marks), wanted * len(marks) // count))
-        return np.append([marks.argmax(), marks.tobytes().rfind(1)], tries[marks[tries]])
+        return np.append([int(marks.argmax()), marks.tobytes().rfind(1)], tries[marks[tries]])
 
     def _count(self, marks: Flags, start: list[int]) -> None:
         def add(part: NDArray[Any], axes: range) -> None:
@@ -187,14 +188,16 @@ class Evidence:
             table = part.reshape(sizes[cut - 1], -1)
             for summed, kept in (1, axes[:cut]), (0, axes[cut:]):
                 if any(self.counts[axis] is not None for axis in kept):
-                    add(
-                        table.sum(
-                            summed,
-                            np.uint16
-                            if part.itemsize == 1 and table.shape[summed] < 2**16
-                            else np.uint32,
-                        ),
-                        kept,
-                    )
+                    add(_sum(table, summed), kept)
 
         add(marks.view(np.uint8), range(marks.ndim))
+
+
+def _sum(table: NDArray[Any], axis: int) -> NDArray[Any]:
+    rows, columns = table.shape
+    fold = _LONG_ROW // columns
+    if axis == 0 and 1 < fold < rows:  # NumPy is slow over short rows.
+        folded = _sum(table[rows % fold :].reshape(-1, fold * columns), 0).reshape(fold, columns)
+        return np.asarray(folded.sum(0, np.uint32) + table[: rows % fold].sum(0, np.uint32))
+    is_small = table.itemsize == 1 and table.shape[axis] < 2**16
+    return np.asarray(table.sum(axis, np.uint16 if is_small else np.uint32))

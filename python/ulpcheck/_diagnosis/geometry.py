@@ -41,12 +41,13 @@ _Bound = tuple[_Axis, IndexSet]
 def placed(evidence: Evidence) -> Iterator[Finding]:
     axes = [_axis(evidence, number) for number, n in enumerate(evidence.extents) if n > 1]
     found = _box(evidence, axes) or _edges(evidence, axes)
-    if not found and len(axes) > 1 and evidence.extents == evidence.job.actual.shape:
+    is_whole = evidence.extents == evidence.job.actual.shape and not evidence.job.selectors
+    if not found and len(axes) > 1 and is_whole:
         flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
         row = _Axis(
             None, range(math.prod(evidence.extents)), flat, *np.unique(flat, return_counts=True)
         )
-        found = _box(evidence, [row])
+        found = _box(evidence, [row], least_fill=0.8)
     if found:
         yield found
 
@@ -90,7 +91,7 @@ def _bound_of(axis: _Axis) -> IndexSet | None:
     return best if best and _odds(axis, best) > _FOR_AN_AXIS else None
 
 
-def _box(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
+def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Finding | None:
     bounds = [(axis, place) for axis in axes if (place := _bound_of(axis))]
     for bound in sorted(bounds, key=lambda bound: -bound[1].size / len(bound[0].span)):
         if _is_only_the_datas_edge(evidence, bound, bounds):
@@ -106,6 +107,8 @@ def _box(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
 
     within = evidence.mismatches * count / total
     fill = within / volume
+    if fill < least_fill:
+        return None
     odds = log_choose(size, within) - log_choose(volume, within) - sum(x.cost for _, x in bounds)
     needed = _FOR_A_FULL_PLACE if fill >= 0.5 else _FOR_A_THIN_PLACE
     if odds - log_choose(evidence.mismatches, within) < needed or (
@@ -121,7 +124,8 @@ def _box(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
             if fill >= 0.01
             else "are sparse there"
         )
-    text = f"{_subject(evidence, count, total)} in {' and '.join(_words(evidence, *x) for x in bounds)}, and {there}."
+    where = " and ".join(_words(evidence, *bound) for bound in bounds)
+    text = f"{_subject(evidence, count, total)} in {where}, and {there}."
     return Finding("block" if is_box else "slice", text, count / total)
 
 
@@ -175,7 +179,8 @@ def _edges(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
         return None
     inside = np.logical_or.reduce([place.contains(axis.sampled) for axis, place in bounds])
     room = 1 - math.prod(1 - place.size / len(axis.span) for axis, place in bounds)
-    if inside.mean() < 0.97 or evidence.mismatches < room * math.prod(evidence.extents) / 4:
+    fill = evidence.mismatches / (room * math.prod(evidence.extents))
+    if inside.mean() < 0.97 or fill < (0.25 if room <= 0.5 else 0.9):
         return None
     subject = _subject(evidence, int(np.count_nonzero(inside)), len(inside))
     text = f"{subject} in {' or in '.join(_words(evidence, *bound) for bound in bounds)}."

@@ -34,7 +34,7 @@ def flushed(evidence: Evidence) -> Iterator[Finding]:
     )
     sizes = np.abs(evidence.anywhere.actual)
     if explained.mean() >= LEAST_SHARE and not ((sizes > 0) & (sizes < least_normal)).any():
-        claim = f"Subnormals are flushed: actual is zero where the reference is below {least_normal:.4g}."
+        claim = f"Subnormals are flushed: actual is zero for references below {least_normal:.4g}."
         yield evidence.finding("flushed", claim, explained)
 
 
@@ -45,7 +45,7 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
     narrow = _narrower_float(evidence)
     yield from _truncated(evidence, narrow[0] if narrow else evidence.format)
     if narrow:
-        claim = f"Actual went through {narrow[0].name}: its values are those of that format, and as near as it allows."
+        claim = f"Actual went through {narrow[0].name}: it has only values of that format."
         yield evidence.finding("low_precision", claim, narrow[1])
     elif not evidence.format.is_float:
         yield from _wrapped(evidence)
@@ -99,7 +99,7 @@ def _truncated(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
     everywhere = shortfall(anywhere.actual, anywhere.expected)
     raised, lowered = np.count_nonzero(everywhere < 0), np.count_nonzero(everywhere > 0)
     if raised <= lowered / 5 and (format.is_float or not _holds(format, wrong.expected).any()):
-        claim = f"Actual was rounded toward zero in {format.name}, not to nearest: it is short by up to one ULP."
+        claim = f"Actual was rounded toward zero in {format.name}: it is short by up to one ULP."
         yield evidence.finding("truncated", claim, explained)
 
 
@@ -134,8 +134,9 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     wrong_errors = np.abs(wrong.actual - wrong.expected)
     explained = (wrong_errors <= 4 * ordinary) & (np.abs(wrong.expected) < scale / 2)
     if explained.mean() >= 0.9 and (wrong_errors <= 16 * ordinary).all():
+        largest = np.abs(wrong.expected[explained]).max()
         claim = (
-            f"Only small references fail, up to {np.abs(wrong.expected[explained]).max():.3g} among "
+            f"Only small references fail, up to {largest:.3g} among "
             f"values of about {scale:.3g}, and their errors are ordinary: at most "
             f"{wrong_errors.max():.3g}. Give the rule an absolute floor, or derive a bound."
         )

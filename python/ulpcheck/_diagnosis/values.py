@@ -47,7 +47,7 @@ def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
         is_near = np.abs(
             tensor.values().astype(points.actual.dtype) - points.expected
         ) < 1e-3 * np.abs(points.expected)
-        return evidence.passes(tensor, reference, points.rule) | is_near
+        return np.asarray(evidence.passes(tensor, reference, points.rule) | is_near)
 
     explained = fits(evidence.wrong)
     if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(

@@ -57,7 +57,7 @@ def _text_or_raw(file: File) -> str:
         head = decoded(file.read(0, 4096))
     except UnicodeDecodeError:
         return "raw"
-    if not (re.fullmatch(r"[\t-\r -~]*", head) and re.search(r"[0-9]\s", head + " ")):
+    if not (re.fullmatch(r"[\t-\r -~]*", head) and re.search(r"[0-9][)j\s]", head + " ")):
         return "raw"
     return "hex" if re.search(r"^@[0-9a-fA-F]", head, re.MULTILINE) else "text"
 

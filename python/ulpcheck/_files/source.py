@@ -141,4 +141,4 @@ class Unpacked:
             bits = np.unpackbits(packed, bitorder="little")[first % 8 :][: stop - first]
             codes[:] = 0
             for place in range(self.bits):
-                codes |= bits[place :: self.bits] << place
+                codes |= bits[place :: self.bits] << np.uint8(place)

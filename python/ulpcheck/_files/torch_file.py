@@ -119,6 +119,8 @@ class _Reader:
                     raise self._refusal(kind)
                 self.storages[key] = _Storage(key, _STORAGE_TYPES[kind])
                 return self.storages[key]
+            case ("module", Global(kind), *_):
+                raise self._refusal(kind)
         raise ValueError("a storage is damaged")
 
     def _call(self, name: str, arguments: tuple[Any, ...]) -> Any:

@@ -46,7 +46,8 @@ class HtmlReport:
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 900px; border: 0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+        page = html.escape(self.html)
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def html_report(

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulpcheck._arrays import as_unmasked_tensor
-from ulpcheck._compare import check
+from ulpcheck._diagnosis import diagnosed
 from ulpcheck._frameworks import is_instance
+from ulpcheck._report import MismatchError
 from ulpcheck._rules import Close, Exact, Rule
 from ulpcheck._tensors import Tensor
+from ulpcheck.compat._verdict import failure_of
 
 __all__ = ["assert_almost_equal", "assert_equal"]
 
@@ -72,7 +74,8 @@ def _assert(actual: Any, expected: Any, rule: Rule, flags: _Flags) -> None:
             f"actual has shape {values.shape} and expected has shape {reference.shape}, which do "
             "not broadcast together"
         ) from None
-    check(values.broadcast_to(shape), reference.broadcast_to(shape), rule)
+    if failure := failure_of(values.broadcast_to(shape), reference.broadcast_to(shape), rule):
+        raise MismatchError(diagnosed(failure.report, failure.job))
 
 
 def _assert_same(what: str, actual: object, expected: object) -> None:

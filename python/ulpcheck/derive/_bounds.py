@@ -96,8 +96,11 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
 
     top = np.minimum(sizes / sums.divisor + worst, np.finfo(np.float64).max)
     bound = worst + np.where(magnitudes > 0, ulps_at(formats.output, top) / 2, 0)
-    name = f"derive.{operation}[{sums.length:,} terms, {formats.accumulate.name} sums, {formats.output.name} output]"
-    scatter = Scatter(np.asarray(deviations / sums.divisor))
+    name = (
+        f"derive.{operation}[{sums.length:,} terms, "
+        f"{formats.accumulate.name} sums, {formats.output.name} output]"
+    )
+    scatter = Scatter(np.asarray(deviations / sums.divisor), formats.output.name)
     return np.asarray(sums.reference / sums.divisor), named(
         name, Within(np.asarray(bound)), scatter
     )

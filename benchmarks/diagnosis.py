@@ -1,0 +1,70 @@
+"""How often the first finding is right, and what diagnosis costs. Exits 1 on a missed target."""
+
+import argparse
+import functools
+import sys
+import tracemalloc
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+import ulpcheck as uc
+from faults import cases
+from timing import Target, best_times, conclude
+
+
+def accuracy(seeds: range) -> Iterator[Target]:
+    tried: Counter[str | None] = Counter()
+    right: Counter[str | None] = Counter()
+    for case in (case for seed in seeds for case in cases(seed)):
+        findings = uc.diagnose(*case[2:])
+        tried[case.kind] += 1
+        if (findings[0].kind if findings else None) == case.kind:
+            right[case.kind] += 1
+        else:
+            print(f"missed {case.label}: {findings[0] if findings else 'no finding'}")
+    print("\n| planted | cases | right |\n|---|---|---|")
+    for kind, count in tried.items():
+        print(f"| {kind or 'scattered corruption'} | {count} | {right[kind]} |")
+    silent, scattered = right.pop(None), tried.pop(None)
+    yield "share of first findings that are right", right.total() / tried.total(), 0.9
+    yield "share of corruptions with no finding", silent / scattered, 1
+
+
+def cost() -> Iterator[Target]:
+    random = np.random.default_rng(0)
+    print("\n| 2^24 float32 elements | check, ms | diagnosis, ms | MiB |\n|---|---|---|---|")
+    for shape in (2**24,), (2**12, 2**12), (16, 64, 128, 128), (2**22, 4):
+        expected = random.standard_normal(shape)
+        tail = expected.copy()
+        tail[..., -3:] = 0
+        faults = {
+            "tail": tail,
+            "shift": np.roll(expected, 1, -1),
+            "noise": expected + random.random(shape),
+        }
+        for name, wrong in faults.items():
+            arguments = wrong.astype(np.float32), expected, uc.Ulp(1)
+            calls = [functools.partial(f, *arguments, threads=1) for f in (uc.compare, uc.diagnose)]
+            check, both = best_times(calls, 3)
+            tracemalloc.start()
+            calls[1]()
+            peak = tracemalloc.get_traced_memory()[1] / 2**20
+            tracemalloc.stop()
+            print(
+                f"| {name}, {shape} | {check * 1e3:.0f} | {(both - check) * 1e3:.0f} | {peak:.0f} |"
+            )
+            yield (
+                f"time allowed over time taken, {name} {shape}",
+                (3 * check + 0.1) / (both - check),
+                1,
+            )
+            yield f"memory allowed over memory taken, {name} {shape}", 64 / peak, 1
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    first = parser.parse_args().first_seed
+    sys.exit(conclude([*accuracy(range(first, first + 100)), *cost()]))

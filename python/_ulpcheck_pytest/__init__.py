@@ -1,0 +1,52 @@
+"""The pytest plugin. It lies outside ulpcheck, so that a run without its flags imports no NumPy."""
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("ulpcheck").addoption
+    add(
+        "--ulpcheck-patch",
+        action="store_true",
+        help="use ulpcheck for the assertions of numpy.testing and torch.testing",
+    )
+    add(
+        "--ulpcheck-report",
+        action="store_true",
+        help="list how much of its tolerance each test used",
+    )
+    add(
+        "--ulpcheck-warn-weak",
+        action="store_true",
+        help="let the drop-ins warn of a pass that proves nothing",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Before any conftest.py can import the originals by name."""
+    if early_config.known_args_namespace.ulpcheck_patch:
+        _patch(early_config)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.ulpcheck_patch:  # A conftest.py may have set it.
+        _patch(config)
+    if config.option.ulpcheck_warn_weak:
+        _undone_at_the_end(config).setenv("ULPCHECK_WARN_WEAK", "1")
+    if config.option.ulpcheck_report:
+        from _ulpcheck_pytest.tolerances import ToleranceReport
+
+        config.pluginmanager.register(ToleranceReport())
+
+
+def _patch(config: pytest.Config) -> None:
+    from _ulpcheck_pytest.patching import swap_in_drop_ins
+
+    swap_in_drop_ins(_undone_at_the_end(config))
+
+
+def _undone_at_the_end(config: pytest.Config) -> pytest.MonkeyPatch:
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    return patch

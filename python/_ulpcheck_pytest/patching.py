@@ -1,0 +1,46 @@
+"""Puts the drop-ins in the place of the peers' assertions."""
+
+import importlib.machinery
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy.testing
+import pytest
+
+from ulpcheck.compat import numpy as for_numpy
+from ulpcheck.compat import torch as for_torch
+
+
+def swap_in_drop_ins(patch: pytest.MonkeyPatch) -> None:
+    # numpy.allclose stays, as the code under test may depend on it too.
+    for name in for_numpy.__all__:
+        if name.startswith("assert_"):
+            patch.setattr(numpy.testing, name, getattr(for_numpy, name))
+
+    def swap_torch(module: ModuleType) -> None:
+        patch.setattr(module, "assert_close", for_torch.assert_close)
+
+    if "torch.testing" in sys.modules:
+        swap_torch(sys.modules["torch.testing"])
+    else:  # Importing torch takes seconds, and the suite may not use it.
+        patch.setattr(sys, "meta_path", [_OnImport("torch.testing", swap_torch), *sys.meta_path])
+
+
+class _OnImport:
+    def __init__(self, name: str, then: Callable[[ModuleType], None]) -> None:
+        self._name, self._then = name, then
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == self._name else None
+        if spec is not None:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_tell(module: ModuleType) -> None:
+                execute(module)
+                self._then(module)
+
+            loader.exec_module = execute_and_tell
+        return spec

@@ -1,0 +1,83 @@
+"""What the drop-ins share: the engine's verdict, and the figures that a peer's message needs."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ulpcheck import _core
+from ulpcheck._compare import passes_at_once, surely_passes, warn_if_weak
+from ulpcheck._diagnosis import diagnosed
+from ulpcheck._engine import Tally, compare_box, is_in_memory
+from ulpcheck._formats import TYPES
+from ulpcheck._job import Job, Selector
+from ulpcheck._outcomes import report_of
+from ulpcheck._pieces import pieces
+from ulpcheck._prepare import prepare
+from ulpcheck._report import Report
+from ulpcheck._rules import Rule
+from ulpcheck._tensors import InMemory, extents_of
+
+# Up to this size the peer writes its own lines, exactly as the installed release does.
+SMALL = 2**16
+
+_MARKED_AT_ONCE = 2**23
+
+
+class Failure(NamedTuple):
+    job: Job
+    report: Report
+
+    def below(self, peers_lines: str) -> str:
+        return f"{peers_lines}\n\nulpcheck: {diagnosed(self.report, self.job)}"
+
+    @property
+    def has_special_complex(self) -> bool:
+        """The peers take any two complex numbers with a NaN in them to be alike."""
+        is_complex = self.job.actual.type.is_complex or self.job.expected.type.is_complex
+        return is_complex and bool(self.report.nan_mismatches or self.report.inf_mismatches)
+
+    def among_mismatches(self, *rules: Rule) -> list[Tally]:
+        """What each rule finds when it sees only the elements that failed."""
+        job = self.job._replace(goal=_core.Goal.mismatches)
+        merged: list[_core.Outcome] = []
+        for box in pieces(job.box(), job.tensors(), _MARKED_AT_ONCE if is_in_memory(job) else None):
+            marks = np.zeros(extents_of(box), bool)
+            if not compare_box(job, box, marks).mismatches:
+                continue
+            selector = Selector(InMemory(marks, TYPES["bool"], job.actual.shape))
+            for number, rule in enumerate(rules):
+                outcome = compare_box(self.job._replace(rule=rule, selectors=[selector]), box)
+                if number < len(merged):
+                    merged[number].merge(outcome)
+                else:
+                    merged.append(outcome)
+        return [Tally(*x.unpack(rule._native)) for x, rule in zip(merged, rules, strict=True)]
+
+
+def failure_of(actual: Any, expected: Any, rule: Rule, stacklevel: int = 4) -> Failure | None:
+    warns = os.environ.get("ULPCHECK_WARN_WEAK", "0") not in ("", "0")
+    is_plain = type(actual) is type(expected) is np.ndarray and actual.shape == expected.shape
+    if is_plain and surely_passes(actual, expected, rule, warns):
+        return None
+    job = prepare(actual, expected, rule)
+    if not is_plain and passes_at_once(job, warns):
+        return None
+    report = report_of(job)
+    if not report.passed:
+        return Failure(job, report)
+    if warns:
+        warn_if_weak(report, stacklevel=stacklevel + 1)
+    return None
+
+
+def are_ordinary(*tolerances: Any) -> bool:
+    """The peers also accept arrays, and negative or infinite numbers."""
+    return all(
+        type(x) is not bool and isinstance(x, float | numbers.Real) and 0 <= float(x) < math.inf
+        for x in tolerances
+    )

@@ -1,0 +1,120 @@
+"""uc.derive."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ulpcheck as uc
+
+
+def normal(*shape, dtype=np.float32):
+    return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+@pytest.mark.parametrize("inner", [8, 100, 4096])
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])
+def test_correct_products_pass_and_faults_fail(inner, dtype):
+    pytest.importorskip("torch")
+    from derived_bounds import DATA, INDEPENDENT, verdicts
+
+    for data in DATA:
+        for name, is_correct, passed in verdicts(data, dtype, inner, seed=7):
+            assert passed == is_correct or (passed and data not in INDEPENDENT), (data, name)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(9,), (9,)],
+        [(9,), (2, 9, 4)],
+        [(3, 1, 5, 9), (2, 9, 4)],
+        [(5, 9), (9,)],
+        [(2, 0), (0, 3)],
+        [(0, 4), (4, 3)],
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_shapes_of_matmul(shapes, dtype):
+    a, b = (normal(*shape, dtype=dtype) for shape in shapes)
+    bias = normal(*(a @ b).shape[-1:], dtype=dtype)
+    expected, rule = uc.derive.matmul(a, b, bias)
+    assert (expected.dtype, expected.shape) == (np.float64, (a @ b).shape)
+    assert uc.compare(a @ b + bias, expected, rule)
+    assert not expected.size or not uc.compare(a @ b, expected, rule)
+
+
+def test_the_formats_can_be_named():
+    a, b = normal(20, 300, dtype=np.float16), normal(300, 20, dtype=np.float16)
+    in_half = np.add.accumulate(a[:, :, None] * b, axis=1)[:, -1]
+    assert not uc.compare(in_half, *uc.derive.matmul(a, b))
+    assert uc.compare(in_half, *uc.derive.matmul(a, b, accumulate="float16"))
+    wide = np.float32(a) @ np.float32(b)
+    assert uc.compare(wide, *uc.derive.matmul(a, b, output=np.float32))
+    assert not uc.compare(np.float16(wide), *uc.derive.matmul(a, b, output=np.float32))
+    assert uc.compare(np.float32(np.float16(wide)), *uc.derive.matmul(a, b))
+
+
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2), ()])
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("name", ["sum", "mean"])
+def test_sums_and_means(axis, keepdims, name):
+    for x in normal(7, 9, 11), np.full((300, 2, 40), 0.1, np.float32):
+        expected, rule = getattr(uc.derive, name)(x, axis, keepdims=keepdims)
+        assert uc.compare(getattr(np, name)(x, axis, keepdims=keepdims), expected, rule)
+        assert not uc.compare(getattr(np, name)(x * 1.01, axis, keepdims=keepdims), expected, rule)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"stride": (2, 1), "padding": (1, 2)}, {"dilation": 2, "padding": "same"}, {"groups": 2}],
+)
+def test_convolutions_against_torch(options):
+    torch = pytest.importorskip("torch")
+    convolve = torch.nn.functional.conv2d
+    x, weight, bias = map(
+        torch.from_numpy,
+        [normal(2, 8, 13, 11), normal(6, 8 // options.get("groups", 1), 3, 5), normal(6)],
+    )
+    expected, rule = uc.derive.conv2d(x, weight, bias, **options)
+    uc.check(
+        expected, convolve(x.double(), weight.double(), bias.double(), **options), uc.Within(1e-12)
+    )
+    uc.check(convolve(x, weight, bias, **options), expected, rule)
+    assert not uc.compare(convolve(x.half().float(), weight, bias, **options), expected, rule)
+
+
+def test_special_values_must_match_and_spoil_nothing_else():
+    a, b = normal(4, 9), normal(9, 4)
+    a[0, 0], a[1, 0], a[2] = np.inf, np.nan, 0
+    expected, rule = uc.derive.matmul(a, b)
+    with np.errstate(invalid="ignore"):
+        product = a @ b
+    assert uc.compare(product, expected, rule)
+    for row in range(4):
+        assert not uc.compare(
+            np.where(np.arange(4)[:, None] == row, np.float32(1e-30), product), expected, rule
+        )
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda x: uc.derive.matmul(x, x), ValueError, "cannot be multiplied"),
+        (lambda x: uc.derive.matmul(x, x.T, x), ValueError, "bias has shape"),
+        (lambda x: uc.derive.matmul([[1]], [[1]]), TypeError, "a is int64"),
+        (lambda x: uc.derive.sum(x, accumulate="int8"), ValueError, "accumulate must be a real"),
+        (lambda x: uc.derive.sum(x, output="half"), ValueError, "output must be one of"),
+        (lambda x: uc.derive.sum(x, (0, -2)), ValueError, "different axes"),
+        (lambda x: uc.derive.mean(x[:0]), ValueError, "nothing to take the mean of"),
+        (lambda x: uc.derive.conv2d(x, x), ValueError, "they must be"),
+        (
+            lambda x: uc.derive.conv2d(x[None, None], x.T[None, None]),
+            ValueError,
+            "more than the padded",
+        ),
+        (lambda x: uc.derive.conv2d(x[None, None], x[None, None], stride=0), ValueError, "stride"),
+    ],
+)
+def test_bad_arguments(call, error, words):
+    with pytest.raises(error, match=words):
+        call(normal(2, 3))

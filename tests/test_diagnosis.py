@@ -1,0 +1,239 @@
+"""uc.diagnose."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import faults
+import ulpcheck as uc
+
+RULE = uc.Close(1e-5, 1e-6)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def spoiled(expected, place):
+    actual = expected.astype(np.float32)
+    actual[place] += 1 + np.random.default_rng(1).random(np.shape(actual[place]))
+    return actual
+
+
+def first(actual, expected, rule=RULE, **options):
+    findings = uc.diagnose(actual, expected, rule, **options)
+    return (findings[0].kind, findings[0].text) if findings else (None, "")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_faults_planted_in_real_computations(seed):
+    found = {case.label: first(*case[2:])[0] for case in faults.cases(seed)}
+    assert found == {case.label: case.kind for case in faults.cases(seed)}
+
+
+@pytest.mark.parametrize(
+    ("shape", "place", "kind", "text"),
+    [
+        (
+            (96, 130),
+            np.s_[:, 127:],
+            "slice",
+            "All 288 mismatches lie in the last 3 columns (127 to 129), and every element there is wrong.",
+        ),
+        ((8, 8), np.s_[3], "slice", "in row 3,"),
+        ((4, 6), np.s_[:, 0], "slice", "in the first column (0)"),
+        ((1003,), np.s_[1000:], "slice", "the last 3 elements (1,000 to 1,002)"),
+        ((10**6,), np.s_[-5000:], "slice", "the last 5,000 elements"),
+        ((10**6,), np.s_[3::8], "slice", "one element in every 8, from 3"),
+        ((64, 256), np.s_[:, np.arange(256) % 64 >= 32], "slice", "columns 32 to 63 of every 64"),
+        ((64, 64), np.s_[[3, 17, 40]], "slice", "rows 3, 17 and 40"),
+        ((64, 64), np.s_[1:], "slice", "the last 63 rows"),
+        ((2, 3, 16, 16), np.s_[:, 1], "slice", "index 1 of axis 1"),
+        ((64, 64), np.s_[16:20, 8:12], "block", "rows 16 to 19 and columns 8 to 11"),
+        ((64, 64), np.s_[5:7, 8:10], "block", "rows 5 to 6 and columns 8 to 9"),
+        ((2, 3, 16, 16), np.s_[1, 2], "block", "(1) and the last index of axis 1 (2)"),
+        (
+            (50, 70),
+            np.add.outer(np.arange(50) >= 48, np.arange(70) >= 64),
+            "slice",
+            "(48 to 49) or in the last 6",
+        ),
+        (
+            (30, 30),
+            np.pad(np.zeros((28, 28), bool), 1, constant_values=True),
+            "slice",
+            "rows 0 and 29 or in columns 0 and 29",
+        ),
+        ((50, 31), np.arange(50 * 31).reshape(50, 31) % 4 == 1, "slice", "of the flattened tensor"),
+        ((64, 64), np.tri(64, dtype=bool), None, ""),
+        ((64, 64), np.s_[5, 7], None, ""),
+        ((64, 64), np.s_[...], None, ""),
+    ],
+)
+def test_places(shape, place, kind, text):
+    expected = normal(*shape)
+    found = first(spoiled(expected, place), expected)
+    assert found[0] == kind
+    assert text in found[1]
+
+
+def test_strays_do_not_hide_a_place_and_are_owned_up_to():
+    expected = normal(200, 200)
+    actual = spoiled(expected, np.s_[:, -2:])
+    actual[np.arange(0, 200, 10), np.arange(0, 100, 5)] += 0.01
+    (finding,) = uc.diagnose(actual, expected, RULE)
+    assert finding.text.startswith("400 of the 420 mismatches (95%) lie in the last 2 columns")
+    assert finding.share == 400 / 420
+
+
+def test_masked_and_blank_elements_make_no_edge():
+    expected = np.tril(normal(64, 64))
+    actual = expected.copy()
+    actual[8:16] *= 1 + normal(8, 64) ** 2
+    assert first(actual, expected)[0] == "slice"
+    mask = np.arange(64) < 20
+    assert first(spoiled(expected, ...), expected, where=mask)[0] is None
+
+
+def test_a_region_reports_indices_of_the_whole():
+    expected = normal(64, 64)
+    found = first(spoiled(expected, 20), expected, region=uc.Region((10, 10), (30, 30)))
+    assert "All 30 mismatches lie in row 20," in found[1]
+
+
+@pytest.mark.parametrize(
+    "shape", [(4, 4), (5, 9), (2, 3, 4), (3, 1, 4, 5), (2, 3, 2, 4, 2), (2,) * 7]
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.complex64])
+def test_the_recipe_for_a_transposition_is_right(shape, dtype):
+    expected = (normal(*shape) * 1000).astype(dtype)
+    order = np.roll(range(len(shape)), 1)
+    for actual in expected.transpose(order).reshape(shape), expected.reshape(shape[::-1]).T:
+        kind, text = first(actual, expected, uc.Exact())
+        assert kind == "transposed"
+        recipe = text.split("matches ")[1].split(". That")[0]
+        assert np.array_equal(eval(recipe), actual)
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "text"),
+    [
+        (lambda x: np.roll(x, 37, 1), "shifted", "by +37 along axis 1, and wrap round"),
+        (
+            lambda x: np.roll(x, -1),
+            "shifted",
+            "by -1 along axis 1: index i has what belongs at i + 1",
+        ),
+        (lambda x: np.roll(x, (1, 1), (0, 1)), "shifted", "+1 along axis 0 and by +1 along axis 1"),
+        (lambda x: -x, "scaled", "times -1."),
+        (lambda x: x * 1.001, "scaled", "times 1.001."),
+        (lambda x: x + 1e-4, "offset", "plus 0.0001"),
+        (lambda x: np.maximum(x, 0), "saturated", "from below at 0,"),
+        (lambda x: np.minimum(x, 3), "saturated", "from above at 3,"),
+        (lambda x: x * 0, "zeros", "never written"),
+        (lambda x: x * np.nan, "nonfinite", "is NaN"),
+        (lambda x: x.astype(ml_dtypes.bfloat16), "low_precision", "through bfloat16"),
+        (lambda x: x.astype(np.float16), "low_precision", "through float16"),
+        (lambda x: x.astype(ml_dtypes.float8_e4m3fn), "low_precision", "through float8_e4m3fn"),
+        (lambda x: (x.view("u4") & 0xFFFF0000).view("f4"), "truncated", "toward zero in bfloat16"),
+        (lambda x: x.byteswap(), "byte_swapped", "The 4 bytes"),
+        (lambda x: x[::-1], None, ""),
+        (lambda x: x + normal(*x.shape, seed=5), None, ""),
+        (lambda x: x * (1 + 1e-3 * normal(*x.shape, seed=5)), None, ""),
+    ],
+)
+@pytest.mark.parametrize("source", ["memory", "file"])
+def test_values(change, kind, text, source, tmp_path):
+    expected = normal(600, 500)
+    actual = change(expected.astype(np.float32)).astype(np.float32)
+    if source == "file":
+        np.save(tmp_path / "a.npy", actual)
+        np.save(tmp_path / "e.npy", np.asfortranarray(expected))
+        actual, expected = tmp_path / "a.npy", tmp_path / "e.npy"
+    found = first(actual, expected)
+    assert found[0] == kind
+    assert text in found[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        (lambda x: x + 1, "offset"),
+        (lambda x: x * 2, "scaled"),
+        (lambda x: x >> 1, "scaled"),
+        (lambda x: x.clip(-128, 127), "saturated"),
+        (lambda x: x.astype(np.int8), "low_precision"),
+    ],
+)
+@pytest.mark.parametrize(
+    "expected", [np.arange(-300, 300).reshape(20, 30), (normal(20, 30) * 200).astype(int)]
+)
+def test_integers(change, kind, expected):
+    assert first(change(expected).astype(np.int32), expected, uc.Exact())[0] == kind
+
+
+def test_a_float_cut_to_an_integer_is_truncated():
+    expected = normal(500) * 100
+    assert first(expected.astype(np.int32), expected, uc.Within(0.5))[0] == "truncated"
+
+
+def test_the_layout_comes_before_the_values():
+    expected = normal(64, 64)
+    actual = expected.copy()
+    actual[:, -3:] = 0
+    assert [x.kind for x in uc.diagnose(actual, expected, RULE)] == ["slice", "zeros"]
+
+
+@pytest.mark.parametrize("shape", [(300,), (40, 50), (2, 3, 20, 20)])
+@pytest.mark.parametrize("count", [1, 2, 3, 10, 100])
+def test_scattered_corruption_gets_no_finding(shape, count):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        expected = random.standard_normal(shape)
+        actual = expected.astype(np.float32)
+        at = random.choice(actual.size, count, replace=False)
+        actual.flat[at] = [random.standard_normal(count), actual.flat[at] + 1][seed % 2]
+        assert uc.diagnose(actual, expected, RULE) == []
+
+
+def test_findings_reach_the_message_and_the_json():
+    expected = normal(32, 32)
+    assert uc.diagnose(expected, expected) == []
+    with pytest.raises(uc.MismatchError, match="transposed: The axes") as caught:
+        uc.check(expected.T, expected)
+    report = caught.value.report
+    assert report.to_dict()["findings"][0]["kind"] == "transposed"
+    assert uc.Report.from_dict(report.to_dict()).findings == report.findings
+    assert first(expected.T, expected, uc.Correlation(0.99))[0] == "transposed"
+
+
+def test_a_sample_is_called_one():
+    expected = normal(300, 300)
+    assert "sampled mismatches" in first(-expected, expected)[1]
+
+
+TYPES = "float64 >f4 float16 bfloat16 float8_e4m3fn float4_e2m1fn int64 uint8 int4 bool complex64"
+VALUES = [0, 1, -1, 2, 0.3, 1e-40, 1e300, -1e308, np.inf, np.nan]
+
+
+@given(st.data())
+def test_no_input_breaks_it(data):
+    shape = data.draw(st.lists(st.integers(1, 9), max_size=3))
+    random = np.random.default_rng(data.draw(st.integers(0, 99)))
+    with np.errstate(all="ignore"):
+        actual, expected = (
+            np.asarray(
+                random.choice(data.draw(st.lists(st.sampled_from(VALUES), min_size=1)), shape)
+            ).astype(data.draw(st.sampled_from(TYPES.split())))
+            for _ in range(2)
+        )
+    rules = [uc.Exact(), uc.Exact(True), RULE, uc.Within(np.zeros(shape)), uc.Cosine(0.9)]
+    rule = data.draw(st.sampled_from(rules))
+    where = data.draw(st.sampled_from([None, random.random(shape) < 0.3]))
+    if data.draw(st.booleans()):
+        expected = expected.flat[0]
+    findings = uc.diagnose(actual, expected, rule, where=where)
+    assert all(0 < finding.share <= 1 for finding in findings)
+    assert not (findings and uc.compare(actual, expected, rule, where=where))
