@@ -1,6 +1,7 @@
-"""Speed against the read limit and the peers. Exits 1 if a target is missed."""
+"""Speed against Arm's verifier, NumPy and torch. Exits 1 if a target is missed."""
 
 import argparse
+import contextlib
 import functools
 import os
 import sys
@@ -11,10 +12,13 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 import ulpcheck as uc
 from timing import Target, best_times, conclude, times_and_read_limit
+from ulpcheck.compat.numpy import assert_allclose
+from ulpcheck.compat.torch import assert_close
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import arm_verifier
@@ -35,7 +39,7 @@ def comparing(isa: str, *arguments: Any, threads: int = 1, **options: Any) -> Ca
     return compare
 
 
-def against_peers(reference: Array, isas: list[str]) -> Iterator[Target]:
+def against_peers(reference: Array, isas: list[str], chart: Path | None) -> Iterator[Target]:
     actual = reference.astype(np.float32)
     rule = uc.Ulp(0.5)
     ours = {f"ulpcheck, {isa}": comparing(isa, actual, reference, rule) for isa in isas}
@@ -59,6 +63,8 @@ def against_peers(reference: Array, isas: list[str]) -> Iterator[Target]:
     print("| checker | ms | GB/s | share of the read limit |\n|---|---|---|---|")
     for name, time in ({"read limit": limit} | seconds).items():
         print(f"| {name} | {time * 1e3:.1f} | {size / time / 1e9:.2f} | {limit / time:.1%} |")
+    if chart:
+        draw({"read limit": limit} | seconds, size, chart)
 
     yield "share of the read limit", limit / times[0], 0.7
     yield "times Arm's speed", seconds["Arm's tvf_verify_data"] / times[0], 40
@@ -69,45 +75,34 @@ def against_peers(reference: Array, isas: list[str]) -> Iterator[Target]:
     yield "speed with a random mask, as a share of that without", without / with_mask, 0.5
 
 
-def cases(reference: Array) -> Iterator[tuple[str, list[Array], uc.Rule, dict[str, Any]]]:
-    """The name, the arrays that are read, the rule and the options."""
-    single, half_ulp = reference.astype(np.float32), uc.Ulp(0.5)
-    for dtype in np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn:
-        name = np.dtype(dtype).name
-        yield f"{name} / float64, `Ulp`", [reference.astype(dtype), reference], uc.Ulp(1), {}
-    bounds = np.ones_like(reference)
-    yield "float32 / float64, `AbsError`", [single, reference, bounds], uc.AbsError(bounds), {}
-    yield "float32 / float64, `Ulp \\| Within`", [single, reference], half_ulp | uc.Within(1e-6), {}
-    mask = np.random.default_rng(1).random(reference.shape) < 0.5
-    yield "float32 / float64, random mask", [single, reference, mask], half_ulp, {"where": mask}
+def drop_ins(reference: Array) -> Iterator[Target]:
+    os.environ["ULPCHECK_THREADS"] = "1"
+    expected = reference.astype(np.float32)
+    nearby = (reference * (1 + 2.0**-25)).astype(np.float32)
+    one_wrong = nearby.copy()
+    one_wrong[-1, -1] += 1
+    sides = {"a pass": nearby, "one element wrong": one_wrong, "all wrong": expected + 1}
+    peers = {
+        "assert_allclose": (15, np.asarray, assert_allclose, np.testing.assert_allclose),
+        "assert_close": (40, torch.from_numpy, assert_close, torch.testing.assert_close),
+    }
 
-    nearby = reference * (1 + 2.0**-22)
-    yield "float32 / float32, `Close`", [nearby.astype(np.float32), single], uc.Close(), {}
-    pair = [x.astype(ml_dtypes.bfloat16) for x in (reference * (1 + 2.0**-10), reference)]
-    yield "bfloat16 / bfloat16, `Close`", pair, uc.Close(rtol=0.016), {}
-    whole = (reference * 1000).astype(np.int32)
-    yield "int32 / int32, `Exact`", [whole, whole.copy()], uc.Exact(), {}
-    waves = reference.view(np.complex128)
-    yield "complex64 / complex128, `Close`", [waves.astype(np.complex64), waves], uc.Close(), {}
+    def call(function: Callable[..., None], actual: Any, expected: Any) -> None:
+        with contextlib.suppress(AssertionError):
+            function(actual, expected, rtol=1.3e-6, atol=1e-5)
 
-    yield "every element wrong", [single + 1, reference], half_ulp, {}
-    hidden = np.where(mask, -np.inf, reference)
-    yield "half the elements -inf", [hidden.astype(np.float32), hidden], half_ulp, {}
-    yield "one side transposed", [np.asfortranarray(single), reference], half_ulp, {}
-
-
-def other_cases(reference: Array, isas: list[str]) -> None:
-    print("\nShare of the read limit in other cases\n")
-    print(f"| actual / expected | {' | '.join(isas)} |\n|---|{'---|' * len(isas)}")
-    for name, arrays, rule, options in cases(reference):
-        runs = [comparing(isa, *arrays[:2], rule, **options) for isa in isas]
-        if runs[0]().passed == (name == "every element wrong"):
-            raise RuntimeError(f"the case '{name}' does not measure what it says")
-        times, limit = times_and_read_limit(runs, arrays)
-        print(f"| {name} | {' | '.join(f'{limit / time:.0%}' for time in times)} |")
+    print("\nfloat32 on both sides\n")
+    print("| function | case | drop-in, ms | peer, ms | times faster |\n|---|---|---|---|---|")
+    for name, (target, convert, *functions) in peers.items():
+        functions[0](convert(nearby), convert(expected), rtol=1.3e-6, atol=1e-5)
+        for case, actual in sides.items():
+            calls = [functools.partial(call, f, convert(actual), convert(expected)) for f in functions]
+            ours, theirs = best_times(calls, 5)
+            print(f"| {name} | {case} | {ours * 1e3:.1f} | {theirs * 1e3:.0f} | {theirs / ours:.1f} |")
+            yield f"times faster than {name}, {case}", theirs / ours, target if actual is nearby else 1
 
 
-def small_check() -> None:
+def small_check() -> Target:
     expected = np.linspace(1, 2, 16)
     actual = expected.astype(np.float32)
     calls = [
@@ -116,23 +111,37 @@ def small_check() -> None:
     ]
     ours, numpys = best_times(calls, 5000)
     print(f"\n16 elements: check {ours * 1e6:.1f} us, assert_allclose {numpys * 1e6:.1f} us")
+    return "times faster than assert_allclose on 16 elements", numpys / ours, 8
+
+
+def draw(seconds: dict[str, float], size: int, path: Path) -> None:
+    figure = Figure(figsize=(7.5, 3.2), layout="constrained")
+    axes = figure.subplots()
+    speeds = [size / time / 1e9 for time in seconds.values()]
+    colours = ["#0072b2" if "ulpcheck" in name else "#999999" for name in seconds]
+    axes.bar_label(axes.barh(list(seconds), speeds, color=colours), fmt=" %.3g")
+    axes.invert_yaxis()
+    axes.margins(x=0.08)
+    axes.set_xlabel("GB/s, float32 against float64")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--log2-size", type=int, default=24, choices=range(24, 31))
-    log2_size = parser.parse_args().log2_size
+    parser.add_argument("--chart", type=Path, help="draw the first table in this file")
+    arguments = parser.parse_args()
+    log2_size = arguments.log2_size
     torch.set_num_threads(1)
     isas = instruction_sets()
     reference = np.random.default_rng(0).standard_normal((2 ** (log2_size - 12), 2**12))
     print(f"2^{log2_size} elements, one thread unless stated")
     print(f"NumPy {np.__version__}, torch {torch.__version__}\n")
 
-    targets = list(against_peers(reference, isas))
-    other_cases(reference, isas)
+    targets = list(against_peers(reference, isas, arguments.chart))
     os.environ["ULPCHECK_ISA"] = isas[0]
-    small_check()
-    return conclude(targets)
+    return conclude([*targets, *drop_ins(reference), small_check()])
 
 
 if __name__ == "__main__":
