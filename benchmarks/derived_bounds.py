@@ -71,7 +71,15 @@ def verdicts(data: str, dtype: Any, inner: int, seed: int) -> Iterator[tuple[str
 
 
 def main() -> int:
-    names = ["NumPy", "torch", "naive loop", "dropped term", "float16 sums", "tfloat32 inputs", "bfloat16 inputs"]
+    names = [
+        "NumPy",
+        "torch",
+        "naive loop",
+        "dropped term",
+        "float16 sums",
+        "tfloat32 inputs",
+        "bfloat16 inputs",
+    ]
     print(f"Products rejected, of 3 for each inner size in {INNER_SIZES}\n")
     print(f"| type | data | {' | '.join(names)} |\n|---|---|{'---|' * len(names)}")
     passes, catches = [], []

@@ -36,20 +36,27 @@ def read(paths: list[Path], step: int) -> None:
 
 def speed(folder: Path) -> Iterator[Target]:
     reference = np.random.default_rng(0).standard_normal((2**13, 2**13))
-    writers = {"npy": np.save, "safetensors": lambda path, x: safetensors.numpy.save_file({"x": x}, path)}
-    print("| format | sides | GB/s, one thread | share of merely reading |\n|---|---|---|---|")
+    writers = {
+        "npy": np.save,
+        "safetensors": lambda path, x: safetensors.numpy.save_file({"x": x}, path),
+    }
+    print("Share of the speed at which one thread merely reads both files\n")
+    print(
+        "| format | sides | reading, GB/s | default threads | one thread |\n|---|---|---|---|---|"
+    )
     for suffix, write in writers.items():
         for types in ("float32", "float64"), ("float16", "float32"):
             paths = [folder / f"{name}.{suffix}" for name in types]
             for path, name in zip(paths, types, strict=True):
                 write(path, reference.astype(name))
-            compare = functools.partial(uc.compare, *paths, uc.Ulp(1), threads=1)
-            assert compare()
+            calls = [functools.partial(uc.compare, *paths, uc.Ulp(1), threads=n) for n in (None, 1)]
+            assert calls[0]()
             readers = [functools.partial(read, paths, step) for step in (2**17, 2**20, 2**23)]
-            ours, *reads = best_times([compare, *readers], 7)
+            usual, single, *reads = best_times([*calls, *readers], 7)
             size, sides = sum(path.stat().st_size for path in paths), " / ".join(types)
-            print(f"| {suffix} | {sides} | {size / ours / 1e9:.1f} | {min(reads) / ours:.0%} |")
-            yield f"share of merely reading, {suffix}, {sides}", min(reads) / ours, 0.6
+            cells = f"{size / min(reads) / 1e9:.1f} | {min(reads) / usual:.0%} | {min(reads) / single:.0%}"
+            print(f"| {suffix} | {sides} | {cells} |")
+            yield f"share of merely reading, {suffix}, {sides}", min(reads) / usual, 0.6
             for path in paths:
                 path.unlink()
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -96,10 +95,18 @@ def drop_ins(reference: Array) -> Iterator[Target]:
     for name, (target, convert, *functions) in peers.items():
         functions[0](convert(nearby), convert(expected), rtol=1.3e-6, atol=1e-5)
         for case, actual in sides.items():
-            calls = [functools.partial(call, f, convert(actual), convert(expected)) for f in functions]
-            ours, theirs = best_times(calls, 5)
-            print(f"| {name} | {case} | {ours * 1e3:.1f} | {theirs * 1e3:.0f} | {theirs / ours:.1f} |")
-            yield f"times faster than {name}, {case}", theirs / ours, target if actual is nearby else 1
+            calls = [
+                functools.partial(call, f, convert(actual), convert(expected)) for f in functions
+            ]
+            ours, theirs = best_times(calls, 9)
+            print(
+                f"| {name} | {case} | {ours * 1e3:.1f} | {theirs * 1e3:.0f} | {theirs / ours:.1f} |"
+            )
+            yield (
+                f"times faster than {name}, {case}",
+                theirs / ours,
+                target if actual is nearby else 1,
+            )
 
 
 def small_check() -> Target:

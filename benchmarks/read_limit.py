@@ -53,7 +53,9 @@ def cases(reference: Array) -> Iterator[Case]:
     mask = np.random.default_rng(1).random(reference.shape) < 0.5
     hidden = np.where(mask, -np.inf, reference)
     yield Case(uc.compare, "half the elements -inf", 0.5, [np.float32(hidden), hidden], rule)
-    yield Case(uc.compare, "one side transposed", 0.25, [np.asfortranarray(single), reference], rule)
+    yield Case(
+        uc.compare, "one side transposed", 0.25, [np.asfortranarray(single), reference], rule
+    )
 
     yield Case(uc.compare, "a random mask", None, [single, reference, mask], rule, mask)
     yield Case(uc.compare, "`Ulp \\| Within`", None, [single, reference], rule | uc.Within(1e-6))
@@ -85,7 +87,7 @@ def main() -> int:
         runs = [running(case, isa) for isa in isas]
         if case.function is uc.compare and runs[0]().passed == ("wrong" in case.name):
             raise RuntimeError(f"the case '{case.name}' does not measure what it says")
-        times, limit = times_and_read_limit(runs, case.arrays)
+        times, limit = times_and_read_limit(runs, case.arrays, rounds=15)
         call, shares = case.function.__name__, [limit / time for time in times]
         cells = ["-" if share is None else f"{share:.0%}" for share in (case.target, *shares)]
         print(f"| `{call}` | {case.name} | {' | '.join(cells)} |", flush=True)

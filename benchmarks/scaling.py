@@ -25,7 +25,11 @@ def sizes() -> Iterator[Target]:
         each.append(one / 2**log2_size)
         print(f"| 2^{log2_size} | {each[-1] * 1e9:.3f} | {one / two:.2f} |")
         yield f"gain of two threads at 2^{log2_size}", one / two, NOISE
-    yield "time per element at 2^24, the first beyond the caches, over that at 2^30", each[2] / each[-1], 0.85
+    yield (
+        "time per element at 2^24, the first beyond the caches, over that at 2^30",
+        each[2] / each[-1],
+        0.85,
+    )
 
 
 def bound_by_arithmetic() -> Target:

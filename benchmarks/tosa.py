@@ -50,7 +50,7 @@ def modes() -> Iterator[Target]:
         arms = functools.partial(arm_verifier.call, settings, *arrays)
         if not (ours() and arms()):
             raise RuntimeError(f"correctly rounded data failed {mode}")
-        (time,), limit = times_and_read_limit([ours], arrays)
+        (time,), limit = times_and_read_limit([ours], arrays, rounds=25)
         gain, share = best_times([arms], 2)[0] / time, limit / time
         name = mode + (" with bounds" if mode == "REDUCE_PRODUCT" and bound else "")
         print(f"| {name} | {time * 1e3:.1f} | {gain:.0f} | {share:.0%} |")

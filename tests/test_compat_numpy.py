@@ -59,7 +59,9 @@ VALUES = [0, 1, 2, 1 + 2**-10, 1 + 2**-23, 1 + 2**-52, 1.1, 100, np.inf, -np.inf
 @st.composite
 def operands(draw):
     shape = draw(st.sampled_from([(), (0,), (1,), (2,), (2,), (2,), (2, 2)]))
-    dtype = draw(st.sampled_from(["f8", "f8", "f4", "f2", ">f4", "i4", "i8", "?", "c16", "O", "U8", "g"]))
+    dtype = draw(
+        st.sampled_from(["f8", "f8", "f4", "f2", ">f4", "i4", "i8", "?", "c16", "O", "U8", "g"])
+    )
     pool = VALUES[:3] if dtype[0] in "i?" else VALUES
     values = [draw(st.sampled_from(pool)) for _ in range(np.prod(shape, dtype=int))]
     array = np.array(values).reshape(shape).astype(dtype)

@@ -13,7 +13,17 @@ from ulpcheck.compat.torch import assert_close
 
 torch = pytest.importorskip("torch")
 
-TYPES = ["float64", "float32", "float32", "float16", "bfloat16", "int64", "uint8", "bool", "complex64"]
+TYPES = [
+    "float64",
+    "float32",
+    "float32",
+    "float16",
+    "bfloat16",
+    "int64",
+    "uint8",
+    "bool",
+    "complex64",
+]
 VALUES = [0, 1, 2, 1 + 2**-7, 1 + 2**-21, 1.5, 100, np.inf, -np.inf, np.nan]
 FORMS = [
     *[lambda x: x] * 4,

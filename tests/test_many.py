@@ -177,7 +177,14 @@ def test_renaming_and_a_channels_last_dump(run):
     flags = ["--dtype", "float16", "--permute", "0,3,1,2"]
     assert run("out.raw", "ref.npy", *flags)[0] == 0
     assert run("out.raw", "ref.npy", *flags, "--shape", "1x3x4x2")[0] == 0
-    own = ["--expected-dtype", "float64", "--expected-byte-order", "big", "--expected-shape", "1,2,3,4"]
+    own = [
+        "--expected-dtype",
+        "float64",
+        "--expected-byte-order",
+        "big",
+        "--expected-shape",
+        "1,2,3,4",
+    ]
     assert run("out.raw", "ref.raw", *flags, *own)[0] == 0
 
 

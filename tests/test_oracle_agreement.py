@@ -121,6 +121,25 @@ class TestOneTypeOnBothSides:
         values = samples.cast(samples.float_edges(name), name)
         assert_each_verdict_agrees(*samples.all_pairs(values, values), rule)
 
+    def test_each_code_near_an_edge_against_its_neighbours(self, name):
+        """Such pairs are passed by their codes alone, in pages of 4,096 bytes."""
+        dtype, unit = np.dtype(samples.dtype_of(name)), 2.0 ** -oracle.FORMATS[name][0]
+        unsigned = f"u{dtype.itemsize}"
+        edges = samples.cast(samples.float_edges(name), name).view(unsigned)
+        codes = np.unique([edges + np.array(by).astype(unsigned) for by in (-1, 0, 1)])
+        steps = np.array([-2, -1, 1, 2]).astype(unsigned)
+        actual, expected = (codes[:, None] + steps).ravel().view(dtype), codes.repeat(4).view(dtype)
+        least = oracle.ulp(0, oracle.FORMATS[name])
+        rules = [uc.Close(k * unit, j * least) for k in (0.99, 1) for j in (0, 0.6, 1)]
+        for rule in *rules, uc.Ulp(1), uc.Ulp(1, lower=0.9), uc.Ulp(1, underflow="flush"):
+            failed = np.isin(range(actual.size), oracle.compare(actual, expected, rule).failed)
+            page = 4096 // dtype.itemsize
+            # An easy page comes before each, so that the engine does not give the short cut up.
+            ones = np.ones((actual.size, 2 * page), dtype)
+            sides = [np.hstack([ones, x[:, None].repeat(page, 1)]) for x in (actual, expected)]
+            marked = np.hstack([np.zeros(ones.shape, bool), failed[:, None].repeat(page, 1)])
+            assert_short_cuts_agree(np.flatnonzero(marked), *sides, rule)
+
     def test_a_miss_by_one_rounding_of_float64(self, name):
         random = np.random.default_rng(0)
         values = samples.cast(samples.float_edges(name), name)
@@ -159,6 +178,13 @@ class TestEdgesAgainstFloat64:
         values = samples.float_edges(name)
         pairs = samples.all_pairs(values, values)
         assert_each_verdict_agrees(*pairs, uc.Ulp(1, underflow=mode), dtype=name)
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float8_e5m2"])
+@pytest.mark.parametrize("rule", RULES, ids=repr)
+def test_edges_against_float32(name, rule):
+    actual, expected = edge_pairs(name)
+    assert_each_verdict_agrees(actual, samples.cast(expected, "float32"), rule)
 
 
 @pytest.mark.parametrize("name", ["float32", "float64"])

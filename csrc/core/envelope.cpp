@@ -117,4 +117,21 @@ std::optional<Skim> make_skim(const Criterion& criterion, double scale) {
   return Skim{true, static_cast<float>((n + 0.25) * precision.epsilon), static_cast<float>(floor)};
 }
 
+// A neighbour is at most ulp(e) away, which for a normal e is at most epsilon * |e|. Leaving out
+// zero and the largest finite code keeps it finite and of the same sign, unless -0 is a NaN.
+std::optional<Neighbours> make_neighbours(const Criterion& criterion, const Format& format) {
+  const Tolerance& tolerance = criterion.tolerance;
+  const Precision& precision = criterion.precision;
+  const bool in_ulps = tolerance.formula == Formula::kUlp;
+  const bool allows_one = in_ulps ? std::min(tolerance.ulps_away, tolerance.ulps_toward) >= 1
+                                  : tolerance.relative >= precision.epsilon;
+  if (format.bytes > 2 || format.specials == Specials::kNanAtNegativeZero || !allows_one) return {};
+
+  const int first_normal = 1 << format.fraction_bits;
+  const int largest = (ilog2(format.max) - format.min_exponent) * first_normal +
+                      static_cast<int>(format.max / ulp(format, format.max));
+  const bool has_floor = in_ulps || tolerance.absolute >= precision.min_ulp;
+  return Neighbours{format.bytes, has_floor ? 1 : first_normal, largest - 1};
+}
+
 }  // namespace ulpcheck

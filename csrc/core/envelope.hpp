@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "core/format.hpp"
 #include "core/summary.hpp"
 #include "kernels/kernels.hpp"
 
@@ -18,5 +19,8 @@ Sieve make_sieve(const Criterion& criterion, const Figures& figures, const Rank&
 // For two sides of the format under test, stored `scale` times too small. Nothing if the rule has
 // no such form.
 std::optional<Skim> make_skim(const Criterion& criterion, double scale);
+
+// Likewise, for a signed float of 8 or 16 bits.
+std::optional<Neighbours> make_neighbours(const Criterion& criterion, const Format& format);
 
 }  // namespace ulpcheck

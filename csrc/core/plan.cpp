@@ -110,7 +110,8 @@ void Plan::choose_fast_paths() {
   const std::optional<Side> tested = side_for(actual()), reference = side_for(expected());
   if (as_stored && tested && reference &&
       (reference->encoding == Encoding::kFloat64 ||
-       (reference->encoding == tested->encoding && !uses_tosa(*request.rule)))) {
+       ((reference->encoding == tested->encoding || reference->encoding == Encoding::kFloat32) &&
+        !uses_tosa(*request.rule)))) {
     screened_encodings = Codes{*tested, *reference};
   }
 
@@ -120,6 +121,7 @@ void Plan::choose_fast_paths() {
   if (plain && one_type && !wants_figures && screened_encodings && format.bits < 64 &&
       bounds.empty() && &format != find_format("tfloat32")) {
     skim = make_skim(rule.criterion, tested->scale);
+    if (skim) neighbours = make_neighbours(rule.criterion, format);
   }
   skims_runs = (skim || identical_bytes_pass) && masks.empty() && !actual().byte_swapped &&
                !expected().byte_swapped;

@@ -37,12 +37,12 @@ void Recorder::record_figures() {
   summary_.raise_figures(figures);
 }
 
-void Recorder::record_sums() {
+void Recorder::record_sums(bool is_cleared) {
   const int words = reader_.words();
   if (const auto& test = plan_.dot_product) {
     const ErrorSums sums =
         kernels_.sum_dot_errors(test->criterion, reader_.real(), reader_.stage(test->bounds).real(),
-                                reader_.selected(), words);
+                                reader_.selected(), words, is_cleared);
     summary_.dot_errors.add(sums.plain);
     summary_.dot_errors_squared.add(sums.squared);
   }

@@ -22,6 +22,32 @@ void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, in
   }
 }
 
+// For a tile whose columns lie along memory. Row by row, it would come back to each cache line,
+// and with a pitch that is a power of two those lines evict each other.
+template <int kBytes>
+void gather_columns(const std::byte* origin, const std::int64_t* row_offsets, int rows, int columns,
+                    std::int64_t column_stride, std::byte* out) {
+  for (int column = 0; column < columns; ++column, origin += column_stride, out += kBytes) {
+#pragma GCC unroll 8
+    for (int row = 0; row < rows; ++row) {
+      std::memcpy(out + row * columns * kBytes, origin + row_offsets[row], kBytes);
+    }
+  }
+}
+
+template <int kBytes>
+auto gather_for(bool by_columns) {
+  return by_columns ? gather_columns<kBytes> : gather_strided<kBytes>;
+}
+
+// Each line of `bytes` from here. An address outside the tensor is harmless.
+void prefetch(const std::byte* start, std::int64_t offset, std::int64_t bytes) {
+  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(start) + offset;
+  for (std::uintptr_t line = first & ~std::uintptr_t{63}; line < first + bytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+  }
+}
+
 std::uint16_t reversed(std::uint16_t code) { return __builtin_bswap16(code); }
 std::uint32_t reversed(std::uint32_t code) { return __builtin_bswap32(code); }
 std::uint64_t reversed(std::uint64_t code) { return __builtin_bswap64(code); }
@@ -92,14 +118,20 @@ void Stage::gather(const std::byte* origin, const Block& block, bool dense) {
     std::memcpy(gathered_, origin, block.rows * row_bytes);
   } else if (column_stride_ == element_bytes_ && block.columns >= 8) {
     for (int row = 0; row < block.rows; ++row) {
+      if (block.rows > 1) prefetch(origin, row_offsets_[row] + row_bytes, row_bytes);
       std::memcpy(gathered_ + row * row_bytes, origin + row_offsets_[row], row_bytes);
     }
   } else {
-    const auto copy = element_bytes_ == 1   ? gather_strided<1>
-                      : element_bytes_ == 2 ? gather_strided<2>
-                      : element_bytes_ == 4 ? gather_strided<4>
-                      : element_bytes_ == 8 ? gather_strided<8>
-                                            : gather_strided<16>;
+    const bool by_columns =
+        block.rows >= 4 && row_offsets_[1] == element_bytes_ && column_stride_ >= 64;
+    for (int column = 0; by_columns && column < block.columns; ++column) {
+      prefetch(origin, (block.columns + column) * column_stride_, block.rows * element_bytes_);
+    }
+    const auto copy = element_bytes_ == 1   ? gather_for<1>(by_columns)
+                      : element_bytes_ == 2 ? gather_for<2>(by_columns)
+                      : element_bytes_ == 4 ? gather_for<4>(by_columns)
+                      : element_bytes_ == 8 ? gather_for<8>(by_columns)
+                                            : gather_for<16>(by_columns);
     copy(origin, row_offsets_.data(), block.rows, block.columns, column_stride_, gathered_);
   }
 }

@@ -41,15 +41,34 @@ std::int64_t Worker::skim_run(std::int64_t begin, std::int64_t end) {
   const BlockReader::Run run = reader_.dense_run(begin);
   const int lines = kBlockWords * plan_.actual().element_bytes();
   const std::int64_t blocks = std::min(run.blocks, end - begin);
+
+  // Whole pages first, by their codes alone. After each miss that is put off for twice as long.
+  const int page = std::max(1, 64 / lines);
+  std::int64_t next_try = 0, delay = page;
   for (std::int64_t done = 0; done < blocks; ++done) {
     const std::byte* actual = run.actual + done * lines * 64;
     const std::byte* expected = run.expected + done * lines * 64;
-    if (plan_.identical_bytes_pass && kernels_.same_lines(actual, expected, lines)) continue;
-    if (!plan_.skim) return done;
+    if (done >= next_try && done + page <= blocks) {
+      if (codes_pass(actual, expected, page * lines)) {
+        done += page - 1;
+        delay = page;
+        continue;
+      }
+      next_try = done + delay;
+      delay *= 2;
+    }
+    if (!plan_.skim && !codes_pass(actual, expected, lines)) return done;
+    if (!plan_.skim) continue;
     const Codes codes = reader_.as_codes(actual, expected, kBlockWords);
     if (!kernels_.skim(*plan_.skim, codes, kBlockWords)) return done;
   }
   return blocks;
+}
+
+bool Worker::codes_pass(const std::byte* actual, const std::byte* expected, int lines) const {
+  return (plan_.neighbours &&
+          kernels_.are_neighbours(*plan_.neighbours, actual, expected, lines)) ||
+         (plan_.identical_bytes_pass && kernels_.same_lines(actual, expected, lines));
 }
 
 bool Worker::covers_selection(const LaneSet& lanes) const {
@@ -68,23 +87,30 @@ void Worker::check_block(std::int64_t number) {
   }
   if (plan_.identical_bytes_pass && reader_.identical()) return;
 
-  if (!plan_.screened_encodings || plan_.needs_sums()) reader_.decode();
-  recorder_.record_sums();
+  if (!plan_.screened_encodings) reader_.decode();
   const bool may_have_faults =
       (plan_.has_sub_byte_side && !reader_.is_ordinary()) ||
       (plan_.screen_may_skip_bounds && any(find_doubtful_bounds(plan_, kernels_, reader_)));
-  if (may_have_faults || summary_.survey) return judge_block();
+  const bool is_settled = !may_have_faults && !summary_.survey && settle_block();
+  if (plan_.needs_sums()) {
+    reader_.decode();
+    recorder_.record_sums(is_settled);
+  }
+  if (!is_settled) judge_block();
+}
 
+// Whether each element surely passes, or is a mismatch that need only be counted.
+bool Worker::settle_block() {
   LaneSet failing{};
   if (failures_are_dense_ && summary_.first->rank.index < reader_.lowest_index()) {
     failing = reader_.selected() & evaluator_.sift(plan_.rule, summary_.bar());
   }
-  if (covers_selection(failing) || covers_selection(failing | evaluator_.screen(plan_.rule))) {
-    failures_are_dense_ = any(failing);
-    if (failures_are_dense_) recorder_.count_mismatches(failing);
-    return;
+  if (!covers_selection(failing) && !covers_selection(failing | evaluator_.screen(plan_.rule))) {
+    return false;
   }
-  judge_block();
+  failures_are_dense_ = any(failing);
+  if (failures_are_dense_) recorder_.count_mismatches(failing);
+  return true;
 }
 
 void Worker::judge_block() {

@@ -134,7 +134,7 @@ void widen_float8(const Format& format, const std::byte* __restrict codes, int w
   const std::int16_t lone_nan = is_fnuz ? kSign : 1;
 
   for (int lane = 0; lane < words * kWordLanes; lane += sizeof(Halves) / 2) {
-    if (lane % 64 == 0) prefetch_at(codes + lane, 4096);
+    if (lane % 64 == 0) prefetch_stream(codes + lane);
     const Halves code = __builtin_bit_cast(Halves, simd::load_as_high_bytes(codes + lane));
     const Halves magnitude = code & INT16_MAX;
     const Halves is_odd = (magnitude > last) | (code == lone_nan);

@@ -126,7 +126,7 @@ struct Side {
   double scale = 1;  // What a kScaledFloat16 is multiplied by.
 };
 
-// A block as the screen takes it. `expected` is float64 or, outside TOSA, encoded like `actual`.
+// A block as the screen takes it. `expected` is float64 or, outside TOSA, float32 or like `actual`.
 struct Codes {
   Side actual;
   Side expected;
@@ -161,6 +161,14 @@ struct Skim {
   bool in_ulps;
   float factor;
   float floor;
+};
+
+// Two codes of 8 or 16 bits pass if the reference's magnitude, as a code, is at most `last`, and
+// they are equal, or are neighbours and it is at least `first`.
+struct Neighbours {
+  int bytes;
+  int first;
+  int last;
 };
 
 // A normal number times this is smaller, even after one more rounding.
@@ -221,6 +229,8 @@ struct Kernels {
   bool (*same_lines)(const std::byte*, const std::byte*, int lines);
 
   // Whether all of a block surely passes. Both sides have one encoding, narrower than float64.
+  bool (*are_neighbours)(const Neighbours&, const std::byte* actual, const std::byte* expected,
+                         int lines);
   bool (*skim)(const Skim&, const Codes&, int words);
 
   int (*count)(const LaneSet&);
@@ -236,7 +246,7 @@ struct Kernels {
 
   // Over the scaled errors of a dot product that pass, added in the same order on every CPU.
   ErrorSums (*sum_dot_errors)(const Criterion&, const Pairs&, const double* bounds,
-                              const LaneSet& selected, int words);
+                              const LaneSet& selected, int words, bool is_cleared);
 
   // The squares of the errors beyond half a ULP, each in units of its standard deviation.
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,

@@ -123,6 +123,9 @@ inline void prefetch_at(const void* address, int bytes_ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(ahead));
 }
 
+// For operands that are read side by side. Reaching further was slower with three of them.
+inline void prefetch_stream(const void* address) { prefetch_at(address, 1024); }
+
 // Asks for memory that a later block will read. The hardware's prefetcher falls behind when the
 // operands of a block are read one after the other.
 inline void prefetch_ahead(const void* address, int bytes_per_lane) {

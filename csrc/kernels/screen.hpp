@@ -16,7 +16,7 @@ template <Encoding kEncoding>
   const std::byte* codes = side.codes + (lane + offset) * kBytes;
   if constexpr (kEncoding == Encoding::kScaledFloat16)
     return simd::load_float16(codes) * side.scale;
-  if (offset * kBytes % 64 == 0) prefetch_ahead(codes, kBytes);
+  if (offset * kBytes % 64 == 0) prefetch_stream(codes);
   if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
   if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
@@ -53,8 +53,12 @@ template <Formula kFormula>
 // such a limit from admitting anything.
 struct Screen {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
-  static LaneSet run(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
+  static LaneSet run(const Criterion& given, const Envelope& limits, const Codes& block,
                      const double* bounds, int words) {
+    // Copies stay in registers. The originals would be read again after each store.
+    const Criterion criterion = given;
+    const Envelope envelope = limits;
+    const Codes codes = block;
     return lanes_by_step(words, [&](int lane, int offset) {
       const Doubles actual = stream<kActual>(codes.actual, lane, offset);
       const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
@@ -80,8 +84,11 @@ struct Screen {
 
 struct Sift {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
-  static LaneSet run(const Criterion& criterion, const Sieve& sieve, const Codes& codes,
+  static LaneSet run(const Criterion& given, const Sieve& limits, const Codes& block,
                      const double* bounds, int words) {
+    const Criterion criterion = given;
+    const Sieve sieve = limits;
+    const Codes codes = block;
     return lanes_by_step(words, [&](int lane, int offset) {
       const Doubles actual = stream<kActual>(codes.actual, lane, offset);
       const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
@@ -106,7 +113,10 @@ struct Sift {
 template <typename Kernel, Formula kFormula, Encoding kActual>
 auto for_expected(const Codes& codes) {
   if constexpr (kFormula < kFirstTosaFormula) {
+    constexpr Encoding kFloat32 = Encoding::kFloat32;
     if (codes.expected.encoding == kActual) return Kernel::template run<kFormula, kActual, kActual>;
+    if (codes.expected.encoding == kFloat32)
+      return Kernel::template run<kFormula, kActual, kFloat32>;
   }
   return Kernel::template run<kFormula, kActual, Encoding::kFloat64>;
 }

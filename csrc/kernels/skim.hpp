@@ -9,8 +9,6 @@ namespace {
 using simd::Floats;
 using Words = std::int32_t __attribute__((vector_size(sizeof(Floats))));
 
-constexpr int kBytesAhead = 4096;
-
 template <typename Vector>
 inline Vector load_as(const std::byte* bytes) {
   Vector vector;
@@ -29,13 +27,43 @@ bool same_lines(const std::byte* x, const std::byte* y, int lines) {
   if (__builtin_memcmp(x, y, 16) != 0) return false;  // Most blocks that differ end here.
   Bits differing{};
   for (int line = 0; line < 64 * lines; line += 64) {
-    prefetch_at(x + line, kBytesAhead);
-    prefetch_at(y + line, kBytesAhead);
+    prefetch_stream(x + line);
+    prefetch_stream(y + line);
     for (int at = line; at < line + 64; at += sizeof differing) {
       differing |= load_as<Bits>(x + at) ^ load_as<Bits>(y + at);
     }
   }
   return is_zero(differing);
+}
+
+template <typename Code>
+bool are_neighbours_as(const Neighbours limits, const std::byte* actual, const std::byte* expected,
+                       int lines) {
+  typedef Code Vector __attribute__((vector_size(sizeof(Floats))));
+  constexpr Code kMagnitude = static_cast<Code>(~Code{}) >> 1;
+  const auto max = [](Vector x, Vector y) { return x > y ? x : y; };
+  Vector furthest{}, highest{}, lowest = ~Vector{};
+  for (int line = 0; line < 64 * lines; line += 64) {
+    prefetch_stream(actual + line);
+    prefetch_stream(expected + line);
+    for (int at = line; at < line + 64; at += sizeof(Vector)) {
+      const Vector x = load_as<Vector>(actual + at), y = load_as<Vector>(expected + at);
+      const Vector magnitude = y & kMagnitude, unless_equal = x == y ? ~Vector{} : magnitude;
+      furthest = max(furthest, x - y + 1);
+      highest = max(highest, magnitude);
+      lowest = unless_equal < lowest ? unless_equal : lowest;
+    }
+  }
+  const auto beyond = (furthest > 2) | (highest > static_cast<Code>(limits.last)) |
+                      (lowest < static_cast<Code>(limits.first));
+  return is_zero(__builtin_bit_cast(Bits, beyond));
+}
+
+bool are_neighbours(const Neighbours& limits, const std::byte* actual, const std::byte* expected,
+                    int lines) {
+  const auto run =
+      limits.bytes == 1 ? are_neighbours_as<std::uint8_t> : are_neighbours_as<std::uint16_t>;
+  return run(limits, actual, expected, lines);
 }
 
 inline Floats keep_bits(Floats x, std::int32_t mask) {
@@ -62,8 +90,8 @@ bool skim_by(const Skim skim, const std::byte* actual, const std::byte* expected
   Words cleared = ~Words{};
   for (int line = 0; line < words * kWordLanes * kBytes; line += 64) {
     if constexpr (kEncoding != Encoding::kScaledFloat16) {
-      prefetch_at(actual + line, kBytesAhead);
-      prefetch_at(expected + line, kBytesAhead);
+      prefetch_stream(actual + line);
+      prefetch_stream(expected + line);
     }
 #pragma GCC unroll 8
     for (int i = 0; i < 64; i += sizeof(Floats) / (kIsHalf ? 2 : 1)) {

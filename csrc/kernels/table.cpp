@@ -17,6 +17,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .widen_float8 = widen_float8,
     .split_complex = split_complex,
     .same_lines = same_lines,
+    .are_neighbours = are_neighbours,
     .skim = skim,
     .count = count,
     .nonzero_bytes = nonzero_bytes,

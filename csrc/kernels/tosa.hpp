@@ -118,6 +118,11 @@ inline Verdict judge_bounded_product(const Criterion& criterion, const Pair& pai
   return verdict;
 }
 
+inline Mask may_overflow(const Criterion& criterion, Doubles b) {
+  const double growth = 1 + criterion.tolerance.tosa.abs_bound * (criterion.precision.epsilon / 2);
+  return abs(b * growth) >= criterion.tosa.rounds_to_infinity;
+}
+
 struct DotError {
   Mask passed;
   Doubles scaled;  // z. Zero where the element is exempt or fails.
@@ -128,9 +133,8 @@ struct DotError {
   const Doubles x = pair.actual, r = pair.expected;
   const double limit = criterion.tolerance.tosa.abs_bound;
   const Doubles scaled = pair.difference / dot_unit(criterion.precision, b);
-  const Doubles reach = abs(b * (1 + limit * (criterion.precision.epsilon / 2)));
   const Mask within = abs(scaled) <= limit;
-  const Mask exempt = is_nan(b) | (reach >= criterion.tosa.rounds_to_infinity);
+  const Mask exempt = is_nan(b) | may_overflow(criterion, b);
   const Mask counts = within & ~exempt & ~equal(b, 0.0);
   const Mask all_zero = equal(b, 0.0) & equal(r, 0.0) & equal(x, 0.0);
   return {select(is_nan(r), is_nan(x), counts | exempt | all_zero), select(counts, scaled, 0.0)};

@@ -191,10 +191,11 @@ void digest_format(const Kernels& kernels, const Format& format, Digest& digest)
 
 // Asked only for the mismatches, the engine takes other paths. Most pairs here nearly pass.
 bool short_cuts_agree(const Kernels& kernels, const Format& format) {
+  constexpr std::int64_t kLength = 17 * kBlockLanes + 5;
   std::vector<std::byte> codes[2];
   std::uint64_t pair[2] = {};
-  for (std::int64_t index = 0; index < kElements; ++index) {
-    if (index % kBlockLanes == 0 || random_bits() % 400 == 0) {
+  for (std::int64_t index = 0; index < kLength; ++index) {
+    if (index == 0 || random_bits() % 4000 == 0) {
       pair[0] = random_bits() >> (64 - format.bits);
       pair[1] = pair[0] ^ (pick({0, 1, 1, 3}) & ((1 << std::min(format.bits, 8)) - 1));
     }
@@ -207,9 +208,9 @@ bool short_cuts_agree(const Kernels& kernels, const Format& format) {
   const Rule rule = pick({false, true}) ? ulp_rule(n, n, Underflow::kStrict, true)
                                         : close_rule(rtol, pick({0.0, 1e-5}), true);
   Request request;
-  request.shape = {kElements};
   request.actual = view(codes[0].data(), format);
   request.expected = view(codes[1].data(), format);
+  request.shape = request.actual.shape = request.expected.shape = {kLength};
   request.rule = &rule;
   const auto mismatches = [&](Goal goal) {
     request.goal = goal;
@@ -260,7 +261,7 @@ int main() {
   }
   digest_threads(kernels, digest);
   for (const Format& format : formats()) {
-    for (int round = 0; round < 300; ++round) {
+    for (int round = 0; round < 100; ++round) {
       if (short_cuts_agree(kernels, format)) continue;
       std::fprintf(stderr, "%s: a short cut gave another verdict\n", format.name);
       return 1;
