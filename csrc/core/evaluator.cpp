@@ -34,15 +34,26 @@ LaneSet Evaluator::screen(const Test& test) {
   if (!codes || test.rule->bitwise) return {};
 
   const Criterion& criterion = test.criterion;
-  std::optional<Envelope>& envelope = envelopes_[test.number];
-  if (!envelope) envelope = make_envelope(criterion, figures_);
   const LaneSet cleared =
-      kernels_.screen(criterion, *envelope, *codes, bounds(test), reader_.words());
+      kernels_.screen(criterion, envelope(test), *codes, bounds(test), reader_.words());
   if (&plan_.format == plan_.actual().format || limits_the_difference(criterion.tolerance)) {
     return cleared;
   }
   const double max = plan_.precision.max;
   return cleared & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
+}
+
+std::optional<ErrorSums> Evaluator::screen_dot_product(const Test& test) {
+  ErrorSums sums;
+  const bool cleared = kernels_.screen_dot_product(test.criterion, envelope(test),
+                                                   *reader_.codes_to_screen(), bounds(test), sums);
+  return cleared ? std::optional(sums) : std::nullopt;
+}
+
+const Envelope& Evaluator::envelope(const Test& test) {
+  std::optional<Envelope>& made = envelopes_[test.number];
+  if (!made) made = make_envelope(test.criterion, figures_);
+  return *made;
 }
 
 LaneSet Evaluator::sift(const Test& test, const Rank* bar) {

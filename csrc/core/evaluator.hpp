@@ -18,6 +18,9 @@ class Evaluator {
 
   // The lanes that surely pass `test`, and raise none of the figures that were last set.
   LaneSet screen(const Test& test);
+
+  // The sums of a whole block, if the screen clears all of it.
+  std::optional<ErrorSums> screen_dot_product(const Test& test);
   void set_figures(const Figures& figures);
 
   // The lanes that surely fail a test that is not joined, rank below `bar`, and raise no figure.
@@ -27,6 +30,7 @@ class Evaluator {
   const Verdicts& judge(const Test& test) { return judge(test, 0); }
 
  private:
+  const Envelope& envelope(const Test& test);
   // Each of these leaves its result in scratch(level), and may use the levels above.
   Verdicts& judge(const Test& test, int level);
   Verdicts& judge_complex(const Test& test, int level);

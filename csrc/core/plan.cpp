@@ -125,6 +125,8 @@ void Plan::choose_fast_paths() {
   }
   skims_runs = (skim || identical_bytes_pass) && masks.empty() && !actual().byte_swapped &&
                !expected().byte_swapped;
+  screens_dot_product = given.whole == Rule::Whole::kDotProduct && screened_encodings &&
+                        !request.survey_steps && !cap;
   sifts = plain && as_stored && !precision.saturates && !cap;
   screen_may_skip_bounds = !bounds.empty() && (!plain || cap);
 }

@@ -37,14 +37,17 @@ void Recorder::record_figures() {
   summary_.raise_figures(figures);
 }
 
-void Recorder::record_sums(bool is_cleared) {
+void Recorder::record_dot_errors(const ErrorSums& sums) {
+  summary_.dot_errors.add(sums.plain);
+  summary_.dot_errors_squared.add(sums.squared);
+}
+
+void Recorder::record_sums() {
   const int words = reader_.words();
   if (const auto& test = plan_.dot_product) {
-    const ErrorSums sums =
-        kernels_.sum_dot_errors(test->criterion, reader_.real(), reader_.stage(test->bounds).real(),
-                                reader_.selected(), words, is_cleared);
-    summary_.dot_errors.add(sums.plain);
-    summary_.dot_errors_squared.add(sums.squared);
+    const double* bounds = reader_.stage(test->bounds).real();
+    record_dot_errors(kernels_.sum_dot_errors(test->criterion, reader_.real(), bounds,
+                                              reader_.selected(), words));
   }
   if (!plan_.scatter && !plan_.needs_moments) return;
 

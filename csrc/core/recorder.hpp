@@ -15,7 +15,8 @@ class Recorder {
       : plan_(plan), kernels_(kernels), reader_(reader), summary_(summary) {}
 
   void record_figures();
-  void record_sums(bool is_cleared);
+  void record_sums();
+  void record_dot_errors(const ErrorSums& sums);
   void record_verdicts(const Verdicts& verdicts);
   void count_mismatches(const LaneSet& failed);  // Enough for those that the sieve found.
   void record_mismatches(const LaneSet& failed, const Verdicts& verdicts);

@@ -87,6 +87,12 @@ void Worker::check_block(std::int64_t number) {
   }
   if (plan_.identical_bytes_pass && reader_.identical()) return;
 
+  if (plan_.screens_dot_product && reader_.selected_count() == kBlockLanes) {
+    if (const auto sums = evaluator_.screen_dot_product(plan_.rule)) {
+      return recorder_.record_dot_errors(*sums);
+    }
+  }
+
   if (!plan_.screened_encodings) reader_.decode();
   const bool may_have_faults =
       (plan_.has_sub_byte_side && !reader_.is_ordinary()) ||
@@ -94,7 +100,7 @@ void Worker::check_block(std::int64_t number) {
   const bool is_settled = !may_have_faults && !summary_.survey && settle_block();
   if (plan_.needs_sums()) {
     reader_.decode();
-    recorder_.record_sums(is_settled);
+    recorder_.record_sums();
   }
   if (!is_settled) judge_block();
 }

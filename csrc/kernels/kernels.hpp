@@ -242,11 +242,13 @@ struct Kernels {
                     int words);
 
   // The lanes that surely fail, and change nothing else in a report. Not for the formulas of TOSA.
+  bool (*screen_dot_product)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
+                             ErrorSums&);
   LaneSet (*sift)(const Criterion&, const Sieve&, const Codes&, const double* bounds, int words);
 
   // Over the scaled errors of a dot product that pass, added in the same order on every CPU.
   ErrorSums (*sum_dot_errors)(const Criterion&, const Pairs&, const double* bounds,
-                              const LaneSet& selected, int words, bool is_cleared);
+                              const LaneSet& selected, int words);
 
   // The squares of the errors beyond half a ULP, each in units of its standard deviation.
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/formulas.hpp"
+#include "kernels/sums.hpp"
 #include "kernels/tosa.hpp"
 
 namespace ulpcheck {
@@ -49,8 +50,28 @@ template <Formula kFormula>
   return bound;
 }
 
-// In both kernels, a subnormal limit may have been rounded up. Adding DBL_MIN to the error keeps
+// In these kernels, a subnormal limit may have been rounded up. Adding DBL_MIN to the error keeps
 // such a limit from admitting anything.
+template <Formula kFormula>
+[[gnu::always_inline]] inline Mask clears(const Criterion& criterion, const Envelope& envelope,
+                                          Doubles actual, Doubles expected, Doubles bound) {
+  const Doubles error = abs(actual - expected) + DBL_MIN;
+  const auto within = [&](Doubles limit) { return (error <= limit) | equal(actual, expected); };
+
+  if constexpr (kFormula == Formula::kUlp) {  // The envelope holds all of this rule.
+    const Doubles in_ulps = max(binade(expected) * envelope.per_binade, envelope.floor);
+    return within(min(min(in_ulps, abs(expected) * envelope.relative), envelope.absolute));
+  } else if constexpr (kFormula < kFirstTosaFormula) {
+    const Doubles allowed = allowance<kFormula>(criterion, expected, bound);
+    const Mask cleared = within(limit_within(envelope, expected, allowed * envelope.share));
+    return reads_bounds(kFormula) ? cleared & (bound >= 0.0) : cleared;
+  } else {
+    const Doubles allowed = tosa_allowance<kFormula>(criterion, expected, bound);
+    return within(limit_within(envelope, expected, allowed * envelope.share)) &
+           allowance_is_enough<kFormula>(expected, bound, allowed);
+  }
+}
+
 struct Screen {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
   static LaneSet run(const Criterion& given, const Envelope& limits, const Codes& block,
@@ -60,25 +81,32 @@ struct Screen {
     const Envelope envelope = limits;
     const Codes codes = block;
     return lanes_by_step(words, [&](int lane, int offset) {
-      const Doubles actual = stream<kActual>(codes.actual, lane, offset);
-      const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
-      const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
-      const Doubles error = abs(actual - expected) + DBL_MIN;
-      const auto within = [&](Doubles limit) { return (error <= limit) | equal(actual, expected); };
-
-      if constexpr (kFormula == Formula::kUlp) {  // The envelope holds all of this rule.
-        const Doubles in_ulps = max(binade(expected) * envelope.per_binade, envelope.floor);
-        return within(min(min(in_ulps, abs(expected) * envelope.relative), envelope.absolute));
-      } else if constexpr (kFormula < kFirstTosaFormula) {
-        const Doubles allowed = allowance<kFormula>(criterion, expected, bound);
-        const Mask cleared = within(limit_within(envelope, expected, allowed * envelope.share));
-        return reads_bounds(kFormula) ? cleared & (bound >= 0.0) : cleared;
-      } else {
-        const Doubles allowed = tosa_allowance<kFormula>(criterion, expected, bound);
-        return within(limit_within(envelope, expected, allowed * envelope.share)) &
-               allowance_is_enough<kFormula>(expected, bound, allowed);
-      }
+      return clears<kFormula>(criterion, envelope, stream<kActual>(codes.actual, lane, offset),
+                              stream<kExpected>(codes.expected, lane, offset),
+                              stream_bound<kFormula>(bounds, lane, offset));
     });
+  }
+};
+
+// Screens a whole block and takes its sums in one pass. They hold only if every lane is cleared.
+struct DotScreen {
+  template <Formula kFormula, Encoding kActual, Encoding kExpected>
+  static bool run(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
+                  const double* bounds, ErrorSums& found) {
+    Mask cleared = uniform(true);
+    double sums[2];
+    add_up<2>(kBlockWords, sums, [&](int lane, auto add) {
+      const Doubles actual = stream<kActual>(codes.actual, lane, 0);
+      const Doubles expected = stream<kExpected>(codes.expected, lane, 0);
+      const Doubles bound = stream_bound<kFormula>(bounds, lane, 0);
+      cleared = cleared & clears<kFormula>(criterion, envelope, actual, expected, bound) &
+                ~may_overflow(criterion, bound);
+      const Doubles z = (actual - expected) / dot_unit(criterion.precision, bound);
+      add(0, z);
+      add(1, z * z);
+    });
+    found = {sums[0], sums[1]};
+    return all(cleared);
   }
 };
 
@@ -121,9 +149,9 @@ auto for_expected(const Codes& codes) {
   return Kernel::template run<kFormula, kActual, Encoding::kFloat64>;
 }
 
-template <typename Kernel, Formula kLast>
+template <typename Kernel, Formula kFirst, Formula kLast>
 auto compiled_for(const Criterion& criterion, const Codes& codes) {
-  return for_formula<Formula::kUlp, kLast>(criterion.tolerance.formula, [&]<Formula kFormula>() {
+  return for_formula<kFirst, kLast>(criterion.tolerance.formula, [&]<Formula kFormula>() {
     using enum Encoding;
     const Encoding actual = codes.actual.encoding;
     return actual == kFloat32         ? for_expected<Kernel, kFormula, kFloat32>(codes)
@@ -136,13 +164,20 @@ auto compiled_for(const Criterion& criterion, const Codes& codes) {
 
 LaneSet screen(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
                const double* bounds, int words) {
-  const auto run = compiled_for<Screen, kLastFormula>(criterion, codes);
+  const auto run = compiled_for<Screen, Formula::kUlp, kLastFormula>(criterion, codes);
   return run(criterion, envelope, codes, bounds, words);
+}
+
+bool screen_dot_product(const Criterion& criterion, const Envelope& envelope, const Codes& codes,
+                        const double* bounds, ErrorSums& sums) {
+  const auto run =
+      compiled_for<DotScreen, Formula::kDotProduct, Formula::kDotProduct>(criterion, codes);
+  return run(criterion, envelope, codes, bounds, sums);
 }
 
 LaneSet sift(const Criterion& criterion, const Sieve& sieve, const Codes& codes,
              const double* bounds, int words) {
-  const auto run = compiled_for<Sift, Formula::kPerElement>(criterion, codes);
+  const auto run = compiled_for<Sift, Formula::kUlp, Formula::kPerElement>(criterion, codes);
   return run(criterion, sieve, codes, bounds, words);
 }
 

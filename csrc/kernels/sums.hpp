@@ -46,33 +46,18 @@ class Keep {
   const bool all_;
 };
 
-// `is_cleared` says that the screen cleared every selected lane, so that most tests are needless.
-ErrorSums sum_dot_errors(const Criterion& given, const Pairs& block, const double* bounds,
-                         const LaneSet& selected, int words, bool is_cleared) {
-  const Criterion criterion = given;
-  const Pairs pairs = block;
+ErrorSums sum_dot_errors(const Criterion& criterion, const Pairs& given, const double* bounds,
+                         const LaneSet& selected, int words) {
+  const Pairs pairs = given;
   const Keep keep(selected, words);
-  const auto sum_of = [&](auto scaled_error) {
-    double sums[2];
-    add_up<2>(words, sums, [&](int lane, auto add) {
-      if (lane % 8 == 0) {  // The next block arrives while this one is divided.
-        prefetch_at(pairs.expected + lane, kBlockLanes * sizeof(double));
-        prefetch_at(bounds + lane, kBlockLanes * sizeof(double));
-      }
-      const Doubles z = keep(lane, scaled_error(load_pair(pairs, lane), load(bounds + lane)));
-      add(0, z);
-      add(1, z * z);
-    });
-    return ErrorSums{sums[0], sums[1]};
-  };
-  if (!is_cleared) {
-    return sum_of(
-        [&](const Pair& pair, Doubles b) { return dot_error(criterion, pair, b).scaled; });
-  }
-  return sum_of([&](const Pair& pair, Doubles b) {
-    return select(may_overflow(criterion, b), 0.0,
-                  pair.difference / dot_unit(criterion.precision, b));
+  double sums[2];
+  add_up<2>(words, sums, [&](int lane, auto add) {
+    const DotError error = dot_error(criterion, load_pair(pairs, lane), load(bounds + lane));
+    const Doubles z = keep(lane, error.scaled);
+    add(0, z);
+    add(1, z * z);
   });
+  return {sums[0], sums[1]};
 }
 
 double sum_scatter(const Precision& precision, const Pairs& pairs, const double* deviations,

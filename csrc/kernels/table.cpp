@@ -23,6 +23,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,
     .screen = screen,
+    .screen_dot_product = screen_dot_product,
     .sift = sift,
     .sum_dot_errors = sum_dot_errors,
     .sum_scatter = sum_scatter,
