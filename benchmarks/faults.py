@@ -74,7 +74,7 @@ def attention(random: Random) -> tuple[Callable[..., Array], list[tuple[int, ...
 
 
 def _computed(computation: Any, dtype: Any, random: Random) -> tuple[Array, Array, uc.Rule]:
-    """The result before its last rounding, the reference, and a rule that a correct result meets."""
+    """The result before its last rounding, the reference, and a rule that it meets."""
     function, shapes = computation(random)
     if dtype is np.int32:
         inputs = [random.integers(-50, 50, shape) for shape in shapes]
@@ -154,7 +154,7 @@ def _faults(x: Array, dtype: Any, random: Random) -> Iterator[tuple[str, str | N
 
 
 def cases(seed: int) -> Iterator[Case]:
-    """Each fault once, in one computation and type. Those that no check would notice are left out."""
+    """Each fault once, in one computation and type. Any that passes is left out."""
     random = np.random.default_rng(seed)
     computation = (matmul, convolution, softmax, attention)[seed % 4]
     dtype = TYPES[seed // 4 % (5 if computation in (matmul, convolution) else 4)]

@@ -1,4 +1,4 @@
-"""How time grows with size, and shrinks with threads. It needs 9 GiB. Exits 1 on a missed target."""
+"""Time against size and threads. It needs 9 GiB. Exits 1 on a missed target."""
 
 import functools
 import sys

@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if ">>>" in p.read_text()], ids=lambda p: p.name)
-def test_the_sessions_on_a_page(page):
+def test_the_sessions_on_a_page(page, in_tmp_path):
     assert doctest.testfile(str(page), module_relative=False).failed == 0
 
 

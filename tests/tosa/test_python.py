@@ -138,6 +138,16 @@ def test_the_sums_of_a_dot_product_do_not_depend_on_the_threads():
     assert (variance.limit, bias.limit) == (102.4 * mask.sum(), math.sqrt(1024 * mask.sum()))
 
 
+@pytest.mark.parametrize("odd_bound", [1, 0, np.nan, np.inf, 1e39])
+def test_whole_blocks_give_the_sums_of_the_general_path(odd_bound):
+    _, _, expected, bounds = matrix_product()
+    bounds[::7, ::600] = odd_bound
+    actual, rule = np.float32(expected), uc.DotProduct(bounds, 64, s=3)
+    general = uc.compare(actual, expected, rule & uc.Within(np.inf))
+    found = uc.compare(actual, expected, rule)
+    assert (found.statistics, found.mismatches) == (general.statistics, general.mismatches)
+
+
 def test_a_biased_dot_product_fails_with_no_mismatch():
     _, _, expected, bounds = matrix_product()
     actual = np.float32(expected + bounds * 2.0**-24)

@@ -39,7 +39,7 @@ def assert_array_max_ulp(a: Any, b: Any, maxulp: Any = 1, dtype: Any = None) -> 
             f"(max difference is {steps.max():g} ULP)"
         )
         allowed = maxulp * ulps_at(TYPES[common.name].format, y.astype(np.float64))
-        _fail(lines, x, y, ~within[0], allowed, f"maxulp={maxulp:g}")
+        raise _error(lines, x, y, ~within[0], allowed, f"maxulp={maxulp:g}")
     with np.errstate(over="ignore"):
         return steps.astype(common if common.char in "efd" else np.float32)
 
@@ -83,7 +83,7 @@ def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: Any = 1) -> None:
             return None
         steps = _steps_between(*(z.astype(_common_float(a, b)) for z in arrays))
     lines = f"Arrays are not equal to {nulp} ULP (max is {steps.max():g})"
-    _fail(lines, a, b, failed, nulp * unit, f"nulp={nulp:g}")
+    raise _error(lines, a, b, failed, nulp * unit, f"nulp={nulp:g}")
 
 
 def _common_float(x: NDArray[Any], y: NDArray[Any]) -> np.dtype[Any] | None:
@@ -112,15 +112,14 @@ def _steps_between(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.float64]:
     return steps.reshape(x.shape)
 
 
-def _fail(
+def _error(
     lines: str, x: NDArray[Any], y: NDArray[Any], failed: Any, allowed: Any, name: str
-) -> NoReturn:
+) -> AssertionError:
     """Has the engine describe exactly the elements that failed."""
-    __tracebackhide__ = True
     with np.errstate(all="ignore"):
         error = np.abs(x.astype(np.float64) - y.astype(np.float64))
         bound = np.where(failed, np.fmin(allowed, np.nextafter(error, 0)), np.inf)
     rule = named(name, Within(bound, equal_nan=False))
     job = prepare(x, y, rule, where=failed | np.isfinite(error))
     report = report_of(job)
-    raise AssertionError(lines if report.passed else Failure(job, report).below(lines))
+    return AssertionError(lines if report.passed else Failure(job, report).below(lines))

@@ -1,0 +1,44 @@
+"""What programs may rely on. A line of public_names.txt may be added or extended, but not removed."""
+
+import argparse
+import dataclasses
+import importlib
+import inspect
+from pathlib import Path
+
+from ulpcheck._cli import compare, config, suggest, tosa
+
+MODULES = "", ".derive", ".tosa", ".vision", ".stepio", ".compat.candle", ".compat.numpy", ".compat.torch"
+
+
+def signature(function):
+    def short(parameter):
+        is_plain = isinstance(parameter.default, bool | int | float | str | tuple | None)
+        default = parameter.default if is_plain or parameter.default is parameter.empty else ...
+        return parameter.replace(annotation=parameter.empty, default=default)
+
+    return str(inspect.Signature([short(x) for x in inspect.signature(function).parameters.values()]))
+
+
+def public_names():
+    for module in (importlib.import_module(f"ulpcheck{name}") for name in MODULES):
+        for name in module.__all__:
+            value, full = getattr(module, name), f"{module.__name__}.{name}"
+            has_arguments = inspect.isfunction(value) or dataclasses.is_dataclass(value)
+            yield full + (signature(value) if has_arguments else "")
+            for key, member in vars(value).items() if isinstance(value, type) else ():
+                is_method = inspect.isfunction(member) or isinstance(member, classmethod)
+                if key == "__init__" and is_method and not has_arguments:
+                    yield f"{full}.__init__{signature(member)}"
+                elif not key.startswith("_") and (is_method or isinstance(member, property)):
+                    yield f"{full}.{key}{signature(getattr(value, key)) if is_method else ''}"
+    commands = argparse.ArgumentParser().add_subparsers()
+    for command in compare, suggest, tosa, config:
+        command.add_command(commands)
+    for name, parser in commands.choices.items():
+        yield from (f"ulpcheck {name} {flag}" for flag in parser._option_string_actions)
+
+
+def test_the_public_names_are_those_listed():
+    listed = Path(__file__).with_name("public_names.txt").read_text().splitlines()
+    assert sorted(public_names()) == listed

@@ -1,0 +1,71 @@
+"""Breaks a copy of the core in many small ways, and checks that the tests notice each.
+
+It needs the build and pytest groups of pyproject.toml, in an environment with no ulpcheck in it.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+# The file under csrc/, its text, what replaces that, and the tests that should notice.
+MUTATIONS = [
+    ("kernels/verdict.hpp", "below_hi = a <= hi;", "below_hi = a < hi;", "NarrowCodes"),
+    ("kernels/verdict.hpp", "abs(pair.outward) <= allowed", "abs(pair.outward) < allowed", "wide_integers"),
+    ("kernels/verdict.hpp", "abs(pair.outward) <= allowed", "abs(pair.difference) <= allowed", "wide_integers"),
+    ("kernels/verdict.hpp", "is_finite(pair.actual) & (abs", "(abs", "Complex"),
+    ("kernels/verdict.hpp", "(is_nan(pair.actual) & is_nan(pair.expected))", "is_nan(pair.actual)", "pair_of_types"),
+    ("kernels/verdict.hpp", "(is_nan(a) & hi_overflows)", "is_nan(a)", "Edges and e4m3fn"),
+    ("kernels/verdict.hpp", "uniform(format.may_flush) & ", "", "Edges and e5m2"),
+    ("kernels/formulas.hpp", "max(binade(expected) * precision.epsilon, precision.min_ulp)", "binade(expected) * precision.epsilon", "Edges"),
+    ("kernels/screen.hpp", "(error <= limit) | equal", "~(error > limit) | equal", "Edges"),
+    ("kernels/screen.hpp", "abs(actual - expected) + DBL_MIN;", "abs(actual - expected) / 2;", "Every16BitCode"),
+    ("kernels/screen.hpp", "(error > passing)", "(error >= passing)", "NarrowCodes"),
+    ("kernels/screen.hpp", "~may_overflow(criterion, bound);", "uniform(true);", "general_path"),
+    ("kernels/skim.hpp", "(error < limit) |", "(error <= limit) |", "OneType"),
+    ("kernels/skim.hpp", "cleared &= skim_vector<kInUlps>(skim, low(x), low(y));", "(void)low;", "position and bfloat16"),
+    ("kernels/skim.hpp", "(furthest > 2)", "(furthest > 3)", "near_an_edge"),
+    ("kernels/skim.hpp", "Bits differing{};\n  for (int line = 0; line < 64 * lines;", "Bits differing{};\n  for (int line = 0; line < 64 * lines - 64;", "position"),
+    ("kernels/decode.hpp", "(magnitude > last) | (code == lone_nan)", "(magnitude > last)", "decodes"),
+    ("kernels/decode.hpp", "? sign_bit - 2 : infinity", "? sign_bit - 1 : infinity", "decodes"),
+    ("core/envelope.cpp", "x *= 1 - 0x1p-20;", "x *= 1 + 0x1p-20;", "one_rounding"),
+    ("core/envelope.cpp", "largest - 1}", "largest}", "near_an_edge"),
+    ("core/envelope.cpp", "has_floor ? 1 : first_normal", "has_floor ? 1 : 2", "near_an_edge"),
+    ("core/format.cpp", "-14, 65504,", "-14, 65472,", "Edges and float16"),
+    ("core/format.cpp", "3,    -6, 448,", "3,    -7, 448,", "decodes"),
+    ("core/walk.cpp", "(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),
+    ("core/worker.cpp", "done += page - 1;", "done += page;", "position"),
+    ("core/stage.cpp", "for (int row = 0; row < rows; ++row) {\n      std::memcpy(out + row", "for (int row = 1; row < rows; ++row) {\n      std::memcpy(out + row", "layouts and not 2_to_the"),
+]
+
+
+def main(*numbers):
+    survivors = 0
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "ulpcheck")
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "build"))
+
+        def run(*command):
+            return subprocess.run([sys.executable, "-m", *command], cwd=copy, capture_output=True, text=True)
+
+        for number in map(int, numbers) if numbers else range(len(MUTATIONS)):
+            name, old, new, tests = MUTATIONS[number]
+            source = (path := copy / "csrc" / name).read_text()
+            assert source.count(old) == 1, (name, old)
+            path.write_text(source.replace(old, new))
+            flags = "--no-build-isolation --no-deps --force-reinstall -Cbuild-dir=build".split()
+            run("pip", "install", *flags, ".").check_returncode()
+            result = run("pytest", "-qx", "--tb=no", "-rf", "-k", tests)
+            path.write_text(source)
+            caught = [line for line in result.stdout.split("\n") if line.startswith("FAILED")]
+            print(number, name, caught[0][:120] if caught else "SURVIVED", flush=True)
+            survivors += not caught
+        run("pip", "uninstall", "--yes", "ulpcheck")
+    return int(survivors > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
