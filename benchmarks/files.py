@@ -54,8 +54,8 @@ def speed(folder: Path) -> Iterator[Target]:
             readers = [functools.partial(read, paths, step) for step in (2**17, 2**20, 2**23)]
             usual, single, *reads = best_times([*calls, *readers], 7)
             size, sides = sum(path.stat().st_size for path in paths), " / ".join(types)
-            cells = f"{size / min(reads) / 1e9:.1f} | {min(reads) / usual:.0%} | {min(reads) / single:.0%}"
-            print(f"| {suffix} | {sides} | {cells} |")
+            shares = " | ".join(f"{min(reads) / time:.0%}" for time in (usual, single))
+            print(f"| {suffix} | {sides} | {size / min(reads) / 1e9:.1f} | {shares} |")
             yield f"share of merely reading, {suffix}, {sides}", min(reads) / usual, 0.6
             for path in paths:
                 path.unlink()

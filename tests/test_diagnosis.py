@@ -40,8 +40,10 @@ def test_faults_planted_in_real_computations(seed):
             (96, 130),
             np.s_[:, 127:],
             "slice",
-            ("All 288 mismatches lie in the last 3 columns (127 to 129), "
-"and every element there is wrong."),
+            (
+                "All 288 mismatches lie in the last 3 columns (127 to 129), "
+                "and every element there is wrong."
+            ),
         ),
         ((8, 8), np.s_[3], "slice", "in row 3,"),
         ((4, 6), np.s_[:, 0], "slice", "in the first column (0)"),

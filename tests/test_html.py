@@ -105,8 +105,13 @@ def test_many_tensors_sort_and_link_and_names_stay_text(show):
 
 def test_odd_tensors(show):
     tensors = {
-        "scalar": np.float32(1), "empty": np.ones((0, 3)), "row": np.ones(9), "nan": np.full((2, 2), np.nan),
-        "huge": np.array([1e308, -1e308, 5e-324]), "complex": np.array([1j, 2]), "flags": np.eye(2, dtype=bool),
+        "scalar": np.float32(1),
+        "empty": np.ones((0, 3)),
+        "row": np.ones(9),
+        "nan": np.full((2, 2), np.nan),
+        "huge": np.array([1e308, -1e308, 5e-324]),
+        "complex": np.array([1j, 2]),
+        "flags": np.eye(2, dtype=bool),
     }
     others = {name: np.flip(x) * (1 + (name == "scalar")) for name, x in tensors.items()}
     page = show(uc.html_report(others | {"row": np.ones(8)}, tensors, uc.Exact()))

@@ -180,6 +180,25 @@ class TestEdgesAgainstFloat64:
         assert_each_verdict_agrees(*pairs, uc.Ulp(1, underflow=mode), dtype=name)
 
 
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float8_e5m2", "float8_e4m3fn"])
+@pytest.mark.parametrize("n", [0, 2**-20, 0.5, 0.75, 1, 3])
+def test_references_that_float32_rounds_across_a_limit(name, n):
+    format = oracle.FORMATS[name]
+    codes = samples.cast(samples.float_edges(name), name)
+    values = samples.cast(codes, "float64")
+    codes, values = codes[np.isfinite(values)], values[np.isfinite(values)]
+    units = np.array([oracle.ulp(x, format) for x in values.tolist()])
+    nudges = [sign * 2.0**-power for sign in (1, -1) for power in (24, 26, 40)]
+    references = [
+        (values + by * units) * (1 + nudge) for by in (-n, -n / 2, n / 2, n, 1) for nudge in nudges
+    ]
+    actual, expected = np.tile(codes, len(references)), np.concatenate(references)
+    assert_each_verdict_agrees(actual, expected, uc.Ulp(n))
+    sizes = np.maximum(np.abs(expected), format.min_normal) * 2.0**-format.fraction_bits
+    bounds = np.abs(np.tile(values, len(references)) - expected) / sizes * (1 - 2**-30)
+    assert_each_verdict_agrees(actual, expected, uc.AbsError, bounds)
+
+
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float8_e5m2"])
 @pytest.mark.parametrize("rule", RULES, ids=repr)
 def test_edges_against_float32(name, rule):

@@ -1,4 +1,4 @@
-"""What programs may rely on. A line of public_names.txt may be added or extended, but not removed."""
+"""What programs may rely on. A line of public_names.txt may be extended, but not removed."""
 
 import argparse
 import dataclasses
@@ -8,7 +8,16 @@ from pathlib import Path
 
 from ulpcheck._cli import compare, config, suggest, tosa
 
-MODULES = "", ".derive", ".tosa", ".vision", ".stepio", ".compat.candle", ".compat.numpy", ".compat.torch"
+MODULES = (
+    "",
+    ".derive",
+    ".tosa",
+    ".vision",
+    ".stepio",
+    ".compat.candle",
+    ".compat.numpy",
+    ".compat.torch",
+)
 
 
 def signature(function):
@@ -17,7 +26,9 @@ def signature(function):
         default = parameter.default if is_plain or parameter.default is parameter.empty else ...
         return parameter.replace(annotation=parameter.empty, default=default)
 
-    return str(inspect.Signature([short(x) for x in inspect.signature(function).parameters.values()]))
+    return str(
+        inspect.Signature([short(x) for x in inspect.signature(function).parameters.values()])
+    )
 
 
 def public_names():

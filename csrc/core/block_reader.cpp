@@ -80,13 +80,24 @@ void BlockReader::zero_the_actual() {
 
 BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
   const Walk& walk = plan_.walk;
-  const int bytes = plan_.actual().element_bytes();
-  if (walk.column_stride(Plan::kActual) != bytes || walk.column_stride(Plan::kExpected) != bytes) {
-    return {nullptr, nullptr, 0};
-  }
+  const auto is_dense = [&](int operand) {
+    const Tensor& tensor = plan_.operands[operand].tensor;
+    return walk.column_stride(operand) == tensor.element_bytes() && !tensor.byte_swapped;
+  };
+  const auto start = [&](int operand) {
+    return plan_.operands[operand].tensor.data + block_.origins[operand];
+  };
+  if (!is_dense(Plan::kActual) || !is_dense(Plan::kExpected)) return {};
   walk.locate(block_number, block_);
-  return {plan_.actual().data + block_.origins[Plan::kActual],
-          plan_.expected().data + block_.origins[Plan::kExpected], walk.run_length(block_number)};
+  Run run{start(Plan::kActual), start(Plan::kExpected), nullptr, walk.run_length(block_number)};
+  if (const int bounds = plan_.rule.bounds; bounds >= 0) {
+    const bool aligned = reinterpret_cast<std::uintptr_t>(start(bounds)) % alignof(double) == 0;
+    const Tensor& tensor = plan_.operands[bounds].tensor;
+    if (!is_dense(bounds) || !aligned || tensor.format != &formats()[0] || tensor.complex)
+      return {};
+    run.bounds = reinterpret_cast<const double*>(start(bounds));
+  }
+  return run;
 }
 
 Codes BlockReader::as_codes(const std::byte* actual, const std::byte* expected, int words) {

@@ -27,10 +27,11 @@ class BlockReader {
   // Puts zeros in place of the tensor under test, until the next load().
   void zero_the_actual();
 
-  // Whole blocks that lie end to end in the memory of both sides, from a given one on.
+  // Whole blocks that lie end to end in the memory of every operand, from a given one on.
   struct Run {
     const std::byte* actual;
     const std::byte* expected;
+    const double* bounds;  // Null if the rule has none.
     std::int64_t blocks;
   };
   Run dense_run(std::int64_t block_number);

@@ -117,6 +117,21 @@ std::optional<Skim> make_skim(const Criterion& criterion, double scale) {
   return Skim{true, static_cast<float>((n + 0.25) * precision.epsilon), static_cast<float>(floor)};
 }
 
+// Rounding e to float32 moves it by at most 2^-23 of its binade, or of the floor, and a subnormal
+// limit is rounded by half as much. kRounding covers both, and lowered() the other roundings. With
+// a positive factor, so does a value that equals the rounded e pass. If that is an infinity, e is
+// beyond the format's range.
+std::optional<WideSkim> make_wide_skim(const Criterion& criterion) {
+  const Tolerance& tolerance = criterion.tolerance;
+  const bool in_ulps = tolerance.formula == Formula::kUlp;
+  if (!in_ulps && tolerance.formula != Formula::kAbsError) return {};
+  const double ulps = std::min({tolerance.ulps_away, tolerance.ulps_toward, 0x1p20});
+  const float factor =
+      lowered(in_ulps ? ulps * criterion.precision.epsilon : criterion.abs_error_scale);
+  if (tolerance.underflow == Underflow::kBand || factor <= WideSkim::kRounding) return {};
+  return WideSkim{in_ulps, factor, static_cast<float>(criterion.precision.min_normal)};
+}
+
 // A neighbour is at most ulp(e) away, which for a normal e is at most epsilon * |e|. Leaving out
 // zero and the largest finite code keeps it finite and of the same sign, unless -0 is a NaN.
 std::optional<Neighbours> make_neighbours(const Criterion& criterion, const Format& format) {

@@ -20,6 +20,8 @@ Sieve make_sieve(const Criterion& criterion, const Figures& figures, const Rank&
 // no such form.
 std::optional<Skim> make_skim(const Criterion& criterion, double scale);
 
+std::optional<WideSkim> make_wide_skim(const Criterion& criterion);
+
 // Likewise, for a signed float of 8 or 16 bits.
 std::optional<Neighbours> make_neighbours(const Criterion& criterion, const Format& format);
 

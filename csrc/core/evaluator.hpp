@@ -29,8 +29,9 @@ class Evaluator {
   // The exact verdicts. They last until the next call.
   const Verdicts& judge(const Test& test) { return judge(test, 0); }
 
- private:
   const Envelope& envelope(const Test& test);
+
+ private:
   // Each of these leaves its result in scratch(level), and may use the levels above.
   Verdicts& judge(const Test& test, int level);
   Verdicts& judge_complex(const Test& test, int level);

@@ -118,13 +118,18 @@ void Plan::choose_fast_paths() {
   const Rule& given = *request.rule;
   const bool plain = given.join == Rule::Join::kNone && !given.bitwise && given.wrap == 0 &&
                      given.whole == Rule::Whole::kNone && !is_tosa(given.tolerance);
-  if (plain && one_type && !wants_figures && screened_encodings && format.bits < 64 &&
+  if (plain && one_type && !cap && !wants_figures && screened_encodings && format.bits < 64 &&
       bounds.empty() && &format != find_format("tfloat32")) {
     skim = make_skim(rule.criterion, tested->scale);
     if (skim) neighbours = make_neighbours(rule.criterion, format);
   }
-  skims_runs = (skim || identical_bytes_pass) && masks.empty() && !actual().byte_swapped &&
-               !expected().byte_swapped;
+  screens_runs = screened_encodings && given.join == Rule::Join::kNone && !given.bitwise &&
+                 given.whole == Rule::Whole::kNone && !cap && !request.survey_steps;
+  if (screens_runs && !wants_figures && format.bits <= 16 &&
+      reference->encoding == Encoding::kFloat64) {
+    wide_skim = make_wide_skim(rule.criterion);
+  }
+  skims_runs = (screens_runs || identical_bytes_pass) && masks.empty();
   screens_dot_product = given.whole == Rule::Whole::kDotProduct && screened_encodings &&
                         !request.survey_steps && !cap;
   sifts = plain && as_stored && !precision.saturates && !cap;

@@ -72,8 +72,9 @@ class Plan {
   bool screens_dot_product;
   std::optional<Neighbours> neighbours;
   std::optional<Skim> skim;
-  bool skims_runs;  // Whether dense runs may go straight to the skim, or to the test for equal
-                    // bytes.
+  std::optional<WideSkim> wide_skim;
+  bool screens_runs;  // Whether the screen needs nothing but the memory of a dense run.
+  bool skims_runs;    // Whether any fast path takes such runs.
   bool sifts;
 
   // Which faults the screen could let through.

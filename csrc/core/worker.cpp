@@ -22,7 +22,7 @@ bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
   constexpr int kBlocksBetweenTries = 8;
   std::int64_t next_try = plan_.skims_runs ? begin : end;
   for (std::int64_t number = begin; number < end; ++number) {
-    if (number >= next_try && !is_testing_strength()) {
+    if (number >= next_try && !failures_are_dense_ && !is_testing_strength()) {
       const std::int64_t skimmed = skim_run(number, end);
       summary_.checked += skimmed * kBlockLanes;
       number += skimmed;
@@ -36,10 +36,11 @@ bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
   return true;
 }
 
-// How many blocks in a row surely pass. Narrow types would spend more on the stages than on this.
+// How many blocks in a row surely pass. This spares them the cost of the stages.
 std::int64_t Worker::skim_run(std::int64_t begin, std::int64_t end) {
   const BlockReader::Run run = reader_.dense_run(begin);
   const int lines = kBlockWords * plan_.actual().element_bytes();
+  const int expected_bytes = plan_.expected().element_bytes();
   const std::int64_t blocks = std::min(run.blocks, end - begin);
 
   // Whole pages first, by their codes alone. After each miss that is put off for twice as long.
@@ -47,7 +48,7 @@ std::int64_t Worker::skim_run(std::int64_t begin, std::int64_t end) {
   std::int64_t next_try = 0, delay = page;
   for (std::int64_t done = 0; done < blocks; ++done) {
     const std::byte* actual = run.actual + done * lines * 64;
-    const std::byte* expected = run.expected + done * lines * 64;
+    const std::byte* expected = run.expected + done * kBlockLanes * expected_bytes;
     if (done >= next_try && done + page <= blocks) {
       if (codes_pass(actual, expected, page * lines)) {
         done += page - 1;
@@ -57,12 +58,20 @@ std::int64_t Worker::skim_run(std::int64_t begin, std::int64_t end) {
       next_try = done + delay;
       delay *= 2;
     }
-    if (!plan_.skim && !codes_pass(actual, expected, lines)) return done;
-    if (!plan_.skim) continue;
-    const Codes codes = reader_.as_codes(actual, expected, kBlockWords);
-    if (!kernels_.skim(*plan_.skim, codes, kBlockWords)) return done;
+    const double* bounds = run.bounds ? run.bounds + done * kBlockLanes : nullptr;
+    const bool passes = plan_.screens_runs ? values_pass(actual, expected, bounds)
+                                           : codes_pass(actual, expected, lines);
+    if (!passes) return done;
   }
   return blocks;
+}
+
+bool Worker::values_pass(const std::byte* actual, const std::byte* expected, const double* bounds) {
+  const Codes codes = reader_.as_codes(actual, expected, kBlockWords);
+  return (plan_.skim && kernels_.skim(*plan_.skim, codes, kBlockWords)) ||
+         (plan_.wide_skim && kernels_.skim_wide(*plan_.wide_skim, codes, bounds)) ||
+         !any(~kernels_.screen(plan_.rule.criterion, evaluator_.envelope(plan_.rule), codes, bounds,
+                               kBlockWords));
 }
 
 bool Worker::codes_pass(const std::byte* actual, const std::byte* expected, int lines) const {

@@ -22,6 +22,7 @@ class Worker {
  private:
   std::int64_t skim_run(std::int64_t begin, std::int64_t end);
   bool codes_pass(const std::byte* actual, const std::byte* expected, int lines) const;
+  bool values_pass(const std::byte* actual, const std::byte* expected, const double* bounds);
   void check_block(std::int64_t number);
   bool settle_block();
   void judge_block();

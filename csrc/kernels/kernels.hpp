@@ -163,6 +163,16 @@ struct Skim {
   float floor;
 };
 
+// For a narrow float against float64. With e rounded to float32, an error passes if it is below
+//   (factor - kRounding) * max(2^ilog2(e), floor)      for a non-zero e, if `in_ulps`;
+//   (factor * bound - kRounding) * max(|e|, floor)     otherwise.
+struct WideSkim {
+  static constexpr float kRounding = 0x1p-22f;
+  bool in_ulps;
+  float factor;
+  float floor;
+};
+
 // Two codes of 8 or 16 bits pass if the reference's magnitude, as a code, is at most `last`, and
 // they are equal, or are neighbours and it is at least `first`.
 struct Neighbours {
@@ -231,6 +241,7 @@ struct Kernels {
   // Whether all of a block surely passes. Both sides have one encoding, narrower than float64.
   bool (*are_neighbours)(const Neighbours&, const std::byte* actual, const std::byte* expected,
                          int lines);
+  bool (*skim_wide)(const WideSkim&, const Codes&, const double* bounds);
   bool (*skim)(const Skim&, const Codes&, int words);
 
   int (*count)(const LaneSet&);

@@ -22,13 +22,11 @@ inline bool is_zero(Bits bits) {
   return any == 0;
 }
 
-// Unlike memcmp, this reads ahead into the next blocks.
+// This and are_neighbours do so little that they are faster with no prefetch.
 bool same_lines(const std::byte* x, const std::byte* y, int lines) {
   if (__builtin_memcmp(x, y, 16) != 0) return false;  // Most blocks that differ end here.
   Bits differing{};
   for (int line = 0; line < 64 * lines; line += 64) {
-    prefetch_stream(x + line);
-    prefetch_stream(y + line);
     for (int at = line; at < line + 64; at += sizeof differing) {
       differing |= load_as<Bits>(x + at) ^ load_as<Bits>(y + at);
     }
@@ -44,8 +42,6 @@ bool are_neighbours_as(const Neighbours limits, const std::byte* actual, const s
   const auto max = [](Vector x, Vector y) { return x > y ? x : y; };
   Vector furthest{}, highest{}, lowest = ~Vector{};
   for (int line = 0; line < 64 * lines; line += 64) {
-    prefetch_stream(actual + line);
-    prefetch_stream(expected + line);
     for (int at = line; at < line + 64; at += sizeof(Vector)) {
       const Vector x = load_as<Vector>(actual + at), y = load_as<Vector>(expected + at);
       const Vector magnitude = y & kMagnitude, unless_equal = x == y ? ~Vector{} : magnitude;

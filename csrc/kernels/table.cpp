@@ -7,6 +7,7 @@
 #include "kernels/screen.hpp"
 #include "kernels/select.hpp"
 #include "kernels/skim.hpp"
+#include "kernels/skim_wide.hpp"
 #include "kernels/sums.hpp"
 
 namespace ulpcheck {
@@ -18,6 +19,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .split_complex = split_complex,
     .same_lines = same_lines,
     .are_neighbours = are_neighbours,
+    .skim_wide = skim_wide,
     .skim = skim,
     .count = count,
     .nonzero_bytes = nonzero_bytes,

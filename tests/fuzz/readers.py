@@ -38,7 +38,9 @@ def torch_seeds(is_zip):
     x = torch.from_numpy(ARRAY)
     trees = x, {"a": [x.T[1:], 3, "s"], "p": torch.nn.Parameter(x)}, x.to(torch.float8_e5m2)
     for tree in trees[: 2 + is_zip]:
-        data = written(lambda file, y=tree: torch.save(y, file, _use_new_zipfile_serialization=is_zip))
+        data = written(
+            lambda file, y=tree: torch.save(y, file, _use_new_zipfile_serialization=is_zip)
+        )
         yield zipfile.ZipFile(io.BytesIO(data)).read("archive/data.pkl") if is_zip else data
     yield pickle.dumps({"x": [1.5, None, (2**70, b"b")]}, 4)
 
@@ -69,12 +71,20 @@ HEADER = {
 # The format, the seeds, and the wrapper that lets a mutated input get as far as the parser.
 FILES = {
     "npy": ("npy", lambda: [written(np.save, x) for x in (ARRAY, ARRAY.T.astype(">i2"))], bytes),
-    "zip": ("npz", lambda: [written(f, a=ARRAY, b=1) for f in (np.savez, np.savez_compressed)], bytes),
+    "zip": (
+        "npz",
+        lambda: [written(f, a=ARRAY, b=1) for f in (np.savez, np.savez_compressed)],
+        bytes,
+    ),
     "safetensors": ("safetensors", lambda: [json.dumps(HEADER).encode()], in_safetensors),
     "torch": ("torch", lambda: torch_seeds(True), in_torch_zip),
     "old-torch": ("torch", lambda: torch_seeds(False), bytes),
     "onnx": ("onnx", onnx_seeds, bytes),
-    "text": ("text", lambda: [b',0,1\n0,1.5,"2,5"\n', b"a;b\r\n1,5;nan\n-inf;2e3", b"(1+2j) 0x1p3"], bytes),
+    "text": (
+        "text",
+        lambda: [b',0,1\n0,1.5,"2,5"\n', b"a;b\r\n1,5;nan\n-inf;2e3", b"(1+2j) 0x1p3"],
+        bytes,
+    ),
     "hex": ("hex", lambda: [b"// a\n@2 3f80_0000 xz01 /* b */ ff"], bytes),
 }
 RULES = [b"Ulp(2, underflow='flush') | Within(2**-9) & Close(rtol=1e-3)", b"AbsError('b', 1)"]
@@ -89,7 +99,8 @@ def read_tensors(format, wrap, path, data):
                     try:
                         uc.compare(tensor, tensor, uc.Exact(bitwise=True), threads=1)
                     except ValueError as error:
-                        assert isinstance(error, FileError) or "bits" in str(error)
+                        if not isinstance(error, FileError) and "bits" not in str(error):
+                            raise
 
 
 def read_rules(path, data):

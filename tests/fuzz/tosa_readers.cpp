@@ -35,7 +35,8 @@ void use_config(std::string_view json, const Resources& resources) {
   const OutputConfig config = parse_config(json, std::nullopt);
   const auto view = [](const Format& format, std::int64_t columns) {
     const Dims strides{columns * format.bytes, format.bytes};
-    return Tensor{reinterpret_cast<const std::byte*>(values), &format, false, false, {2, columns}, strides};
+    return Tensor{
+        reinterpret_cast<const std::byte*>(values), &format, false, false, {2, columns}, strides};
   };
   const Format &wide = formats()[0], &own = config.data.type->format();
   Inputs inputs{view(own, 32), view(is_float(own) ? wide : own, 32), view(wide, 32), {}, {}};

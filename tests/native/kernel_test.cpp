@@ -187,6 +187,8 @@ void digest_format(const Kernels& kernels, const Format& format, Digest& digest)
   request.rule = &rule;
   if (pick({false, true})) request.selectors = {{view(mask.data(), formats().back())}};
   digest.add(compare(request, {kernels, 1, {}}));
+  request.goal = Goal::kMismatches;
+  digest.add(static_cast<double>(compare(request, {kernels, 1, {}}).mismatches));
 }
 
 // Asked only for the mismatches, the engine takes other paths. Most pairs here nearly pass.
@@ -217,7 +219,15 @@ bool short_cuts_agree(const Kernels& kernels, const Format& format) {
     return compare(request, {kernels, 1, {}}).mismatches;
   };
   const std::int64_t count = mismatches(Goal::kReport);
-  return mismatches(Goal::kMismatches) == count && !mismatches(Goal::kVerdict) == !count;
+  if (mismatches(Goal::kMismatches) != count || !mismatches(Goal::kVerdict) != !count) return false;
+
+  std::vector<double> wide(kLength + kWordLanes);
+  for (std::vector<std::byte>& side : codes) side.resize(side.size() + kWordLanes * format.bytes);
+  kernels.decode(format, codes[1].data(), words_for(kLength), wide.data());
+  request.actual.data = codes[0].data();
+  request.expected = view(wide.data(), formats()[0]);
+  request.expected.shape = request.shape;
+  return mismatches(Goal::kMismatches) == mismatches(Goal::kReport);
 }
 
 // Enough for several threads, with all that they must merge, and in two orders.

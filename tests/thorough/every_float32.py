@@ -1,6 +1,6 @@
 """All 2^32 float32 codes on each instruction set, against the oracle's rules in vectorised form.
 
-Each code is tried against a float64 at or next to the edge of Ulp(0.5), and against a nearby float32
+Each code is tried against a float64 at or near the edge of Ulp(0.5), and against a nearby float32
 under Close. Only one block in 64 has an edge beyond the limit, so the fast paths do most of it.
 """
 
@@ -43,7 +43,9 @@ def disagreements(actual, expected, rule, passes, asks_oracle):
     failed = ~passes(actual.astype(np.float64), expected.astype(np.float64, copy=False))
     if asks_oracle:  # That the vectorised form is the oracle's rule.
         few = np.s_[:: STEP // 200]
-        assert oracle.compare(actual[few], expected[few], rule).failed == [*np.flatnonzero(failed[few])]
+        assert oracle.compare(actual[few], expected[few], rule).failed == [
+            *np.flatnonzero(failed[few])
+        ]
     job, count = prepare(actual, expected, rule), 0
     for os.environ["ULPCHECK_ISA"] in ISAS:
         for goal in _core.Goal.report, _core.Goal.mismatches:
@@ -58,7 +60,9 @@ def main():
     random = np.random.default_rng(0)
     is_risky = np.arange(2 * STEP) // BLOCK % 64 == 0
     edges = [0.5, -0.5, 0.5 + 2**-28, -0.5 - 2**-28, 0.5 - 2**-28, 0.25]
-    halves = np.where(is_risky, random.choice(edges, 2 * STEP), random.choice([0.5, -0.5, 0.1], 2 * STEP))
+    halves = np.where(
+        is_risky, random.choice(edges, 2 * STEP), random.choice([0.5, -0.5, 0.1], 2 * STEP)
+    )
     steps = np.where(is_risky, random.integers(-3, 4, 2 * STEP), random.integers(-1, 2, 2 * STEP))
     steps, totals = steps.astype(np.uint32), np.zeros(2, np.int64)
     for number, start in enumerate(range(0, 2**32, STEP)):

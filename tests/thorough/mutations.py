@@ -14,22 +14,64 @@ ROOT = Path(__file__).parents[2]
 # The file under csrc/, its text, what replaces that, and the tests that should notice.
 MUTATIONS = [
     ("kernels/verdict.hpp", "below_hi = a <= hi;", "below_hi = a < hi;", "NarrowCodes"),
-    ("kernels/verdict.hpp", "abs(pair.outward) <= allowed", "abs(pair.outward) < allowed", "wide_integers"),
-    ("kernels/verdict.hpp", "abs(pair.outward) <= allowed", "abs(pair.difference) <= allowed", "wide_integers"),
+    (
+        "kernels/verdict.hpp",
+        "abs(pair.outward) <= allowed",
+        "abs(pair.outward) < allowed",
+        "wide_integers",
+    ),
+    (
+        "kernels/verdict.hpp",
+        "abs(pair.outward) <= allowed",
+        "abs(pair.difference) <= allowed",
+        "wide_integers",
+    ),
     ("kernels/verdict.hpp", "is_finite(pair.actual) & (abs", "(abs", "Complex"),
-    ("kernels/verdict.hpp", "(is_nan(pair.actual) & is_nan(pair.expected))", "is_nan(pair.actual)", "pair_of_types"),
+    (
+        "kernels/verdict.hpp",
+        "(is_nan(pair.actual) & is_nan(pair.expected))",
+        "is_nan(pair.actual)",
+        "pair_of_types",
+    ),
     ("kernels/verdict.hpp", "(is_nan(a) & hi_overflows)", "is_nan(a)", "Edges and e4m3fn"),
     ("kernels/verdict.hpp", "uniform(format.may_flush) & ", "", "Edges and e5m2"),
-    ("kernels/formulas.hpp", "max(binade(expected) * precision.epsilon, precision.min_ulp)", "binade(expected) * precision.epsilon", "Edges"),
+    (
+        "kernels/formulas.hpp",
+        "max(binade(expected) * precision.epsilon, precision.min_ulp)",
+        "binade(expected) * precision.epsilon",
+        "Edges",
+    ),
     ("kernels/screen.hpp", "(error <= limit) | equal", "~(error > limit) | equal", "Edges"),
-    ("kernels/screen.hpp", "abs(actual - expected) + DBL_MIN;", "abs(actual - expected) / 2;", "Every16BitCode"),
+    (
+        "kernels/screen.hpp",
+        "abs(actual - expected) + DBL_MIN;",
+        "abs(actual - expected) / 2;",
+        "Every16BitCode",
+    ),
     ("kernels/screen.hpp", "(error > passing)", "(error >= passing)", "NarrowCodes"),
     ("kernels/screen.hpp", "~may_overflow(criterion, bound);", "uniform(true);", "general_path"),
     ("kernels/skim.hpp", "(error < limit) |", "(error <= limit) |", "OneType"),
-    ("kernels/skim.hpp", "cleared &= skim_vector<kInUlps>(skim, low(x), low(y));", "(void)low;", "position and bfloat16"),
+    (
+        "kernels/skim.hpp",
+        "cleared &= skim_vector<kInUlps>(skim, low(x), low(y));",
+        "(void)low;",
+        "position and bfloat16",
+    ),
     ("kernels/skim.hpp", "(furthest > 2)", "(furthest > 3)", "near_an_edge"),
-    ("kernels/skim.hpp", "Bits differing{};\n  for (int line = 0; line < 64 * lines;", "Bits differing{};\n  for (int line = 0; line < 64 * lines - 64;", "position"),
-    ("kernels/decode.hpp", "(magnitude > last) | (code == lone_nan)", "(magnitude > last)", "decodes"),
+    (
+        "kernels/skim.hpp",
+        "Bits differing{};\n  for (int line = 0; line < 64 * lines;",
+        "Bits differing{};\n  for (int line = 0; line < 64 * lines - 64;",
+        "position",
+    ),
+    ("kernels/skim_wide.hpp", "magnitude * (1 - 0x1p-23f)", "magnitude", "rounds_across"),
+    ("kernels/skim_wide.hpp", "(factor > 0) &", "(factor == factor) &", "rounds_across"),
+    (
+        "kernels/decode.hpp",
+        "(magnitude > last) | (code == lone_nan)",
+        "(magnitude > last)",
+        "decodes",
+    ),
     ("kernels/decode.hpp", "? sign_bit - 2 : infinity", "? sign_bit - 1 : infinity", "decodes"),
     ("core/envelope.cpp", "x *= 1 - 0x1p-20;", "x *= 1 + 0x1p-20;", "one_rounding"),
     ("core/envelope.cpp", "largest - 1}", "largest}", "near_an_edge"),
@@ -38,7 +80,12 @@ MUTATIONS = [
     ("core/format.cpp", "3,    -6, 448,", "3,    -7, 448,", "decodes"),
     ("core/walk.cpp", "(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),
     ("core/worker.cpp", "done += page - 1;", "done += page;", "position"),
-    ("core/stage.cpp", "for (int row = 0; row < rows; ++row) {\n      std::memcpy(out + row", "for (int row = 1; row < rows; ++row) {\n      std::memcpy(out + row", "layouts and not 2_to_the"),
+    (
+        "core/stage.cpp",
+        "for (int row = 0; row < rows; ++row) {\n      std::memcpy(out + row",
+        "for (int row = 1; row < rows; ++row) {\n      std::memcpy(out + row",
+        "layouts and not 2_to_the",
+    ),
 ]
 
 
@@ -49,7 +96,9 @@ def main(*numbers):
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "build"))
 
         def run(*command):
-            return subprocess.run([sys.executable, "-m", *command], cwd=copy, capture_output=True, text=True)
+            return subprocess.run(
+                [sys.executable, "-m", *command], cwd=copy, capture_output=True, text=True
+            )
 
         for number in map(int, numbers) if numbers else range(len(MUTATIONS)):
             name, old, new, tests = MUTATIONS[number]

@@ -67,6 +67,13 @@ inline __m128i load_sixteen_bytes(const std::byte* bytes) {
 inline Floats float16_as_floats(const std::byte* codes) {
   return _mm256_cvtph_ps(load_sixteen_bytes(codes));
 }
+inline Floats bfloat16_as_floats(const std::byte* codes) {
+  const __m256i words = _mm256_cvtepu16_epi32(load_sixteen_bytes(codes));
+  return _mm256_castsi256_ps(_mm256_slli_epi32(words, 16));
+}
+inline Floats narrow(Vector low, Vector high) {
+  return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}
 inline __m256i load_as_high_bytes(const std::byte* codes) {
   return _mm256_slli_epi16(_mm256_cvtepu8_epi16(load_sixteen_bytes(codes)), 8);
 }

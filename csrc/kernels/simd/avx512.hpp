@@ -71,6 +71,14 @@ inline __m256i load_half_a_line(const std::byte* bytes) {
 inline Floats float16_as_floats(const std::byte* codes) {
   return _mm512_maskz_cvtph_ps(0xffff, load_half_a_line(codes));
 }
+inline Floats bfloat16_as_floats(const std::byte* codes) {
+  const __m512i words = _mm512_maskz_cvtepu16_epi32(0xffff, load_half_a_line(codes));
+  return _mm512_castsi512_ps(_mm512_maskz_slli_epi32(0xffff, words, 16));
+}
+inline Floats narrow(Vector low, Vector high) {
+  const __m512 first = _mm512_castps256_ps512(_mm512_maskz_cvtpd_ps(kAll, low));
+  return _mm512_insertf32x8(first, _mm512_maskz_cvtpd_ps(kAll, high), 1);
+}
 inline __m512i load_as_high_bytes(const std::byte* codes) {
   return _mm512_slli_epi16(_mm512_cvtepu8_epi16(load_half_a_line(codes)), 8);
 }

@@ -21,6 +21,7 @@ namespace simd {
 //   nonzero_bytes   sets bit i if byte i of 64 is not zero.
 //   load_*          widen kLanes codes to doubles, at any alignment.
 //   float16_as_floats, load_as_high_bytes   fill a vector with floats, or with 16-bit words.
+//   narrow   rounds two vectors of doubles into one of floats.
 constexpr int kLanes = 2;
 
 #if defined(__x86_64__)
@@ -94,6 +95,12 @@ inline Vector load_float16(const std::byte* codes) {
 inline Floats float16_as_floats(const std::byte* codes) {
   return as_small_floats(_mm_unpacklo_epi16(__m128i{}, _mm_loadu_si64(codes))) * 0x1p112f;
 }
+inline Floats bfloat16_as_floats(const std::byte* codes) {
+  return _mm_castsi128_ps(_mm_unpacklo_epi16(__m128i{}, _mm_loadu_si64(codes)));
+}
+inline Floats narrow(Vector low, Vector high) {
+  return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
+}
 inline __m128i load_as_high_bytes(const std::byte* codes) {
   return _mm_unpacklo_epi8(__m128i{}, _mm_loadu_si64(codes));
 }
@@ -160,6 +167,10 @@ inline Floats min(Floats x, Floats y) { return vbslq_f32(vcltq_f32(x, y), x, y);
 inline Floats float16_as_floats(const std::byte* codes) {
   return vcvt_f32_f16(vreinterpret_f16_u8(load_eight_bytes(codes)));
 }
+inline Floats bfloat16_as_floats(const std::byte* codes) {
+  return vreinterpretq_f32_u32(vshll_n_u16(vreinterpret_u16_u8(load_eight_bytes(codes)), 16));
+}
+inline Floats narrow(Vector low, Vector high) { return vcvt_high_f32_f64(vcvt_f32_f64(low), high); }
 inline uint16x8_t load_as_high_bytes(const std::byte* codes) {
   return vshll_n_u8(load_eight_bytes(codes), 8);
 }
