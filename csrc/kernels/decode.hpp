@@ -52,7 +52,7 @@ bool decode_small_float(const Format& format, const std::byte* codes, int words,
     const int subnormal = __builtin_bit_cast(int, static_cast<float>(magnitude) * min_ulp);
     int single = magnitude < least_normal ? subnormal : normal;
     single = magnitude == infinity ? kInf : single;
-    single = (magnitude > last_number) | (code == lone_nan) ? kNan : single;
+    single = ((magnitude > last_number) | (code == lone_nan)) ? kNan : single;
     const unsigned sign = static_cast<unsigned>(code & sign_bit) << (32 - bits);
     return __builtin_bit_cast(float, static_cast<unsigned>(single) | sign);
   });

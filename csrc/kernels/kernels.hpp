@@ -41,7 +41,7 @@ enum class Formula {
 constexpr Formula kFirstTosaFormula = Formula::kTosaAbsError;
 constexpr Formula kLastFormula = Formula::kRescaleInexact;
 
-consteval bool reads_bounds(Formula formula) {
+[[gnu::always_inline]] constexpr bool reads_bounds(Formula formula) {
   return formula != Formula::kUlp && formula != Formula::kClose &&
          formula != Formula::kMaxRelative && formula != Formula::kReduceProduct;
 }

@@ -110,7 +110,7 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
         doubt = _doubt(job, cloud)
     used = tally_of(job._replace(rule=rule, measures_tolerance_used=True)).tolerance_used
     percentiles = (
-        f"{x}% up to {min(survey.ulp_percentile(x), tally.max_ulp_error):.2g}" for x in _PERCENTS
+        f"{x}% up to {min(survey.ulp_percentile(x), tally.max_ulp_error):.3g}" for x in _PERCENTS
     )
     lines = [
         f"headroom: {1 / used:.2f} times the worst of {counted(tally.checked, 'element')}",

@@ -118,12 +118,10 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Findin
     is_box = len(bounds) > 1 and all(place.members is None for _, place in bounds)
     if count == total == evidence.mismatches == volume:
         there = "every element there is wrong"
+    elif fill >= 0.99:
+        there = "nearly every element there is wrong"
     else:
-        there = (
-            f"about {min(fill, 1):.0%} of the elements there are wrong"
-            if fill >= 0.01
-            else "are sparse there"
-        )
+        there = f"about {100 * fill:.2g}% of the elements there are wrong"
     where = " and ".join(_words(evidence, *bound) for bound in bounds)
     text = f"{_subject(evidence, count, total)} in {where}, and {there}."
     return Finding("block" if is_box else "slice", text, count / total)

@@ -21,7 +21,8 @@ MOST_TEXT_BYTES = 2**28
 Lines = list[tuple[int, str]]
 Rows = list[tuple[int, list[str]]]
 
-_COMMENT = re.compile(r"(#(?!N/A|NUM!)|//|%|sep=.$)", re.IGNORECASE)
+_SPREADSHEET_ERROR = r"#N/A|#[\w/]+[!?]|Err:\d"
+_COMMENT = re.compile(rf"(?!{_SPREADSHEET_ERROR})(#|//|%|sep=.$)", re.IGNORECASE)
 _WITH_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
 _PLAIN_SIGNS = str.maketrans("\u2212\u00a0\u202f\ufeff", "-   ")
 
@@ -62,7 +63,7 @@ def _is_title(line: str) -> bool:
     if re.fullmatch(r"[,;\t]0([,;\t][0-9]+)*\s*", line):  # pandas numbers its columns.
         return True
     words = [word for word in re.split(r"""[\s,;"']+""", line) if word]
-    if not words or re.match(r"[+-]?\.?[0-9]", words[0]) or number_in(words[0]) is not None:
+    if not words or re.match(rf"[+-]?\.?\d|{_SPREADSHEET_ERROR}", words[0]) or number_in(words[0]) is not None:
         return False
     is_one_cell = not re.search(r"[,;\t]", line.strip(" \t,;")) and not re.search(r"\d\.\d", line)
     numbers = sum(number_in(word) is not None for word in words)
@@ -73,7 +74,8 @@ def _delimiter(lines: Lines) -> str | None:
     """None stands for white space."""
     if any(";" in line for _, line in lines):
         return ";"
-    if any(re.search(r"[^,\s]\s+[^,\s]", line) for _, line in lines[:100]):
+    spaced = [bool(re.search(r"[^,\s]\s+[^,\s]", line)) for _, line in lines[:100]]
+    if 2 * sum(spaced) >= len(spaced):
         return "\t" if all("\t" in line.strip() for _, line in lines) else None
     return "," if any("," in line for _, line in lines) else None
 

@@ -16,13 +16,12 @@ function show(number) {
     (tensor.findings ?? []).map(([kind, text]) => element("p", { class: "finding" }, element("b", {}, kind), text)),
     (tensor.facts ?? ["The page has no room for more on this tensor."]).map((fact) => element("p", { class: "facts" }, fact)),
     element("div", { class: "columns" },
-      element("div", {},
-        tensor.map && titled("Error by position", errorMap(tensor.shape, tensor.map)),
-        tensor.worst?.length > 0 && titled("First and worst mismatches", table(tensor.worst))),
+      tensor.map && element("div", {}, titled("Error by position", errorMap(tensor.shape, tensor.map))),
       tensor.map && element("div", {},
         titled("Error in ULPs", histogram(tensor.histogram)),
         titled("Error by size of the reference", scatter(tensor.scatter),
           legend(["pass", "passes"], ["fail", "fails"], ["ink", "the rule's bound"])))),
+    tensor.worst?.length > 0 && titled("First and worst mismatches", table(tensor.worst)),
   ]);
 }
 
