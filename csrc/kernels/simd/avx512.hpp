@@ -35,7 +35,12 @@ inline Vector select(Mask mask, Vector yes, Vector no) {
   return _mm512_mask_blend_pd(mask, no, yes);
 }
 
-inline std::uint64_t to_bits(Mask mask) { return mask; }
+// Left to widen the mask itself, GCC 12 may spill it as one byte and read it back as more.
+inline std::uint64_t to_bits(Mask mask) {
+  std::uint64_t bits;
+  asm("kmovb %1, %k0" : "=r"(bits) : "k"(mask));
+  return bits;
+}
 inline Mask from_bits(std::uint64_t bits) { return static_cast<Mask>(bits); }
 
 inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
