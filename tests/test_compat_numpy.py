@@ -63,6 +63,8 @@ def operands(draw):
         st.sampled_from(["f8", "f8", "f4", "f2", ">f4", "i4", "i8", "?", "c16", "O", "U8", "g"])
     )
     pool = VALUES[:3] if dtype[0] in "i?" else VALUES
+    if dtype == "c16" and np.__version__ < "2":  # Its allclose makes a NaN of a complex infinity.
+        pool = VALUES[:-3]
     values = [draw(st.sampled_from(pool)) for _ in range(np.prod(shape, dtype=int))]
     array = np.array(values).reshape(shape).astype(dtype)
     forms = [array, array, array.tolist(), np.ma.masked_array(array, array == array.dtype.type(1))]

@@ -99,6 +99,10 @@ def test_bad_arguments(make, words):
         make()
 
 
+def test_zeros_that_fail_only_as_a_whole_give_no_warning():
+    assert uc.compare(X, X, uc.DotProduct(2.0**53 / 4, 4, abs_bound=99)).notes == ()
+
+
 def test_no_worse_than():
     expected, baseline = np.array([1.0, 2, 3]), np.float32([1, 2.25, 3])
     assert uc.compare([1.5, 2, 3], expected, uc.NoWorseThan(baseline))
@@ -191,6 +195,8 @@ def test_the_command(capsys):
         (np.ones(0), 1.0, {}, "actual is empty"),
         (X * np.nan, X * np.nan, {}, "every reference is NaN"),
         (X * 1e-9, X * 1e-9, {}, "all zeros would pass"),
+        (X, X, {"rule": uc.RelativeNorm(1.5)}, "all zeros would pass"),
+        (X, X, {"rule": uc.DotProduct(1e17, 4)}, "all zeros would pass"),
         (X, X, {"max_mismatch_fraction": 1}, "all zeros would pass"),
     ],
 )

@@ -15,6 +15,7 @@
 namespace ulpcheck::tosa {
 namespace {
 
+constexpr int kMostElementBytes = 32;
 constexpr std::string_view kMagic = "\x93NUMPY";
 
 // The header is a Python dictionary of strings, booleans and tuples of integers.
@@ -131,7 +132,8 @@ void NpyFile::parse() {
 
   const char* end = descr.data() + descr.size();
   if (descr.size() < 3 || !std::strchr("<>|=", descr[0]) ||
-      std::from_chars(descr.data() + 2, end, element_bytes).ptr != end || element_bytes < 1) {
+      std::from_chars(descr.data() + 2, end, element_bytes).ptr != end || element_bytes < 1 ||
+      element_bytes > kMostElementBytes) {
     throw InvalidValue(sentence("has the type '", descr, "', which is not a number"));
   }
   kind = descr[1];

@@ -12,6 +12,13 @@ from ulpcheck._text import counted
 WEAK_PASS = "This pass proves"
 
 
+def zeros_pass(job: Job, tally: Tally, allowed_mismatches: int) -> bool:
+    was_tested = job.budget_for_zeros is not None and job.budget_for_zeros >= 0
+    return (
+        was_tested and tally.has_nonzero_reference and tally.zero_mismatches <= allowed_mismatches
+    )
+
+
 def weakness(job: Job, tally: Tally, allowed_mismatches: int) -> str | None:
     """Why a pass proves nothing, if that is so."""
     if job.budget_for_zeros is None:
@@ -22,8 +29,7 @@ def weakness(job: Job, tally: Tally, allowed_mismatches: int) -> str | None:
         return None if job.expected.shape else f"{WEAK_PASS} nothing: actual is empty."
     if not tally.has_reference_number:
         return f"{WEAK_PASS} nothing: every reference is NaN."
-    zeros_pass = job.budget_for_zeros >= 0 and tally.zero_mismatches <= allowed_mismatches
-    if zeros_pass and tally.has_nonzero_reference:
+    if zeros_pass(job, tally, allowed_mismatches):
         return (
             f"{WEAK_PASS} little: an output of all zeros would pass too. "
             "Tighten the rule, or use larger references."

@@ -12,10 +12,12 @@ from ulpcheck._budget import NO_BUDGET, Budget
 from ulpcheck._engine import Tally, outcome_of
 from ulpcheck._formats import TYPES
 from ulpcheck._job import Job, Selector
+from ulpcheck._notes import zeros_pass
 from ulpcheck._report import Report
 from ulpcheck._reporting import report_on
 from ulpcheck._rules import Exact, judges_whole_tensor
 from ulpcheck._tensors import InMemory, Piecewise
+from ulpcheck._whole_rules import Correlation, Cosine, RelativeNorm
 
 # The pytest plugin listens here. While anyone does, checks measure the tolerance that they use.
 observers: list[Callable[[Report], None]] = []
@@ -37,7 +39,14 @@ def report_of(job: Job, budget: Budget = NO_BUDGET) -> Report:
     if observers:
         job = job._replace(measures_tolerance_used=True)
     tally = tally_of(job)
-    report = report_on(job, tally, budget.allows(tally.checked))
+    allowed = budget.allows(tally.checked)
+    if judges_whole_tensor(job.rule) and zeros_pass(job, tally, allowed):  # Each alone, at least.
+        zeros = InMemory(np.zeros((), job.actual.type.storage), job.actual.type).broadcast_to(
+            job.actual.shape
+        )
+        if not tally_of(job._replace(actual=zeros, budget_for_zeros=None)).passes(allowed):
+            tally = tally._replace(zero_mismatches=allowed + 1)
+    report = report_on(job, tally, allowed)
     for observer in observers:
         observer(report)
     return report
@@ -45,8 +54,11 @@ def report_of(job: Job, budget: Budget = NO_BUDGET) -> Report:
 
 def testing_strength(job: Job, budget: Budget) -> Job:
     """The job, also finding out whether an output of all zeros would pass."""
-    # Zeros have no correlation, cosine or likely scatter, though each of them alone might pass.
-    most = -1 if judges_whole_tensor(job.rule) else budget.allows(math.prod(job.actual.shape))
+    needs_a_signal = any(
+        isinstance(rule, Correlation | Cosine) or (isinstance(rule, RelativeNorm) and rule.max < 1)
+        for rule in job.rule._members()
+    )
+    most = -1 if needs_a_signal else budget.allows(math.prod(job.actual.shape))
     return job._replace(budget_for_zeros=min(most, 2**44))
 
 

@@ -106,6 +106,7 @@ def main(*numbers):
             assert source.count(old) == 1, (name, old)
             path.write_text(source.replace(old, new))
             flags = "--no-build-isolation --no-deps --force-reinstall -Cbuild-dir=build".split()
+            flags.append("-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O1")  # It builds sooner.
             run("pip", "install", *flags, ".").check_returncode()
             result = run("pytest", "-qx", "--tb=no", "-rf", "-k", tests)
             path.write_text(source)

@@ -57,6 +57,12 @@ def test_a_pass_that_proves_nothing_warns(tmp_path, words):
     assert (code, words in err) == (2 if strict_fails else 0, True)
 
 
+def test_a_type_of_absurd_width_is_refused(tmp_path):
+    flags = write_test(tmp_path, PLAIN, FLOAT_ONES, np.empty(0, "V419069729"))
+    code, _, err = verify(*flags)
+    assert (code, "which is not a number" in err) == (1, True)
+
+
 def changed(tensors, name, **fields):
     return tensors | {name: tensors[name] | fields}
 

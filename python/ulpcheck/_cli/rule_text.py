@@ -31,7 +31,10 @@ def parse_rule(text: str, open_tensor: OpenTensor) -> Rule:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(" ".join(text.replace("\u2212", "-").replace("\xa0", " ").split("\n")).strip(), mode="eval")
+            tree = ast.parse(
+                " ".join(text.replace("\u2212", "-").replace("\xa0", " ").split("\n")).strip(),
+                mode="eval",
+            )
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(f"{text!r} is not a rule; write one like Ulp(2) | Within(1e-6)") from None
     try:

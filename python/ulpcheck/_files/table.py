@@ -63,7 +63,11 @@ def _is_title(line: str) -> bool:
     if re.fullmatch(r"[,;\t]0([,;\t][0-9]+)*\s*", line):  # pandas numbers its columns.
         return True
     words = [word for word in re.split(r"""[\s,;"']+""", line) if word]
-    if not words or re.match(rf"[+-]?\.?\d|{_SPREADSHEET_ERROR}", words[0]) or number_in(words[0]) is not None:
+    if (
+        not words
+        or re.match(rf"[+-]?\.?\d|{_SPREADSHEET_ERROR}", words[0])
+        or number_in(words[0]) is not None
+    ):
         return False
     is_one_cell = not re.search(r"[,;\t]", line.strip(" \t,;")) and not re.search(r"\d\.\d", line)
     numbers = sum(number_in(word) is not None for word in words)
