@@ -184,7 +184,7 @@ class TestEdgesAgainstFloat64:
 @pytest.mark.parametrize("n", [0, 2**-20, 0.5, 0.75, 1, 3])
 def test_references_that_float32_rounds_across_a_limit(name, n):
     format = oracle.FORMATS[name]
-    codes = samples.cast(samples.float_edges(name), name)
+    codes = samples.cast(np.append(samples.float_edges(name), 4 - 2.0 ** (1 - format[0])), name)
     values = samples.cast(codes, "float64")
     codes, values = codes[np.isfinite(values)], values[np.isfinite(values)]
     units = np.array([oracle.ulp(x, format) for x in values.tolist()])
@@ -193,7 +193,9 @@ def test_references_that_float32_rounds_across_a_limit(name, n):
         (values + by * units) * (1 + nudge) for by in (-n, -n / 2, n / 2, n, 1) for nudge in nudges
     ]
     actual, expected = np.tile(codes, len(references)), np.concatenate(references)
-    assert_each_verdict_agrees(actual, expected, uc.Ulp(n))
+    failed = assert_each_verdict_agrees(actual, expected, uc.Ulp(n)).failed
+    alone = np.repeat(failed, BLOCK)
+    assert_short_cuts_agree(range(alone.size), actual[alone], expected[alone], uc.Ulp(n))
     sizes = np.maximum(np.abs(expected), format.min_normal) * 2.0**-format.fraction_bits
     bounds = np.abs(np.tile(values, len(references)) - expected) / sizes * (1 - 2**-30)
     assert_each_verdict_agrees(actual, expected, uc.AbsError, bounds)
@@ -300,6 +302,13 @@ def test_a_mismatch_at_every_position_of_a_block_and_its_tail(name, size):
         assert (report.mismatches, report.first.index) == (1, (position,))
         assert_short_cuts_agree([position], actual, expected, uc.Ulp(1))
         actual[position] = 1
+
+
+@pytest.mark.parametrize("rule", [uc.Within(1), uc.Close(0.5, 0), uc.Ulp(2**22)], ids=repr)
+def test_an_error_at_the_limit_passes_among_dense_failures(rule):
+    actual = np.full(4 * BLOCK, 4, np.float32)
+    actual[:BLOCK], actual[-9] = 9, 3
+    assert_report_agrees(actual, np.full(actual.size, 2.0), rule)
 
 
 @pytest.mark.parametrize("size", [*range(1, 70), BLOCK - 1, BLOCK + 1])

@@ -48,7 +48,7 @@ MUTATIONS = [
         "abs(actual - expected) / 2;",
         "Every16BitCode",
     ),
-    ("kernels/screen.hpp", "(error > passing)", "(error >= passing)", "NarrowCodes"),
+    ("kernels/screen.hpp", "(error > passing)", "(error >= passing)", "dense_failures"),
     ("kernels/screen.hpp", "~may_overflow(criterion, bound);", "uniform(true);", "general_path"),
     ("kernels/skim.hpp", "(error < limit) |", "(error <= limit) |", "OneType"),
     (

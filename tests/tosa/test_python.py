@@ -143,6 +143,7 @@ def test_whole_blocks_give_the_sums_of_the_general_path(odd_bound):
     _, _, expected, bounds = matrix_product()
     bounds[::7, ::600] = odd_bound
     actual, rule = np.float32(expected), uc.DotProduct(bounds, 64, s=3)
+    actual[::7, ::600] += 1e31 if odd_bound > 1 else 0
     general = uc.compare(actual, expected, rule & uc.Within(np.inf))
     found = uc.compare(actual, expected, rule)
     assert (found.statistics, found.mismatches) == (general.statistics, general.mismatches)
