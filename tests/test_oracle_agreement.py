@@ -86,6 +86,8 @@ def test_every_code_decodes_as_numpy_and_ml_dtypes_do(name):
     assert reports(values, codes, uc.Exact()).passed
     assert reports(codes.view(f"u{codes.itemsize}"), values, uc.Exact(), dtype=name).passed
     assert reports(codes, values, uc.Exact(equal_nan=False)).mismatches == np.isnan(values).sum()
+    nans = codes[np.isnan(values)].repeat(BLOCK)
+    assert_short_cuts_agree(range(nans.size), nans, np.zeros(nans.size), uc.Within(np.inf))
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16"])
@@ -198,7 +200,11 @@ def test_references_that_float32_rounds_across_a_limit(name, n):
     assert_short_cuts_agree(range(alone.size), actual[alone], expected[alone], uc.Ulp(n))
     sizes = np.maximum(np.abs(expected), format.min_normal) * 2.0**-format.fraction_bits
     bounds = np.abs(np.tile(values, len(references)) - expected) / sizes * (1 - 2**-30)
-    assert_each_verdict_agrees(actual, expected, uc.AbsError, bounds)
+    alone = np.repeat(
+        assert_each_verdict_agrees(actual, expected, uc.AbsError, bounds).failed, BLOCK
+    )
+    rule = uc.AbsError(bounds[alone])
+    assert_short_cuts_agree(range(alone.size), actual[alone], expected[alone], rule)
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float8_e5m2"])
