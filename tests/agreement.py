@@ -98,8 +98,17 @@ def assert_each_verdict_agrees(actual, expected, make_rule, bounds=None, dtype=N
     alone = np.array(narrowest + outcome.failed[:: failed.size // 200 + 1], int)
     filler = np.zeros(-actual.size % BLOCK, int)
     picked = np.concatenate([everything, filler, np.repeat(alone, BLOCK)])
-    is_failed = np.isin(picked, failed)
-    assert mismatches(picked) == is_failed.sum()
+    assert mismatches(picked) == np.isin(picked, failed).sum()
+
+    # The skims are tried only after blocks that pass.
+    picked = after_easy_blocks(alone[:: len(alone) // 150 + 1], outcome, actual.size)
     arguments = actual[picked], expected[picked], rule_for(picked)
-    assert_short_cuts_agree(np.flatnonzero(is_failed), *arguments, dtype=dtype)
+    assert_short_cuts_agree(np.flatnonzero(np.isin(picked, failed)), *arguments, dtype=dtype)
     return outcome
+
+
+def after_easy_blocks(hard, outcome, size):
+    """Indices that give each of these elements a block, after two blocks of the easiest pass."""
+    passed = np.setdiff1d(range(size), outcome.failed).tolist() or [0]
+    easy = min(passed, key=lambda i: outcome.verdicts[i].error != 0)
+    return np.array([[easy, easy, index] for index in hard], int).repeat(BLOCK)

@@ -10,6 +10,7 @@ import samples
 import ulpcheck as uc
 from agreement import (
     BLOCK,
+    after_easy_blocks,
     assert_each_verdict_agrees,
     assert_report_agrees,
     assert_short_cuts_agree,
@@ -195,16 +196,13 @@ def test_references_that_float32_rounds_across_a_limit(name, n):
         (values + by * units) * (1 + nudge) for by in (-n, -n / 2, n / 2, n, 1) for nudge in nudges
     ]
     actual, expected = np.tile(codes, len(references)), np.concatenate(references)
-    failed = assert_each_verdict_agrees(actual, expected, uc.Ulp(n)).failed
-    alone = np.repeat(failed, BLOCK)
-    assert_short_cuts_agree(range(alone.size), actual[alone], expected[alone], uc.Ulp(n))
     sizes = np.maximum(np.abs(expected), format.min_normal) * 2.0**-format.fraction_bits
     bounds = np.abs(np.tile(values, len(references)) - expected) / sizes * (1 - 2**-30)
-    alone = np.repeat(
-        assert_each_verdict_agrees(actual, expected, uc.AbsError, bounds).failed, BLOCK
-    )
-    rule = uc.AbsError(bounds[alone])
-    assert_short_cuts_agree(range(alone.size), actual[alone], expected[alone], rule)
+    for make_rule in lambda _: uc.Ulp(n), uc.AbsError:
+        outcome = assert_each_verdict_agrees(actual, expected, make_rule, bounds)
+        picked = after_easy_blocks(outcome.failed, outcome, actual.size)
+        arguments = actual[picked], expected[picked], make_rule(bounds[picked])
+        assert_short_cuts_agree(np.flatnonzero(np.isin(picked, outcome.failed)), *arguments)
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float8_e5m2"])

@@ -43,13 +43,6 @@ LaneSet Evaluator::screen(const Test& test) {
   return cleared & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
 }
 
-std::optional<ErrorSums> Evaluator::screen_dot_product(const Test& test) {
-  ErrorSums sums;
-  const bool cleared = kernels_.screen_dot_product(test.criterion, envelope(test),
-                                                   *reader_.codes_to_screen(), bounds(test), sums);
-  return cleared ? std::optional(sums) : std::nullopt;
-}
-
 const Envelope& Evaluator::envelope(const Test& test) {
   std::optional<Envelope>& made = envelopes_[test.number];
   if (!made) made = make_envelope(test.criterion, figures_);

@@ -19,8 +19,6 @@ class Evaluator {
   // The lanes that surely pass `test`, and raise none of the figures that were last set.
   LaneSet screen(const Test& test);
 
-  // The sums of a whole block, if the screen clears all of it.
-  std::optional<ErrorSums> screen_dot_product(const Test& test);
   void set_figures(const Figures& figures);
 
   // The lanes that surely fail a test that is not joined, rank below `bar`, and raise no figure.

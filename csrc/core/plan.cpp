@@ -124,14 +124,12 @@ void Plan::choose_fast_paths() {
     if (skim) neighbours = make_neighbours(rule.criterion, format);
   }
   screens_runs = screened_encodings && given.join == Rule::Join::kNone && !given.bitwise &&
-                 given.whole == Rule::Whole::kNone && !cap && !request.survey_steps;
+                 !scatter && !needs_moments && !cap && !request.survey_steps;
   if (screens_runs && !wants_figures && format.bits <= 16 &&
       reference->encoding == Encoding::kFloat64) {
     wide_skim = make_wide_skim(rule.criterion);
   }
   skims_runs = (screens_runs || identical_bytes_pass) && masks.empty();
-  screens_dot_product = given.whole == Rule::Whole::kDotProduct && screened_encodings &&
-                        !request.survey_steps && !cap;
   sifts = plain && as_stored && !precision.saturates && !cap;
   screen_may_skip_bounds = !bounds.empty() && (!plain || cap);
 }

@@ -69,7 +69,6 @@ class Plan {
   Figures figures_so_far;     // Those that are not wanted start out of reach.
   bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
   std::optional<Codes> screened_encodings;  // Set if the screen needs neither side decoded.
-  bool screens_dot_product;
   std::optional<Neighbours> neighbours;
   std::optional<Skim> skim;
   std::optional<WideSkim> wide_skim;

@@ -68,10 +68,17 @@ std::int64_t Worker::skim_run(std::int64_t begin, std::int64_t end) {
 
 bool Worker::values_pass(const std::byte* actual, const std::byte* expected, const double* bounds) {
   const Codes codes = reader_.as_codes(actual, expected, kBlockWords);
+  const Criterion& criterion = plan_.rule.criterion;
+  const Envelope& envelope = evaluator_.envelope(plan_.rule);
+  if (plan_.dot_product) {
+    ErrorSums sums;
+    if (!kernels_.screen_dot_product(criterion, envelope, codes, bounds, sums)) return false;
+    recorder_.record_dot_errors(sums);
+    return true;
+  }
   return (plan_.skim && kernels_.skim(*plan_.skim, codes, kBlockWords)) ||
          (plan_.wide_skim && kernels_.skim_wide(*plan_.wide_skim, codes, bounds)) ||
-         !any(~kernels_.screen(plan_.rule.criterion, evaluator_.envelope(plan_.rule), codes, bounds,
-                               kBlockWords));
+         !any(~kernels_.screen(criterion, envelope, codes, bounds, kBlockWords));
 }
 
 bool Worker::codes_pass(const std::byte* actual, const std::byte* expected, int lines) const {
@@ -95,12 +102,6 @@ void Worker::check_block(std::int64_t number) {
     reader_.load();
   }
   if (plan_.identical_bytes_pass && reader_.identical()) return;
-
-  if (plan_.screens_dot_product && reader_.selected_count() == kBlockLanes) {
-    if (const auto sums = evaluator_.screen_dot_product(plan_.rule)) {
-      return recorder_.record_dot_errors(*sums);
-    }
-  }
 
   if (!plan_.screened_encodings) reader_.decode();
   const bool may_have_faults =

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ulpcheck._tensors import Box, Piecewise, Tensor, extents_of
 
-PIECE_ELEMENTS = 2**19
+PIECE_ELEMENTS = 2**19  # Of 8 bytes. Narrower ones come in proportion.
 
 # Where the tensors lie in different orders, larger tiles keep each read long.
 _TILE_ELEMENTS = 2**21
@@ -18,7 +18,8 @@ def steps_for(
     """The shape of a piece. It grows along the fastest axis of each stored order in turn."""
     c_order = tuple(range(len(extents)))
     orders = sorted({x.order or c_order for x in tensors if type(x) is Piecewise}) or [c_order]
-    elements = elements or (PIECE_ELEMENTS if len(orders) == 1 else _TILE_ELEMENTS)
+    widest = max([2, *(x.type.itemsize for x in tensors if type(x) is Piecewise)])
+    elements = elements or (PIECE_ELEMENTS * 8 // widest if len(orders) == 1 else _TILE_ELEMENTS)
     steps = [1] * len(extents)
     for order in itertools.cycle(orders):
         axis = next((axis for axis in reversed(order) if steps[axis] < extents[axis]), None)
