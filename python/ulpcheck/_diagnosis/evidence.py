@@ -119,7 +119,8 @@ class Evidence:
 
     def spares_the_rest(self, points: Points, fits: Flags) -> bool:
         """Whether a prediction also holds, nearly always, for those of ``anywhere`` that passed."""
-        return self.weight * np.count_nonzero(~fits & ~points.failed) <= 0.02 * self.mismatches
+        broken = int(np.count_nonzero(~fits & ~points.failed))
+        return bool(self.weight * broken <= 0.02 * self.mismatches)
 
     def finding(self, kind: str, claim: str, explained: Flags) -> Finding:
         count, total = int(np.count_nonzero(explained)), len(explained)

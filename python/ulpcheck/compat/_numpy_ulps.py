@@ -88,7 +88,8 @@ def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: Any = 1) -> None:
 
 def _common_float(x: NDArray[Any], y: NDArray[Any]) -> np.dtype[Any] | None:
     if all(array.dtype.char in np.typecodes["AllInteger"] + "efd" for array in (x, y)):
-        return np.dtype(np.common_type(x, y))
+        common: np.dtype[Any] = np.dtype(np.common_type(x, y))
+        return common
     narrow = [TYPES[array.dtype.name] for array in (x, y)]
     if not all(t.format.is_float and not t.is_complex and "e8m0" not in t.name for t in narrow):
         return None
