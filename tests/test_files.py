@@ -86,6 +86,16 @@ def test_a_compressed_member_can_be_read_in_any_order(monkeypatch):
     uc.check("f.npy", "c.npz", BITWISE)
 
 
+def test_a_compressed_stream_that_ends_early_is_refused():
+    with zipfile.ZipFile("x.npz", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("x.npy", b"\x93NUMPY\1\0\x76\0" + b" " * 20)
+        file.writestr("after.npy", bytes(range(256)))
+        file.filelist[0].file_size += 200
+        file.filelist[0].compress_size += 200
+    with pytest.raises(ValueError, match="damaged member"):
+        uc.open_tensors("x.npz")
+
+
 TORCH_TYPES = [
     "float64",
     "float32",

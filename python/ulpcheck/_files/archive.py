@@ -116,7 +116,8 @@ class _Inflated:
         self._given += len(data)
         self._checksum = zlib.crc32(data, self._checksum)
         is_done = self._given >= self._entry.file_size
-        if not (data or packed) or (is_done and self._checksum != self._entry.CRC):
+        has_ended_early = not is_done and (inflater.eof or not (data or packed))
+        if has_ended_early or (is_done and self._checksum != self._entry.CRC):
             self._rewind()
             raise self._file.error(
                 f"has the damaged member {self._entry.filename!r}; copy it again"
