@@ -54,6 +54,13 @@ def test_containers_are_walked_and_named():
     ]
 
 
+def test_deep_lists_do_not_take_exponential_time():
+    deep = 1.0
+    for _ in range(30):
+        deep = [deep]
+    assert uc.compare_all({"x": deep}, {"x": deep}).reports["x"].shape == (1,) * 30
+
+
 def test_it_goes_on_past_failures_and_leads_with_the_first():
     actual = model(layers=[{"w": X, "bias": X[0] + 1}, {"w": X.T, "extra": X}], head=-X)
     summary = uc.compare_all(dict(reversed(actual.items())), model())

@@ -54,7 +54,8 @@ def _shape_of_numbers(tree: Any) -> tuple[int, ...] | None:
         return ()
     if not isinstance(tree, Sequence) or isinstance(tree, str | bytes) or not tree:
         return None
-    first = _shape_of_numbers(tree[0])
-    if first is None or any(_shape_of_numbers(row) != first for row in tree):
+    shapes = map(_shape_of_numbers, tree)
+    first = next(shapes)
+    if first is None or any(shape != first for shape in shapes):
         return None
     return len(tree), *first
