@@ -7,11 +7,9 @@ import numpy as np
 from ulpcheck._formats import TYPES
 from ulpcheck._job import Job
 from ulpcheck._outcomes import tally_of
-from ulpcheck._rules import Rule, Within, named
+from ulpcheck._rules import ANY_FINITE_ERROR, Rule, Within, named
 from ulpcheck._tensors import InMemory, Tensor
 from ulpcheck._whole_rules import NoWorseThan
-
-_ANY_FINITE_ERROR = Within(math.inf)
 
 
 def with_baselines_measured(job: Job) -> Job:
@@ -30,7 +28,7 @@ def _bound_for(rule: NoWorseThan, job: Job) -> Rule:
             f"NoWorseThan: baseline has shape {baseline.shape}, but actual has shape "
             f"{job.actual.shape}; compute both from the same inputs"
         )
-    measuring = job._replace(rule=_ANY_FINITE_ERROR, cap=None)
+    measuring = job._replace(rule=ANY_FINITE_ERROR, cap=None)
     tally = tally_of(measuring._replace(actual=baseline, under_test=baseline.type))
     error, origin = tally.max_abs_error, "the baseline's largest error is"
     if tally.first or error == math.inf:

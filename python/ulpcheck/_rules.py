@@ -315,6 +315,8 @@ def judges_whole_tensor(rule: Rule) -> bool:
     return rule._native.judges_whole_tensor
 
 
+ANY_FINITE_ERROR = Within(np.inf)  # For a pass that only measures.
+
 _DEFAULTS_FOR_WIDE_FLOATS = {
     "float64": Close(rtol=1e-7, atol=1e-7),
     "float32": Close(rtol=1.3e-6, atol=1e-5),

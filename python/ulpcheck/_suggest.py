@@ -21,7 +21,7 @@ from ulpcheck._prepare import prepare
 from ulpcheck._region import Region
 from ulpcheck._report import WeakCheckWarning
 from ulpcheck._reporting import report_on
-from ulpcheck._rules import Close, Exact, Rule, Ulp, Within, default_rule
+from ulpcheck._rules import ANY_FINITE_ERROR, Close, Exact, Rule, Ulp, Within, default_rule
 from ulpcheck._survey import Survey, survey_of, top_of_scatter_bin
 from ulpcheck._text import counted
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 HEADROOM = 1.5
-ANY_FINITE_ERROR = Within(math.inf)
 
 _PERCENTS = (50, 90, 99, 99.9)
 _MOST_ROUNDING_ULPS = 1024  # About what a sum of a million terms loses.

@@ -9,7 +9,8 @@ from ulpcheck._cli.file_flags import add_file_flags, pairing_from
 from ulpcheck._formats import type_named
 from ulpcheck._many import Settings, job_for
 from ulpcheck._report import Report
-from ulpcheck._suggest import ANY_FINITE_ERROR, HEADROOM, NoRuleError, suggestion_for
+from ulpcheck._rules import ANY_FINITE_ERROR
+from ulpcheck._suggest import HEADROOM, NoRuleError, suggestion_for
 from ulpcheck._text import plain
 
 _EPILOG = """\

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._diagnosis.gather import Indices, numbers, take, unravel
-from ulpcheck._engine import compare_box, is_in_memory
+from ulpcheck._engine import compare_box, marked_pieces
 from ulpcheck._formats import TYPES, ulps_at
 from ulpcheck._job import Job
-from ulpcheck._pieces import pieces
 from ulpcheck._report import Finding
 from ulpcheck._rules import Rule
 from ulpcheck._tensors import InMemory, Tensor, extents_of, whole_box
@@ -23,7 +22,6 @@ Flags = NDArray[np.bool_]
 SAMPLE = 2048
 LEAST_SHARE = 0.8  # Of the mismatches, for an explanation to be given.
 
-_MARKED_AT_ONCE = 2**23
 _LONGEST_COUNTED_AXIS = 2**17
 _SMALL = 2**18
 _LONG_ROW = 1024
@@ -53,7 +51,7 @@ class Points(NamedTuple):
 
 class Evidence:
     def __init__(self, job: Job) -> None:
-        job = job._replace(cap=None, goal=_core.Goal.mismatches)
+        job = job._replace(cap=None)
         if math.prod(job.actual.shape) <= _SMALL:
             job = job.map_tensors(lambda tensor: tensor.in_memory())
         if not job.actual.shape:
@@ -81,10 +79,6 @@ class Evidence:
         is_first = np.arange(len(both.failed)) < wrong.shape[1]
         self.wrong, self.anywhere = both.where(is_first), both.where(~is_first)
         self.weight = size / min(size, SAMPLE)  # How many elements each of `anywhere` stands for.
-
-    @property
-    def is_sampled(self) -> bool:
-        return len(self.wrong.failed) < self.mismatches
 
     def selects(self, indices: Indices) -> Flags:
         selected = np.ones(indices.shape[1], bool)
@@ -141,13 +135,9 @@ class Evidence:
 
     def _mark(self) -> Indices:
         """Count the mismatches, and draw an even sample that has the first and the last."""
-        elements = _MARKED_AT_ONCE if is_in_memory(self.job) else None
         drawn, keys = np.empty(0, np.int64), np.empty(0)
         first, last = math.prod(self.extents), -1
-        for box in pieces(self.box, self.job.tensors(), elements):
-            marks = np.zeros(extents_of(box), bool)
-            if not (count := compare_box(self.job, box, marks).mismatches):
-                continue
+        for box, marks, count in marked_pieces(self.job):
             self.mismatches += count
             start = np.array([cut.start for cut in box])[:, None] - self.corner
             self._count(marks, start[:, 0].tolist())

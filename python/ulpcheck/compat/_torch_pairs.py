@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import math
 from collections.abc import Callable
@@ -10,12 +9,11 @@ from typing import Any
 
 from ulpcheck._arrays import as_tensor
 from ulpcheck._rules import Close, Within
-from ulpcheck.compat._verdict import SMALL, Failure, are_ordinary, failure_of
+from ulpcheck.compat._verdict import SMALL, Failure, are_ordinary, close_rule, failure_of
 
 torch: Any = importlib.import_module("torch")
 _theirs: Any = importlib.import_module("torch.testing._comparison")
 
-_close = functools.lru_cache(256)(lambda rtol, atol, nan: Close(rtol, atol, equal_nan=nan))
 
 # Under these, the worst mismatch has the greatest absolute error, and the greatest relative one.
 _BY_ABSOLUTE, _BY_RELATIVE = Within(0, equal_nan=False), Close(2.0**-100, 0, equal_nan=False)
@@ -49,7 +47,7 @@ class _EnginePair(_theirs.TensorLikePair):  # type: ignore[misc]
         if sides[0] is None or sides[1] is None or not are_ordinary(self.rtol, self.atol):
             super().compare()
             return
-        failure = failure_of(*sides, _close(self.rtol, self.atol, bool(self.equal_nan)), 6)
+        failure = failure_of(*sides, close_rule(self.rtol, self.atol, bool(self.equal_nan)), 6)
         if failure is None:
             return
         if failure.has_special_complex:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 import os
@@ -12,20 +13,23 @@ import numpy as np
 from ulpcheck import _core
 from ulpcheck._compare import passes_at_once, surely_passes, warn_if_weak
 from ulpcheck._diagnosis import diagnosed
-from ulpcheck._engine import Tally, compare_box, is_in_memory
+from ulpcheck._engine import Tally, compare_box, marked_pieces
 from ulpcheck._formats import TYPES
 from ulpcheck._job import Job, Selector
 from ulpcheck._outcomes import report_of
-from ulpcheck._pieces import pieces
 from ulpcheck._prepare import prepare
 from ulpcheck._report import Report
-from ulpcheck._rules import Rule
-from ulpcheck._tensors import InMemory, extents_of
+from ulpcheck._rules import Close, Rule
+from ulpcheck._tensors import InMemory
 
 # Up to this size the peer writes its own lines, exactly as the installed release does.
 SMALL = 2**16
 
-_MARKED_AT_ONCE = 2**23
+
+@functools.lru_cache(256)
+def close_rule(rtol: float, atol: float, equal_nan: bool) -> Rule:
+    """Making a rule takes longer than a small check does."""
+    return Close(rtol, atol, equal_nan=equal_nan)
 
 
 class Failure(NamedTuple):
@@ -43,13 +47,9 @@ class Failure(NamedTuple):
 
     def among_mismatches(self, *rules: Rule) -> list[Tally]:
         """What each rule finds when it sees only the elements that failed."""
-        job = self.job._replace(goal=_core.Goal.mismatches)
         merged: list[_core.Outcome] = []
-        for box in pieces(job.box(), job.tensors(), _MARKED_AT_ONCE if is_in_memory(job) else None):
-            marks = np.zeros(extents_of(box), bool)
-            if not compare_box(job, box, marks).mismatches:
-                continue
-            selector = Selector(InMemory(marks, TYPES["bool"], job.actual.shape))
+        for box, marks, _ in marked_pieces(self.job):
+            selector = Selector(InMemory(marks, TYPES["bool"], self.job.actual.shape))
             for number, rule in enumerate(rules):
                 outcome = compare_box(self.job._replace(rule=rule, selectors=[selector]), box)
                 if number < len(merged):

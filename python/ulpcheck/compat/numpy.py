@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -14,10 +13,10 @@ from numpy.typing import NDArray
 from ulpcheck import _core
 from ulpcheck._engine import run
 from ulpcheck._prepare import prepare
-from ulpcheck._rules import Close, Exact, Rule, Within
+from ulpcheck._rules import ANY_FINITE_ERROR, Exact, Rule
 from ulpcheck.compat._numpy_arrays import as_engine_arrays
 from ulpcheck.compat._numpy_ulps import assert_array_almost_equal_nulp, assert_array_max_ulp
-from ulpcheck.compat._verdict import SMALL, Failure, are_ordinary, failure_of
+from ulpcheck.compat._verdict import SMALL, Failure, are_ordinary, close_rule, failure_of
 
 __all__ = [
     "allclose",
@@ -35,7 +34,6 @@ _their_assert_array_equal: Callable[..., None] = _testing.assert_array_equal
 _HAS_VALUE_BASED_CASTING = np.lib.NumpyVersion(np.__version__) < "2.0.0"
 _NOT_GIVEN: Any = object()
 _EXACT = Exact()
-_close = functools.lru_cache(256)(lambda rtol, atol, nan: Close(rtol, atol, equal_nan=nan))
 
 
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> bool:
@@ -44,7 +42,7 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
     if arrays is not None:
         x, y = (_weakly(a, *arrays), _weakly(b, *arrays[::-1]))
         x, y = np.broadcast_arrays(x, y)
-        job = prepare(x, y, _close(rtol, atol, bool(equal_nan)))
+        job = prepare(x, y, close_rule(rtol, atol, bool(equal_nan)))
         if run(job._replace(goal=_core.Goal.verdict)).passes(0):
             return True
         if x.dtype.kind != "c" and y.dtype.kind != "c":
@@ -87,7 +85,7 @@ def assert_allclose(
     if not are_ordinary(rtol, atol):
         return theirs()
     header = f"Not equal to tolerance rtol={float(rtol):g}, atol={float(atol):g}"
-    rule = _close(rtol, atol, bool(equal_nan))
+    rule = close_rule(rtol, atol, bool(equal_nan))
     return _assert(actual, desired, rule, strict, theirs, header, err_msg, verbose)
 
 
@@ -169,7 +167,7 @@ def _remarks(failure: Failure) -> str:
         return f"{'-' if is_negative else '+'}inf location mismatch:"
     largest: Any = report
     if report.mismatches < report.checked:
-        (largest,) = failure.among_mismatches(Within(np.inf))
+        (largest,) = failure.among_mismatches(ANY_FINITE_ERROR)
     absolute, relative = (
         np.array2string(np.array(x))
         for x in (largest.max_abs_error, largest.max_rel_error or np.inf)
