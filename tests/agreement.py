@@ -8,8 +8,9 @@ import pytest
 
 import oracle
 import ulpcheck as uc
-from ulpcheck import _core, _engine
-from ulpcheck._prepare import prepare
+from ulpcheck import _core
+from ulpcheck._api.prepare import prepare
+from ulpcheck._engine import local
 
 BLOCK = 512  # Elements that the engine screens together.
 ISAS = ["baseline", "avx2", "avx512"]
@@ -37,9 +38,9 @@ def assert_short_cuts_agree(failed, actual, expected, rule, **options):
     for isa in ISAS:
         with mock.patch.dict(os.environ, ULPCHECK_ISA=isa):
             marks = np.zeros(actual.shape, bool)
-            _engine.compare_box(job._replace(goal=_core.Goal.mismatches), job.box(), marks)
+            local.compare_box(job._replace(goal=_core.Goal.mismatches), job.box(), marks)
             assert np.array_equal(np.flatnonzero(marks), failed), isa
-            assert _engine.run(job._replace(goal=_core.Goal.verdict)).passes(0) == (not len(failed))
+            assert local.run(job._replace(goal=_core.Goal.verdict)).passes(0) == (not len(failed))
 
 
 def assert_report_agrees(actual, expected, rule, dtype=None, where=None, **options):

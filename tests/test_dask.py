@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import ulpcheck as uc
-from ulpcheck import _cluster
 from ulpcheck._cli.main import main
 
 da = pytest.importorskip("dask.array")
@@ -98,7 +97,7 @@ def test_a_worker_may_be_killed(client, tmp_path):
 
 
 def test_files_over_a_scheduler(client, capsys, monkeypatch):
-    monkeypatch.setattr(_cluster, "_TASK_ELEMENTS", 500)
+    monkeypatch.setattr("ulpcheck._engine.cluster._TASK_ELEMENTS", 500)
     np.save("a.npy", ACTUAL)
     np.savez("e.npz", np.asfortranarray(EXPECTED))
     command = ["compare", "a.npy", "e.npz", "--ulp", "0.4", "--json", "-"]

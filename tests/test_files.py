@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ulpcheck as uc
-from ulpcheck import _pieces
+from ulpcheck._engine import pieces
 from ulpcheck._files import archive
 
 VALUES = np.random.default_rng(0).uniform(1, 3, (3, 4, 6))
@@ -25,8 +25,8 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(_pieces, "PIECE_ELEMENTS", 7)
-    monkeypatch.setattr(_pieces, "_TILE_ELEMENTS", 11)
+    monkeypatch.setattr(pieces, "PIECE_ELEMENTS", 7)
+    monkeypatch.setattr(pieces, "_TILE_ELEMENTS", 11)
 
 
 def assert_holds(tensor, array, **options):

@@ -94,7 +94,7 @@ def test_many_tensors_sort_and_link_and_names_stay_text(show):
     page = show(uc.html_report(actual, expected, RULE, title="<i>title"))
     assert page.locator("img, i").count() == 0
     assert page.inner_text("#detail h2") == name
-    assert "Missing: <b>lost" in page.inner_text("header")
+    assert "missing: <b>lost" in page.inner_text("header")
     page.click("th button:text('mismatches')")
     assert page.locator("tbody a").all_inner_texts() == ["last", name, "first"]
     page.click("tbody a:text('last')")

@@ -79,7 +79,7 @@ py::array_t<T> to_array(const std::vector<T>& values, const Dims& shape) {
   return py::array_t<T>(shape, values.data());
 }
 
-// The fields of ulpcheck._survey.Survey.
+// The fields of ulpcheck._engine.survey.Survey.
 py::tuple unpack_survey(const Outcome& outcome) {
   const Survey& survey = outcome.summary.survey.value();
   py::dict scatter;
@@ -114,6 +114,7 @@ void bind_compare(py::module_& module) {
              in_default_fp_mode([&] { outcome.summary.merge(other.summary); });
            })
       .def(py::pickle(&to_state, &from_state));
+  module.attr("LARGEST_SCATTER") = kLargestScatter;
   module.attr("SCATTER_LEAST_EXPONENT") = Survey::kLeastExponent;
   module.def("check_region", [](const Dims& shape, const Dims& anchor, const Dims& extents) {
     check_region({anchor, extents}, shape);

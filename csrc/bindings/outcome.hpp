@@ -15,7 +15,7 @@ struct Outcome {
   Tensor actual, expected;  // For their types alone: the data may be gone.
 };
 
-// The fields of ulpcheck._engine.Tally.
+// The fields of ulpcheck._engine.local.Tally.
 pybind11::tuple unpack(const Outcome& outcome, const std::vector<Statistic>& statistics);
 
 // For pickling, between processes that run the same release. A survey is left behind.

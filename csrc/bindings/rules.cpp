@@ -10,7 +10,7 @@
 namespace ulpcheck {
 namespace {
 
-// A period is at most 2^66 in size, which python/ulpcheck/_rules.py sees to.
+// A period is at most 2^66 in size, which ulpcheck._rules.Within sees to.
 std::optional<Integer> to_period(const std::optional<py::int_>& wrap) {
   if (!wrap) return std::nullopt;
   const auto high = (*wrap >> py::int_(64)).cast<std::int64_t>();

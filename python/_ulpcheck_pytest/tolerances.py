@@ -5,9 +5,10 @@ from typing import Any
 
 import pytest
 
-from ulpcheck import Report, _outcomes
-from ulpcheck._notes import WEAK_PASS
-from ulpcheck._text import aligned, plain
+from ulpcheck import Report
+from ulpcheck._base.words import aligned, plain
+from ulpcheck._engine.notes import WEAK_PASS
+from ulpcheck._engine.outcomes import observers
 
 _NEAR_THE_LIMIT, _LOOSE = 0.8, 0.01
 
@@ -18,10 +19,10 @@ class ToleranceReport:
         self._tests: dict[str, dict[str, Any]] = {}
 
     def pytest_sessionstart(self) -> None:
-        _outcomes.observers.append(self._observe)
+        observers.append(self._observe)
 
     def pytest_sessionfinish(self) -> None:
-        _outcomes.observers.remove(self._observe)
+        observers.remove(self._observe)
 
     def _observe(self, report: Report) -> None:
         if report.passed:  # A failure either fails the test, or is what the test wanted.

@@ -4,18 +4,35 @@ PYTEST_DONT_REWRITE: it has no test assertions, and may be imported before pytes
 """
 
 from ulpcheck import derive
-from ulpcheck._compare import check, compare, diagnose
-from ulpcheck._engine import isa
-from ulpcheck._exports import publish as _publish
-from ulpcheck._html import HtmlReport, html_report
-from ulpcheck._many import check_all, compare_all
-from ulpcheck._open import open_tensor, open_tensors
-from ulpcheck._region import Region
-from ulpcheck._report import Finding, Mismatch, MismatchError, Report, Statistic, WeakCheckWarning
-from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
-from ulpcheck._suggest import suggest
-from ulpcheck._summary import Summary
-from ulpcheck._whole_rules import Correlation, Cosine, NoWorseThan, RelativeNorm
+from ulpcheck._api.compare import check, compare, diagnose
+from ulpcheck._api.html_report import HtmlReport, html_report
+from ulpcheck._api.many import check_all, compare_all
+from ulpcheck._api.open import open_tensor, open_tensors
+from ulpcheck._api.suggest import suggest
+from ulpcheck._base.exports import publish as _publish
+from ulpcheck._base.region import Region
+from ulpcheck._engine.local import isa
+from ulpcheck._results.report import (
+    Finding,
+    Mismatch,
+    MismatchError,
+    Report,
+    Statistic,
+    WeakCheckWarning,
+)
+from ulpcheck._results.summary import Summary
+from ulpcheck._rules import (
+    AbsError,
+    Close,
+    Correlation,
+    Cosine,
+    Exact,
+    NoWorseThan,
+    RelativeNorm,
+    Rule,
+    Ulp,
+    Within,
+)
 from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
 
 __version__ = "0.1.0"

@@ -11,7 +11,7 @@ _Array: TypeAlias = tuple[NDArray[Any], int, bool, bool]
 # Index, actual, expected, error, allowed, error in ULPs, and the stored bytes of both sides.
 _Mismatch: TypeAlias = tuple[tuple[int, ...], complex, complex, float, float, float, bytes, bytes]
 
-# The fields of ulpcheck._engine.Tally.
+# The fields of ulpcheck._engine.local.Tally.
 _Tally: TypeAlias = tuple[
     int, int, int, int, int, int,
     float, float, float,
@@ -25,6 +25,7 @@ _TosaResult: TypeAlias = tuple[
     bool, str, str, tuple[int, ...], tuple[int, ...], str, str, str, str, _Tally
 ]
 
+LARGEST_SCATTER: float
 SCATTER_LEAST_EXPONENT: int
 
 class Format:

@@ -19,10 +19,10 @@ import numpy as np
 
 with atheris.instrument_imports(include=["ulpcheck"], enable_loader_override=False):
     import ulpcheck as uc
+    from ulpcheck._api.pairs import Settings
     from ulpcheck._cli.rule_file import read_rule_file
     from ulpcheck._cli.rule_text import parse_rule
     from ulpcheck._files import FileError
-    from ulpcheck._many import Settings
 
 ARRAY = np.arange(6, dtype=np.float32).reshape(2, 3)
 

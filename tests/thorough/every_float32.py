@@ -14,8 +14,9 @@ sys.path.append(str(Path(__file__).parents[1]))
 import oracle
 import ulpcheck as uc
 from agreement import BLOCK, ISAS
-from ulpcheck import _core, _engine
-from ulpcheck._prepare import prepare
+from ulpcheck import _core
+from ulpcheck._api.prepare import prepare
+from ulpcheck._engine import local
 
 STEP = 2**16
 FORMAT = oracle.FORMATS["float32"]
@@ -50,7 +51,7 @@ def disagreements(actual, expected, rule, passes, asks_oracle):
     for os.environ["ULPCHECK_ISA"] in ISAS:
         for goal in _core.Goal.report, _core.Goal.mismatches:
             marks = np.zeros(STEP, bool)
-            _engine.compare_box(job._replace(goal=goal), job.box(), marks)
+            local.compare_box(job._replace(goal=goal), job.box(), marks)
             count += np.count_nonzero(marks != failed)
     return np.array([count, np.count_nonzero(failed)])
 

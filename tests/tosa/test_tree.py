@@ -104,6 +104,12 @@ def test_no_output_goes_over_an_input(tree, ulpcheck_tosa):
     assert (code, "could be one of the inputs" in err) == (2, True)
 
 
+def test_outputs_that_cannot_be_written_are_refused_before_the_work(tree, ulpcheck_tosa):
+    for flags in ["--json", "-", "--junit", "-"], ["--junit", tree / "absent/out.xml"]:
+        code, out, err = ulpcheck_tosa(tree, *flags)
+        assert (code, out, "; name a" in err) == (2, "", True)
+
+
 def test_progress_goes_to_standard_error(tree, ulpcheck_tosa, monkeypatch):
     monkeypatch.setattr(progress, "LOG_INTERVAL", 0)
     _, out, err = ulpcheck_tosa(tree, "--json", "-")

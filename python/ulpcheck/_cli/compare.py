@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ulpcheck import _engine
+from ulpcheck._api.pairs import Settings, summarise
+from ulpcheck._base.formats import type_if_named
+from ulpcheck._base.words import plain
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.file_flags import add_file_flags, pairing_from
 from ulpcheck._cli.junit import Case, to_junit
@@ -17,16 +19,14 @@ from ulpcheck._cli.progress import progress_bar
 from ulpcheck._cli.rule_file import read_rule_file
 from ulpcheck._cli.rule_flags import add_rule_flags, settings_from
 from ulpcheck._cli.scheduler import using_scheduler
+from ulpcheck._engine.job import Job
+from ulpcheck._engine.local import progress
 from ulpcheck._files import Options, open_only, settled
 from ulpcheck._files.source import recording_files
-from ulpcheck._formats import type_named
-from ulpcheck._html import PageBuilder
-from ulpcheck._job import Job
-from ulpcheck._many import Settings, summarise
-from ulpcheck._pairing import Pairing, matches, unused_patterns
-from ulpcheck._report import Report
-from ulpcheck._summary import Summary
-from ulpcheck._text import plain
+from ulpcheck._html.page import PageBuilder
+from ulpcheck._inputs.pairing import Pairing, matches, unused_patterns
+from ulpcheck._results.report import Report
+from ulpcheck._results.summary import Summary, only_report
 
 _DESCRIPTION = """\
 Compare tensors with their references. Each side is a folder or a file: .npy, .npz, safetensors or
@@ -71,7 +71,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 
 
 def run(arguments: argparse.Namespace) -> int:
-    named = None if arguments.dtype is None else type_named(arguments.dtype)
+    named = type_if_named(arguments.dtype)
     with recording_files() as inputs:
         common = settings_from(
             vars(arguments), _open, Settings(dtype=named, threads=arguments.threads)
@@ -87,10 +87,8 @@ def run(arguments: argparse.Namespace) -> int:
         summary = _compare(arguments, pairing, common, by_pattern, page)
 
     if "-" not in outputs.values():
-        is_one_pair = len(summary.reports) == 1 and not (summary.missing or summary.unexpected)
-        lines = (
-            [*summary.reports.values(), *map(plain, summary.notes)] if is_one_pair else [summary]
-        )
+        report = only_report(summary)
+        lines = [summary] if report is None else [report, *map(plain, summary.notes)]
         print(title)
         print_verdicts("\n".join(map(str, lines)))
     if arguments.json:
@@ -133,7 +131,7 @@ def _compare(
         show(done)
 
     with progress_bar(total, "elements") as show:
-        token = _engine.progress.set(on_piece)
+        token = progress.set(on_piece)
         try:
             return summarise(
                 pairing,
@@ -145,7 +143,7 @@ def _compare(
                 listener=on_tensor,
             )
         finally:
-            _engine.progress.reset(token)
+            progress.reset(token)
 
 
 def _cases(summary: Summary, arguments: argparse.Namespace) -> Iterator[Case]:

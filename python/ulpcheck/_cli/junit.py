@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from ulpcheck._text import plain
+from ulpcheck._base.words import plain
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 _COUNTS = {"failed": "failures", "error": "errors", "skipped": "skipped"}

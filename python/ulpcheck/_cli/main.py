@@ -7,9 +7,9 @@ import traceback
 from collections.abc import Sequence
 
 from ulpcheck import __version__
+from ulpcheck._base.words import plain
 from ulpcheck._cli import compare, config, suggest, tosa
 from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, INTERRUPTED
-from ulpcheck._text import plain
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ulpcheck._saving import save_text
+from ulpcheck._base.saving import save_text
 
 _COLOURS = {"PASS": 32, "pass": 32, "FAIL": 31}
 

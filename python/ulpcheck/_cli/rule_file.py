@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ulpcheck._api.pairs import Settings
+from ulpcheck._base.formats import type_named
 from ulpcheck._cli.rule_flags import KEYS, TEXT_KEYS, settings_from
 from ulpcheck._cli.rule_text import OpenTensor
 from ulpcheck._files.source import File, note_input
-from ulpcheck._formats import type_named
-from ulpcheck._many import Settings
 
 if sys.version_info >= (3, 11):
     import tomllib

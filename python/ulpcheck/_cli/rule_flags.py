@@ -6,12 +6,22 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-from ulpcheck._budget import read_budget
+from ulpcheck._api.pairs import Settings
+from ulpcheck._base.region import Region
 from ulpcheck._cli.rule_text import OpenTensor, parse_rule
-from ulpcheck._many import Settings
-from ulpcheck._region import Region
-from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
-from ulpcheck._whole_rules import Correlation, Cosine, NoWorseThan, RelativeNorm
+from ulpcheck._engine.budget import read_budget
+from ulpcheck._rules import (
+    AbsError,
+    Close,
+    Correlation,
+    Cosine,
+    Exact,
+    NoWorseThan,
+    RelativeNorm,
+    Rule,
+    Ulp,
+    Within,
+)
 
 _ELEMENT_RULES = ["rule", "ulp", "rtol", "atol", "within", "exact", "abs_error", "no_worse_than"]
 _WHOLE_RULES = {"correlation": Correlation, "cosine": Cosine, "relative_norm": RelativeNorm}

@@ -7,8 +7,18 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
-from ulpcheck._whole_rules import Correlation, Cosine, NoWorseThan, RelativeNorm
+from ulpcheck._rules import (
+    AbsError,
+    Close,
+    Correlation,
+    Cosine,
+    Exact,
+    NoWorseThan,
+    RelativeNorm,
+    Rule,
+    Ulp,
+    Within,
+)
 from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
 
 _RULES: dict[str, type[Rule]] = {

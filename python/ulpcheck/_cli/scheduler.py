@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ulpcheck import _cluster
+from ulpcheck._engine import cluster
 
 _SECONDS_TO_CONNECT = 10
 
@@ -24,8 +24,8 @@ def using_scheduler(address: str | None) -> Iterator[None]:
     except (OSError, ValueError, RuntimeError) as error:
         raise OSError(f"--scheduler {address} cannot be reached: {error}") from error
     with client:
-        token = _cluster.client.set(client)
+        token = cluster.client.set(client)
         try:
             yield
         finally:
-            _cluster.client.reset(token)
+            cluster.client.reset(token)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import argparse
 
+from ulpcheck._api.pairs import Settings, job_for
+from ulpcheck._api.suggest import HEADROOM, NoRuleError, suggestion_for
+from ulpcheck._base.formats import type_if_named
+from ulpcheck._base.words import plain
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.file_flags import add_file_flags, pairing_from
-from ulpcheck._formats import type_named
-from ulpcheck._many import Settings, job_for
-from ulpcheck._report import Report
+from ulpcheck._results.report import Report
+from ulpcheck._results.summary import unpaired
 from ulpcheck._rules import ANY_FINITE_ERROR
-from ulpcheck._suggest import HEADROOM, NoRuleError, suggestion_for
-from ulpcheck._text import plain
 
 _EPILOG = """\
 example:
@@ -47,12 +48,10 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 
 def run(arguments: argparse.Namespace) -> int:
     pairing = pairing_from(arguments)
-    named = None if arguments.dtype is None else type_named(arguments.dtype)
+    named = type_if_named(arguments.dtype)
     settings = Settings(ANY_FINITE_ERROR, dtype=named, threads=arguments.threads)
     is_sound = not (pairing.missing or pairing.unexpected)
-    for name, (actual, expected) in pairing.pairs.items():
-        if isinstance(actual, str) and actual == expected:
-            continue
+    for name, actual, expected in pairing.to_compare():
         title = f"{plain(name)}: " if len(pairing.pairs) > 1 else ""
         job = job_for(actual, expected, settings, len(pairing.pairs) == 1)
         try:
@@ -65,7 +64,6 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             print(f"{title}{suggestion}")
             is_sound &= suggestion.doubt is None
-    for label, names in ("missing", pairing.missing), ("unexpected", pairing.unexpected):
-        if names:
-            print(plain(f"{label}: {', '.join(names)}"))
+    for line in unpaired(pairing.missing, pairing.unexpected):
+        print(line)
     return PASSED if is_sound else DIFFERENT

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ulpcheck._base.words import aligned, plain
 from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, DIFFERENT, PASSED
 from ulpcheck._cli.junit import Case, to_junit
-from ulpcheck._cli.output import write_json, write_to
+from ulpcheck._cli.output import check_outputs, write_json, write_to
 from ulpcheck._cli.progress import with_progress
-from ulpcheck._text import aligned, plain
 from ulpcheck.tosa._tree import Outcome, Patterns, find_tests, verify_test
 
 FORMAT_VERSION = 1
@@ -54,7 +54,9 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 
 def run(arguments: argparse.Namespace) -> int:
     root = arguments.root
-    for flag, output in ("--json", arguments.json), ("--junit", arguments.junit):
+    outputs = {"--json": arguments.json, "--junit": arguments.junit}
+    check_outputs(outputs, ())
+    for flag, output in outputs.items():
         target = Path(output or "").resolve()
         if target.name == "desc.json" or target.suffix == ".npy":
             raise ValueError(f"{flag} {output} could be one of the inputs; name another file")
@@ -69,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not statuses:
         raise ValueError(f"{root} has no test with a compliance configuration in its desc.json")
 
-    if "-" not in (arguments.json, arguments.junit):
+    if "-" not in outputs.values():
         print(*_text(outcomes, arguments.verbose), sep="\n")
     if arguments.json:
         write_json(arguments.json, _document(outcomes, passed=statuses == {"passed"}))

@@ -5,14 +5,14 @@ import math
 
 import numpy as np
 
-from ulpcheck import _cluster, _core
+from ulpcheck import _core
+from ulpcheck._base.tensors import Piecewise, extents_of
 from ulpcheck._diagnosis import geometry, movement, precision, values
 from ulpcheck._diagnosis.evidence import Evidence
-from ulpcheck._job import Job
-from ulpcheck._report import Finding, Report
-from ulpcheck._rules import default_rule
-from ulpcheck._tensors import Piecewise, extents_of
-from ulpcheck._whole_rules import Correlation, Cosine, RelativeNorm
+from ulpcheck._engine import cluster
+from ulpcheck._engine.job import Job
+from ulpcheck._results.report import Finding, Report
+from ulpcheck._rules import Correlation, Cosine, RelativeNorm, default_rule
 
 _MOST_FROM_A_CLUSTER = 2**24
 
@@ -21,7 +21,7 @@ def diagnosed(report: Report, job: Job) -> Report:
     """The report, with its findings."""
     if report.passed or any(type(x) is Piecewise and x.undefined for x in job.tensors()):
         return report
-    if _cluster.is_for_dask(job) and math.prod(extents_of(job.box())) > _MOST_FROM_A_CLUSTER:
+    if cluster.is_for_dask(job) and math.prod(extents_of(job.box())) > _MOST_FROM_A_CLUSTER:
         note = "No cause was sought, as that would bring all the data here. Diagnose a region."
         return dataclasses.replace(report, notes=(*report.notes, note))
     has_no_element_rule = all(

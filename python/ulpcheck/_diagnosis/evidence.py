@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
+from ulpcheck._base.formats import TYPES, ulps_at
+from ulpcheck._base.tensors import InMemory, Tensor, extents_of, whole_box
 from ulpcheck._diagnosis.gather import Indices, numbers, take, unravel
-from ulpcheck._engine import compare_box, marked_pieces
-from ulpcheck._formats import TYPES, ulps_at
-from ulpcheck._job import Job
-from ulpcheck._report import Finding
+from ulpcheck._engine.job import Job
+from ulpcheck._engine.local import compare_box, marked_pieces
+from ulpcheck._results.report import Finding
 from ulpcheck._rules import Rule
-from ulpcheck._tensors import InMemory, Tensor, extents_of, whole_box
 
 Flags = NDArray[np.bool_]
 

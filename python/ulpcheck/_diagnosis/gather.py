@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._pieces import steps_for
-from ulpcheck._tensors import InMemory, Tensor
+from ulpcheck._base.tensors import InMemory, Tensor
+from ulpcheck._engine.pieces import steps_for
 
 Indices = NDArray[np.int64]  # One row for each axis, and one column for each element.
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
+from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
-from ulpcheck._formats import TYPES, ulps_at
-from ulpcheck._report import Finding
+from ulpcheck._results.report import Finding
 
 # The first that holds the values is named.
 _NARROWEST_FIRST = (

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._base.formats import TYPES
+from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
-from ulpcheck._formats import TYPES
-from ulpcheck._report import Finding
-from ulpcheck._tensors import InMemory
+from ulpcheck._results.report import Finding
 
 
 def zeros(evidence: Evidence) -> Iterator[Finding]:

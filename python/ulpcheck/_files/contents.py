@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ulpcheck._formats import ElementType
-from ulpcheck._tensors import Tensor
+from ulpcheck._base.formats import ElementType
+from ulpcheck._base.tensors import Tensor
 
 
 class Options(NamedTuple):
@@ -19,6 +19,10 @@ class Options(NamedTuple):
     offset: int = 0
     word_bits: int | None = None
     rounds_text: bool = True  # Whether decimals, too, were printed from values of that type.
+
+    def shape_for(self, hint: Hint | None) -> tuple[int, ...] | None:
+        """The shape that was given, or else the other side's."""
+        return hint.shape if hint and self.shape is None else self.shape
 
 
 class Hint(NamedTuple):

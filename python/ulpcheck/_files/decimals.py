@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._formats import ElementType
+from ulpcheck._base.formats import ElementType
 
 _DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,5})?"
 _REAL = re.compile(rf"[+-]?{_DECIMAL}", re.IGNORECASE)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from ulpcheck._base.words import listed
 from ulpcheck._files.contents import Contents, Options
 from ulpcheck._files.recognise import format_of, read_file, shards_of
 from ulpcheck._files.source import File, FileError
@@ -92,10 +93,7 @@ def _read_folder(
                 raise FileError(f"{label} {root} has two tensors named {full!r}; exclude {name}")
             tensors[full] = tensor
 
-    rest = (
-        f" and {len(unread) - _MOST_NAMES_SHOWN:,} more" if len(unread) > _MOST_NAMES_SHOWN else ""
-    )
-    note = f"Not read in {root}: {', '.join(unread[:_MOST_NAMES_SHOWN])}{rest}."
+    note = f"Not read in {root}: {listed(unread, _MOST_NAMES_SHOWN)}."
     return Contents(tensors, notes=(note,) if unread else ())
 
 

@@ -6,12 +6,12 @@ import re
 import warnings
 from typing import Any
 
+from ulpcheck._base.formats import TYPES, ElementType
+from ulpcheck._base.tensors import Piecewise
 from ulpcheck._files.archive import Member
 from ulpcheck._files.contents import Contents, Options
 from ulpcheck._files.source import File, read_bytes
 from ulpcheck._files.stored import c_strides, check_size, checked_shape, stored
-from ulpcheck._formats import TYPES, ElementType
-from ulpcheck._tensors import Piecewise
 
 MAGIC = b"\x93NUMPY"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck._base.formats import ElementType, type_of
+from ulpcheck._base.tensors import InMemory, Tensor
 from ulpcheck._files.contents import Contents, Options
 from ulpcheck._files.source import File, note_input
 from ulpcheck._files.stored import MOST_HEADER_BYTES, checked_shape, packed_bytes, stored_packed
-from ulpcheck._formats import TYPES, ElementType, type_of
-from ulpcheck._tensors import InMemory, Tensor
 
 _FLOAT_DATA, _RAW_DATA, _DOUBLE_DATA = 4, 9, 10
 _MOST_FIELDS = 2**20
@@ -68,7 +68,7 @@ def _sized(
             f"is cut off or contradicts itself: shape {shape} of {element_type.name} needs "
             f"{needed:,} bytes of data"
         )
-    return stored_packed(file, start, shape, TYPES[element_type.name])
+    return stored_packed(file, start, shape, element_type)
 
 
 def _external(file: File, proto: Any, shape: tuple[int, ...], element_type: ElementType) -> Tensor:

@@ -2,10 +2,10 @@
 
 import math
 
+from ulpcheck._base.tensors import Tensor
 from ulpcheck._files.contents import Contents, Hint, Loose, Options
 from ulpcheck._files.source import File
 from ulpcheck._files.stored import checked_shape, is_packable, packed_bytes, stored, stored_packed
-from ulpcheck._tensors import Tensor
 
 
 def read_raw(file: File, options: Options) -> Contents:
@@ -21,7 +21,7 @@ def read_raw(file: File, options: Options) -> Contents:
         )
 
     def shaped(hint: Hint | None) -> Tensor:
-        shape = options.shape if options.shape is not None or hint is None else hint.shape
+        shape = options.shape_for(hint)
         if shape is None and is_packable(element_type):
             raise file.error(f"may or may not have its {element_type.name} packed; give its shape")
         shape = checked_shape(

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._base.formats import TYPES, ElementType
+from ulpcheck._base.tensors import Box, Piecewise, Tensor
 from ulpcheck._files.contents import Contents, Hint, Loose, Options
 from ulpcheck._files.source import File
 from ulpcheck._files.stored import checked_shape
 from ulpcheck._files.table import MOST_TEXT_BYTES
-from ulpcheck._formats import TYPES, ElementType
-from ulpcheck._tensors import Box, Piecewise, Tensor
 
 _COMMENT = re.compile(r"//[^\n]*|#[^\n]*|/\*.*?(?:\*/|(?P<open>\Z))", re.DOTALL)
 _TOKEN = re.compile(r"@[0-9a-f]{1,16}|[0-9a-fxz?]+")
@@ -46,7 +46,7 @@ def read_readmemh(file: File, options: Options) -> Contents:
     def shaped(hint: Hint | None) -> Tensor:
         if hint and not options.dtype and not hint.type.name.startswith(("uint", "bool")):
             raise file.error("holds bits of an unknown type; name it with --dtype or dtype=")
-        shape = options.shape if options.shape is not None or hint is None else hint.shape
+        shape = options.shape_for(hint)
         shape = checked_shape(file, values.shape if shape is None else shape)
         count = math.prod(shape)
         if not 0 <= values.size - count < max(1, width // bits):  # Spare lanes fill the last word.

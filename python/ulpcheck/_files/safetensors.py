@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from ulpcheck._base.formats import TYPES
 from ulpcheck._files.contents import Contents, Options
 from ulpcheck._files.source import File
 from ulpcheck._files.stored import MOST_HEADER_BYTES, checked_shape, packed_bytes, stored_packed
-from ulpcheck._formats import TYPES
 
 _TYPE_NAMES = {
     "BOOL": "bool",

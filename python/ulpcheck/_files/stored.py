@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._base.formats import ElementType
+from ulpcheck._base.tensors import Box, Piecewise, extents_of
 from ulpcheck._files.source import File, Source, Unpacked
-from ulpcheck._formats import ElementType
-from ulpcheck._tensors import Box, Piecewise, extents_of
 
 MOST_AXES = 32
 MOST_ELEMENTS = 2**48

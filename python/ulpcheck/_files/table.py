@@ -9,12 +9,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ulpcheck._base.formats import TYPES
+from ulpcheck._base.tensors import InMemory, Tensor
 from ulpcheck._files.contents import Contents, Hint, Loose, Options
 from ulpcheck._files.decimals import as_array, number_in, restored, significant_digits
 from ulpcheck._files.source import File
 from ulpcheck._files.stored import checked_shape
-from ulpcheck._formats import TYPES
-from ulpcheck._tensors import InMemory, Tensor
 
 MOST_TEXT_BYTES = 2**28
 
@@ -46,7 +46,7 @@ def read_table(file: File, options: Options) -> Contents:
     found = table(delimiter)
 
     def shaped(hint: Hint | None) -> Tensor:
-        shape = options.shape if options.shape is not None or hint is None else hint.shape
+        shape = options.shape_for(hint)
         is_one_column = is_ambiguous and shape is not None and math.prod(shape) == len(lines)
         chosen = table(None) if is_one_column else found
         values = chosen.shaped(shape, options.shape is not None)

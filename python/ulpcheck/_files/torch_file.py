@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck._base.formats import TYPES
+from ulpcheck._base.nested import flatten
+from ulpcheck._base.tensors import Box, Piecewise
 from ulpcheck._files.archive import Member
 from ulpcheck._files.contents import Contents, Options
 from ulpcheck._files.source import File, FileError, Unpacked, read_bytes
 from ulpcheck._files.stored import MOST_ELEMENTS, checked_shape, stored
 from ulpcheck._files.unpickle import Global, as_dict, unpickle
-from ulpcheck._formats import TYPES
-from ulpcheck._nested import flatten
-from ulpcheck._tensors import Box, Piecewise
 
 LEGACY_MAGIC = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 

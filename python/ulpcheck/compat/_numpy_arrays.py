@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._arrays import as_tensor
-from ulpcheck._formats import type_of
-from ulpcheck._frameworks import is_instance
+from ulpcheck._base.formats import type_of
+from ulpcheck._inputs.arrays import as_tensor
+from ulpcheck._inputs.frameworks import is_instance
 
 
 def as_engine_arrays(first: Any, second: Any) -> tuple[NDArray[Any], NDArray[Any]] | None:

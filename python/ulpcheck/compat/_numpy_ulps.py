@@ -9,10 +9,10 @@ import numpy as np
 from numpy import testing
 from numpy.typing import NDArray
 
-from ulpcheck._compare import surely_passes
-from ulpcheck._formats import TYPES, ulps_at
-from ulpcheck._outcomes import report_of
-from ulpcheck._prepare import prepare
+from ulpcheck._api.prepare import prepare
+from ulpcheck._base.formats import TYPES, ulps_at
+from ulpcheck._engine.outcomes import report_of
+from ulpcheck._engine.shortcuts import surely_passes
 from ulpcheck._rules import Ulp, Within, named
 from ulpcheck.compat._numpy_arrays import as_engine_arrays
 from ulpcheck.compat._verdict import Failure, are_ordinary

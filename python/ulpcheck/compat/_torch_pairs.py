@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ulpcheck._arrays import as_tensor
+from ulpcheck._inputs.arrays import as_tensor
 from ulpcheck._rules import Close, Within
 from ulpcheck.compat._verdict import SMALL, Failure, are_ordinary, close_rule, failure_of
 

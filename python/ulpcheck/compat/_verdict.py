@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulpcheck import _core
-from ulpcheck._compare import passes_at_once, surely_passes, warn_if_weak
+from ulpcheck._api.compare import warn_if_weak
+from ulpcheck._api.prepare import prepare
+from ulpcheck._base.formats import TYPES
+from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis import diagnosed
-from ulpcheck._engine import Tally, compare_box, marked_pieces
-from ulpcheck._formats import TYPES
-from ulpcheck._job import Job, Selector
-from ulpcheck._outcomes import report_of
-from ulpcheck._prepare import prepare
-from ulpcheck._report import Report
+from ulpcheck._engine.job import Job, Selector
+from ulpcheck._engine.local import Tally, compare_box, marked_pieces
+from ulpcheck._engine.outcomes import report_of
+from ulpcheck._engine.shortcuts import passes_at_once, surely_passes
+from ulpcheck._results.report import Report
 from ulpcheck._rules import Close, Rule
-from ulpcheck._tensors import InMemory
 
 # Up to this size the peer writes its own lines, exactly as the installed release does.
 SMALL = 2**16

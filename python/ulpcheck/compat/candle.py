@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ulpcheck._arrays import as_unmasked_tensor
+from ulpcheck._base.tensors import Tensor
 from ulpcheck._diagnosis import diagnosed
-from ulpcheck._frameworks import is_instance
-from ulpcheck._report import MismatchError
+from ulpcheck._inputs.arrays import as_unmasked_tensor
+from ulpcheck._inputs.frameworks import is_instance
+from ulpcheck._results.report import MismatchError
 from ulpcheck._rules import Close, Exact, Rule
-from ulpcheck._tensors import Tensor
 from ulpcheck.compat._verdict import failure_of
 
 __all__ = ["assert_almost_equal", "assert_equal"]

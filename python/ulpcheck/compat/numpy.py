@@ -11,8 +11,8 @@ from numpy import testing as _testing
 from numpy.typing import NDArray
 
 from ulpcheck import _core
-from ulpcheck._engine import run
-from ulpcheck._prepare import prepare
+from ulpcheck._api.prepare import prepare
+from ulpcheck._engine.local import run
 from ulpcheck._rules import ANY_FINITE_ERROR, Exact, Rule
 from ulpcheck.compat._numpy_arrays import as_engine_arrays
 from ulpcheck.compat._numpy_ulps import assert_array_almost_equal_nulp, assert_array_max_ulp

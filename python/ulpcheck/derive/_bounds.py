@@ -10,16 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
-from ulpcheck._arrays import as_unmasked_tensor
-from ulpcheck._formats import TYPES, type_named, ulps_at
-from ulpcheck._rules import Rule, Within, named
-from ulpcheck._whole_rules import Scatter
+from ulpcheck._base.formats import TYPES, type_named, ulps_at
+from ulpcheck._inputs.arrays import as_unmasked_tensor
+from ulpcheck._rules import Rule, Scatter, Within, named
 
 Array = NDArray[np.float64]
 
 _MOST_SAMPLED, _MOST_SAMPLED_TERMS = 512, 2**21
 _BINADES = 8
-_LARGEST_SCATTER = 8  # As in csrc/kernels/sums.hpp.
 _FLOAT32, _FLOAT64 = TYPES["float32"].format, TYPES["float64"].format
 
 
@@ -124,7 +122,7 @@ def _allowance_for_correlation(
         drift += np.abs((np.rint(terms / grid) * grid - terms).sum(axis=1)) / 2
         grid = np.maximum(grid / 2, format.ulp(0.0))
     scatter, factor = np.nan_to_num(drift / deviations.ravel()[chosen]), 1.0
-    while np.mean(np.minimum(scatter / factor, _LARGEST_SCATTER) ** 2) > 0.8:
+    while np.mean(np.minimum(scatter / factor, _core.LARGEST_SCATTER) ** 2) > 0.8:
         factor *= 1.1
 
     # Equal outputs have equal errors, so they count as one in the test's limit.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ulpcheck._arguments import shown, whole_number
+from ulpcheck._base.arguments import shown, whole_number
 from ulpcheck._rules import Rule
 from ulpcheck.derive._bounds import Array, Sums, derived, read_inputs
 from ulpcheck.derive._sums import with_bias

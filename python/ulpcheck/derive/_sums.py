@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._arguments import flag, whole_number
+from ulpcheck._base.arguments import flag, whole_number
 from ulpcheck._rules import Rule
 from ulpcheck.derive._bounds import Array, Sums, derived, read_inputs
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ulpcheck._arguments import dimensions, shown, whole_number
+from ulpcheck._base.arguments import dimensions, shown, whole_number
 from ulpcheck.stepio._problems import Problem
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ulpcheck._arguments import shown, whole_number
+from ulpcheck._base.arguments import shown, whole_number
 from ulpcheck.stepio._problems import Problem
 
 try:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ulpcheck._arguments import instance_of, shown, whole_number
+from ulpcheck._base.arguments import instance_of, shown, whole_number
 from ulpcheck.stepio._buffers import Layout
 from ulpcheck.stepio._problems import Problem, StepIOError, UnusedInputWarning, raise_any
 from ulpcheck.stepio._tensors import Input, Output

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import SupportsIndex
 
-from ulpcheck._arguments import dimensions, flag, shown, whole_number
+from ulpcheck._base.arguments import dimensions, flag, shown, whole_number
 from ulpcheck.stepio._problems import Problem, StepIOError
 
 _RETURN_TYPES = {"all": "all", "final": "final", "sum": "sum"} | dict.fromkeys(

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
 from ulpcheck import _core
-from ulpcheck._arguments import real_number, whole_number
+from ulpcheck._base.arguments import real_number, whole_number
 from ulpcheck._rules import Rule
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ulpcheck._report import Report
+from ulpcheck._results.report import Report
 from ulpcheck.tosa._verify import verify_files
 
 # Arm's runner adds the name of each system under test to its files. This one makes the reference.

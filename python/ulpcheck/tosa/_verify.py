@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ulpcheck import _core
-from ulpcheck._arguments import flag, shown, thread_count
-from ulpcheck._arrays import as_unmasked_tensor
-from ulpcheck._engine import Tally
-from ulpcheck._formats import TYPES
-from ulpcheck._report import Report, WeakCheckWarning
-from ulpcheck._reporting import report_from
-from ulpcheck._tensors import CoreArray, InMemory
+from ulpcheck._base.arguments import flag, shown, thread_count
+from ulpcheck._base.formats import TYPES
+from ulpcheck._base.tensors import CoreArray, InMemory
+from ulpcheck._engine.local import Tally
+from ulpcheck._engine.reporting import report_from
+from ulpcheck._inputs.arrays import as_unmasked_tensor
+from ulpcheck._results.report import Report, WeakCheckWarning
 
 if TYPE_CHECKING:
     from ulpcheck._core import _TosaResult

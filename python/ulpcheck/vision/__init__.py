@@ -3,7 +3,7 @@
 Axes are in NumPy's order. Each check returns None, or raises AssertionError.
 """
 
-from ulpcheck._exports import publish as _publish
+from ulpcheck._base.exports import publish as _publish
 from ulpcheck.vision._border import check_border
 from ulpcheck.vision._extrema import Extrema, check_extrema
 from ulpcheck.vision._geometry import Padding, check_dimensions, check_padding, check_region

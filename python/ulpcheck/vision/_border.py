@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ulpcheck._arguments import instance_of, shown
-from ulpcheck._arrays import as_unmasked_tensor, as_values
-from ulpcheck._compare import compare
-from ulpcheck._report import Mismatch
+from ulpcheck._api.compare import compare
+from ulpcheck._base.arguments import instance_of, shown
+from ulpcheck._base.tensors import InMemory
+from ulpcheck._inputs.arrays import as_unmasked_tensor, as_values
+from ulpcheck._results.report import Mismatch
 from ulpcheck._rules import Exact
-from ulpcheck._tensors import InMemory
 from ulpcheck.vision._geometry import Padding
 
 if TYPE_CHECKING:

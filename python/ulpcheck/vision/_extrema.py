@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from ulpcheck._arguments import dimensions, instance_of, whole_number
-from ulpcheck._arrays import as_values
-from ulpcheck._compare import compare
+from ulpcheck._api.compare import compare
+from ulpcheck._base.arguments import dimensions, instance_of, whole_number
+from ulpcheck._inputs.arrays import as_values
 from ulpcheck._rules import Exact
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import SupportsIndex
 
-from ulpcheck._arguments import dimensions, instance_of, whole_number
-from ulpcheck._region import Region
+from ulpcheck._base.arguments import dimensions, instance_of, whole_number
+from ulpcheck._base.region import Region
 
 
 @dataclass(frozen=True, init=False)

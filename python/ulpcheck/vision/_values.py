@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from ulpcheck._arguments import shown, tolerance
-from ulpcheck._arrays import as_values
-from ulpcheck._compare import compare
+from ulpcheck._api.compare import compare
+from ulpcheck._base.arguments import shown, tolerance
+from ulpcheck._inputs.arrays import as_values
 from ulpcheck._rules import Close, Within
 
 _LABELS_SHOWN = 5

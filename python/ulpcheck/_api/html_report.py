@@ -1,0 +1,74 @@
+"""``html_report``."""
+
+from __future__ import annotations
+
+import html
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ulpcheck._api.pairs import Rules, Settings, summary_of
+from ulpcheck._base.formats import type_if_named
+from ulpcheck._base.region import Region
+from ulpcheck._base.saving import save_text
+from ulpcheck._engine.budget import read_budget
+from ulpcheck._html.page import PageBuilder
+from ulpcheck._inputs.pairing import Selection, pair_up, sides_of
+from ulpcheck._results.summary import Summary
+from ulpcheck._rules import Rule
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+@dataclass(frozen=True)
+class HtmlReport:
+    """A page that works offline. A notebook shows it, and it is true if all tensors passed.
+
+    Attributes:
+        summary: What the comparison found.
+        html: The page, which is also its ``str``.
+    """
+
+    summary: Summary
+    html: str = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page. The file is either left as it was, or replaced whole."""
+        save_text(Path(path), self.html)
+
+    def __bool__(self) -> bool:
+        return self.summary.passed
+
+    def __str__(self) -> str:
+        return self.html
+
+    def _repr_html_(self) -> str:
+        style = "width: 100%; height: 900px; border: 0"
+        page = html.escape(self.html)
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def html_report(
+    actual: Any,
+    expected: Any,
+    rule: Rules = None,
+    *,
+    title: str = "",
+    where: Any = None,
+    region: Region | None = None,
+    max_mismatches: int = 0,
+    max_mismatch_fraction: float = 0,
+    cap: Rule | None = None,
+    dtype: DTypeLike | None = None,
+    threads: int | None = None,
+) -> HtmlReport:
+    """Compare one tensor as :func:`compare` does, or many as :func:`compare_all`, for a page."""
+    named = type_if_named(dtype)
+    budget = read_budget(max_mismatches, max_mismatch_fraction)
+    pairing = pair_up(*sides_of(actual, expected, named), Selection())
+    page = PageBuilder(str(title), len(pairing.pairs))
+    settings = Settings(None, budget, cap, named, where, region, threads)
+    summary = summary_of(pairing, rule, settings, diagnose=True, listener=page.add)
+    return HtmlReport(summary, page.finish(summary))

@@ -1,0 +1,85 @@
+"""``compare_all`` and ``check_all``."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ulpcheck._api.compare import warn_if_weak
+from ulpcheck._api.pairs import Rules, Settings, summary_of
+from ulpcheck._base.arguments import flag
+from ulpcheck._base.formats import type_if_named
+from ulpcheck._engine.budget import read_budget
+from ulpcheck._inputs.pairing import (
+    pair_up,
+    read_selection,
+    sides_of,
+)
+from ulpcheck._results.report import MismatchError, WeakCheckWarning
+from ulpcheck._results.summary import Summary
+from ulpcheck._rules import Rule
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+def compare_all(
+    actual: Any,
+    expected: Any,
+    rule: Rules = None,
+    *,
+    max_mismatches: int = 0,
+    max_mismatch_fraction: float = 0,
+    cap: Rule | None = None,
+    dtype: DTypeLike | None = None,
+    threads: int | None = None,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    rename: Mapping[str, str] | None = None,
+    permute: Iterable[int] | None = None,
+    allow_missing: bool = False,
+    allow_unexpected: bool = False,
+    diagnose: bool = False,
+) -> Summary:
+    """Compare all the tensors of two nested mappings or sequences, or of two files or folders.
+
+    Args:
+        actual: The tensors under test.
+        expected: Their references. Tensors are matched by dotted name, such as ``layers.3.out``.
+        rule: One rule, or a mapping from patterns such as ``"*.bias"`` to rules. The first that
+            matches applies, and a tensor that none matches gets the default for its type.
+        include: Patterns of the only names to compare.
+        exclude: Patterns of names to leave out.
+        rename: Regular expressions and their replacements, for the names of ``actual``.
+        permute: An order of axes, for each tensor of ``actual`` that has as many.
+        allow_missing: Pass although ``actual`` lacks names.
+        allow_unexpected: Pass although ``expected`` does.
+        diagnose: Give the report of each failure its findings.
+
+    The rest apply to each tensor as in :func:`compare`. ``dtype`` skips those that it cannot fit.
+    """
+    named = type_if_named(dtype)
+    budget = read_budget(max_mismatches, max_mismatch_fraction)
+    return summary_of(
+        pair_up(
+            *sides_of(actual, expected, named), read_selection(include, exclude, rename, permute)
+        ),
+        rule,
+        Settings(None, budget, cap, named, threads=threads),
+        allow_missing=flag("allow_missing", allow_missing),
+        allow_unexpected=flag("allow_unexpected", allow_unexpected),
+        diagnose=flag("diagnose", diagnose),
+    )
+
+
+def check_all(actual: Any, expected: Any, rule: Rules = None, **options: Any) -> None:
+    """Raise :class:`MismatchError` unless all pass. See :func:`compare_all` for arguments."""
+    __tracebackhide__ = True
+    summary = compare_all(actual, expected, rule, **{"diagnose": True, **options})
+    if not summary.passed:
+        raise MismatchError(summary)
+    if not summary.reports:
+        warnings.warn("This pass proves nothing: no tensor was compared.", WeakCheckWarning, 2)
+    for name, report in summary.reports.items():
+        warn_if_weak(report, f"{name}: ")

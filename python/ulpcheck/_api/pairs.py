@@ -1,0 +1,156 @@
+"""Compares tensors that have been paired by name, each with its own settings."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ulpcheck._api.prepare import prepare
+from ulpcheck._base.arguments import shown
+from ulpcheck._base.formats import ElementType
+from ulpcheck._base.region import Region
+from ulpcheck._base.tensors import Tensor
+from ulpcheck._diagnosis import diagnosed
+from ulpcheck._engine.budget import NO_BUDGET, Budget
+from ulpcheck._engine.job import Job
+from ulpcheck._engine.outcomes import report_of
+from ulpcheck._inputs.arrays import as_tensor, mask_of
+from ulpcheck._inputs.pairing import (
+    Pairing,
+    matches,
+    unused_patterns,
+)
+from ulpcheck._results.report import Report
+from ulpcheck._results.summary import Summary
+from ulpcheck._rules import Rule, default_rule
+
+Rules = Rule | Mapping[str, Rule] | None
+
+# Given each tensor's name, its job if it could be compared, and its report.
+Listener = Callable[[str, Job | None, Report], None]
+
+
+class Settings(NamedTuple):
+    """How one tensor is compared."""
+
+    rule: Rule | None = None
+    budget: Budget = NO_BUDGET
+    cap: Rule | None = None
+    dtype: ElementType | None = None
+    where: Any = None
+    region: Region | None = None
+    threads: int | None = None
+
+
+def summary_of(pairing: Pairing, rules: Rules, common: Settings, **options: Any) -> Summary:
+    by_pattern = rules if isinstance(rules, Mapping) else {} if rules is None else {"*": rules}
+    for pattern, rule in by_pattern.items():
+        if not isinstance(pattern, str) or not isinstance(rule, Rule):
+            raise TypeError(
+                f"rule must be a rule, or map name patterns to rules, but got {shown(rules)}"
+            )
+
+    def settings_for(name: str) -> Settings:
+        found = (rule for pattern, rule in by_pattern.items() if matches(name, pattern))
+        return common._replace(rule=next(found, None))
+
+    notes = unused_patterns(rules, pairing.pairs) if isinstance(rules, Mapping) else []
+    return summarise(pairing, settings_for, notes, **options)
+
+
+def summarise(
+    pairing: Pairing,
+    settings_for: Callable[[str], Settings],
+    notes: list[str],
+    *,
+    allow_missing: bool = False,
+    allow_unexpected: bool = False,
+    diagnose: bool = False,
+    listener: Listener | None = None,
+) -> Summary:
+    reports = {}
+    for name, actual, expected in pairing.to_compare():
+        settings = settings_for(name)
+        try:
+            found = job_for(actual, expected, settings, len(pairing.pairs) == 1)
+            job, report = (
+                (None, found)
+                if isinstance(found, Report)
+                else (found, report_of(found, settings.budget))
+            )
+        except (TypeError, ValueError) as error:
+            if isinstance(error, OSError) or len(pairing.pairs) == 1:
+                raise
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{name}: {error}") from error
+        reports[name] = diagnosed(report, job) if job and diagnose else report
+        if not report.passed and (digits := pairing.digits.get(name)):
+            reports[name] = _with_note_on_printing(reports[name], digits)
+        if listener:
+            listener(name, job, reports[name])
+
+    names_agree = (allow_missing or not pairing.missing) and (
+        allow_unexpected or not pairing.unexpected
+    )
+    share_no_name = not pairing.pairs and bool(pairing.missing or pairing.unexpected)
+    return Summary(
+        passed=names_agree and not share_no_name and all(reports.values()),
+        reports=reports,
+        missing=pairing.missing,
+        unexpected=pairing.unexpected,
+        notes=[*pairing.notes, *notes],
+    )
+
+
+def _with_note_on_printing(report: Report, digits: int) -> Report:
+    if digits >= 17 or not 0 < report.max_rel_error <= 5 * 10.0**-digits:
+        return report
+    note = (
+        f"The text has {digits} significant digits at most, and printing alone loses this much. "
+        "Print more digits, or name the type that was printed with --dtype or dtype=."
+    )
+    return dataclasses.replace(report, notes=(*report.notes, note))
+
+
+def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job | Report:
+    """Or the failure, if the two differ in shape or kind."""
+    if isinstance(actual, str) or isinstance(expected, str):
+        reason = f"actual is {shown(actual)} but expected is {shown(expected)}"
+        return _failure(reason, as_tensor("actual", False), as_tensor("expected", False), None)
+    named = settings.dtype
+    tensor, reference = as_tensor("actual", actual, named), as_tensor("expected", expected, named)
+    if tensor.shape != reference.shape and not isinstance(expected, int | float | complex):
+        reason = f"actual has shape {tensor.shape} but expected has {reference.shape}"
+        return _failure(reason, tensor, reference, settings.rule)
+    if named and not alone and not _fits(named, tensor.type):
+        named = None
+    return prepare(
+        actual if mask_of(actual) is not None else tensor,
+        expected if mask_of(expected) is not None or np.isscalar(expected) else reference,
+        rule=settings.rule,
+        where=settings.where,
+        region=settings.region,
+        cap=settings.cap,
+        dtype=named and named.name,
+        threads=settings.threads,
+    )
+
+
+def _fits(named: ElementType, stored: ElementType) -> bool:
+    return named == stored or stored.format.holds(named.format)
+
+
+def _failure(reason: str, actual: Tensor, expected: Tensor, rule: Rule | None) -> Report:
+    return Report(
+        passed=False,
+        reason=reason,
+        rule=repr(default_rule(actual.type.format) if rule is None else rule),
+        shape=actual.shape,
+        expected_shape=expected.shape,
+        dtype=actual.type.name,
+        actual_dtype=actual.type.name,
+        expected_dtype=expected.type.name,
+    )

@@ -1,0 +1,135 @@
+"""Validates the arguments of a comparison, and makes a job of them."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from ulpcheck._base.arguments import shown, thread_count
+from ulpcheck._base.formats import TYPES, ElementType, type_if_named
+from ulpcheck._base.region import Region
+from ulpcheck._base.tensors import InMemory, Tensor
+from ulpcheck._engine.baseline import with_baselines_measured
+from ulpcheck._engine.job import Job, Selector
+from ulpcheck._engine.local import is_in_memory, run
+from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor, mask_of
+from ulpcheck._inputs.pairing import only_pair
+from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
+
+
+def prepare(
+    actual: Any,
+    expected: Any,
+    rule: Rule | None,
+    where: Any = None,
+    region: Region | None = None,
+    cap: Rule | None = None,
+    dtype: Any = None,
+    threads: int | None = None,
+) -> Job:
+    named = type_if_named(dtype)
+    tensor, reference = _as_sides(actual, expected, named)
+    shape = tensor.shape
+    if reference.shape not in (shape, ()):
+        raise ValueError(
+            f"actual has shape {shape} but expected has shape {reference.shape}; shapes must "
+            "be equal, and only a scalar is broadcast, so reshape one or use numpy.broadcast_to"
+        )
+
+    if not reference.shape and shape:
+        reference = reference.in_memory()
+
+    under_test = tensor.type if named is None else _type_under_test(tensor, named)
+    rule = default_rule(under_test.format) if rule is None else _checked_rule("rule", rule)
+    if cap is not None:
+        _checked_rule("cap", cap)
+    if type(expected) in (int, float, complex) and uses_bits(rule):
+        reference = _in_type(tensor.type, reference.in_memory())
+    if region is not None and not isinstance(region, Region):
+        raise TypeError(f"region must be a Region(anchor, shape), but got {shown(region)}")
+
+    selectors = _common_mask(actual, expected)
+    if where is not None:
+        selectors.append(Selector(_broadcast_mask(where, shape)))
+    job = Job(tensor, reference, rule, under_test, cap, selectors, region, thread_count(threads))
+    if not (rule._is_ready and (cap is None or cap._is_ready)):
+        job = with_baselines_measured(job)
+    if not is_in_memory(job):  # The core sees only pieces, whose shapes always agree.
+        for bounds in job.tensors()[2:]:
+            if bounds.shape not in (shape, ()):
+                raise ValueError(
+                    f"the rule's bounds have shape {bounds.shape}, but actual has shape {shape}; "
+                    "pass a scalar or a tensor of that shape"
+                )
+    return job
+
+
+def _as_sides(actual: Any, expected: Any, named: ElementType | None) -> tuple[Tensor, Tensor]:
+    if isinstance(actual, str | os.PathLike) or isinstance(expected, str | os.PathLike):
+        actual, expected = only_pair(actual, expected, named)
+    return as_tensor("actual", actual, named), as_tensor("expected", expected, named)
+
+
+def _checked_rule(name: str, rule: object) -> Rule:
+    if not isinstance(rule, Rule):
+        raise TypeError(
+            f"{name} must be a rule, such as Ulp(1) or Close(rtol=1e-3), but got {shown(rule)}"
+        )
+    return rule
+
+
+def _type_under_test(tensor: Tensor, named: ElementType) -> ElementType:
+    if tensor.type != named and not (tensor.type.format.is_float and named.format.is_float):
+        raise TypeError(
+            f"dtype is {named.name}, but actual is {tensor.type.name}; pass values in a wider "
+            f"float, or raw bits in an unsigned or void type of {8 * named.itemsize} bits"
+        )
+    return named
+
+
+def _in_type(element_type: ElementType, constant: InMemory) -> InMemory:
+    """A Python number has no bits of its own, so it takes the tensor's type if that holds it."""
+    if constant.type.is_complex and not element_type.is_complex:
+        return constant
+    if element_type.format.is_float and element_type.itemsize <= 2:  # NumPy may lack the type.
+        values, number = element_type.format.values_of_codes(), float(constant.array)
+        same = np.isnan(values) if np.isnan(number) else values == number
+        codes = np.flatnonzero(same & (np.signbit(values) == np.signbit(number)))
+        array = np.asarray(codes[0] if codes.size else 0, f"u{element_type.itemsize}")
+    elif element_type.format.bits < 8:
+        array = np.asarray(int(np.nan_to_num(constant.array)) % 2**element_type.format.bits, "u1")
+    else:
+        with np.errstate(all="ignore"):
+            array = constant.array.astype(element_type.name.replace("tfloat", "float"))
+    converted = InMemory(array, element_type)
+    return (
+        constant if run(Job(converted, constant, Exact(), element_type)).mismatches else converted
+    )
+
+
+def _broadcast_mask(where: Any, shape: tuple[int, ...]) -> Tensor:
+    mask = as_unmasked_tensor("where", where)
+    try:
+        return mask.broadcast_to(shape)
+    except ValueError:
+        raise ValueError(
+            f"where has shape {mask.shape}, which does not broadcast to the shape {shape} "
+            "of actual; reshape it"
+        ) from None
+
+
+def _common_mask(actual: object, expected: object) -> list[Selector]:
+    """What NumPy masked arrays hide is skipped, provided that both sides hide the same."""
+    masks = [mask_of(actual), mask_of(expected)]
+    if masks[0] is None and masks[1] is None:
+        return []
+    boolean = TYPES["bool"]
+    first, second = (InMemory(np.asarray(False) if x is None else x, boolean) for x in masks)
+    if first.array.ndim < second.array.ndim:
+        first, second = second, first
+    if difference := run(Job(first, second, Exact(), boolean)).first:
+        raise ValueError(
+            f"actual and expected have different masks, first at index {difference[0]}; "
+            "pass their .data, and select the elements to check with where="
+        )
+    return [Selector(first, selects_zeros=True)]

@@ -1,0 +1,1 @@
+"""What every layer uses: arguments, formats, and the forms of a tensor."""

@@ -1,0 +1,80 @@
+"""Finds the row of the core's precision table for a NumPy type or a name."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck import _core
+from ulpcheck._base.arguments import shown
+
+_NUMPYS_OWN = frozenset(np.dtype(code).name for code in "?bBhHiIqQefdFD")
+
+
+class ElementType(NamedTuple):
+    name: str
+    row: int
+    format: _core.Format  # Of each part, if complex.
+    is_complex: bool
+
+    @property
+    def itemsize(self) -> int:
+        return self.format.bytes * (2 if self.is_complex else 1)
+
+    @property
+    def storage(self) -> np.dtype[Any]:
+        """NumPy's own type for these elements, or else the unsigned one that holds their bits."""
+        return np.dtype(self.name if self.name in _NUMPYS_OWN else f"u{self.itemsize}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type_named, (self.name,)
+
+
+_REAL = {
+    format.name: ElementType(format.name, row, format, False)
+    for row, format in enumerate(_core.formats())
+}
+TYPES = _REAL | {
+    name: _REAL[part]._replace(name=name, is_complex=True)
+    for name, part in [("complex128", "float64"), ("complex64", "float32")]
+}
+
+# dtype.name is computed on each use, which would dominate a small check.
+_by_scalar_type: dict[type, ElementType] = {}
+
+
+def type_of(dtype: np.dtype[Any]) -> ElementType | None:
+    """The type that elements of this dtype have, or None if ulpcheck does not read it."""
+    found = _by_scalar_type.get(dtype.type)
+    if found is None and (found := TYPES.get(dtype.name)):
+        _by_scalar_type[dtype.type] = found
+    return found
+
+
+def ulps_at(format: _core.Format, values: Any) -> NDArray[Any]:
+    """``Format.ulp`` for many values."""
+    if not format.is_float:
+        return np.ones(np.shape(values))
+    sizes = np.maximum(np.abs(values), 2.0**format.min_exponent)
+    return np.asarray(np.ldexp(1.0, np.frexp(sizes)[1] - 1 - format.fraction_bits))
+
+
+def type_if_named(dtype: Any) -> ElementType | None:
+    return None if dtype is None else type_named(dtype)
+
+
+def type_named(dtype: Any) -> ElementType:
+    """The type that a ``dtype=`` argument names."""
+    if isinstance(dtype, str):
+        if dtype not in TYPES:
+            raise ValueError(f"dtype must be one of {', '.join(TYPES)}, but got {dtype!r}")
+        return TYPES[dtype]
+    if type(dtype).__module__ == "torch":
+        return type_named(str(dtype).removeprefix("torch.").removesuffix("_x2"))
+    try:
+        found = type_of(np.dtype(dtype))
+    except (TypeError, ValueError):
+        found = None
+    if found is None:
+        raise TypeError(f"dtype must name a format, such as 'bfloat16', but got {shown(dtype)}")
+    return found

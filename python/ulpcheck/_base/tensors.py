@@ -1,0 +1,118 @@
+"""The forms in which the engine takes a tensor."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._base.formats import ElementType
+
+Box = tuple[slice, ...]
+CoreArray = tuple[NDArray[Any], int, bool, bool]
+Fetch = Callable[[Box], NDArray[Any]]
+
+
+def extents_of(box: Box) -> tuple[int, ...]:
+    return tuple(cut.stop - cut.start for cut in box)
+
+
+def whole_box(shape: Sequence[int]) -> Box:
+    return tuple(slice(0, extent) for extent in shape)
+
+
+class InMemory(NamedTuple):
+    """A tensor that the core reads where it lies. The array may hold raw bits of the type."""
+
+    array: NDArray[Any]
+    type: ElementType
+    cut_from: tuple[int, ...] | None = None  # The whole shape, if the array is only one box of it.
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape if self.cut_from is None else self.cut_from
+
+    def for_core(self) -> CoreArray:
+        return self.array, self.type.row, self.type.is_complex, self.cut_from is not None
+
+    def in_memory(self) -> InMemory:
+        return self
+
+    def part(self, box: Box) -> InMemory:
+        """A scalar stands for every box."""
+        if self.cut_from is not None or not self.array.ndim:
+            return self
+        return InMemory(self.array[box], self.type, self.shape)
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> InMemory:
+        return InMemory(np.broadcast_to(self.array, shape), self.type)
+
+    def transpose(self, axes: Sequence[int]) -> InMemory:
+        return InMemory(self.array.transpose(axes), self.type)
+
+    def values(self) -> NDArray[Any]:
+        """An array on which NumPy can compute. Raw bits are decoded into a copy."""
+        if self.array.dtype.name == self.type.name:
+            return self.array
+        if self.array.itemsize > 2:
+            wide = np.dtype(self.type.name.replace("tfloat", "float"))
+            return self.array.view(wide.newbyteorder(self.array.dtype.byteorder))
+        codes = self.array.view(f"{self.array.dtype.byteorder}u{self.array.itemsize}")
+        return np.asarray(self.type.format.values_of_codes()[codes])
+
+
+class Piecewise(NamedTuple):
+    """A tensor that must be copied to be read, as one on a GPU is. It comes a box at a time."""
+
+    shape: tuple[int, ...]
+    type: ElementType
+    fetch: Fetch
+    order: tuple[int, ...] | None = None  # The axes as they are stored, slowest first, if not C's.
+    is_shareable: bool = False  # Whether any thread, or a pickled copy, may fetch.
+    chunked: Any = None  # The Dask array that it stands for.
+    undefined: Piecewise | None = None  # True where an element has no value, as x in a hex dump.
+
+    def in_memory(self) -> InMemory:
+        return InMemory(self.fetch(whole_box(self.shape)), self.type)
+
+    def part(self, box: Box) -> InMemory:
+        return InMemory(self.fetch(box), self.type, self.shape) if self.shape else self.in_memory()
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> Piecewise:
+        if shape == self.shape:
+            return self
+        if np.broadcast_shapes(self.shape, shape) != shape:
+            raise ValueError(f"{self.shape} does not broadcast to {shape}")
+        return Piecewise(
+            shape,
+            self.type,
+            functools.partial(_fetch_broadcast, self),
+            is_shareable=self.is_shareable,
+            chunked=None if self.chunked is None else np.broadcast_to(self.chunked, shape),
+            undefined=self.undefined and self.undefined.broadcast_to(shape),
+        )
+
+    def transpose(self, axes: Sequence[int]) -> Piecewise:
+        return self._replace(
+            shape=tuple(self.shape[axis] for axis in axes),
+            fetch=functools.partial(_fetch_transposed, self.fetch, axes),
+            order=tuple(axes.index(axis) for axis in self.order or range(len(axes))),
+            chunked=None if self.chunked is None else self.chunked.transpose(axes),
+            undefined=self.undefined and self.undefined.transpose(axes),
+        )
+
+
+def _fetch_broadcast(tensor: Piecewise, box: Box) -> NDArray[Any]:
+    cuts = zip(box[len(box) - len(tensor.shape) :], tensor.shape, strict=True)
+    part = tensor.fetch(tuple(slice(0, 1) if extent == 1 else cut for cut, extent in cuts))
+    return np.broadcast_to(part, extents_of(box))
+
+
+def _fetch_transposed(fetch: Fetch, axes: Sequence[int], box: Box) -> NDArray[Any]:
+    return fetch(tuple(box[axes.index(axis)] for axis in range(len(axes)))).transpose(axes)
+
+
+Tensor = InMemory | Piecewise

@@ -1,0 +1,24 @@
+"""Names, counts and tables as text."""
+
+from collections.abc import Sequence
+
+_LONGEST_NAME = 200
+
+
+def plain(text: str) -> str:
+    """One line, with control characters escaped, so that a name cannot drive a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    text = ", ".join(plain(name[:_LONGEST_NAME]) for name in names[:most])
+    return f"{text} and {len(names) - most:,} more" if len(names) > most else text
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

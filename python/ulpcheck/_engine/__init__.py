@@ -1,0 +1,1 @@
+"""Takes a job through the core to its report."""

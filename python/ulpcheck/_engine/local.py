@@ -1,0 +1,154 @@
+"""Runs a job in the core, whole or piece by piece."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ulpcheck import _core
+from ulpcheck._base.tensors import Box, Piecewise, extents_of
+from ulpcheck._engine.job import Job
+from ulpcheck._engine.pieces import pieces
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ulpcheck._core import _Mismatch
+
+# Each holds a piece of every tensor, so this bounds the memory used.
+_MOST_READERS = 4
+_MARKED_AT_ONCE = 2**23
+
+# Told how many more elements have been checked, after each piece.
+progress: ContextVar[Callable[[int], None] | None] = ContextVar("progress", default=None)
+
+
+class Tally(NamedTuple):
+    checked: int
+    mismatches: int
+    nan_mismatches: int
+    inf_mismatches: int
+    flushed_mismatches: int
+    cap_mismatches: int
+    max_abs_error: float
+    max_rel_error: float
+    max_ulp_error: float
+    first: _Mismatch | None
+    first_beyond_cap: _Mismatch | None
+    worst: list[_Mismatch]
+    unproven: int
+    tolerance_used: float
+    statistics: list[tuple[str, float, float, bool]]
+    zero_mismatches: int
+    has_nonzero_reference: bool
+    has_reference_number: bool
+    undefined: int = 0
+
+    def passes(self, allowed_mismatches: int) -> bool:
+        if self.mismatches > allowed_mismatches or self.cap_mismatches:
+            return False
+        return all(passed for *_, passed in self.statistics)
+
+
+def run(job: Job) -> Tally:
+    return Tally(*outcome_of(job).unpack(job.rule._native))
+
+
+def is_in_memory(job: Job) -> bool:
+    return Piecewise not in map(type, job.tensors())
+
+
+def outcome_of(job: Job) -> _core.Outcome:
+    if is_in_memory(job):
+        return _compare(job)
+    outcome: _core.Outcome | None = None
+    tell = progress.get()
+
+    def so_far() -> _core.Outcome | None:
+        return outcome
+
+    for box, found in _by_pieces(job, so_far):
+        if outcome is None:
+            outcome = found
+        else:
+            outcome.merge(found)
+        if tell:
+            tell(math.prod(extents_of(box)))
+    assert outcome is not None
+    return outcome
+
+
+def compare_box(
+    job: Job, box: Box, marks: NDArray[Any] | None = None, earlier: _core.Outcome | None = None
+) -> _core.Outcome:
+    """``marks`` is all false and has the box's shape. It becomes true at each mismatch."""
+    # The parts must outlive the call: a rule only borrows its bounds.
+    piece = job.within(box).map_tensors(lambda tensor: tensor.part(box))
+    return _compare(piece, marks, earlier)
+
+
+def marked_pieces(job: Job) -> Iterator[tuple[Box, NDArray[np.bool_], int]]:
+    """Each piece that has mismatches: its box, where they lie in it, and their number."""
+    job = job._replace(goal=_core.Goal.mismatches)
+    for box in pieces(job.box(), job.tensors(), _MARKED_AT_ONCE if is_in_memory(job) else None):
+        marks = np.zeros(extents_of(box), bool)
+        if count := compare_box(job, box, marks).mismatches:
+            yield box, marks, count
+
+
+def _by_pieces(
+    job: Job, so_far: Callable[[], _core.Outcome | None]
+) -> Iterator[tuple[Box, _core.Outcome]]:
+    """In the same order, and with the same pieces, for any number of threads."""
+    tensors = job.tensors()
+    boxes = pieces(job.box(), tensors)
+    first = next(boxes)
+    yield first, compare_box(job, first)
+    readers = min(_core.thread_limit(job.threads), _MOST_READERS) if first != job.box() else 1
+    if readers == 1 or not all(x.is_shareable for x in tensors if type(x) is Piecewise):
+        yield from ((box, compare_box(job, box, None, so_far())) for box in boxes)
+        return
+
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    job = job._replace(threads=1)
+    pending: collections.deque[tuple[Box, Future[_core.Outcome]]] = collections.deque()
+    with ThreadPoolExecutor(readers) as pool:
+        for box in boxes:
+            pending.append((box, pool.submit(compare_box, job, box, None, so_far())))
+            if len(pending) > 2 * readers:
+                done, future = pending.popleft()
+                yield done, future.result()
+        yield from ((done, future.result()) for done, future in pending)
+
+
+def _compare(
+    job: Job, marks: NDArray[Any] | None = None, earlier: _core.Outcome | None = None
+) -> _core.Outcome:
+    return _core.compare(
+        job.actual.shape,
+        job.actual.in_memory().for_core(),
+        job.expected.in_memory().for_core(),
+        job.rule._native,
+        None if job.cap is None else job.cap._native,
+        job.under_test.row,
+        [(mask.in_memory().for_core(), selects_zeros) for mask, selects_zeros in job.selectors],
+        None if job.region is None else (job.region.anchor, job.region.shape),
+        job.threads,
+        job.goal,
+        job.measures_tolerance_used,
+        job.budget_for_zeros,
+        job.survey_steps,
+        marks,
+        earlier,
+    )
+
+
+def isa() -> str:
+    """The vector code in use: ``"avx512"``, ``"avx2"`` or ``"baseline"`` (SSE2 or NEON)."""
+    return _core.isa()

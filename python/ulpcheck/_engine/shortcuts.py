@@ -1,0 +1,42 @@
+"""Ways to a pass that make no report."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ulpcheck import _core
+from ulpcheck._base.formats import type_of
+from ulpcheck._engine.budget import NO_BUDGET
+from ulpcheck._engine.job import Job
+from ulpcheck._engine.local import is_in_memory, run
+from ulpcheck._engine.notes import weakness
+from ulpcheck._engine.outcomes import observers, testing_strength
+from ulpcheck._rules import Rule, default_rule
+
+
+def surely_passes(actual: Any, expected: Any, rule: object, strongly: bool) -> bool:
+    """The shortest way to a pass, for two NumPy arrays. False leaves the answer open."""
+    tested, reference = type_of(actual.dtype), type_of(expected.dtype)
+    if tested is None or reference is None or observers:
+        return False
+    if rule is None:
+        rule = default_rule(tested.format)
+    if not isinstance(rule, Rule) or not rule._is_ready:
+        return False
+    return _core.surely_passes(
+        (actual, tested.row, tested.is_complex, False),
+        (expected, reference.row, reference.is_complex, False),
+        rule._native,
+        strongly,
+    )
+
+
+def passes_at_once(job: Job, strongly: bool) -> bool:
+    """Likewise for any job that is cheap to run again if it fails."""
+    if observers or not is_in_memory(job):
+        return False
+    job = job._replace(goal=_core.Goal.verdict)
+    if strongly:
+        job = testing_strength(job, NO_BUDGET)
+    tally = run(job)
+    return tally.passes(0) and not weakness(job, tally, 0)

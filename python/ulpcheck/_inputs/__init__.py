@@ -1,0 +1,1 @@
+"""Turns what a user passes into tensors, and pairs them up."""

@@ -1,0 +1,174 @@
+"""Reads the tensors of other libraries. It imports none: whoever has such a tensor already has."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._base.formats import TYPES, ElementType, type_of
+from ulpcheck._base.tensors import Box, InMemory, Piecewise, Tensor, extents_of
+
+_DLPACK_HOST_DEVICES = (1, 3, 11)  # The CPU, and the pinned memory of CUDA and ROCm.
+_TORCH_TYPES_THAT_NUMPY_LACKS = ("bfloat16", "float8", "float4")
+_CANDLE_TYPES = {
+    "u8": "uint8",
+    "u32": "uint32",
+    "i64": "int64",
+    "bf16": "bfloat16",
+    "f16": "float16",
+    "f32": "float32",
+    "f64": "float64",
+}
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def from_framework(name: str, value: Any) -> Tensor | NDArray[Any]:
+    """A tensor, or an array whose dtype has yet to be looked up."""
+    if is_instance(value, "torch", "Tensor"):
+        return _from_torch(name, value)
+    if is_instance(value, "jax", "Array"):
+        return _from_jax(value)
+    if is_instance(value, "candle", "Tensor"):
+        return _from_candle(value)
+    if (
+        is_instance(value, "dask.array", "Array")
+        or is_instance(value, "zarr", "Array")
+        or is_instance(value, "h5py", "Dataset")
+    ):
+        return _from_chunked(name, value)
+    if isinstance(value, np.generic):
+        return np.asarray(value)
+    if isinstance(value, bytes):  # NumPy would take it for a string.
+        return np.frombuffer(value, np.uint8)
+    if hasattr(value, "__dlpack__"):
+        return _from_dlpack(name, value)
+    return np.asarray(value)
+
+
+def _from_torch(name: str, tensor: Any) -> Tensor:
+    torch = sys.modules["torch"]
+    if tensor.is_meta:
+        raise ValueError(
+            f"{name} is on the meta device, and has no values; compute it on a real one"
+        )
+    if tensor.is_nested or tensor.layout != torch.strided:
+        layout = "nested" if tensor.is_nested else tensor.layout
+        raise TypeError(f"{name} has the layout {layout}; make it dense first, as with .to_dense()")
+    tensor = tensor.detach()
+    type_name = str(tensor.dtype).removeprefix("torch.")
+    if type_name == "float4_e2m1fn_x2":
+        return _from_packed_float4(tensor.view(torch.uint8))
+    if type_name not in TYPES or TYPES[type_name].format.bits < 8:
+        fix = "call .dequantize()" if tensor.is_quantized else "convert it to a standard type"
+        raise TypeError(f"{name} has dtype {tensor.dtype}, which ulpcheck does not read; {fix}")
+    element_type = TYPES[type_name]
+
+    def on_host(part: Any) -> NDArray[Any]:
+        # The stored bits know nothing of a lazy conjugate or negation.
+        part = part.resolve_conj().resolve_neg().cpu()
+        if not type_name.startswith(_TORCH_TYPES_THAT_NUMPY_LACKS):
+            return np.asarray(part.numpy())
+        codes = part.view(torch.uint8 if element_type.itemsize == 1 else torch.int16)
+        return np.asarray(codes.numpy()).view(f"u{element_type.itemsize}")
+
+    if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
+        return InMemory(on_host(tensor), element_type)
+    return Piecewise(tuple(tensor.shape), element_type, lambda box: on_host(tensor[box]))
+
+
+def _from_packed_float4(pairs: Any) -> Piecewise:
+    """Each byte holds two values of the last axis, the low nibble first."""
+    pairs = pairs.reshape(1) if pairs.ndim == 0 else pairs
+
+    def fetch(box: Box) -> NDArray[Any]:
+        start, stop = box[-1].start, box[-1].stop
+        packed = pairs[(*box[:-1], slice(start // 2, (stop + 1) // 2))].cpu().numpy()
+        codes = np.empty((*packed.shape[:-1], 2 * packed.shape[-1]), np.uint8)
+        codes[..., 0::2], codes[..., 1::2] = packed & 15, packed >> 4
+        return codes[..., start % 2 : start % 2 + stop - start]
+
+    return Piecewise((*pairs.shape[:-1], 2 * pairs.shape[-1]), TYPES["float4_e2m1fn"], fetch)
+
+
+def _from_jax(array: Any) -> Tensor | NDArray[Any]:
+    element_type = type_of(array.dtype) if isinstance(array.dtype, np.dtype) else None
+    devices = array.devices()
+    shares_memory = len(devices) == 1 and all(device.platform == "cpu" for device in devices)
+    if element_type is None or (shares_memory and element_type.format.bits >= 8):
+        return np.asarray(array)
+    return Piecewise(array.shape, element_type, lambda box: np.asarray(array[box]))
+
+
+def _from_chunked(name: str, array: Any) -> Piecewise:
+    is_dask = is_instance(array, "dask.array", "Array")
+    if not all(isinstance(extent, int | np.integer) for extent in array.shape):
+        raise ValueError(f"{name} has chunks of unknown size; call .compute_chunk_sizes()")
+    void = array.dtype.type is np.void and array.dtype.names is None and array.dtype.itemsize <= 2
+    element_type = TYPES[f"uint{8 * array.dtype.itemsize}"] if void else type_of(array.dtype)
+    if element_type is None:
+        raise TypeError(f"{name} has dtype {array.dtype}, which ulpcheck does not read")
+
+    def fetch(box: Box) -> NDArray[Any]:
+        part = array[box]
+        return checked_chunk(part.compute() if is_dask else part, extents_of(box), array.dtype)
+
+    shape = tuple(map(int, array.shape))
+    return Piecewise(shape, element_type, fetch, chunked=array if is_dask else None)
+
+
+def checked_chunk(chunk: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Dask takes a chunk's shape and type on trust. If wrong, its bits would be misread."""
+    if is_instance(chunk, "numpy.ma", "MaskedArray"):
+        raise ValueError("a chunk is a masked array; fill it, and select elements with where=")
+    array = np.asarray(chunk)
+    if array.shape != shape or array.dtype.name != dtype.name:
+        raise ValueError(
+            f"a chunk is {array.dtype} of shape {array.shape}, but its array says {dtype} of "
+            f"shape {shape}; correct the dtype or chunks given to Dask"
+        )
+    return array
+
+
+def _from_candle(tensor: Any) -> Piecewise:
+    """candle gives its values only as lists."""
+    element_type = TYPES[_CANDLE_TYPES[str(tensor.dtype).lower()]]
+
+    def fetch(box: Box) -> NDArray[Any]:
+        part, shape = tensor, extents_of(box)
+        for axis, cut in enumerate(box):
+            part = part.narrow(axis, cut.start, shape[axis])
+        values = part.flatten_all().values() if all(shape) else []
+        return _stored_as(values, element_type).reshape(shape)
+
+    return Piecewise(tensor.shape, element_type, fetch)
+
+
+def _stored_as(values: list[Any], element_type: ElementType) -> NDArray[Any]:
+    if element_type.name != "bfloat16":
+        return np.array(values, element_type.name)
+    return (np.array(values, np.float32).view(np.uint32) >> 16).astype(np.uint16)
+
+
+def _from_dlpack(name: str, value: Any) -> Tensor | NDArray[Any]:
+    from_dlpack: Any = np.from_dlpack
+    try:
+        if value.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES:
+            return np.asarray(from_dlpack(value))
+
+        def fetch(box: Box) -> NDArray[Any]:
+            return np.asarray(from_dlpack(value[box], device="cpu"))
+
+        corner = fetch(tuple(slice(0, 1) for _ in value.shape))
+        element_type = type_of(corner.dtype)
+        return Piecewise(tuple(value.shape), element_type, fetch) if element_type else corner
+    except (AttributeError, BufferError, RuntimeError, TypeError) as error:
+        if hasattr(value, "__array__"):
+            return np.asarray(value)
+        raise TypeError(
+            f"{name} is a {type(value).__name__} that NumPy cannot take through DLPack ({error}); "
+            "bring it to the CPU, and pass a narrow format as unsigned integers with dtype="
+        ) from error

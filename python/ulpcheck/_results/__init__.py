@@ -1,0 +1,1 @@
+"""Reports and summaries: their fields, their words and their JSON."""

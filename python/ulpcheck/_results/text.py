@@ -1,0 +1,137 @@
+"""Words a report for a person."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from ulpcheck._base.formats import TYPES
+from ulpcheck._base.words import aligned, counted, plain
+
+if TYPE_CHECKING:
+    from ulpcheck._results.report import Mismatch, Report
+
+
+def headline(report: Report) -> str:
+    verdict = "PASS" if report.passed else "FAIL"
+    if report.reason:
+        return f"{verdict}: {plain(report.reason)}"
+    if not report.checked:
+        return f"{verdict}: nothing was compared by {report.rule}"
+    failed = [statistic.name for statistic in report.statistics if not statistic.passed]
+    if failed and report.mismatches <= report.allowed_mismatches:
+        verb = "fails" if len(failed) == 1 else "fail"
+        return f"{verdict}: the {' and '.join(failed)} of the whole tensor {verb} {report.rule}"
+    if not report.mismatches:
+        subject = (
+            "1 element meets" if report.checked == 1 else f"all {report.checked:,} elements meet"
+        )
+        return f"{verdict}: {subject} {report.rule}"
+    text = (
+        f"{verdict}: {report.mismatches:,} of {counted(report.checked, 'element')} "
+        f"({_share(report.mismatches, report.checked)}) "
+        f"{'fails' if report.mismatches == 1 else 'fail'} {report.rule}"
+    )
+    if report.allowed_mismatches:
+        text += f"; the budget is {report.allowed_mismatches:,}"
+    return text
+
+
+def describe(report: Report) -> str:
+    lines = [_operands(report)]
+    if report.nan_mismatches or report.inf_mismatches:
+        finite = report.mismatches - report.nan_mismatches - report.inf_mismatches
+        lines.append(
+            f"mismatches: {report.nan_mismatches:,} with a NaN, "
+            f"{report.inf_mismatches:,} with an infinity, {finite:,} finite"
+        )
+    if report.cap_mismatches:
+        lines.append(f"beyond the cap {report.cap}: {counted(report.cap_mismatches, 'element')}")
+    if report.checked:
+        among = " among finite values" if report.nan_mismatches or report.inf_mismatches else ""
+        lines.append(
+            f"largest error{among}: {report.max_abs_error:.4g} absolute, "
+            f"{report.max_rel_error:.4g} relative, {report.max_ulp_error:.4g} ULP"
+        )
+    for statistic in report.statistics:
+        value, limit = _told_apart(statistic.value, statistic.limit, 4, margin=0)
+        value = "undefined" if value == "nan" else value
+        lines.append(
+            f"{statistic.name}: {value}, limit {limit}{'' if statistic.passed else ', fails'}"
+        )
+    if report.passed and report.tolerance_used is not None:
+        lines.append(f"tolerance used: {report.tolerance_used:.1%}")
+    if report.first:
+        lines += ["", *aligned(mismatch_rows(report))]
+    if report.findings:
+        lines += ["", *(f"{finding.kind}: {finding.text}" for finding in report.findings)]
+    if report.notes:
+        lines += ["", *report.notes]
+    return "\n".join([headline(report), *(line and f"  {line}" for line in lines)])
+
+
+def _share(part: int, whole: int) -> str:
+    text = f"{100 * part / whole:.3g}%"
+    return "over 99.9%" if text == "100%" and part < whole else text
+
+
+def _operands(report: Report) -> str:
+    actual = report.dtype
+    if report.actual_dtype != report.dtype:
+        actual += f" held in {report.actual_dtype}"
+    text = f"actual is {actual}, expected is {report.expected_dtype}, shape {report.shape}"
+    size = math.prod(report.shape)
+    if report.checked < size and (report.checked or report.passed):
+        text += f", with {counted(size - report.checked, 'element')} not selected"
+    return text
+
+
+def mismatch_rows(report: Report) -> list[list[str]]:
+    labelled = [("first", report.first)]
+    if report.mismatches > 1:
+        labelled += [("" if i else "worst", found) for i, found in enumerate(report.worst_few)]
+    labelled.append(("cap", report.first_beyond_cap))
+
+    rows = [["", "index", "actual", "expected", "error", "allowed", "ULPs"]]
+    rows += [[label, *_cells(found, report)] for label, found in labelled if found]
+    return rows
+
+
+def _cells(found: Mismatch, report: Report) -> list[str]:
+    # Enough digits to single out a value of the format under test, and two more for the reference.
+    fraction_bits = TYPES[report.dtype].format.fraction_bits
+    digits = max(6, math.ceil((fraction_bits + 1) * math.log10(2)) + 2)
+    return [
+        str(found.index),
+        *_told_apart(found.actual, found.expected, digits, margin=2),
+        *_told_apart(found.error, found.allowed, 4, margin=0),
+        "-" if math.isnan(found.ulp_error) else f"{found.ulp_error:.4g}",
+    ]
+
+
+def _told_apart(x: Any, y: Any, digits: int, margin: int) -> tuple[str, str]:
+    """Two numbers to ``digits`` digits, or to ``margin`` more than it takes to see them differ."""
+    if x != y:
+        needed = next((n for n in range(1, 17) if _rounded(x, n) != _rounded(y, n)), 17)
+        digits = max(digits, needed + margin if x == x and y == y else 0)
+    if _is_large_integer(x) or _is_large_integer(y):  # Its neighbour may be a float: show it whole.
+        return _whole(x), _whole(y)
+    return _written(x, digits), _written(y, digits)
+
+
+def _rounded(number: Any, digits: int) -> str:
+    return f"{complex(number):.{digits}g}"
+
+
+def _written(number: Any, digits: int) -> str:
+    return str(number) if isinstance(number, int) or digits >= 17 else f"{number:.{digits}g}"
+
+
+def _is_large_integer(number: Any) -> bool:
+    return isinstance(number, int) and abs(number) > 2**53
+
+
+def _whole(number: Any) -> str:
+    return (
+        f"{number:.1f}" if isinstance(number, float) and 1e15 < abs(number) < 1e21 else str(number)
+    )

@@ -1,0 +1,192 @@
+"""What all rules share, and how they are joined."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from ulpcheck import _core
+from ulpcheck._base.arguments import shown
+from ulpcheck._base.tensors import CoreArray, InMemory, Piecewise, Tensor
+from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule:
+    """What an element must satisfy. ``a | b`` accepts either rule, and ``a & b`` needs both.
+
+    Use this class for annotations and ``isinstance``, not as a base class.
+    """
+
+    # These are set on each instance. ClassVar keeps them out of the fields.
+    _native: ClassVar[_core.Rule]
+    _tensors: ClassVar[tuple[Tensor, ...]] = ()
+    _is_ready: ClassVar[bool] = True  # Whether _native is all that a check needs.
+
+    def __post_init__(self) -> None:
+        self._set("_native", _core.in_default_fp_mode(self._build))
+
+    def _build(self) -> _core.Rule:
+        """Normalise the fields, and make the core's rule of them."""
+        raise TypeError("Rule is only a base; use Ulp, AbsError, Close, Within or Exact")
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _field(self, name: str, convert: Callable[[str, Any], Any]) -> Any:
+        value = convert(f"{type(self).__name__}: {name}", getattr(self, name))
+        self._set(name, value)
+        return value
+
+    def _bounds_field(self, name: str = "bounds") -> CoreArray:
+        """Bounds that come piece by piece stay where they are, and a stand-in goes to the core."""
+        tensor = self._field(name, as_unmasked_tensor)
+        if isinstance(tensor, InMemory) and tensor.cut_from is None:
+            view = tensor.values().view()
+            view.flags.writeable = False
+            self._set(name, view)
+            tensor = as_tensor(name, view)
+        self._set("_tensors", (tensor,))
+        self._set("_bounds_name", name)
+        if isinstance(tensor, Piecewise):
+            self._set("_is_ready", False)
+            tensor = InMemory(np.zeros((), f"V{tensor.type.itemsize}"), tensor.type)
+        core_array: CoreArray = tensor.for_core()
+        return core_array
+
+    def _map_tensors(self, change: Callable[[Tensor], Tensor]) -> Rule:
+        if not self._tensors:
+            return self
+        return dataclasses.replace(self, **{vars(self)["_bounds_name"]: change(self._tensors[0])})
+
+    def _map_members(self, change: Callable[[Rule], Rule]) -> Rule:
+        return change(self)
+
+    def _underflow_field(self) -> _core.Underflow:
+        modes, mode = _core.Underflow.__members__, vars(self)["underflow"]
+        if not isinstance(mode, str) or mode not in modes:
+            raise ValueError(
+                f"{type(self).__name__}: underflow must be 'strict', 'flush' or 'band', "
+                f"but got {shown(mode)}"
+            )
+        return modes[mode]
+
+    def _shows(self, field: dataclasses.Field[Any]) -> bool:
+        """Whether repr() gives this field."""
+        return not _same(getattr(self, field.name), field.default)
+
+    def _members(self) -> tuple[Rule, ...]:
+        """The single rules that this one is made of."""
+        return (self,)
+
+    def __or__(self, other: Rule) -> Rule:
+        return _join("|", self, other) if isinstance(other, Rule) else NotImplemented
+
+    def __and__(self, other: Rule) -> Rule:
+        return _join("&", self, other) if isinstance(other, Rule) else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Rule) or type(other) is not type(self):
+            return NotImplemented
+        return all(map(_same, _arguments(self).values(), _arguments(other).values()))
+
+    def __hash__(self) -> int:
+        values = _arguments(self).values()
+        return hash((type(self), *(getattr(x, "shape", x) for x in values)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), _arguments(self))
+
+    def __repr__(self) -> str:
+        shown_arguments = [
+            ("" if field.default is dataclasses.MISSING else f"{field.name}=")
+            + _literal(getattr(self, field.name))
+            for field in dataclasses.fields(self)
+            if self._shows(field)
+        ]
+        return f"{type(self).__name__}({', '.join(shown_arguments)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Joined(Rule):
+    operator: Literal["|", "&"]
+    rules: tuple[Rule, ...]
+
+    def _build(self) -> _core.Rule:
+        self._set("_tensors", tuple(tensor for rule in self.rules for tensor in rule._tensors))
+        self._set("_is_ready", all(rule._is_ready for rule in self.rules))
+        return _core.joined_rule(self.operator == "&", [rule._native for rule in self.rules])
+
+    def _map_tensors(self, change: Callable[[Tensor], Tensor]) -> Rule:
+        if not self._tensors:
+            return self
+        return dataclasses.replace(self, rules=tuple(x._map_tensors(change) for x in self.rules))
+
+    def _map_members(self, change: Callable[[Rule], Rule]) -> Rule:
+        return dataclasses.replace(self, rules=tuple(x._map_members(change) for x in self.rules))
+
+    def _members(self) -> tuple[Rule, ...]:
+        return tuple(member for rule in self.rules for member in rule._members())
+
+    def __repr__(self) -> str:
+        texts = (f"({rule})" if type(rule) is _Joined else repr(rule) for rule in self.rules)
+        return f" {self.operator} ".join(texts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Named(_Joined):
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def named(name: str, *rules: Rule) -> Rule:
+    """All of these rules, shown by where they came from."""
+    return _Named("&", rules, name)
+
+
+def _join(operator: Literal["|", "&"], *sides: Rule) -> Rule:
+    rules: list[Rule] = []
+    for side in sides:
+        rules += side.rules if type(side) is _Joined and side.operator == operator else [side]
+    return _Joined(operator, tuple(rules))
+
+
+def _arguments(rule: DataclassInstance) -> dict[str, Any]:
+    return {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
+
+
+def _rebuild(kind: type[Rule], arguments: dict[str, Any]) -> Rule:
+    return kind(**arguments)
+
+
+def _same(x: Any, y: Any) -> bool:
+    if isinstance(x, InMemory) and isinstance(y, InMemory):
+        return x.type == y.type and _same(x.values(), y.values())
+    if isinstance(x, Tensor) or isinstance(y, Tensor):
+        return x is y
+    if isinstance(x, np.ndarray) and isinstance(y, np.ndarray):
+        return x is y or np.array_equal(x, y, equal_nan=True)
+    return not isinstance(x, np.ndarray) and not isinstance(y, np.ndarray) and bool(x == y)
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, InMemory | Piecewise):
+        return f"<{value.type.name} tensor of shape {value.shape}>"
+    if isinstance(value, np.ndarray):
+        if value.ndim > 0:
+            return f"<{value.dtype.name} tensor of shape {value.shape}>"
+        value = value.item()
+    return repr(value).removesuffix(".0")
+
+
+def judges_whole_tensor(rule: Rule) -> bool:
+    return rule._native.judges_whole_tensor

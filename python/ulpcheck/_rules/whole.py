@@ -1,0 +1,94 @@
+"""Rules that judge a tensor as a whole. docs/tolerances.md says when to use them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+from ulpcheck import _core
+from ulpcheck._base.arguments import flag, real_number
+from ulpcheck._base.formats import TYPES
+from ulpcheck._inputs.arrays import as_unmasked_tensor
+from ulpcheck._rules.base import Rule
+
+if TYPE_CHECKING:
+    import dataclasses
+
+    from numpy.typing import ArrayLike
+
+
+def _moment_rule(rule: Rule, whole: _core.Whole, limit: str) -> _core.Rule:
+    return _core.moment_rule(whole, rule._field(limit, real_number), rule._field("equal_nan", flag))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Correlation(Rule):
+    """Pearson's correlation of the two sides is at least ``min``. It sees no scale or offset."""
+
+    min: float
+    _: KW_ONLY
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        return _moment_rule(self, _core.Whole.correlation, "min")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cosine(Rule):
+    """The cosine of the angle between the two sides is at least ``min``. It sees no scale."""
+
+    min: float
+    _: KW_ONLY
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        return _moment_rule(self, _core.Whole.cosine, "min")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RelativeNorm(Rule):
+    """``norm(actual - expected) / norm(expected)`` is at most ``max``, in the Euclidean norm."""
+
+    max: float
+    _: KW_ONLY
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        return _moment_rule(self, _core.Whole.relative_norm, "max")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scatter(Rule):
+    """The errors beyond half a ULP are no more spread out than these standard deviations say."""
+
+    bounds: ArrayLike
+    output: str  # The format of that ULP.
+
+    def _build(self) -> _core.Rule:
+        return _core.scatter_rule(self._bounds_field(), TYPES[self.output].row)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoWorseThan(Rule):
+    """No error is more than ``factor`` times the largest of ``baseline``, a trusted result.
+
+    An exact baseline counts as having the error of one rounding at the largest reference.
+    """
+
+    baseline: Any
+    factor: float = 2
+    _: KW_ONLY
+    equal_nan: bool = True
+
+    def _build(self) -> _core.Rule:
+        self._field("baseline", as_unmasked_tensor)
+        if not 0 < self._field("factor", real_number) < math.inf:
+            raise ValueError(
+                f"NoWorseThan: factor must be positive and finite, but got {self.factor}"
+            )
+        self._set("_is_ready", False)  # Each check replaces it, once the reference is known.
+        return _core.exact_rule(True, self._field("equal_nan", flag))
+
+    def _shows(self, field: dataclasses.Field[Any]) -> bool:
+        return not field.kw_only or super()._shows(field)
