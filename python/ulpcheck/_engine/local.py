@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ from ulpcheck import _core
 from ulpcheck._base.tensors import Box, Piecewise, extents_of
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.pieces import pieces
+from ulpcheck._engine.threads import map_in_threads
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -66,20 +66,28 @@ def is_in_memory(job: Job) -> bool:
 def outcome_of(job: Job) -> _core.Outcome:
     if is_in_memory(job):
         return _compare(job)
-    outcome: _core.Outcome | None = None
-    tell = progress.get()
+    tensors, tell = job.tensors(), progress.get() or (lambda count: None)
+    boxes = pieces(job.box(), tensors)
+    first = next(boxes)
+    outcome = compare_box(job, first)
+    unseen = math.prod(extents_of(job.box())) - math.prod(extents_of(first))
+    tell(math.prod(extents_of(first)))
 
-    def so_far() -> _core.Outcome | None:
-        return outcome
+    are_shareable = all(x.is_shareable for x in tensors if type(x) is Piecewise)
+    readers = min(_core.thread_limit(job.threads), _MOST_READERS) if unseen and are_shareable else 1
+    if readers > 1:
+        job = job._replace(threads=1)
 
-    for box, found in _by_pieces(job, so_far):
-        if outcome is None:
-            outcome = found
-        else:
-            outcome.merge(found)
-        if tell:
-            tell(math.prod(extents_of(box)))
-    assert outcome is not None
+    def compare_piece(box: Box) -> tuple[int, _core.Outcome]:
+        return math.prod(extents_of(box)), compare_box(job, box, None, outcome)
+
+    # The same pieces are merged in the same order for any number of threads.
+    for count, found in map_in_threads(compare_piece, boxes, readers):
+        outcome.merge(found)
+        tell(count)
+        unseen -= count
+    if unseen:
+        raise RuntimeError(f"a thread ended, and left {unseen:,} elements unchecked")
     return outcome
 
 
@@ -99,32 +107,6 @@ def marked_pieces(job: Job) -> Iterator[tuple[Box, NDArray[np.bool_], int]]:
         marks = np.zeros(extents_of(box), bool)
         if count := compare_box(job, box, marks).mismatches:
             yield box, marks, count
-
-
-def _by_pieces(
-    job: Job, so_far: Callable[[], _core.Outcome | None]
-) -> Iterator[tuple[Box, _core.Outcome]]:
-    """In the same order, and with the same pieces, for any number of threads."""
-    tensors = job.tensors()
-    boxes = pieces(job.box(), tensors)
-    first = next(boxes)
-    yield first, compare_box(job, first)
-    readers = min(_core.thread_limit(job.threads), _MOST_READERS) if first != job.box() else 1
-    if readers == 1 or not all(x.is_shareable for x in tensors if type(x) is Piecewise):
-        yield from ((box, compare_box(job, box, None, so_far())) for box in boxes)
-        return
-
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    job = job._replace(threads=1)
-    pending: collections.deque[tuple[Box, Future[_core.Outcome]]] = collections.deque()
-    with ThreadPoolExecutor(readers) as pool:
-        for box in boxes:
-            pending.append((box, pool.submit(compare_box, job, box, None, so_far())))
-            if len(pending) > 2 * readers:
-                done, future = pending.popleft()
-                yield done, future.result()
-        yield from ((done, future.result()) for done, future in pending)
 
 
 def _compare(

@@ -73,9 +73,12 @@ class File:
 
     def read_into(self, reads: Reads) -> None:
         try:
-            with self.path.open("rb", buffering=0) as file:
-                is_whole = all(_fill(file.fileno(), *read) for read in reads)
-                status = os.fstat(file.fileno())
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                is_whole = all(_fill(descriptor, *read) for read in reads)
+                status = os.fstat(descriptor)
+            finally:
+                os.close(descriptor)
         except OSError as error:
             raise self._unreadable(error) from None
         if (status.st_size, status.st_mtime_ns) != (self.size, self._modified):
