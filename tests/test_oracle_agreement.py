@@ -342,6 +342,30 @@ def test_a_barely_larger_error_in_a_later_block_is_the_maximum(figure, scale):
         assert (report.max_abs_error, report.max_rel_error, report.max_ulp_error) == outcome.figures
 
 
+@pytest.mark.parametrize("name", ["float32", "float16", "bfloat16", "float8_e4m3fn"])
+@pytest.mark.parametrize("reference", ["the same", "float32", "float64"])
+def test_the_maxima_hold_where_a_report_is_sought_in_float32(name, reference):
+    """Errors here tie, or nearly, with those of earlier blocks."""
+    random, format = np.random.default_rng(0), oracle.FORMATS[name]
+    least = oracle.ulp(0, format)
+    for _ in range(200):
+        values = random.choice([0, least, format.min_normal, 1, 1.25, 2], 2)[[0, 0, 0, 1, 1, 0]]
+        units = np.array([oracle.ulp(x, format) for x in values])
+        errors = random.choice([-0.5, 0.3, 1, -1, 2]) * units
+        nudges = random.choice([0, 0, 2**-40, 2**-24, 2**-23, 2**-21, 2**-12, 1], 6)
+        wide = values + errors * (1 + nudges * random.choice([-1, 1], 6))
+        if random.random() < 0.2:  # Such a difference is rounded in float32.
+            wide = -values * nudges
+        actual = samples.cast(values, name)
+        expected = samples.cast(wide, name if reference == "the same" else reference)
+        for rule in uc.Ulp(1), uc.Ulp(2**30), uc.Within(abs(errors[0])), uc.Within(9):
+            outcome = oracle.compare(actual, expected, rule)
+            report = reports(actual.repeat(10 * BLOCK), expected.repeat(10 * BLOCK), rule)
+            assert report.mismatches == 10 * BLOCK * len(outcome.failed)
+            found = report.max_abs_error, report.max_rel_error, report.max_ulp_error
+            assert found == outcome.figures
+
+
 def test_the_oracle_and_ml_dtypes_agree_on_the_precision_table():
     for name in samples.FLOATS:
         limits = samples.ml_dtypes.finfo(samples.dtype_of(name))

@@ -100,21 +100,8 @@ BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
   return run;
 }
 
-Codes BlockReader::as_codes(const std::byte* actual, const std::byte* expected, int words) {
-  const auto fill = [&](Side side, int operand, const std::byte* stored) {
-    side.codes = stored;
-    if (side.encoding != Encoding::kScaledFloat16) return side;
-    kernels_.widen_float8(*stage(operand).tensor().format, stored, words, halves_[operand]);
-    side.codes = reinterpret_cast<const std::byte*>(halves_[operand]);
-    return side;
-  };
-  const Codes& encodings = *plan_.screened_encodings;
-  return {fill(encodings.actual, Plan::kActual, actual),
-          fill(encodings.expected, Plan::kExpected, expected)};
-}
-
 std::optional<Codes> BlockReader::codes_to_screen() {
-  if (plan_.screened_encodings) return as_codes(actual().codes(), expected().codes(), words_);
+  if (plan_.screened_encodings) return plan_.codes_at(actual().codes(), expected().codes());
   if (plan_.complex() || real_.difference) return std::nullopt;
   return Codes{{reinterpret_cast<const std::byte*>(real_.actual)},
                {reinterpret_cast<const std::byte*>(real_.expected)}};

@@ -61,9 +61,6 @@ class BlockReader {
   // decode() first, unless the plan has screened_encodings.
   std::optional<Codes> codes_to_screen();
 
-  // The same for any memory, if the plan has screened_encodings.
-  Codes as_codes(const std::byte* actual, const std::byte* expected, int words);
-
   // These need decode() first.
   bool is_ordinary() const { return actual().ordinary() && expected().ordinary(); }
   LaneSet nonzero_references() const { return nonzero_values(expected()); }
@@ -98,7 +95,6 @@ class BlockReader {
   Pairs real_{}, imaginary_{}, moduli_{};
   LaneSet all_parts_finite_{};
 
-  alignas(64) std::uint16_t halves_[2][kBlockLanes];
   alignas(64) double difference_[kBlockLanes];
   alignas(64) double outward_[kBlockLanes];
   alignas(64) double expected_modulus_[kBlockLanes];

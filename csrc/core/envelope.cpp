@@ -45,6 +45,11 @@ float lowered(double x) {
   return x < FLT_MIN ? 0 : static_cast<float>(std::min<double>(x, FLT_MAX));
 }
 
+float rounded_down(double x) {
+  const float nearest = static_cast<float>(std::min<double>(x, FLT_MAX));
+  return nearest > x ? std::nextafter(nearest, 0.0f) : nearest;
+}
+
 }  // namespace
 
 Envelope make_envelope(const Criterion& criterion, const Figures& figures) {
@@ -100,21 +105,47 @@ Sieve make_sieve(const Criterion& criterion, const Figures& figures, const Rank&
   return sieve;
 }
 
-std::optional<Skim> make_skim(const Criterion& criterion, double scale) {
+// Rounding keeps order. So if the error is below a term in float32, the true distance is below the
+// true term, and that is all that the envelope and Ulp ask. A float64 reference is rounded first:
+// the kernel adds that to the error and takes it off |e|, and lowered() covers its own roundings.
+Skim make_skim(const Criterion& criterion, const Figures& figures, const Format& tested,
+               const Format& reference) {
+  using enum Skim::Terms;
   const Tolerance& tolerance = criterion.tolerance;
   const Precision& precision = criterion.precision;
-  if (tolerance.formula == Formula::kClose) {
-    // A subnormal product may round up, though by less than FLT_MIN.
-    return Skim{false, lowered(tolerance.relative), lowered(tolerance.absolute / scale) - FLT_MIN};
+  Envelope envelope = raising_none_of(figures, precision);
+  const bool in_ulps = tolerance.formula == Formula::kUlp;
+  if (in_ulps) {
+    const double ulps = usable(std::min(tolerance.ulps_away, tolerance.ulps_toward));
+    limit_ulps(envelope, precision, ulps * envelope.share);
   }
-  if (tolerance.formula != Formula::kUlp || tolerance.underflow == Underflow::kBand) return {};
+  if (tolerance.underflow == Underflow::kBand) envelope.relative = std::min(envelope.relative, 0.5);
 
-  // Within |e| / 2 the subtraction is exact, and the error is a multiple of half a ULP. So one that
-  // is below n + 1/4 ULPs is at most n. A subnormal limit rounds to a whole ULP, and no further.
-  const double given = std::min(tolerance.ulps_away, tolerance.ulps_toward);
-  const double n = std::floor(2 * std::min({given, 0.25 / precision.epsilon, 1024.0})) / 2;
-  const double floor = precision.min_normal > FLT_MIN ? precision.min_normal / scale : 0;
-  return Skim{true, static_cast<float>((n + 0.25) * precision.epsilon), static_cast<float>(floor)};
+  const bool is_rounded = reference.bits == 64;
+  const auto down = is_rounded ? lowered : rounded_down;
+
+  // Errors often equal a limit. If they are exact, being below the next float means being at most
+  // this one. They are below |e| / 2 (Sterbenz's lemma), or as small multiples of the least ULP.
+  const bool is_exact =
+      envelope.relative <= 0.5 || (&tested == &reference && envelope.per_binade <= 0.25 &&
+                                   envelope.floor <= 0x1p23 * precision.min_ulp);
+  const auto bar = [&](double limit) {
+    const float most = down(limit);
+    return is_exact && !is_rounded && most > 0 ? std::nextafter(most, FLT_MAX) : most;
+  };
+  const bool measures =
+      std::min({figures.max_abs_error, figures.max_rel_error, figures.max_ulp_error}) < INFINITY;
+  return {.terms = in_ulps    ? kEnvelope
+                   : measures ? kBoth
+                              : kAllowance,
+          .absolute = bar(envelope.absolute),
+          .relative = down(envelope.relative),
+          .per_binade = bar(envelope.per_binade),
+          .floor = bar(envelope.floor),
+          .rtol = lowered(usable(tolerance.relative) * envelope.share),
+          // A subnormal product may round up, though by less than FLT_MIN.
+          .atol = lowered(usable(tolerance.absolute) * envelope.share) - FLT_MIN,
+          .exempt = envelope.relative >= 1 ? 0.0f : NAN};  // A zero has a relative error of 1.
 }
 
 // Rounding e to float32 moves it by at most 2^-23 of its binade, or of the floor, and a subnormal
@@ -140,7 +171,9 @@ std::optional<Neighbours> make_neighbours(const Criterion& criterion, const Form
   const bool in_ulps = tolerance.formula == Formula::kUlp;
   const bool allows_one = in_ulps ? std::min(tolerance.ulps_away, tolerance.ulps_toward) >= 1
                                   : tolerance.relative >= precision.epsilon;
-  if (format.bytes > 2 || format.specials == Specials::kNanAtNegativeZero || !allows_one) return {};
+  if (format.bytes > 2 || format.specials == Specials::kNanAtNegativeZero || !allows_one ||
+      tolerance.underflow == Underflow::kBand)
+    return {};
 
   const int first_normal = 1 << format.fraction_bits;
   const int largest = (ilog2(format.max) - format.min_exponent) * first_normal +

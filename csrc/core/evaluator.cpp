@@ -16,6 +16,7 @@ LaneSet combine(Rule::Join how, const LaneSet& x, const LaneSet& y) {
 void Evaluator::set_figures(const Figures& figures) {
   figures_ = figures;
   for (std::optional<Envelope>& envelope : envelopes_) envelope.reset();
+  skim_.reset();
   sieve_.reset();
 }
 
@@ -47,6 +48,12 @@ const Envelope& Evaluator::envelope(const Test& test) {
   std::optional<Envelope>& made = envelopes_[test.number];
   if (!made) made = make_envelope(test.criterion, figures_);
   return *made;
+}
+
+const Skim& Evaluator::skim() {
+  if (!skim_)
+    skim_ = make_skim(plan_.rule.criterion, figures_, plan_.format, *plan_.expected().format);
+  return *skim_;
 }
 
 LaneSet Evaluator::sift(const Test& test, const Rank* bar) {

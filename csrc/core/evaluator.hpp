@@ -28,6 +28,7 @@ class Evaluator {
   const Verdicts& judge(const Test& test) { return judge(test, 0); }
 
   const Envelope& envelope(const Test& test);
+  const Skim& skim();  // If the plan skims.
 
  private:
   // Each of these leaves its result in scratch(level), and may use the levels above.
@@ -44,6 +45,7 @@ class Evaluator {
   BlockReader& reader_;
   Figures figures_;
   std::vector<std::optional<Envelope>> envelopes_;  // For each test, made when needed.
+  std::optional<Skim> skim_;
   std::optional<Sieve> sieve_;
   std::vector<std::unique_ptr<Verdicts>> scratch_;
 };

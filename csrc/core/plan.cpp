@@ -27,6 +27,17 @@ const Format& format_under_test(const Request& request) {
 
 bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
 
+Float8 as_float16(const Format& format) {
+  const bool is_fnuz = format.specials == Specials::kNanAtNegativeZero;
+  const int shift = format.fraction_bits - 2;
+  const int last = shift ? (is_fnuz ? 0x7f : 0x7e) : (is_fnuz ? 0x7b : 0x7c);
+  return {.shift = shift,
+          .kept = static_cast<std::int16_t>(shift ? ~0x4000 : ~0),
+          .last = static_cast<std::int16_t>(last << 8),
+          .lone_nan = static_cast<std::int16_t>(is_fnuz ? INT16_MIN : 1),
+          .scale = static_cast<float>(exp2(14 + format.min_exponent))};
+}
+
 std::optional<Side> side_for(const Tensor& tensor) {
   using enum Encoding;
   const Format& format = *tensor.format;
@@ -34,7 +45,7 @@ std::optional<Side> side_for(const Tensor& tensor) {
       tensor.complex) {
     return std::nullopt;
   }
-  if (format.bytes == 1) return Side{nullptr, kScaledFloat16, exp2(14 + format.min_exponent)};
+  if (format.bytes == 1) return Side{nullptr, kFloat8, as_float16(format)};
   if (format.bytes == 2) return Side{nullptr, format.fraction_bits == 7 ? kBfloat16 : kFloat16};
   return Side{nullptr, format.bytes == 4 ? kFloat32 : kFloat64};
 }
@@ -118,18 +129,18 @@ void Plan::choose_fast_paths() {
   const Rule& given = *request.rule;
   const bool plain = given.join == Rule::Join::kNone && !given.bitwise && given.wrap == 0 &&
                      given.whole == Rule::Whole::kNone && !is_tosa(given.tolerance);
-  if (plain && one_type && !cap && !wants_figures && screened_encodings && format.bits < 64 &&
-      bounds.empty() && &format != find_format("tfloat32")) {
-    skim = make_skim(rule.criterion, tested->scale);
-    if (skim) neighbours = make_neighbours(rule.criterion, format);
-  }
   screens_runs = screened_encodings && given.join == Rule::Join::kNone && !given.bitwise &&
                  !scatter && !needs_moments && !cap && !request.survey_steps;
+  // The bits of a tfloat32 may hold values that are not of that format.
+  skims = screens_runs && plain && bounds.empty() && format.bits < 64 &&
+          &format != find_format("tfloat32") &&
+          (format.bits <= 16 || reference->encoding != Encoding::kFloat64);
+  if (skims && one_type && !wants_figures) neighbours = make_neighbours(rule.criterion, format);
   if (screens_runs && !wants_figures && format.bits <= 16 &&
       reference->encoding == Encoding::kFloat64) {
     wide_skim = make_wide_skim(rule.criterion);
   }
-  skims_runs = (screens_runs || identical_bytes_pass) && masks.empty();
+  takes_runs = (screens_runs || identical_bytes_pass) && masks.empty();
   sifts = plain && as_stored && !precision.saturates && !cap;
   screen_may_skip_bounds = !bounds.empty() && (!plain || cap);
 }

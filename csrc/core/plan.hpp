@@ -43,6 +43,14 @@ class Plan {
 
   bool needs_sums() const { return dot_product || scatter || needs_moments; }
 
+  // If there are screened_encodings.
+  Codes codes_at(const std::byte* actual, const std::byte* expected) const {
+    Codes codes = *screened_encodings;
+    codes.actual.codes = actual;
+    codes.expected.codes = expected;
+    return codes;
+  }
+
   // Operand n is track n of the walk. One more track counts indices from first_index, and the last
   // gives places among the marks, if there are any.
   int index_track() const { return static_cast<int>(operands.size()); }
@@ -70,10 +78,10 @@ class Plan {
   bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
   std::optional<Codes> screened_encodings;  // Set if the screen needs neither side decoded.
   std::optional<Neighbours> neighbours;
-  std::optional<Skim> skim;
   std::optional<WideSkim> wide_skim;
   bool screens_runs;  // Whether the screen needs nothing but the memory of a dense run.
-  bool skims_runs;    // Whether any fast path takes such runs.
+  bool skims;         // Whether it can be tried in float32 first.
+  bool takes_runs;    // Whether any fast path takes such runs.
   bool sifts;
 
   // Which faults the screen could let through.

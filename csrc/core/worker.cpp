@@ -20,7 +20,7 @@ Worker::Worker(const Plan& plan, const Kernels& kernels)
 
 bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
   constexpr int kBlocksBetweenTries = 8;
-  std::int64_t next_try = plan_.skims_runs ? begin : end;
+  std::int64_t next_try = plan_.takes_runs ? begin : end;
   for (std::int64_t number = begin; number < end; ++number) {
     if (number >= next_try && !failures_are_dense_ && !is_testing_strength()) {
       const std::int64_t skimmed = skim_run(number, end);
@@ -43,20 +43,15 @@ std::int64_t Worker::skim_run(std::int64_t begin, std::int64_t end) {
   const int expected_bytes = plan_.expected().element_bytes();
   const std::int64_t blocks = std::min(run.blocks, end - begin);
 
-  // Whole pages first, by their codes alone. After each miss that is put off for twice as long.
+  // Whole pages first, by their codes alone.
   const int page = std::max(1, 64 / lines);
-  std::int64_t next_try = 0, delay = page;
   for (std::int64_t done = 0; done < blocks; ++done) {
     const std::byte* actual = run.actual + done * lines * 64;
     const std::byte* expected = run.expected + done * kBlockLanes * expected_bytes;
-    if (done >= next_try && done + page <= blocks) {
-      if (codes_pass(actual, expected, page * lines)) {
-        done += page - 1;
-        delay = page;
-        continue;
-      }
-      next_try = done + delay;
-      delay *= 2;
+    if (done + page <= blocks &&
+        by_pages_.succeeds([&] { return codes_pass(actual, expected, page * lines); })) {
+      done += page - 1;
+      continue;
     }
     const double* bounds = run.bounds ? run.bounds + done * kBlockLanes : nullptr;
     const bool passes = plan_.screens_runs ? values_pass(actual, expected, bounds)
@@ -67,7 +62,7 @@ std::int64_t Worker::skim_run(std::int64_t begin, std::int64_t end) {
 }
 
 bool Worker::values_pass(const std::byte* actual, const std::byte* expected, const double* bounds) {
-  const Codes codes = reader_.as_codes(actual, expected, kBlockWords);
+  const Codes codes = plan_.codes_at(actual, expected);
   const Criterion& criterion = plan_.rule.criterion;
   const Envelope& envelope = evaluator_.envelope(plan_.rule);
   if (plan_.dot_product) {
@@ -76,8 +71,11 @@ bool Worker::values_pass(const std::byte* actual, const std::byte* expected, con
     recorder_.record_dot_errors(sums);
     return true;
   }
-  return (plan_.skim && kernels_.skim(*plan_.skim, codes, kBlockWords)) ||
-         (plan_.wide_skim && kernels_.skim_wide(*plan_.wide_skim, codes, bounds)) ||
+  const auto skim = [&] {
+    return plan_.wide_skim ? kernels_.skim_wide(*plan_.wide_skim, codes, bounds)
+                           : plan_.skims && kernels_.skim(evaluator_.skim(), codes);
+  };
+  return in_float32_.succeeds(skim) ||
          !any(~kernels_.screen(criterion, envelope, codes, bounds, kBlockWords));
 }
 

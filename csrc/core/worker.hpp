@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "core/backoff.hpp"
 #include "core/block_reader.hpp"
 #include "core/evaluator.hpp"
 #include "core/plan.hpp"
@@ -36,6 +37,7 @@ class Worker {
   BlockReader reader_;
   Evaluator evaluator_;
   Recorder recorder_;
+  Backoff by_pages_, in_float32_;
   bool failures_are_dense_ = false;  // In the last block.
 };
 

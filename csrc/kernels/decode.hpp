@@ -122,27 +122,6 @@ bool decode(const Format& format, const std::byte* codes, int words, double* val
   }
 }
 
-// With its fields moved into place, a code is a float16 that is 2^(14 + min_exponent) too small.
-void widen_float8(const Format& format, const std::byte* __restrict codes, int words,
-                  std::uint16_t* __restrict halves) {
-  using Halves = std::int16_t __attribute__((vector_size(sizeof(simd::Vector))));
-  constexpr std::int16_t kSign = INT16_MIN, kNan = 0x7e00;
-  const bool is_fnuz = format.specials == Specials::kNanAtNegativeZero;
-  const int shift = format.fraction_bits - 2;
-  // The largest magnitude that means the same in float16, if the code is in the high byte.
-  const std::int16_t last = (shift ? (is_fnuz ? 0x7f : 0x7e) : (is_fnuz ? 0x7b : 0x7c)) << 8;
-  const std::int16_t lone_nan = is_fnuz ? kSign : 1;
-
-  for (int lane = 0; lane < words * kWordLanes; lane += sizeof(Halves) / 2) {
-    if (lane % 64 == 0) prefetch_stream(codes + lane);
-    const Halves code = __builtin_bit_cast(Halves, simd::load_as_high_bytes(codes + lane));
-    const Halves magnitude = code & INT16_MAX;
-    const Halves is_odd = (magnitude > last) | (code == lone_nan);
-    const Halves half = (code & kSign) | (shift ? magnitude >> 1 : magnitude) | (is_odd & kNan);
-    __builtin_memcpy(halves + lane, &half, sizeof half);
-  }
-}
-
 void split_complex(const double* __restrict interleaved, int words, double* __restrict real,
                    double* __restrict imaginary) {
   for (int lane = 0; lane < words * kWordLanes; ++lane) {

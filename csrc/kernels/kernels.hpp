@@ -117,13 +117,22 @@ struct Pairs {
   const double* outward = nullptr;     // Rounded away from zero: for verdicts.
 };
 
-// The formats that the screen widens as it reads them, which saves a pass.
-enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16, kScaledFloat16 };
+// The formats that the fast paths read as they are stored.
+enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16, kFloat8 };
+
+// How a code of 8 bits, in the high byte of 16, becomes a float16 that is `scale` times too small.
+struct Float8 {
+  int shift;
+  std::int16_t kept;      // The bits to keep after the shift.
+  std::int16_t last;      // The largest magnitude for which that holds.
+  std::int16_t lone_nan;  // One more code for which it does not.
+  float scale;
+};
 
 struct Side {
   const std::byte* codes;
   Encoding encoding = Encoding::kFloat64;
-  double scale = 1;  // What a kScaledFloat16 is multiplied by.
+  Float8 float8 = {};
 };
 
 // A block as the screen takes it. `expected` is float64 or, outside TOSA, float32 or like `actual`.
@@ -154,16 +163,20 @@ struct Sieve {
   double ordinary_error;
 };
 
-// An error passes if, in float32, it is below
-//   factor * max(2^ilog2(e), floor)   for a non-zero e, if `in_ulps`;
-//   factor * |e| + floor              otherwise.
+// An error needs no closer look if, in float32, it is below
+//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))   the envelope,
+//   rtol * |e| + atol                                                    the allowance, or both.
 struct Skim {
-  bool in_ulps;
-  float factor;
-  float floor;
+  enum class Terms { kEnvelope, kAllowance, kBoth };
+  static constexpr float kRounding = 0x1.01p-24f;  // A float64 moves by less than this share.
+  Terms terms;
+  float absolute, relative, per_binade, floor;
+  float rtol, atol;
+  float exempt;  // A value under test to which `relative` does not apply: zero, or NaN for none.
 };
 
-// For a narrow float against float64. With e rounded to float32, an error passes if it is below
+// For a verdict alone, on a narrow float against float64. With e rounded to float32, an error
+// passes if it is below
 //   (factor - kRounding) * max(2^ilog2(e), floor)      for a non-zero e, if `in_ulps`;
 //   (factor * bound - kRounding) * max(|e|, floor)     otherwise.
 struct WideSkim {
@@ -232,17 +245,16 @@ struct Kernels {
   // Converts codes to doubles. Returns false if one is out of the ordinary: a code with stray
   // bits, or an integer beyond 2^50, whose differences a double may not hold.
   bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
-  // Makes kScaledFloat16 of an 8-bit float. A code that does not fit becomes NaN.
-  void (*widen_float8)(const Format&, const std::byte* codes, int words, std::uint16_t* halves);
   void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
   // Whether two runs of 64-byte lines are equal.
   bool (*same_lines)(const std::byte*, const std::byte*, int lines);
 
-  // Whether all of a block surely passes. Both sides have one encoding, narrower than float64.
+  // Whether two runs of 64-byte lines surely pass.
   bool (*are_neighbours)(const Neighbours&, const std::byte* actual, const std::byte* expected,
                          int lines);
+  // Whether all of a whole block does.
   bool (*skim_wide)(const WideSkim&, const Codes&, const double* bounds);
-  bool (*skim)(const Skim&, const Codes&, int words);
+  bool (*skim)(const Skim&, const Codes&);
 
   int (*count)(const LaneSet&);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
@@ -252,9 +264,11 @@ struct Kernels {
   LaneSet (*screen)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
                     int words);
 
-  // The lanes that surely fail, and change nothing else in a report. Not for the formulas of TOSA.
+  // Whether the screen clears a whole block. If so, it also gives what sum_dot_errors would.
   bool (*screen_dot_product)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
                              ErrorSums&);
+
+  // The lanes that surely fail, and change nothing else in a report. Not for the formulas of TOSA.
   LaneSet (*sift)(const Criterion&, const Sieve&, const Codes&, const double* bounds, int words);
 
   // Over the scaled errors of a dot product that pass, added in the same order on every CPU.

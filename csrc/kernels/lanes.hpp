@@ -31,11 +31,13 @@ struct Doubles {
   simd::Vector raw;
 };
 
-inline Doubles load(const void* values) {
-  simd::Vector vector;
-  __builtin_memcpy(&vector, values, sizeof vector);
+template <typename Vector>
+inline Vector load_as(const void* bytes) {
+  Vector vector;
+  __builtin_memcpy(&vector, bytes, sizeof vector);
   return vector;
 }
+inline Doubles load(const void* values) { return load_as<simd::Vector>(values); }
 inline void store(double* values, Doubles x) { __builtin_memcpy(values, &x.raw, sizeof x.raw); }
 
 inline Doubles operator+(Doubles x, Doubles y) { return x.raw + y.raw; }
@@ -68,6 +70,12 @@ constexpr std::uint64_t kExponentField = std::uint64_t{0x7ff} << 52;
 inline Bits bits_of(Doubles x) { return __builtin_bit_cast(Bits, x.raw); }
 inline Doubles with_bits(Bits bits) { return __builtin_bit_cast(simd::Vector, bits); }
 
+inline bool is_zero(Bits bits) {
+  std::uint64_t any = 0;
+  for (int i = 0; i < kLanes; ++i) any |= bits[i];
+  return any == 0;
+}
+
 inline Doubles abs(Doubles x) { return with_bits(bits_of(x) & ~kSignBit); }
 inline Mask is_finite(Doubles x) { return abs(x) <= DBL_MAX; }
 
@@ -96,15 +104,16 @@ template <typename Visit>
   for (int lane = 0; lane < words * kWordLanes; lane += kLanes) visit(lane);
 }
 
+constexpr int kStepLanes = 32;  // A cache line of 16-bit codes.
+
 // Gathers the masks that test(step, offset) returns for the vector at lane step + offset. Steps are
 // unrolled, so the offset is a constant.
 template <typename Test>
 [[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test) {
-  constexpr int kStepLanes = 16;
   LaneSet set{};
   for (int step = 0; step < words * kWordLanes; step += kStepLanes) {
-    std::uint16_t bits = 0;
-#pragma GCC unroll 8
+    std::uint32_t bits = 0;
+#pragma GCC unroll 16
     for (int i = 0; i < kStepLanes; i += kLanes) bits |= simd::to_bits(test(step, i).raw) << i;
     __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + step / 8, &bits, sizeof bits);
   }
@@ -122,9 +131,6 @@ inline void prefetch_at(const void* address, int bytes_ahead) {
   const auto ahead = reinterpret_cast<std::uintptr_t>(address) + bytes_ahead;
   __builtin_prefetch(reinterpret_cast<const void*>(ahead));
 }
-
-// For operands that are read side by side. Reaching further was slower with three of them.
-inline void prefetch_stream(const void* address) { prefetch_at(address, 1024); }
 
 // Asks for memory that a later block will read. The hardware's prefetcher falls behind when the
 // operands of a block are read one after the other.

@@ -3,31 +3,17 @@
 #pragma once
 
 #include "kernels/formulas.hpp"
+#include "kernels/stream.hpp"
 #include "kernels/sums.hpp"
 #include "kernels/tosa.hpp"
 
 namespace ulpcheck {
 namespace {
 
-template <Encoding kEncoding>
-[[gnu::always_inline]] inline Doubles stream(const Side& side, int lane, int offset) {
-  constexpr int kBytes = kEncoding == Encoding::kFloat64   ? 8
-                         : kEncoding == Encoding::kFloat32 ? 4
-                                                           : 2;
-  const std::byte* codes = side.codes + (lane + offset) * kBytes;
-  if constexpr (kEncoding == Encoding::kScaledFloat16)
-    return simd::load_float16(codes) * side.scale;
-  if (offset * kBytes % 64 == 0) prefetch_stream(codes);
-  if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
-  if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
-  if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
-  return load(codes);
-}
-
 template <Formula kFormula>
 [[gnu::always_inline]] inline Doubles stream_bound(const double* bounds, int lane, int offset) {
   if constexpr (!reads_bounds(kFormula)) return 0.0;
-  return stream<Encoding::kFloat64>({reinterpret_cast<const std::byte*>(bounds)}, lane, offset);
+  return stream<Encoding::kFloat64>(side_of(bounds), lane, offset);
 }
 
 // The limit is finite whatever NaNs arise, because `absolute` comes last.
@@ -96,7 +82,9 @@ struct DotScreen {
     Mask cleared = uniform(true);
     double sums[2];
     add_up<2>(kBlockWords, sums, [&](int lane, auto add) {
-      const Doubles actual = stream<kActual>(codes.actual, lane, 0);
+      // Float8 is read in whole vectors of codes, which must not reach past the block.
+      const int offset = kActual == Encoding::kFloat8 ? lane % kStepLanes : 0;
+      const Doubles actual = stream<kActual>(codes.actual, lane - offset, offset);
       const Doubles expected = stream<kExpected>(codes.expected, lane, 0);
       const Doubles bound = stream_bound<kFormula>(bounds, lane, 0);
       cleared = cleared & clears<kFormula>(criterion, envelope, actual, expected, bound) &
@@ -152,13 +140,12 @@ auto for_expected(const Codes& codes) {
 template <typename Kernel, Formula kFirst, Formula kLast>
 auto compiled_for(const Criterion& criterion, const Codes& codes) {
   return for_formula<kFirst, kLast>(criterion.tolerance.formula, [&]<Formula kFormula>() {
-    using enum Encoding;
+    const auto choose = [&]<Encoding kActual>() {
+      return for_expected<Kernel, kFormula, kActual>(codes);
+    };
     const Encoding actual = codes.actual.encoding;
-    return actual == kFloat32         ? for_expected<Kernel, kFormula, kFloat32>(codes)
-           : actual == kBfloat16      ? for_expected<Kernel, kFormula, kBfloat16>(codes)
-           : actual == kFloat16       ? for_expected<Kernel, kFormula, kFloat16>(codes)
-           : actual == kScaledFloat16 ? for_expected<Kernel, kFormula, kScaledFloat16>(codes)
-                                      : for_expected<Kernel, kFormula, kFloat64>(codes);
+    return actual == Encoding::kFloat64 ? choose.template operator()<Encoding::kFloat64>()
+                                        : for_narrow(actual, choose);
   });
 }
 

@@ -1,7 +1,8 @@
-// The fastest paths, for two sides of one type. They answer for a whole block, and measure nothing.
+// The screen in float32, where a vector holds twice as many. It answers for a whole block.
+// core/envelope.cpp says why its limits are safe.
 #pragma once
 
-#include "kernels/lanes.hpp"
+#include "kernels/stream.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -9,123 +10,102 @@ namespace {
 using simd::Floats;
 using Words = std::int32_t __attribute__((vector_size(sizeof(Floats))));
 
-template <typename Vector>
-inline Vector load_as(const std::byte* bytes) {
-  Vector vector;
-  __builtin_memcpy(&vector, bytes, sizeof vector);
-  return vector;
-}
-
-inline bool is_zero(Bits bits) {
-  std::uint64_t any = 0;
-  for (int i = 0; i < kLanes; ++i) any |= bits[i];
-  return any == 0;
-}
-
-// This and are_neighbours do so little that they are faster with no prefetch.
-bool same_lines(const std::byte* x, const std::byte* y, int lines) {
-  if (__builtin_memcmp(x, y, 16) != 0) return false;  // Most blocks that differ end here.
-  Bits differing{};
-  for (int line = 0; line < 64 * lines; line += 64) {
-    for (int at = line; at < line + 64; at += sizeof differing) {
-      differing |= load_as<Bits>(x + at) ^ load_as<Bits>(y + at);
-    }
-  }
-  return is_zero(differing);
-}
-
-template <typename Code>
-bool are_neighbours_as(const Neighbours limits, const std::byte* actual, const std::byte* expected,
-                       int lines) {
-  typedef Code Vector __attribute__((vector_size(sizeof(Floats))));
-  constexpr Code kMagnitude = static_cast<Code>(~Code{}) >> 1;
-  const auto max = [](Vector x, Vector y) { return x > y ? x : y; };
-  Vector furthest{}, highest{}, lowest = ~Vector{};
-  for (int line = 0; line < 64 * lines; line += 64) {
-    for (int at = line; at < line + 64; at += sizeof(Vector)) {
-      const Vector x = load_as<Vector>(actual + at), y = load_as<Vector>(expected + at);
-      const Vector magnitude = y & kMagnitude, unless_equal = x == y ? ~Vector{} : magnitude;
-      furthest = max(furthest, x - y + 1);
-      highest = max(highest, magnitude);
-      lowest = unless_equal < lowest ? unless_equal : lowest;
-    }
-  }
-  const auto beyond = (furthest > 2) | (highest > static_cast<Code>(limits.last)) |
-                      (lowest < static_cast<Code>(limits.first));
-  return is_zero(__builtin_bit_cast(Bits, beyond));
-}
-
-bool are_neighbours(const Neighbours& limits, const std::byte* actual, const std::byte* expected,
-                    int lines) {
-  const auto run =
-      limits.bytes == 1 ? are_neighbours_as<std::uint8_t> : are_neighbours_as<std::uint16_t>;
-  return run(limits, actual, expected, lines);
-}
+constexpr int kFloatLanes = 2 * kLanes;
 
 inline Floats keep_bits(Floats x, std::int32_t mask) {
   return __builtin_bit_cast(Floats, __builtin_bit_cast(Words, x) & mask);
 }
-
-// All ones in the lanes that surely pass. The strict comparison keeps infinities out.
-template <bool kInUlps>
-[[gnu::always_inline]] inline Words skim_vector(const Skim& skim, Floats actual, Floats expected) {
-  const Floats error = keep_bits(actual - expected, INT32_MAX);
-  const Floats magnitude = keep_bits(expected, INT32_MAX);
-  Floats limit = magnitude * skim.factor + skim.floor;
-  if constexpr (kInUlps) {
-    const Floats unit = simd::max(keep_bits(expected, 0x7f800000), Floats{} + skim.floor);
-    limit = simd::min(unit, magnitude * 0x1p30f) * skim.factor;  // Zero at a zero reference.
-  }
-  return (error < limit) | (actual == expected);
+inline Floats abs(Floats x) { return keep_bits(x, INT32_MAX); }
+inline Floats binade(Floats x) { return keep_bits(x, 0x7f800000); }
+inline Floats nan_where(Words mask, Floats x) {
+  return __builtin_bit_cast(Floats, __builtin_bit_cast(Words, x) | mask);
 }
+inline Floats repeated(float x) { return Floats{} + x; }
 
-template <bool kInUlps, Encoding kEncoding>
-bool skim_by(const Skim skim, const std::byte* actual, const std::byte* expected, int words) {
-  constexpr int kBytes = kEncoding == Encoding::kFloat32 ? 4 : 2;
-  constexpr bool kIsHalf = kBytes == 2 && kEncoding != Encoding::kBfloat16;
+// Whether test(step, offset) gives all ones for each vector of a block.
+template <typename Test>
+[[gnu::always_inline]] inline bool all_of_block(Test test) {
   Words cleared = ~Words{};
-  for (int line = 0; line < words * kWordLanes * kBytes; line += 64) {
-    if constexpr (kEncoding != Encoding::kScaledFloat16) {
-      prefetch_stream(actual + line);
-      prefetch_stream(expected + line);
-    }
+  for (int step = 0; step < kBlockLanes; step += kStepLanes) {
 #pragma GCC unroll 8
-    for (int i = 0; i < 64; i += sizeof(Floats) / (kIsHalf ? 2 : 1)) {
-      const std::byte *x = actual + line + i, *y = expected + line + i;
-      if constexpr (kIsHalf) {
-        cleared &=
-            skim_vector<kInUlps>(skim, simd::float16_as_floats(x), simd::float16_as_floats(y));
-      } else if constexpr (kEncoding == Encoding::kFloat32) {
-        cleared &= skim_vector<kInUlps>(skim, load_as<Floats>(x), load_as<Floats>(y));
-      } else {  // The order of the lanes does not matter, so each word gives its two halves.
-        const auto high = [](const std::byte* at) {
-          return keep_bits(load_as<Floats>(at), ~0xffff);
-        };
-        const auto low = [](const std::byte* at) {
-          using Unsigned = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
-          return __builtin_bit_cast(Floats, load_as<Unsigned>(at) << 16);
-        };
-        cleared &= skim_vector<kInUlps>(skim, high(x), high(y));
-        cleared &= skim_vector<kInUlps>(skim, low(x), low(y));
-      }
-    }
+    for (int offset = 0; offset < kStepLanes; offset += kFloatLanes) cleared &= test(step, offset);
   }
   return is_zero(~__builtin_bit_cast(Bits, cleared));
 }
 
-template <bool kInUlps>
-auto skim_for(Encoding encoding) {
-  using enum Encoding;
-  return encoding == kFloat32    ? skim_by<kInUlps, kFloat32>
-         : encoding == kBfloat16 ? skim_by<kInUlps, kBfloat16>
-         : encoding == kFloat16  ? skim_by<kInUlps, kFloat16>
-                                 : skim_by<kInUlps, kScaledFloat16>;
+// The strict comparison keeps infinities out, whatever the limit.
+template <Skim::Terms kTerms, Encoding kActual, Encoding kExpected>
+bool skim_by(const Skim skim, const Codes codes) {
+  return all_of_block([&](int step, int offset) {
+    const Floats actual = stream_floats<kActual>(codes.actual, step, offset);
+    const Floats expected = stream_floats<kExpected>(codes.expected, step, offset);
+    Floats error = abs(actual - expected), magnitude = abs(expected);
+    if constexpr (kExpected == Encoding::kFloat64) {
+      const Floats rounding = magnitude * Skim::kRounding + FLT_MIN;
+      error += rounding;
+      magnitude -= rounding;
+    }
+    Floats limit = kTerms == Skim::Terms::kEnvelope ? repeated(skim.absolute)
+                                                    : magnitude * skim.rtol + skim.atol;
+    if constexpr (kTerms == Skim::Terms::kBoth) limit = simd::min(repeated(skim.absolute), limit);
+    if constexpr (kTerms != Skim::Terms::kAllowance) {
+      const Floats in_ulps = simd::max(binade(magnitude) * skim.per_binade, repeated(skim.floor));
+      Floats relative = magnitude * skim.relative;
+      if constexpr (kActual == Encoding::kFloat16 || kActual == Encoding::kFloat8) {
+        relative = nan_where(actual == skim.exempt, relative);  // These often underflow.
+      }
+      limit = simd::min(relative, simd::min(in_ulps, limit));
+    }
+    if constexpr (kExpected == Encoding::kFloat64) return error < limit;
+    return (error < limit) | (actual == expected);
+  });
 }
 
-bool skim(const Skim& limits, const Codes& codes, int words) {
-  const Encoding encoding = codes.actual.encoding;
-  const auto run = limits.in_ulps ? skim_for<true>(encoding) : skim_for<false>(encoding);
-  return run(limits, codes.actual.codes, codes.expected.codes, words);
+template <bool kInUlps, Encoding kActual>
+bool skim_wide_by(const WideSkim skim, const Codes codes, const double* bounds) {
+  const Floats floor = repeated(skim.floor);
+  return all_of_block([&](int step, int offset) {
+    const Floats actual = stream_floats<kActual>(codes.actual, step, offset);
+    const Floats expected = stream_floats<Encoding::kFloat64>(codes.expected, step, offset);
+    const Floats error = abs(actual - expected), magnitude = abs(expected);
+    if constexpr (kInUlps) {
+      // The reference may have been rounded up into the next binade.
+      const Floats unit = simd::max(binade(magnitude * (1 - 0x1p-23f)), floor);
+      const Floats limit =
+          simd::min(unit, magnitude * 0x1p30f) * (skim.factor - WideSkim::kRounding);
+      return (error < limit) | (actual == expected);
+    } else {
+      const Floats bound = stream_floats<Encoding::kFloat64>(side_of(bounds), step, offset);
+      const Floats factor = simd::min(repeated(0x1p20f), bound) * skim.factor - WideSkim::kRounding;
+      return (factor > 0) & ((error < simd::max(magnitude, floor) * factor) | (actual == expected));
+    }
+  });
+}
+
+template <Encoding kActual, Encoding kExpected>
+auto skim_for(Skim::Terms terms) {
+  using enum Skim::Terms;
+  return terms == kEnvelope    ? skim_by<kEnvelope, kActual, kExpected>
+         : terms == kAllowance ? skim_by<kAllowance, kActual, kExpected>
+                               : skim_by<kBoth, kActual, kExpected>;
+}
+
+bool skim(const Skim& limits, const Codes& codes) {
+  const auto run = for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
+    using enum Encoding;
+    const Encoding expected = codes.expected.encoding;
+    return expected == kFloat64   ? skim_for<kActual, kFloat64>(limits.terms)
+           : expected == kFloat32 ? skim_for<kActual, kFloat32>(limits.terms)
+                                  : skim_for<kActual, kActual>(limits.terms);
+  });
+  return run(limits, codes);
+}
+
+bool skim_wide(const WideSkim& limits, const Codes& codes, const double* bounds) {
+  const auto run = for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
+    return limits.in_ulps ? skim_wide_by<true, kActual> : skim_wide_by<false, kActual>;
+  });
+  return run(limits, codes, bounds);
 }
 
 }  // namespace

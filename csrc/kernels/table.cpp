@@ -2,12 +2,12 @@
 // is in an anonymous namespace, so the table below is the one symbol that leaves it.
 #include "kernels/decode.hpp"
 #include "kernels/judge.hpp"
+#include "kernels/match.hpp"
 #include "kernels/measure.hpp"
 #include "kernels/rank.hpp"
 #include "kernels/screen.hpp"
 #include "kernels/select.hpp"
 #include "kernels/skim.hpp"
-#include "kernels/skim_wide.hpp"
 #include "kernels/sums.hpp"
 
 namespace ulpcheck {
@@ -15,7 +15,6 @@ namespace ulpcheck {
 constinit const Kernels ULPCHECK_TABLE = {
     .isa = ULPCHECK_ISA_NAME,
     .decode = decode,
-    .widen_float8 = widen_float8,
     .split_complex = split_complex,
     .same_lines = same_lines,
     .are_neighbours = are_neighbours,

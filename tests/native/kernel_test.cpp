@@ -4,6 +4,7 @@
 // which must be the same on every CPU.
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -230,6 +231,71 @@ bool short_cuts_agree(const Kernels& kernels, const Format& format) {
   return mismatches(Goal::kMismatches) == mismatches(Goal::kReport);
 }
 
+// A whole block of one pair may be skimmed in float32, and the pair alone may not. The rule's limit
+// and the figures so far are out of the way, or lie close to the pair's own error.
+bool skim_agrees(const Kernels& kernels, const Format& format, const Format& reference) {
+  const auto block_of = [](const void* code, int bytes) {
+    std::vector<std::byte> block(kBlockLanes * bytes);
+    for (int lane = 0; lane < kBlockLanes; ++lane) std::memcpy(&block[lane * bytes], code, bytes);
+    return block;
+  };
+  const auto close_to = [](double x) {
+    const double step = pick({0.0, 0.0, 0x1p-52, 0x1p-30, 0x1p-24, 0x1p-23, 0x1p-19});
+    return x * (1 + step * pick({-1.0, 1.0}));
+  };
+  const std::uint64_t any_code = random_bits() >> (64 - format.bits);
+  const std::uint64_t code = pick({any_code, any_code, any_code % 4, any_code & ~std::uint64_t{7}});
+  const std::uint64_t other = code + pick<std::uint64_t>({1, 2, 3, -1ull, -2ull, any_code / 3});
+  const std::vector<std::byte> actual = block_of(&code, format.bytes);
+  double values[kWordLanes];
+  kernels.decode(format, actual.data(), 1, values);
+  const double edge = edge_value(format), unit = ulp(format, std::isfinite(*values) ? *values : 1);
+  const double wide =
+      close_to(pick({edge, *values + unit / 2, *values - unit, *values + unit / 3}));
+  const float single = static_cast<float>(std::clamp<double>(wide, -FLT_MAX, FLT_MAX));
+  const void* stored = &reference == &format  ? &other
+                       : reference.bytes == 8 ? static_cast<const void*>(&wide)
+                                              : &single;
+  const std::vector<std::byte> expected = block_of(stored, reference.bytes);
+
+  Rule rule = exact_rule(false, true);
+  Request request;
+  request.actual = view(actual.data(), format);
+  request.expected = view(expected.data(), reference);
+  request.rule = &rule;
+  const auto over = [&](std::int64_t length) {
+    request.shape = request.actual.shape = request.expected.shape = {length};
+    return compare(request, {kernels, 1, {}});
+  };
+  const Figures own = over(1).figures;
+  const auto limit = [&](double x) { return close_to(x * pick({1.0, 1.0, 2.0, 1e9})); };
+  const double n = limit(own.max_ulp_error), rtol = limit(own.max_rel_error),
+               atol = limit(own.max_abs_error);
+  const Underflow mode = pick({Underflow::kStrict, Underflow::kBand});
+  rule = pick({ulp_rule(n, n, mode, true), close_rule(rtol, 0, true), close_rule(0, atol, true),
+               close_rule(rtol / 2, atol / 2, true)});
+  request.figures_so_far = {limit(own.max_abs_error), limit(own.max_rel_error),
+                            limit(own.max_ulp_error), close_to(0.5)};
+  request.measures_tolerance_used = pick({false, false, true});
+  request.goal = pick({Goal::kReport, Goal::kReport, Goal::kMismatches});
+
+  const Summary alone = over(1), whole = over(kBlockLanes);
+  return whole.mismatches == alone.mismatches * kBlockLanes &&
+         std::memcmp(&whole.figures, &alone.figures, sizeof(Figures)) == 0;
+}
+
+bool fast_paths_agree(const Kernels& kernels, const Format& format) {
+  for (int round = 0; round < 100; ++round) {
+    if (!short_cuts_agree(kernels, format)) return false;
+  }
+  const bool is_skimmed = is_float(format) && format.bits >= 8 && format.bits < 64;
+  for (int round = 0; is_skimmed && round < 6000; ++round) {
+    if (!skim_agrees(kernels, format, *pick({&format, find_format("float32"), &formats()[0]})))
+      return false;
+  }
+  return true;
+}
+
 // Enough for several threads, with all that they must merge, and in two orders.
 void digest_threads(const Kernels& kernels, Digest& digest) {
   constexpr std::int64_t kRows = 1031, kColumns = 1543;
@@ -271,11 +337,9 @@ int main() {
   }
   digest_threads(kernels, digest);
   for (const Format& format : formats()) {
-    for (int round = 0; round < 100; ++round) {
-      if (short_cuts_agree(kernels, format)) continue;
-      std::fprintf(stderr, "%s: a short cut gave another verdict\n", format.name);
-      return 1;
-    }
+    if (fast_paths_agree(kernels, format)) continue;
+    std::fprintf(stderr, "%s: a fast path gave another result\n", format.name);
+    return 1;
   }
   std::printf("digest %016llx\n", digest.value());
   return screen_is_conservative(kernels) ? 0 : 1;

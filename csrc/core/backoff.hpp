@@ -1,0 +1,29 @@
+// Puts off a short cut that keeps failing, so that it costs little on data that it does not suit.
+#pragma once
+
+#include <algorithm>
+
+namespace ulpcheck {
+
+class Backoff {
+ public:
+  // Whether attempt() was called and returned true. Each miss in a row doubles the calls skipped.
+  template <typename Attempt>
+  bool succeeds(Attempt attempt) {
+    if (to_skip_ > 0) {
+      --to_skip_;
+      return false;
+    }
+    const bool succeeded = attempt();
+    to_skip_ = succeeded ? 0 : next_pause_;
+    next_pause_ = succeeded ? 0 : std::min(2 * next_pause_ + 1, kLongestPause);
+    return succeeded;
+  }
+
+ private:
+  static constexpr int kLongestPause = 127;
+  int to_skip_ = 0;
+  int next_pause_ = 0;
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,79 @@
+// Reads a side as it is stored, and widens it on the way, which saves a pass.
+// Loops go in unrolled steps of kStepLanes, so the offset within a step is a constant.
+#pragma once
+
+#include "kernels/lanes.hpp"
+
+namespace ulpcheck {
+namespace {
+
+// On AMD's Zen 4, one distance for all widths is a tenth slower, and 4,096 bytes up to a third.
+constexpr int kAheadInFloat64 = 2048, kAheadInNarrower = 384;
+
+inline Side side_of(const double* values) { return {reinterpret_cast<const std::byte*>(values)}; }
+
+// A code that means something else as a float16 becomes NaN, which no fast path passes.
+template <auto load_float16>
+[[gnu::always_inline]] inline auto load_float8(const Side& side, int step, int offset) {
+  using Halves = std::int16_t __attribute__((vector_size(sizeof(simd::Vector))));
+  constexpr int kCount = sizeof(Halves) / 2;
+  const Float8& format = side.float8;
+  const std::byte* codes = side.codes + step + offset / kCount * kCount;
+  const Halves code = __builtin_bit_cast(Halves, simd::load_as_high_bytes(codes));
+  const Halves is_odd = ((code & INT16_MAX) > format.last) | (code == format.lone_nan);
+  const Halves halves = ((code >> format.shift) & format.kept) | is_odd;
+  return load_float16(reinterpret_cast<const std::byte*>(&halves) + offset % kCount * 2);
+}
+
+// Where `kCount` codes lie. Each cache line that they begin is prefetched.
+template <Encoding kEncoding, int kCount>
+[[gnu::always_inline]] inline const std::byte* locate(const Side& side, int step, int offset) {
+  using enum Encoding;
+  constexpr int kBytes = kEncoding == kFloat64   ? 8
+                         : kEncoding == kFloat32 ? 4
+                         : kEncoding == kFloat8  ? 1
+                                                 : 2;
+  const std::byte* codes = side.codes + (step + offset) * kBytes;
+  for (int at = 0; offset * kBytes % 64 == 0 && at < kCount * kBytes; at += 64) {
+    prefetch_at(codes + at, kBytes == 8 ? kAheadInFloat64 : kAheadInNarrower);
+  }
+  return codes;
+}
+
+template <Encoding kEncoding>
+[[gnu::always_inline]] inline Doubles stream(const Side& side, int step, int offset) {
+  const std::byte* codes = locate<kEncoding, kLanes>(side, step, offset);
+  if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
+  if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
+  if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
+  if constexpr (kEncoding == Encoding::kFloat8) {
+    return load_float8<simd::load_float16>(side, step, offset) * double{side.float8.scale};
+  }
+  return load(codes);
+}
+
+// Twice as many lanes. It is exact, but for float64.
+template <Encoding kEncoding>
+[[gnu::always_inline]] inline simd::Floats stream_floats(const Side& side, int step, int offset) {
+  const std::byte* codes = locate<kEncoding, 2 * kLanes>(side, step, offset);
+  if constexpr (kEncoding == Encoding::kFloat32) return load_as<simd::Floats>(codes);
+  if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
+  if constexpr (kEncoding == Encoding::kFloat16) return simd::float16_as_floats(codes);
+  if constexpr (kEncoding == Encoding::kFloat8) {
+    return load_float8<simd::float16_as_floats>(side, step, offset) * side.float8.scale;
+  }
+  return simd::narrow(load(codes).raw, load(codes + sizeof(simd::Vector)).raw);
+}
+
+// Returns choose<encoding>(), for any but float64.
+template <typename Choose>
+auto for_narrow(Encoding encoding, Choose choose) {
+  using enum Encoding;
+  return encoding == kFloat32    ? choose.template operator()<kFloat32>()
+         : encoding == kBfloat16 ? choose.template operator()<kBfloat16>()
+         : encoding == kFloat16  ? choose.template operator()<kFloat16>()
+                                 : choose.template operator()<kFloat8>();
+}
+
+}  // namespace
+}  // namespace ulpcheck
