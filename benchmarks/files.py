@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
@@ -16,6 +17,13 @@ from huggingface_hub import hf_hub_download
 
 import ulpcheck as uc
 from timing import Target, best_times, conclude
+
+SIDES = [
+    ("float32", "float64"),
+    ("float32", "float32"),
+    ("float16", "float32"),
+    ("bfloat16", "float32"),
+]
 
 # A child that a large process forks inherits its peak, so the command reports its own.
 MEASURED = """
@@ -45,11 +53,13 @@ def speed(folder: Path) -> Iterator[Target]:
         "| format | sides | reading, GB/s | default threads | one thread |\n|---|---|---|---|---|"
     )
     for suffix, write in writers.items():
-        for types in ("float32", "float64"), ("float16", "float32"):
-            paths = [folder / f"{name}.{suffix}" for name in types]
-            for path, name in zip(paths, types, strict=True):
-                write(path, reference.astype(name))
-            calls = [functools.partial(uc.compare, *paths, uc.Ulp(1), threads=n) for n in (None, 1)]
+        for types in SIDES:
+            paths = [folder / f"{name}.{suffix}" for name in ("out", "ref")]
+            # Even sides of one type differ, so comparing bytes would not do.
+            write(paths[0], (reference * (1 + 2**-25)).astype(types[0]))
+            write(paths[1], reference.astype(types[1]))
+            compare = functools.partial(uc.compare, *paths, uc.Ulp(1), dtype=types[0])
+            calls = [functools.partial(compare, threads=threads) for threads in (None, 1)]
             assert calls[0]()
             readers = [functools.partial(read, paths, step) for step in (2**17, 2**20, 2**23)]
             usual, single, *reads = best_times([*calls, *readers], 7)

@@ -27,12 +27,28 @@ def config(flag):
     return Path(run("ulpcheck", "config", flag).strip())
 
 
-def test_the_api_from_c(tmp_path):
-    library, program = config("--library"), tmp_path / "test"
+def compiled(source, folder):
+    library, program = config("--library"), folder / "test"
     flags = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-pthread"]
     places = [f"-I{config('--include-dir')}", library, f"-Wl,-rpath,{library.parent}"]
-    run("cc", *flags, ROOT / "tests/native/c_api_test.c", *places, "-o", program)
+    run("cc", *flags, source, *places, "-o", program)
+    return program
+
+
+def test_the_api_from_c(tmp_path):
+    program = compiled(ROOT / "tests/native/c_api_test.c", tmp_path)
     assert run(program).split() == [uc.__version__, uc.isa()]
+
+
+def test_the_example_in_the_manual(tmp_path):
+    example = (ROOT / "docs/c-library.md").read_text().split("```c\n")[1].split("```")[0]
+    (source := tmp_path / "example.c").write_text(
+        "#include <stdio.h>\n#include <ulpcheck.h>\nint main(void) {\n"
+        "enum { rows = 1, columns = 2 };\n"
+        "float results[] = {1, 2};\ndouble references[] = {1, 3};\n"
+        f"{example.replace('stderr', 'stdout')}}}\n"
+    )
+    assert run(compiled(source, tmp_path)).startswith("FAIL: 1 of 2 elements")
 
 
 def test_the_example_harness_builds_with_find_package(tmp_path):

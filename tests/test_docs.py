@@ -1,26 +1,86 @@
 """The examples of the manual run, and print what it says."""
 
 import doctest
+import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import ml_dtypes
+import numpy as np
 import pytest
+
+from ulpcheck._cli import compare, suggest
+from ulpcheck._cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = "".join(page.read_text() for page in PAGES)
+
+
+def blocks(language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", MANUAL)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if ">>>" in p.read_text()], ids=lambda p: p.name)
 def test_the_sessions_on_a_page(page, in_tmp_path):
+    if ">>> import dask" in page.read_text():
+        pytest.importorskip("dask.array")
     assert doctest.testfile(str(page), module_relative=False).failed == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_on_a_page(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in titles]
+
+
+@pytest.mark.parametrize("source", blocks("python"), ids=lambda source: source[:30])
+def test_the_python_blocks(source, in_tmp_path):
+    if "onnx" in source:
+        onnx = pytest.importorskip("onnx")
+        graph = """<ir_version: 8, opset_import: ["": 17]>
+            net (float[batch, 4] x, float[4] mask) => (float[batch, 4] logits) {
+                hidden = Mul(x, mask)
+                logits = Relu(hidden)
+            }"""
+        onnx.save(onnx.parser.parse_model(graph), "model.onnx")
+    exec(source, names := {})
+    if "onnx" in source:
+        assert names["step"].output_shape("hidden") == (2, 8, 4)
+
+
+COMMANDS = re.findall(
+    r"(?m)^ *ulpcheck ((?:compare|suggest) .*)",
+    "".join([*blocks("sh"), compare._EPILOG, suggest._EPILOG]),
+)
+
+
+@pytest.mark.parametrize("command", sorted(set(COMMANDS)))
+def test_the_commands_pass_on_files_of_those_names(command, in_tmp_path):
+    image = np.linspace(1, 2, 24).reshape(1, 2, 3, 4)
+    for folder in "converted", "dumps", "golden":
+        Path(folder).mkdir()
+    np.save("out.npy", np.float32(image))
+    np.save("ref.npy", image)
+    image.astype(ml_dtypes.bfloat16).tofile("out.bin")
+    np.save("dumps/logits.npy", np.float32(image).transpose(0, 2, 3, 1))
+    np.save("golden/logits.npy", image)
+    np.save("converted/weight.npy", np.float32(image))
+    header = json.dumps(
+        {"weight": {"dtype": "F64", "shape": image.shape, "data_offsets": [0, image.nbytes]}}
+    ).encode()
+    Path("model.safetensors").write_bytes(
+        len(header).to_bytes(8, "little") + header + image.tobytes()
+    )
+    Path("rules.toml").write_text(*blocks("toml"))
+    assert main(shlex.split(command)) == 0
 
 
 def test_the_first_example():
