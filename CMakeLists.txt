@@ -96,6 +96,7 @@ if(ULPCHECK_JSON_INCLUDE)
     csrc/tosa/blocks.cpp
     csrc/tosa/config.cpp
     csrc/tosa/data_type.cpp
+    csrc/tosa/diagnostics.cpp
     csrc/tosa/files.cpp
     csrc/tosa/modes.cpp
     csrc/tosa/npy.cpp

@@ -6,6 +6,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/outcome.hpp"
+#include "tosa/diagnostics.hpp"
 #include "tosa/files.hpp"
 
 namespace ulpcheck {

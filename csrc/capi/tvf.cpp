@@ -5,6 +5,7 @@
 #include "core/cpu_allowance.hpp"
 #include "core/errors.hpp"
 #include "core/isa.hpp"
+#include "tosa/diagnostics.hpp"
 #include "tosa/verify.hpp"
 
 namespace ulpcheck::tosa {

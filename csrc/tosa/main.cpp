@@ -7,6 +7,7 @@
 #include "core/cpu_allowance.hpp"
 #include "core/errors.hpp"
 #include "core/isa.hpp"
+#include "tosa/diagnostics.hpp"
 #include "tosa/files.hpp"
 
 namespace ulpcheck::tosa {

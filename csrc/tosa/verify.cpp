@@ -6,7 +6,6 @@
 
 #include "core/errors.hpp"
 #include "core/fp_mode.hpp"
-#include "core/message.hpp"
 #include "tosa/blocks.hpp"
 #include "tosa/modes.hpp"
 
@@ -226,29 +225,6 @@ std::optional<Dims> packed_shape(const DataType& type, const Dims& shape) {
   Dims packed = shape;
   packed.back() = shape.back() / elements * (elements * bits / 8);
   return packed;
-}
-
-std::string printable(std::string_view text) {
-  std::string escaped;
-  for (const unsigned char byte : text) {
-    if (byte >= ' ' && byte <= '~') {
-      escaped += static_cast<char>(byte);
-    } else {
-      escaped += {'\\', 'x', "0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-    }
-  }
-  return escaped;
-}
-
-std::string diagnostics(const Result& result) {
-  const TensorConfig& config = result.config;
-  const std::string subject =
-      printable(sentence(config.name, " (", config.type->name, ", ", config.mode, "): "));
-  if (result.passed)
-    return result.warning.empty() ? "" : "warning: " + subject + result.warning + "\n";
-  if (!result.reason.empty()) return subject + printable(result.reason) + "\n";
-  return subject + describe(result.summary, result.statistics, result.actual, result.expected) +
-         "\n";
 }
 
 }  // namespace ulpcheck::tosa

@@ -42,8 +42,4 @@ Result verify(const OutputConfig& config, const Inputs& inputs, const Options& o
 // The shape in which a tensor of this type and shape is packed, if it can be.
 std::optional<Dims> packed_shape(const DataType& type, const Dims& shape);
 
-// For standard error. Empty for a plain pass. Control characters are escaped.
-std::string diagnostics(const Result& result);
-std::string printable(std::string_view text);
-
 }  // namespace ulpcheck::tosa

@@ -10,6 +10,7 @@
 #include "core/compare.hpp"
 #include "core/errors.hpp"
 #include "core/isa.hpp"
+#include "tosa/diagnostics.hpp"
 #include "tosa/npy.hpp"
 #include "tosa/verify.hpp"
 

@@ -14,6 +14,7 @@ from ulpcheck._base.tensors import Box, Piecewise, extents_of
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.pieces import pieces
 from ulpcheck._engine.threads import map_in_threads
+from ulpcheck._rules import Rule
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -49,6 +50,10 @@ class Tally(NamedTuple):
     has_reference_number: bool
     undefined: int = 0
 
+    @staticmethod
+    def of(outcome: _core.Outcome, rule: Rule) -> Tally:
+        return Tally(*outcome.unpack(rule._native))
+
     def passes(self, allowed_mismatches: int) -> bool:
         if self.mismatches > allowed_mismatches or self.cap_mismatches:
             return False
@@ -56,7 +61,7 @@ class Tally(NamedTuple):
 
 
 def run(job: Job) -> Tally:
-    return Tally(*outcome_of(job).unpack(job.rule._native))
+    return Tally.of(outcome_of(job), job.rule)
 
 
 def is_in_memory(job: Job) -> bool:

@@ -67,7 +67,7 @@ def outcome_anywhere(job: Job) -> _core.Outcome:
 
 
 def _run(job: Job) -> Tally:
-    return Tally(*outcome_anywhere(job).unpack(job.rule._native))
+    return Tally.of(outcome_anywhere(job), job.rule)
 
 
 def _with_undefined(tally: Tally, job: Job, mask: Piecewise) -> Tally:

@@ -57,7 +57,7 @@ class Failure(NamedTuple):
                     merged[number].merge(outcome)
                 else:
                     merged.append(outcome)
-        return [Tally(*x.unpack(rule._native)) for x, rule in zip(merged, rules, strict=True)]
+        return list(map(Tally.of, merged, rules))
 
 
 def failure_of(actual: Any, expected: Any, rule: Rule, stacklevel: int = 4) -> Failure | None:

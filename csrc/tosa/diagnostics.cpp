@@ -1,0 +1,31 @@
+#include "tosa/diagnostics.hpp"
+
+#include "core/errors.hpp"
+#include "core/message.hpp"
+
+namespace ulpcheck::tosa {
+
+std::string printable(std::string_view text) {
+  std::string escaped;
+  for (const unsigned char byte : text) {
+    if (byte >= ' ' && byte <= '~') {
+      escaped += static_cast<char>(byte);
+    } else {
+      escaped += {'\\', 'x', "0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+    }
+  }
+  return escaped;
+}
+
+std::string diagnostics(const Result& result) {
+  const TensorConfig& config = result.config;
+  const std::string subject =
+      printable(sentence(config.name, " (", config.type->name, ", ", config.mode, "): "));
+  if (result.passed)
+    return result.warning.empty() ? "" : "warning: " + subject + result.warning + "\n";
+  if (!result.reason.empty()) return subject + printable(result.reason) + "\n";
+  return subject + describe(result.summary, result.statistics, result.actual, result.expected) +
+         "\n";
+}
+
+}  // namespace ulpcheck::tosa
