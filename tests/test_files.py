@@ -234,11 +234,27 @@ def test_pickles_that_grow_without_end_are_refused():
 
 @pytest.mark.parametrize(
     "dtype",
-    ["f8", "f4", "f2", "i1", "u8", "?", "c8", "bfloat16", "float8_e5m2", "int4", "float4_e2m1fn"],
+    [
+        "f8",
+        "f4",
+        "f2",
+        "i1",
+        "u8",
+        "?",
+        "c8",
+        "bfloat16",
+        "float8_e5m2",
+        "int4",
+        "int2",
+        "float6_e2m3fn",
+        "float4_e2m1fn",
+    ],
 )
 @pytest.mark.parametrize("form", ["raw", "typed", "external"])
 def test_onnx_tensors(dtype, form):
     onnx = pytest.importorskip("onnx")
+    if dtype == "float6_e2m3fn" and not hasattr(onnx.TensorProto, "FLOAT6E2M3"):
+        pytest.skip("this onnx has no 6-bit floats")
     array = VALUES[:, :3, :3].astype(dtype)
     proto = onnx.numpy_helper.from_array(array, "x")
     if form == "typed":
@@ -249,6 +265,44 @@ def test_onnx_tensors(dtype, form):
         proto.ClearField("raw_data")
     onnx.save_tensor(proto, "x.pb")
     assert_holds("x.pb", array)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_onnx_integers_of_every_length_are_read_in_steps(dtype, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    monkeypatch.setattr("ulpcheck._files.varints._STEP", 23)
+    random = np.random.default_rng(0)
+    bits = random.integers(0, 2**64, (9, 31), np.uint64) >> random.integers(0, 64, 31, np.uint64)
+    array = bits.astype(dtype)
+    kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    onnx.save_tensor(onnx.helper.make_tensor("x", kind, array.shape, array), "x.pb")
+    assert_holds("x.pb", array)
+    assert uc.compare_all("x.pb", {"x": array.T}, uc.Exact(), permute=(1, 0)).passed
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (b":\3\1\2\3", "needs 16 bytes"),
+        (b":\3\1\2\x83", "cut off or too long"),
+        (b":\x0c\1" + b"\x80" * 10 + b"\1", "cut off or too long"),
+        (b"*\2\1\2", "has int32_data for int64"),
+    ],
+)
+def test_onnx_integers_that_do_not_fit(values, words):
+    pytest.importorskip("onnx")
+    Path("x.pb").write_bytes(b"\x08\2\x10\7" + values)  # Two of int64.
+    with pytest.raises(ValueError, match=words):
+        uc.open_tensor("x.pb")
+
+
+@pytest.mark.parametrize("values", [b"8\1" + b"8\2", b":\1\1" + b":\1\2", b":\1\1" + b"8\2"])
+def test_onnx_integers_in_several_fields(values):
+    pytest.importorskip("onnx")
+    Path("x.pb").write_bytes(b"\x08\2\x10\7" + values)
+    assert_holds("x.pb", np.array([1, 2]))
+    Path("x.pb").write_bytes(b"\x10\7" + b"8\5")
+    assert_holds("x.pb", np.array(5))
 
 
 def test_onnx_data_stays_within_the_folder_and_a_model_is_no_tensor():

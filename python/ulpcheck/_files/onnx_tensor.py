@@ -8,11 +8,27 @@ import numpy as np
 
 from ulpcheck._base.formats import ElementType, type_of
 from ulpcheck._base.tensors import InMemory, Tensor
+from ulpcheck._files.archive import Member
 from ulpcheck._files.contents import Contents, Options
 from ulpcheck._files.source import File, note_input
-from ulpcheck._files.stored import MOST_HEADER_BYTES, checked_shape, packed_bytes, stored_packed
+from ulpcheck._files.stored import (
+    MOST_HEADER_BYTES,
+    checked_shape,
+    packed_bytes,
+    stored,
+    stored_packed,
+)
+from ulpcheck._files.varints import LONGEST, Varints
 
-_FLOAT_DATA, _RAW_DATA, _DOUBLE_DATA = 4, 9, 10
+_VALUE_FIELDS = {
+    4: "float_data",
+    5: "int32_data",
+    7: "int64_data",
+    9: "raw_data",
+    10: "double_data",
+    11: "uint64_data",
+}
+_WITH_LENGTH = 2  # The wire type of bytes, and of packed numbers.
 _MOST_FIELDS = 2**20
 _NOT_A_TENSOR = "is cut off, or is not one ONNX TensorProto"
 
@@ -24,11 +40,13 @@ def read_onnx(file: File, options: Options) -> Contents:
         raise file.error("needs the onnx package; install the extra ulpcheck[onnx]") from None
 
     fields = list(_fields(file))
-    bulk = [field for field in fields if field[0] in (_FLOAT_DATA, _RAW_DATA, _DOUBLE_DATA)]
-    in_place = bulk[0] if len(bulk) == 1 else None
+    bulk = [field for field in fields if field[0] >> 3 in _VALUE_FIELDS]
+    in_place = bulk[0] if len(bulk) == 1 and bulk[0][0] & 7 == _WITH_LENGTH else None
     rest = [(begin, end) for _, begin, _, end in filter(lambda field: field != in_place, fields)]
     if sum(end - begin for begin, end in rest) > MOST_HEADER_BYTES:
-        raise file.error(f"has over {MOST_HEADER_BYTES:,} bytes outside raw_data; save it as raw")
+        raise file.error(
+            f"has over {MOST_HEADER_BYTES:,} bytes in scattered fields; save it as raw"
+        )
     try:
         proto = onnx.TensorProto.FromString(b"".join(file.read(at, end - at) for at, end in rest))
         element_type = type_of(np.dtype(onnx.helper.tensor_dtype_to_np_dtype(proto.data_type)))
@@ -42,11 +60,15 @@ def read_onnx(file: File, options: Options) -> Contents:
     if proto.data_location == proto.EXTERNAL:
         tensor = _external(file, proto, shape, element_type)
     elif in_place:
-        number, _, start, end = in_place
-        owner = {_FLOAT_DATA: "float32", _DOUBLE_DATA: "float64"}.get(number)
-        if owner not in (None, element_type.format.name):
-            raise file.error(f"contradicts itself: it has {owner} data for {element_type.name}")
-        tensor = _sized(file, start, end - start, shape, element_type)
+        tag, _, start, end = in_place
+        field = _VALUE_FIELDS[tag >> 3]
+        if field not in ("raw_data", onnx.helper.tensor_dtype_to_field(proto.data_type)):
+            raise file.error(f"contradicts itself: it has {field} for {element_type.name}")
+        if "int" in field:
+            numbers = Varints(file, start, end, element_type.itemsize)
+            tensor = _sized(file, Member(numbers, 0, numbers.size), shape, element_type)
+        else:
+            tensor = _sized(file, Member(file, start, end - start), shape, element_type)
     else:
         if math.prod(shape) > 4 * file.size:
             raise file.error(f"is cut off: it is too short for the shape {shape}")
@@ -59,16 +81,16 @@ def read_onnx(file: File, options: Options) -> Contents:
     return Contents({"": tensor})
 
 
-def _sized(
-    file: File, start: int, size: int, shape: tuple[int, ...], element_type: ElementType
-) -> Tensor:
-    needed = packed_bytes(shape, element_type)
-    if size != needed or not 0 <= start <= file.size - size:
+def _sized(file: File, data: Member, shape: tuple[int, ...], element_type: ElementType) -> Tensor:
+    # Among integers, 6-bit codes have a number each, and narrower ones share one.
+    is_packed = not (isinstance(data.source, Varints) and element_type.format.bits == 6)
+    needed = packed_bytes(shape, element_type) if is_packed else math.prod(shape)
+    if data.size != needed:
         raise file.error(
             f"is cut off or contradicts itself: shape {shape} of {element_type.name} needs "
             f"{needed:,} bytes of data"
         )
-    return stored_packed(file, start, shape, element_type)
+    return (stored_packed if is_packed else stored)(data.source, data.start, shape, element_type)
 
 
 def _external(file: File, proto: Any, shape: tuple[int, ...], element_type: ElementType) -> Tensor:
@@ -80,16 +102,18 @@ def _external(file: File, proto: Any, shape: tuple[int, ...], element_type: Elem
         size = int(entries.get("length", data.size - start))
     except ValueError:
         raise file.error("has an external offset or length that is not a number") from None
-    return _sized(data, start, size, shape, element_type)
+    if not 0 <= start <= data.size - size:
+        raise data.error(f"is cut off: it lacks the {size:,} bytes from offset {start:,}")
+    return _sized(data, Member(data, start, size), shape, element_type)
 
 
 def _fields(file: File) -> Iterator[tuple[int, int, int, int]]:
-    """The number of each field, where it begins, where its value does, and where both end."""
+    """The tag of each field, where it begins, where its value does, and where both end."""
     position = 0
     for _ in range(_MOST_FIELDS):
         if position == file.size:
             return
-        window = file.read(position, 20)
+        window = file.read(position, 2 * LONGEST)
         tag, used = _varint(file, window)
         size = {1: 8, 5: 4}.get(tag & 7, 0)
         if tag & 7 in (0, 2):
@@ -97,14 +121,14 @@ def _fields(file: File) -> Iterator[tuple[int, int, int, int]]:
             used, size = used + more, value if tag & 7 else 0
         if tag & 7 not in (0, 1, 2, 5) or position + used + size > file.size:
             raise file.error(_NOT_A_TENSOR)
-        yield tag >> 3, position, position + used, position + used + size
+        yield tag, position, position + used, position + used + size
         position += used + size
     raise file.error(f"has over {_MOST_FIELDS:,} fields; save its values in raw_data")
 
 
 def _varint(file: File, data: bytes) -> tuple[int, int]:
     value = 0
-    for place, byte in enumerate(data[:10]):
+    for place, byte in enumerate(data[:LONGEST]):
         value |= (byte & 127) << 7 * place
         if byte < 128:
             return value, place + 1

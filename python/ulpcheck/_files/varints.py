@@ -1,0 +1,61 @@
+"""Protobuf's packed integers, as a source of bytes. Its library could only load them whole."""
+
+import bisect
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._files.source import File, Reads
+
+LONGEST = 10  # Bytes of one number.
+
+_STEP = 2**16
+_GOES_ON = 128
+
+
+class Varints:
+    """Each number is seen as its lowest ``width`` bytes, little-endian."""
+
+    is_shareable = True
+
+    def __init__(self, file: File, start: int, end: int, width: int) -> None:
+        self._file, self._width = file, width
+        # Where each step begins, in the file and among the bytes that are given.
+        self._stored, self._given = [start], [0]
+        while (at := self._stored[-1]) < end:
+            lengths = self._lengths(self._read(at, min(at + _STEP, end)))
+            self._stored.append(at + int(lengths.sum()))
+            self._given.append(self._given[-1] + width * len(lengths))
+        self.size = self._given[-1]
+
+    def read_into(self, reads: Reads) -> None:
+        held, numbers = None, np.empty(0, np.uint8)
+        for position, buffer in reads:
+            while len(buffer):
+                if (step := bisect.bisect_right(self._given, position) - 1) != held:
+                    held, numbers = step, self._decode(step)
+                part = numbers[position - self._given[step] :][: len(buffer)]
+                buffer[: len(part)] = part
+                position, buffer = position + len(part), buffer[len(part) :]
+
+    def _decode(self, step: int) -> NDArray[Any]:
+        data = self._read(self._stored[step], self._stored[step + 1])
+        lengths = self._lengths(data)
+        if self._width * len(lengths) != self._given[step + 1] - self._given[step]:
+            raise self._file.error("changed while it was read; wait until it has been written")
+        starts, numbers = np.cumsum(lengths) - lengths, np.zeros(len(lengths), np.uint64)
+        for place in range(min(lengths.max(), -(-8 * self._width // 7))):
+            digits = data.take(starts + place, mode="clip") % _GOES_ON * (place < lengths)
+            numbers |= digits.astype(np.uint64) << np.uint64(7 * place)
+        return numbers.astype(f"<u{self._width}").view(np.uint8)
+
+    def _read(self, start: int, end: int) -> NDArray[np.uint8]:
+        return np.frombuffer(self._file.read(start, end - start), np.uint8)
+
+    def _lengths(self, data: NDArray[np.uint8]) -> NDArray[Any]:
+        """Of the numbers that end within these bytes."""
+        lengths = np.diff(np.flatnonzero(data < _GOES_ON), prepend=-1)
+        if not len(lengths) or lengths.max() > LONGEST:
+            raise self._file.error("has an integer that is cut off or too long; save it again")
+        return lengths
