@@ -240,3 +240,8 @@ def test_no_input_breaks_it(data):
     findings = uc.diagnose(actual, expected, rule, where=where)
     assert all(0 < finding.share <= 1 for finding in findings)
     assert not (findings and uc.compare(actual, expected, rule, where=where))
+
+
+def test_references_near_the_largest_float64():
+    expected = np.array([-1e308, -1.5e308, 1.2e308, 1.7e308])
+    assert "times 0.5" in uc.diagnose(expected / 2, expected)[0].text

@@ -45,7 +45,7 @@ def test_a_rule_keeps_its_bounds_alive_and_does_not_let_them_change():
     rule = uc.Exact() | uc.Within(bounds)
     assert bounds.flags.writeable
     assert not uc.Within(bounds).bound.flags.writeable
-    bounds.shape = (1000, 100)
+    bounds.resize((1000, 100), refcheck=False)
     del bounds
     gc.collect()
     assert uc.compare(np.full(100_000, 2.0), 0, rule)

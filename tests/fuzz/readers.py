@@ -90,8 +90,13 @@ FILES = {
 RULES = [b"Ulp(2, underflow='flush') | Within(2**-9) & Close(rtol=1e-3)", b"AbsError('b', 1)"]
 
 
+def save(path, data):
+    path.unlink(missing_ok=True)  # ext4 sends a file that is overwritten to the disk at once.
+    path.write_bytes(data)
+
+
 def read_tensors(format, wrap, path, data):
-    path.write_bytes(wrap(data))
+    save(path, wrap(data))
     for dtype in [None, "bfloat16", "int4"] if format in ("text", "hex") else [None]:
         with contextlib.suppress(FileError):
             for tensor in uc.open_tensors(path, format=format, dtype=dtype).values():
@@ -106,7 +111,7 @@ def read_tensors(format, wrap, path, data):
 def read_rules(path, data):
     with contextlib.suppress(TypeError, ValueError):
         parse_rule(data.decode(), lambda name: ARRAY)
-    path.write_bytes(data)
+    save(path, data)
     with contextlib.suppress(FileError):
         read_rule_file(path, lambda name: ARRAY, Settings())
 

@@ -41,5 +41,10 @@ def numbers(tensor: InMemory) -> NDArray[Any]:
     return tensor.values().astype(np.complex128 if tensor.type.is_complex else np.float64)
 
 
+def median(values: NDArray[Any]) -> float:
+    """One of the values. NumPy's takes the mean of two, which may overflow."""
+    return float(np.sort(values)[len(values) // 2])
+
+
 def unravel(flat: NDArray[Any], shape: tuple[int, ...]) -> Indices:
     return np.array(np.unravel_index(flat, shape), np.int64)

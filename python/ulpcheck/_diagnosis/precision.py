@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
+from ulpcheck._diagnosis.gather import median
 from ulpcheck._results.report import Finding
 
 # The first that holds the values is named.
@@ -64,7 +65,7 @@ def _narrower_float(evidence: Evidence) -> tuple[_core.Format, Flags] | None:
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     if len(seen) < 3 or not len(sizes):
         return None
-    typical = np.median(sizes)
+    typical = median(sizes)
     for format in (TYPES[name].format for name in _NARROWEST_FIRST):
         spare_bits = np.log2(ulps_at(format, seen) / ulps_at(own, seen)).clip(min=0).sum()
         if (
@@ -126,9 +127,9 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     if np.count_nonzero(usable) < 8 or not evidence.format.is_float:
         return
     large = usable & (sizes >= np.quantile(sizes[usable], 0.75))
-    scale = np.median(sizes[large])
+    scale = median(sizes[large])
     errors = np.abs(anywhere.actual - anywhere.expected)[large & ~anywhere.failed]
-    if anywhere.failed[large].mean() > 0.02 or not np.median(np.abs(wrong.expected)) < scale / 6:
+    if anywhere.failed[large].mean() > 0.02 or not median(np.abs(wrong.expected)) < scale / 6:
         return
     ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
     wrong_errors = np.abs(wrong.actual - wrong.expected)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ulpcheck._base.formats import TYPES
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
+from ulpcheck._diagnosis.gather import median
 from ulpcheck._results.report import Finding
 
 
@@ -92,7 +93,8 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     subject = "Actual is" if everywhere else "There, actual is"
     candidates: list[tuple[str, str, Callable[[NDArray[Any]], NDArray[Any]]]] = []
     if np.count_nonzero(expected) and actual.any():
-        large = np.abs(expected) >= np.median(np.abs(expected[expected != 0]))
+        sizes = np.abs(expected)
+        large = sizes >= median(sizes[sizes > 0])
         factor = _typical(actual[large] / expected[large])
         candidates.append(
             ("scaled", f"{subject} the reference times {factor:.6g}.", lambda x: factor * x)
