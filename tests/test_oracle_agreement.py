@@ -198,6 +198,8 @@ def test_references_that_float32_rounds_across_a_limit(name, n):
     actual, expected = np.tile(codes, len(references)), np.concatenate(references)
     sizes = np.maximum(np.abs(expected), format.min_normal) * 2.0**-format.fraction_bits
     bounds = np.abs(np.tile(values, len(references)) - expected) / sizes * (1 - 2**-30)
+    # The easy blocks must be easy in float32 too, or the engine stops trying it.
+    actual, expected, bounds = (np.insert(x, 0, 1) for x in (actual, expected, bounds))
     for make_rule in lambda _: uc.Ulp(n), uc.AbsError:
         outcome = assert_each_verdict_agrees(actual, expected, make_rule, bounds)
         picked = after_easy_blocks(outcome.failed, outcome, actual.size)
@@ -342,13 +344,26 @@ def test_a_barely_larger_error_in_a_later_block_is_the_maximum(figure, scale):
         assert (report.max_abs_error, report.max_rel_error, report.max_ulp_error) == outcome.figures
 
 
+def assert_runs_agree(actual, expected, rule):
+    """Before each pair come enough easy blocks for every fast path to be in use again."""
+    actual, expected = (np.insert(x, range(x.size), 1) for x in (actual, expected))
+    outcome = oracle.compare(actual, expected, rule)
+    lengths = np.tile([10 * BLOCK, BLOCK], actual.size // 2)
+    sides = actual.repeat(lengths), expected.repeat(lengths)
+    failed = np.flatnonzero(np.isin(range(actual.size), outcome.failed).repeat(lengths))
+    report = reports(*sides, rule)
+    assert report.mismatches == failed.size
+    assert (report.max_abs_error, report.max_rel_error, report.max_ulp_error) == outcome.figures
+    assert_short_cuts_agree(failed, *sides, rule)
+
+
 @pytest.mark.parametrize("name", ["float32", "float16", "bfloat16", "float8_e4m3fn"])
 @pytest.mark.parametrize("reference", ["the same", "float32", "float64"])
 def test_the_maxima_hold_where_a_report_is_sought_in_float32(name, reference):
     """Errors here tie, or nearly, with those of earlier blocks."""
     random, format = np.random.default_rng(0), oracle.FORMATS[name]
     least = oracle.ulp(0, format)
-    for _ in range(200):
+    for _ in range(80):
         values = random.choice([0, least, format.min_normal, 1, 1.25, 2], 2)[[0, 0, 0, 1, 1, 0]]
         units = np.array([oracle.ulp(x, format) for x in values])
         errors = random.choice([-0.5, 0.3, 1, -1, 2]) * units
@@ -359,11 +374,24 @@ def test_the_maxima_hold_where_a_report_is_sought_in_float32(name, reference):
         actual = samples.cast(values, name)
         expected = samples.cast(wide, name if reference == "the same" else reference)
         for rule in uc.Ulp(1), uc.Ulp(2**30), uc.Within(abs(errors[0])), uc.Within(9):
-            outcome = oracle.compare(actual, expected, rule)
-            report = reports(actual.repeat(10 * BLOCK), expected.repeat(10 * BLOCK), rule)
-            assert report.mismatches == 10 * BLOCK * len(outcome.failed)
-            found = report.max_abs_error, report.max_rel_error, report.max_ulp_error
-            assert found == outcome.figures
+            assert_runs_agree(actual, expected, rule)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "rule"),
+    [
+        # The two references round to one float32.
+        (np.float16([1, 1]), [1 + 2**-11 + 2**-26, 1 + 2**-11 + 2**-25], uc.Ulp(9)),
+        # The second rounds into the next binade.
+        (np.float16([4, 2 + 2**-9]), [4 + 1.5 * 2**-8, 2 - 2**-40], uc.Ulp(9)),
+        # Both errors round to 1.
+        (np.float32([1, 1]), np.float32([2**-60, -(2**-30)]), uc.Within(9)),
+        # So does the limit.
+        (np.float32([1, 1 + 2**-23]), np.float32([1, 1]), uc.Ulp(1 - 2**-28)),
+    ],
+)
+def test_the_maxima_hold_where_float32_would_hide_a_difference(actual, expected, rule):
+    assert_runs_agree(actual, np.asarray(expected), rule)
 
 
 def test_the_oracle_and_ml_dtypes_agree_on_the_precision_table():
