@@ -6,31 +6,34 @@
 namespace {
 
 // A vector wider than the registers would live on the stack, and the loop would be slow.
-#if defined(__AVX512F__)
-constexpr int kVectorBytes = 64;
-#elif defined(__AVX2__)
-constexpr int kVectorBytes = 32;
+#if defined(__AVX2__)
+constexpr int kNarrowBytes = 32;
 #else
-constexpr int kVectorBytes = 16;
+constexpr int kNarrowBytes = 16;
 #endif
-using Vector = std::uint64_t __attribute__((vector_size(kVectorBytes)));
+#if defined(__AVX512F__)
+constexpr int kWideBytes = 64;
+#else
+constexpr int kWideBytes = kNarrowBytes;
+#endif
 
 constexpr std::size_t kStepElements = 64;
 
-}  // namespace
+using Narrow = std::uint64_t __attribute__((vector_size(kNarrowBytes)));
+using Wide = std::uint64_t __attribute__((vector_size(kWideBytes)));
 
-// Reads `count` buffers side by side. Each has `elements` elements, a multiple of 64, of its own
-// width. `prefetch_bytes` may be zero; which is faster depends on the machine.
-extern "C" std::uint64_t read_buffers(const char* const* buffers, const std::size_t* widths,
-                                      std::size_t count, std::size_t elements,
-                                      std::size_t prefetch_bytes) {
+template <typename Vector>
+std::uint64_t read_by(const char* const* buffers, const std::size_t* widths,
+                      const std::size_t* ahead, std::size_t count, std::size_t elements) {
+  constexpr int kBytes = sizeof(Vector);
   Vector seen{};
   for (std::size_t element = 0; element < elements; element += kStepElements) {
     for (std::size_t buffer = 0; buffer < count; ++buffer) {
       const char* start = buffers[buffer] + element * widths[buffer];
+      const std::size_t prefetch_bytes = ahead[buffer];
       for (const char* line = start; line < start + kStepElements * widths[buffer]; line += 64) {
         if (prefetch_bytes) __builtin_prefetch(line + prefetch_bytes);
-        for (int at = 0; at < 64; at += kVectorBytes) {
+        for (int at = 0; at < 64; at += kBytes) {
           Vector vector;
           std::memcpy(&vector, line + at, sizeof vector);
           seen |= vector;
@@ -39,6 +42,17 @@ extern "C" std::uint64_t read_buffers(const char* const* buffers, const std::siz
     }
   }
   std::uint64_t result = 0;
-  for (int i = 0; i < kVectorBytes / 8; ++i) result |= seen[i];
+  for (int i = 0; i < kBytes / 8; ++i) result |= seen[i];
   return result;
+}
+
+}  // namespace
+
+// Reads `count` buffers side by side. Each has `elements` elements, a multiple of 64, of its own
+// width, and is prefetched so many bytes `ahead`, or not at all. The best way depends on the
+// machine.
+extern "C" std::uint64_t read_buffers(const char* const* buffers, const std::size_t* widths,
+                                      const std::size_t* ahead, std::size_t count,
+                                      std::size_t elements, bool wide) {
+  return (wide ? read_by<Wide> : read_by<Narrow>)(buffers, widths, ahead, count, elements);
 }

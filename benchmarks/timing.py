@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 Target = tuple[str, float, float]  # What, the figure, and the least that it may be.
 
+# Bytes ahead, for elements of 8 bytes and for narrower ones.
+_PREFETCHES = [(0, 0), (2048, 384), (2048, 2048), (8192, 8192)]
+
 
 def conclude(targets: Sequence[Target]) -> int:
     """Print how each target fared, and return the exit code."""
@@ -40,12 +43,14 @@ def times_and_read_limit(
     functions: Sequence[Callable[[], object]], arrays: Sequence[NDArray[Any]], rounds: int = 9
 ) -> tuple[list[float], float]:
     """The best time of each function, and that of the fastest way merely to read the arrays."""
-    readers = [_reader(arrays, prefetch_bytes) for prefetch_bytes in (0, 2048, 8192)]
+    readers = [_reader(arrays, ahead, wide) for ahead in _PREFETCHES for wide in (False, True)]
     times = best_times([*functions, *readers], rounds)
     return times[: len(functions)], min(times[len(functions) :])
 
 
-def _reader(arrays: Sequence[NDArray[Any]], prefetch_bytes: int) -> Callable[[], object]:
+def _reader(
+    arrays: Sequence[NDArray[Any]], ahead: tuple[int, int], wide: bool
+) -> Callable[[], object]:
     elements = arrays[0].size
     if elements % 64 or not all(array.size == elements and array.flags.forc for array in arrays):
         raise ValueError("the read loop needs contiguous arrays of one size, a multiple of 64")
@@ -53,7 +58,9 @@ def _reader(arrays: Sequence[NDArray[Any]], prefetch_bytes: int) -> Callable[[],
         _read_loop(),
         (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays)),
         (ctypes.c_size_t * len(arrays))(*(array.itemsize for array in arrays)),
-        *map(ctypes.c_size_t, (len(arrays), elements, prefetch_bytes)),
+        (ctypes.c_size_t * len(arrays))(*(ahead[array.itemsize < 8] for array in arrays)),
+        *map(ctypes.c_size_t, (len(arrays), elements)),
+        ctypes.c_bool(wide),
     )
 
 
