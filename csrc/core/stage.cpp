@@ -118,7 +118,7 @@ void Stage::gather(const std::byte* origin, const Block& block, bool dense) {
     std::memcpy(gathered_, origin, block.rows * row_bytes);
   } else if (column_stride_ == element_bytes_ && block.columns >= 8) {
     for (int row = 0; row < block.rows; ++row) {
-      if (block.rows > 1) prefetch(origin, row_offsets_[row] + row_bytes, row_bytes);
+      if (block.rows > 1) prefetch(origin, row_offsets_[row] + 2 * row_bytes, row_bytes);
       std::memcpy(gathered_ + row * row_bytes, origin + row_offsets_[row], row_bytes);
     }
   } else {

@@ -7,7 +7,8 @@
 namespace ulpcheck {
 namespace {
 
-constexpr std::int64_t kTileColumns = 32;
+// Two cache lines of wide elements are enough, and leave room for more rows.
+std::int64_t tile_columns(std::int64_t stride) { return std::abs(stride) >= 8 ? 16 : 32; }
 
 // How far a step goes in memory. An axis that repeats one element has no order worth following.
 std::int64_t reach(std::int64_t stride) {
@@ -30,7 +31,7 @@ Walk::Walk(const Dims& shape, const std::vector<const Dims*>& tracks, int lead, 
   }
   order_axes(lead, second);
   merge_axes();
-  size_blocks(arrange_tiles(second));
+  size_blocks(arrange_tiles(lead, second));
   list_row_offsets();
 }
 
@@ -59,12 +60,12 @@ void Walk::merge_axes() {
 
 // Makes the fastest axis of `second` the one that rows step along. Returns the most columns that
 // leave room for those rows.
-std::int64_t Walk::arrange_tiles(int second) {
+std::int64_t Walk::arrange_tiles(int lead, int second) {
   const auto fastest = std::ranges::min_element(
       axes_, {}, [&](const Axis& axis) { return reach(axis.strides[second]); });
   if (fastest == axes_.begin() || axes_[0].strides[second] == 0) return kBlockLanes;
   std::rotate(axes_.begin() + 1, fastest, fastest + 1);
-  return std::max(kTileColumns, kBlockLanes / axes_[1].extent);
+  return std::max(tile_columns(axes_[0].strides[lead]), kBlockLanes / axes_[1].extent);
 }
 
 // Rows take whole axes while they fit, and then part of one more. So the rows of a block at the

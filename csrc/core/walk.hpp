@@ -56,7 +56,7 @@ class Walk {
 
   void order_axes(int lead, int second);
   void merge_axes();
-  std::int64_t arrange_tiles(int second);
+  std::int64_t arrange_tiles(int lead, int second);
   void size_blocks(std::int64_t max_columns);
   void list_row_offsets();
 
