@@ -54,6 +54,7 @@ add_library(ulpcheck_core STATIC
   csrc/core/survey.cpp
   csrc/core/walk.cpp
   csrc/core/worker.cpp
+  csrc/kernels/lookahead.cpp
 )
 target_link_libraries(ulpcheck_core PUBLIC Threads::Threads)
 

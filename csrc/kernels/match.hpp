@@ -2,15 +2,22 @@
 #pragma once
 
 #include "kernels/lanes.hpp"
+#include "kernels/lookahead.hpp"
 
 namespace ulpcheck {
 namespace {
 
-// This and are_neighbours do so little that they are faster with no prefetch.
+[[gnu::always_inline]] inline void prefetch_both(const std::byte* x, const std::byte* y) {
+  if (lookahead.undecoded == 0) return;
+  prefetch_at(x, lookahead.undecoded);
+  prefetch_at(y, lookahead.undecoded);
+}
+
 bool same_lines(const std::byte* x, const std::byte* y, int lines) {
   if (__builtin_memcmp(x, y, 16) != 0) return false;  // Most blocks that differ end here.
   Bits differing{};
   for (int line = 0; line < 64 * lines; line += 64) {
+    prefetch_both(x + line, y + line);
     for (int at = line; at < line + 64; at += sizeof differing) {
       differing |= load_as<Bits>(x + at) ^ load_as<Bits>(y + at);
     }
@@ -26,6 +33,7 @@ bool are_neighbours_as(const Neighbours limits, const std::byte* actual, const s
   const auto max = [](Vector x, Vector y) { return x > y ? x : y; };
   Vector furthest{}, highest{}, lowest = ~Vector{};
   for (int line = 0; line < 64 * lines; line += 64) {
+    prefetch_both(actual + line, expected + line);
     for (int at = line; at < line + 64; at += sizeof(Vector)) {
       const Vector x = load_as<Vector>(actual + at), y = load_as<Vector>(expected + at);
       const Vector magnitude = y & kMagnitude, unless_equal = x == y ? ~Vector{} : magnitude;

@@ -22,6 +22,15 @@ inline Floats nan_where(Words mask, Floats x) {
 }
 inline Floats repeated(float x) { return Floats{} + x; }
 
+// The binade of the float just below, since a reference may have been rounded up into the next,
+// and at least `floor`. Zero wraps round to minus infinity, which no error is below.
+inline Floats least_binade(Floats magnitude, Floats floor) {
+  using Unsigned = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
+  const Unsigned below = (__builtin_bit_cast(Unsigned, magnitude) - 1) & 0xff800000;
+  const Unsigned least = __builtin_bit_cast(Unsigned, floor);
+  return __builtin_bit_cast(Floats, below > least ? below : least);
+}
+
 // Whether test(step, offset) gives all ones for each vector of a block.
 template <typename Test>
 [[gnu::always_inline]] inline bool all_of_block(Test test) {
@@ -69,10 +78,7 @@ bool skim_wide_by(const WideSkim skim, const Codes codes, const double* bounds) 
     const Floats expected = stream_floats<Encoding::kFloat64>(codes.expected, step, offset);
     const Floats error = abs(actual - expected), magnitude = abs(expected);
     if constexpr (kInUlps) {
-      // The reference may have been rounded up into the next binade.
-      const Floats unit = simd::max(binade(magnitude * (1 - 0x1p-23f)), floor);
-      const Floats limit =
-          simd::min(unit, magnitude * 0x1p30f) * (skim.factor - WideSkim::kRounding);
+      const Floats limit = least_binade(magnitude, floor) * (skim.factor - WideSkim::kRounding);
       return (error < limit) | (actual == expected);
     } else {
       const Floats bound = stream_floats<Encoding::kFloat64>(side_of(bounds), step, offset);

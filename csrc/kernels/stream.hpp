@@ -3,12 +3,10 @@
 #pragma once
 
 #include "kernels/lanes.hpp"
+#include "kernels/lookahead.hpp"
 
 namespace ulpcheck {
 namespace {
-
-// On AMD's Zen 4, one distance for all widths is a tenth slower, and 4,096 bytes up to a third.
-constexpr int kAheadInFloat64 = 2048, kAheadInNarrower = 384;
 
 inline Side side_of(const double* values) { return {reinterpret_cast<const std::byte*>(values)}; }
 
@@ -35,7 +33,7 @@ template <Encoding kEncoding, int kCount>
                                                  : 2;
   const std::byte* codes = side.codes + (step + offset) * kBytes;
   for (int at = 0; offset * kBytes % 64 == 0 && at < kCount * kBytes; at += 64) {
-    prefetch_at(codes + at, kBytes == 8 ? kAheadInFloat64 : kAheadInNarrower);
+    prefetch_at(codes + at, kBytes == 8 ? lookahead.float64 : lookahead.narrower);
   }
   return codes;
 }

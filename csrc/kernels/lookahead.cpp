@@ -1,0 +1,30 @@
+#include "kernels/lookahead.hpp"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace ulpcheck {
+namespace {
+
+bool is_zen5_or_later() {
+#if defined(__x86_64__)
+  unsigned eax, ebx, ecx, edx;
+  if (!__get_cpuid(0, &eax, &ebx, &ecx, &edx) || ebx != signature_AMD_ebx) return false;
+  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return false;
+  const unsigned family = (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
+  return family >= 0x1a;
+#else
+  return false;
+#endif
+}
+
+// Measured on Zen 4 and Zen 5. Each loses a tenth or more with the other's distances.
+constexpr Lookahead kNear{.float64 = 2048, .narrower = 384, .undecoded = 0};
+constexpr Lookahead kFar{.float64 = 8192, .narrower = 4096, .undecoded = 4096};
+
+}  // namespace
+
+const Lookahead lookahead = is_zen5_or_later() ? kFar : kNear;
+
+}  // namespace ulpcheck
