@@ -95,6 +95,17 @@ def beyond_32_bits(folder: Path) -> Target:
     return target
 
 
+def unlike_orders(folder: Path) -> Target:
+    """The widest type and the most readers, with a failure to diagnose and draw."""
+    reference = np.random.default_rng(0).standard_normal((6000, 12000)).view(np.complex128)
+    np.save(folder / "out.npy", np.asfortranarray(2 * reference))
+    np.save(folder / "ref.npy", reference)
+    flags = "--threads", 64, "--html", folder / "report.html"
+    found, target = command("unlike orders", folder / "out.npy", folder / "ref.npy", *flags)
+    assert found["tensors"]["ref"]["mismatches"] == reference.size
+    return target
+
+
 def checkpoint(folder: Path) -> Target:
     original = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
     tensors = safetensors.torch.load_file(original)
@@ -109,4 +120,6 @@ def checkpoint(folder: Path) -> Target:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        sys.exit(conclude([*speed(work), checkpoint(work), beyond_32_bits(work)]))
+        sys.exit(
+            conclude([*speed(work), checkpoint(work), unlike_orders(work), beyond_32_bits(work)])
+        )

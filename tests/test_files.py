@@ -4,8 +4,10 @@ import io
 import json
 import os
 import pickle
+import tracemalloc
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 
 import ulpcheck as uc
 from ulpcheck._engine import pieces
-from ulpcheck._files import archive
+from ulpcheck._files import archive, source, stored
 
 VALUES = np.random.default_rng(0).uniform(1, 3, (3, 4, 6))
 BITWISE = uc.Exact(bitwise=True)
@@ -27,6 +29,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 def small_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_ELEMENTS", 7)
     monkeypatch.setattr(pieces, "_TILE_ELEMENTS", 11)
+    monkeypatch.setattr(source, "_UNPACKED_AT_ONCE", 5)
 
 
 def assert_holds(tensor, array, **options):
@@ -372,11 +375,36 @@ def test_a_file_that_shrinks_or_changes_while_it_is_read():
 @given(st.data())
 def test_any_box_of_any_view_of_a_storage(data):
     torch = pytest.importorskip("torch")
+    limits = {"_WIDEST_GAP": [0, 30, 2**14], "_MOST_WASTE": [1, 50, 2**20]}
+    limits = {name: data.draw(st.sampled_from(values)) for name, values in limits.items()}
     shape = data.draw(st.lists(st.integers(1, 5), min_size=1, max_size=4))
     strides = [data.draw(st.integers(0, 40)) for _ in shape]
     view = torch.arange(700.0).as_strided(shape, strides, data.draw(st.integers(0, 9)))
     torch.save(view, "x.pt")
     anchor = [data.draw(st.integers(0, extent - 1)) for extent in shape]
     region = uc.Region(anchor, np.subtract(shape, anchor))
-    report = uc.compare("x.pt", view, BITWISE, region=region)
+    with mock.patch.multiple(stored, **limits):
+        report = uc.compare("x.pt", view, BITWISE, region=region)
     assert (report.mismatches, report.checked) == (0, np.prod(region.shape))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "orders", "columns"),
+    [
+        ("complex128", (2048, 2048), "FC", 2048),
+        ("float64", (4096, 2000), "CC", 500),
+        ("int8", (2**22, 8), "CC", 1),
+    ],
+)
+def test_a_piece_holds_few_bytes_in_any_layout(monkeypatch, dtype, shape, orders, columns):
+    monkeypatch.setattr(pieces, "PIECE_ELEMENTS", 2**21)
+    monkeypatch.setattr(pieces, "_TILE_ELEMENTS", 2**21)
+    for name, order in zip("ab", orders, strict=True):
+        np.lib.format.open_memmap(f"{name}.npy", "w+", dtype, shape, order == "F")
+    region = uc.Region((0, 0), (shape[0], columns))
+    tracemalloc.start()
+    try:
+        assert uc.compare("a.npy", "b.npy", region=region, threads=1).checked == shape[0] * columns
+        assert tracemalloc.get_traced_memory()[1] < 1.25 * pieces._MOST_BYTES
+    finally:
+        tracemalloc.stop()

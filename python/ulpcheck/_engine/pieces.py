@@ -11,15 +11,19 @@ PIECE_ELEMENTS = 2**19  # Of 8 bytes. Narrower ones come in proportion.
 # Where the tensors lie in different orders, larger tiles keep each read long.
 _TILE_ELEMENTS = 2**21
 
+_MOST_BYTES = 2**24  # Of a piece, over all the tensors that must be fetched.
+
 
 def steps_for(
     extents: Sequence[int], tensors: Sequence[Tensor], elements: int | None = None
 ) -> list[int]:
     """The shape of a piece. It grows along the fastest axis of each stored order in turn."""
     c_order = tuple(range(len(extents)))
-    orders = sorted({x.order or c_order for x in tensors if type(x) is Piecewise}) or [c_order]
-    widest = max([2, *(x.type.itemsize for x in tensors if type(x) is Piecewise)])
-    elements = elements or (PIECE_ELEMENTS * 8 // widest if len(orders) == 1 else _TILE_ELEMENTS)
+    fetched = [x for x in tensors if type(x) is Piecewise]
+    orders = sorted({x.order or c_order for x in fetched}) or [c_order]
+    widths = [x.type.itemsize for x in fetched] or [1]
+    best = PIECE_ELEMENTS * 8 // max(2, *widths) if len(orders) == 1 else _TILE_ELEMENTS
+    elements = elements or min(best, _MOST_BYTES // sum(widths))
     steps = [1] * len(extents)
     for order in itertools.cycle(orders):
         axis = next((axis for axis in reversed(order) if steps[axis] < extents[axis]), None)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 # Each is the position of the bytes, and the array that they fill.
 Reads = Iterable[tuple[int, NDArray[np.uint8]]]
 
+_UNPACKED_AT_ONCE = 2**18  # On the way, each bit takes a byte.
 
 _read_so_far: ContextVar[set[Path] | None] = ContextVar("read_so_far", default=None)
 
@@ -138,10 +139,14 @@ class Unpacked:
 
     def read_into(self, reads: Reads) -> None:
         for position, codes in reads:
-            first, stop = position * self.bits, (position + len(codes)) * self.bits
-            packed = np.empty(-(-stop // 8) - first // 8, np.uint8)
-            self.source.read_into([(self.start + first // 8, packed)])
-            bits = np.unpackbits(packed, bitorder="little")[first % 8 :][: stop - first]
-            codes[:] = 0
-            for place in range(self.bits):
-                codes |= bits[place :: self.bits] << np.uint8(place)
+            for at in range(0, len(codes), _UNPACKED_AT_ONCE):
+                self._unpack(position + at, codes[at : at + _UNPACKED_AT_ONCE])
+
+    def _unpack(self, position: int, codes: NDArray[np.uint8]) -> None:
+        first, stop = position * self.bits, (position + len(codes)) * self.bits
+        packed = np.empty(-(-stop // 8) - first // 8, np.uint8)
+        self.source.read_into([(self.start + first // 8, packed)])
+        bits = np.unpackbits(packed, bitorder="little")[first % 8 :][: stop - first]
+        codes[:] = 0
+        for place in range(self.bits):
+            codes |= bits[place :: self.bits] << np.uint8(place)

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._base.formats import ElementType
-from ulpcheck._base.tensors import Box, Piecewise, extents_of
+from ulpcheck._base.tensors import Box, Fetch, Piecewise, extents_of
 from ulpcheck._files.source import File, Source, Unpacked
 
 MOST_AXES = 32
 MOST_ELEMENTS = 2**48
 MOST_HEADER_BYTES = 100_000_000
 
-# One read may take in gaps, up to this many elements for each that is wanted.
-_SPARSEST = 4
+_WIDEST_GAP = 2**14  # To read through this many bytes takes about as long as one more read.
+_MOST_WASTE = 2**20  # The bytes that a box may take beyond its elements.
+_BYTES_PER_POSITION = 40  # In a list of ints.
 
 
 def checked_shape(file: File, shape: Any) -> tuple[int, ...]:
@@ -94,12 +95,19 @@ def _read_box(
         return np.empty(extents, dtype)
 
     # The fastest axes make one run, and each index of the others is a read of its own.
-    outer, run, wanted = list(order), 1, 1
+    outer, run = list(order), 1
     while outer:
-        longer = run + (extents[outer[-1]] - 1) * strides[outer[-1]]
-        if longer > _SPARSEST * wanted * extents[outer[-1]]:
+        extent, stride = extents[outer[-1]], strides[outer[-1]]
+        if extent > 1 and (stride - run) * dtype.itemsize > _WIDEST_GAP:
             break
-        run, wanted = longer, wanted * extents[outer.pop()]
+        run += (extent - 1) * stride
+        outer.pop()
+
+    reads = math.prod(extents[axis] for axis in outer)
+    waste = (reads * run - math.prod(extents)) * dtype.itemsize + (reads - 1) * _BYTES_PER_POSITION
+    if waste > _MOST_WASTE:
+        fetch = functools.partial(_read_box, source, start, dtype, strides, order)
+        return _read_in_slabs(fetch, dtype, order, box, waste // _MOST_WASTE + 1)
 
     firsts = [sum(cut.start * stride for cut, stride in zip(box, strides, strict=True))]
     steps, rows = list(strides), 1
@@ -109,3 +117,18 @@ def _read_box(
     buffer = np.empty((rows, run * dtype.itemsize), np.uint8)
     source.read_into(zip((start + at * dtype.itemsize for at in firsts), buffer, strict=True))
     return np.ndarray(extents, dtype, buffer, strides=[step * dtype.itemsize for step in steps])
+
+
+def _read_in_slabs(
+    fetch: Fetch, dtype: np.dtype[Any], order: Sequence[int], box: Box, slabs: int
+) -> NDArray[Any]:
+    """Cuts the slowest axis, and keeps only the elements of each slab."""
+    extents = extents_of(box)
+    dense = np.empty([extents[axis] for axis in order], dtype).transpose(np.argsort(order))
+    axis = next(axis for axis in order if extents[axis] > 1)
+    step, whole = max(1, extents[axis] // slabs), box[axis]
+    for at in range(0, extents[axis], step):
+        cut = slice(whole.start + at, min(whole.start + at + step, whole.stop))
+        place = (*[slice(None)] * axis, slice(at, at + step))
+        dense[place] = fetch((*box[:axis], cut, *box[axis + 1 :]))
+    return dense
