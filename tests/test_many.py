@@ -116,12 +116,6 @@ def test_bad_input(actual, options, error, words):
         uc.compare_all(actual, {"a": X, "b": X}, **options)
 
 
-def stored_summary():
-    return uc.compare_all(
-        {"a": -X, "b": X.T, "c": X, "d": X}, {"a": X, "b": X, "c": X, "e": X}, diagnose=True
-    )
-
-
 def test_a_summary_stored_in_format_1_opens_whole():
     stored = json.loads(Path(__file__).with_name("summary_v1.json").read_text())
     assert uc.Summary.from_dict(stored).to_dict() == stored
