@@ -19,7 +19,7 @@ bool is_zen5_or_later() {
 #endif
 }
 
-// Measured on Zen 4 and Zen 5. Each loses a tenth or more with the other's distances.
+// Zen 5 is up to a fifth slower with the near ones, and Zen 4 up to a third from 4,096 bytes on.
 constexpr Lookahead kNear{.float64 = 2048, .narrower = 384, .undecoded = 0};
 constexpr Lookahead kFar{.float64 = 8192, .narrower = 4096, .undecoded = 4096};
 
