@@ -258,7 +258,8 @@ def test_onnx_tensors(dtype, form):
     onnx = pytest.importorskip("onnx")
     if dtype == "float6_e2m3fn" and not hasattr(onnx.TensorProto, "FLOAT6E2M3"):
         pytest.skip("this onnx has no 6-bit floats")
-    array = VALUES[:, :3, :3].astype(dtype)
+    values = np.trunc(2 * VALUES - 4.5) if dtype == "int2" else VALUES  # It holds -2 to 1.
+    array = values[:, :3, :3].astype(dtype)
     proto = onnx.numpy_helper.from_array(array, "x")
     if form == "typed":
         proto = onnx.helper.make_tensor("x", proto.data_type, array.shape, array)
