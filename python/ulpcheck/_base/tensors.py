@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,10 @@ Fetch = Callable[[Box], NDArray[Any]]
 
 def extents_of(box: Box) -> tuple[int, ...]:
     return tuple(cut.stop - cut.start for cut in box)
+
+
+def size_of(box: Box) -> int:
+    return math.prod(extents_of(box))
 
 
 def whole_box(shape: Sequence[int]) -> Box:

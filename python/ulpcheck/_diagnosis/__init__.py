@@ -1,12 +1,11 @@
 """Tests explanations of a failure against the data. docs/diagnosis.md describes each."""
 
 import dataclasses
-import math
 
 import numpy as np
 
 from ulpcheck import _core
-from ulpcheck._base.tensors import Piecewise, extents_of
+from ulpcheck._base.tensors import Piecewise, size_of
 from ulpcheck._diagnosis import geometry, movement, precision, values
 from ulpcheck._diagnosis.evidence import Evidence
 from ulpcheck._engine import cluster
@@ -21,7 +20,7 @@ def diagnosed(report: Report, job: Job) -> Report:
     """The report, with its findings."""
     if report.passed or any(type(x) is Piecewise and x.undefined for x in job.tensors()):
         return report
-    if cluster.is_for_dask(job) and math.prod(extents_of(job.box())) > _MOST_FROM_A_CLUSTER:
+    if cluster.is_for_dask(job) and size_of(job.box()) > _MOST_FROM_A_CLUSTER:
         note = "No cause was sought, as that would bring all the data here. Diagnose a region."
         return dataclasses.replace(report, notes=(*report.notes, note))
     has_no_element_rule = all(

@@ -5,13 +5,12 @@ from __future__ import annotations
 import copy
 import importlib
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from ulpcheck import _core
-from ulpcheck._base.tensors import Box, InMemory, Piecewise, Tensor, extents_of
+from ulpcheck._base.tensors import Box, InMemory, Piecewise, Tensor, extents_of, size_of
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.local import outcome_of, progress
 from ulpcheck._engine.pieces import pieces
@@ -63,7 +62,7 @@ def outcome_with_dask(job: Job) -> _core.Outcome:
         tasks = [delayed(_merged)(*tasks[start : start + _MERGED_AT_ONCE]) for start in starts]
     outcome: _core.Outcome = tasks[0].compute(scheduler=client.get())
     if tell := progress.get():
-        tell(math.prod(extents_of(whole)))
+        tell(size_of(whole))
     return outcome
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ulpcheck import _core
-from ulpcheck._base.tensors import Box, Piecewise, extents_of
+from ulpcheck._base.tensors import Box, Piecewise, extents_of, size_of
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.pieces import pieces
 from ulpcheck._engine.threads import map_in_threads
@@ -75,8 +74,8 @@ def outcome_of(job: Job) -> _core.Outcome:
     boxes = pieces(job.box(), tensors)
     first = next(boxes)
     outcome = compare_box(job, first)
-    unseen = math.prod(extents_of(job.box())) - math.prod(extents_of(first))
-    tell(math.prod(extents_of(first)))
+    unseen = size_of(job.box()) - size_of(first)
+    tell(size_of(first))
 
     are_shareable = all(x.is_shareable for x in tensors if type(x) is Piecewise)
     readers = min(_core.thread_limit(job.threads), _MOST_READERS) if unseen and are_shareable else 1
@@ -84,7 +83,7 @@ def outcome_of(job: Job) -> _core.Outcome:
         job = job._replace(threads=1)
 
     def compare_piece(box: Box) -> tuple[int, _core.Outcome]:
-        return math.prod(extents_of(box)), compare_box(job, box, None, outcome)
+        return size_of(box), compare_box(job, box, None, outcome)
 
     # The same pieces are merged in the same order for any number of threads.
     for count, found in map_in_threads(compare_piece, boxes, readers):

@@ -65,6 +65,9 @@ class File:
     def error(self, reason: str) -> FileError:
         return FileError(f"{self.label} {self.given} {reason}")
 
+    def changed(self) -> FileError:
+        return self.error("changed while it was read; wait until it has been written")
+
     def beside(self, name: Any) -> File:
         """A file that this one names. It must not lead out of the folder."""
         is_name = isinstance(name, str) and name
@@ -83,7 +86,7 @@ class File:
         except OSError as error:
             raise self._unreadable(error) from None
         if (status.st_size, status.st_mtime_ns) != (self.size, self._modified):
-            raise self.error("changed while it was read; wait until it has been written")
+            raise self.changed()
         if not is_whole:
             raise self.error("is cut off; write or copy it again")
 

@@ -43,7 +43,7 @@ class Varints:
         data = self._read(self._stored[step], self._stored[step + 1])
         lengths = self._lengths(data)
         if self._width * len(lengths) != self._given[step + 1] - self._given[step]:
-            raise self._file.error("changed while it was read; wait until it has been written")
+            raise self._file.changed()
         starts, numbers = np.cumsum(lengths) - lengths, np.zeros(len(lengths), np.uint64)
         for place in range(min(lengths.max(), -(-8 * self._width // 7))):
             digits = data.take(starts + place, mode="clip") % _GOES_ON * (place < lengths)
