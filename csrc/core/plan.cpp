@@ -214,11 +214,7 @@ Walk Plan::lay_out(const Dims& index_strides) const {
   tracks.push_back(&index_strides);
   const Dims mark_strides = request.marks ? c_order_strides(region.shape, 1) : Dims{};
   if (request.marks) tracks.push_back(&mark_strides);
-
-  // The side with more bytes gains more from being read in order.
-  const bool actual_leads = actual().element_bytes() > expected().element_bytes();
-  return actual_leads ? Walk(region.shape, tracks, kActual, kExpected)
-                      : Walk(region.shape, tracks, kExpected, kActual);
+  return Walk(region.shape, tracks, lead(), 1 - lead());
 }
 
 }  // namespace ulpcheck

@@ -41,6 +41,13 @@ class Plan {
   const Tensor& expected() const { return operands[kExpected].tensor; }
   bool complex() const { return actual().complex || expected().complex; }
 
+  // The side whose memory order is followed. The one with more bytes gains more from that.
+  int lead() const {
+    return actual().element_bytes() > expected().element_bytes() ? kActual : kExpected;
+  }
+
+  std::int64_t offset_of_region(const Dims& strides) const;
+
   bool needs_sums() const { return dot_product || scatter || needs_moments; }
 
   // If there are screened_encodings.
@@ -91,7 +98,6 @@ class Plan {
  private:
   int add_operand(const char* name, Operand::Role role, Tensor tensor);
   Test apply(const Rule& rule);
-  std::int64_t offset_of_region(const Dims& strides) const;
   Walk lay_out(const Dims& index_strides) const;
   void choose_fast_paths();
 };

@@ -163,7 +163,7 @@ void Recorder::keep_worst_finite(LaneSet lanes, const Verdicts& verdicts) {
 
   // Where errors grow along the tensor, each would displace the one before. Offering the last few
   // first raises the bar above the rest.
-  for (std::size_t offered = 0; offered < Summary::kWorstKept; ++offered) {
+  for (std::size_t offered = 0; offered < kWorstKept; ++offered) {
     const int lane = pop_last(lanes);
     if (lane < 0) return;
     offer_finite(lane);

@@ -12,13 +12,6 @@ void keep_earlier(std::optional<Mismatch>& kept, const std::optional<Mismatch>& 
 
 }  // namespace
 
-bool outranks(const Rank& x, const Rank& y) {
-  const auto key = [](const Rank& rank) {
-    return std::tuple(!rank.finite, rank.severity.ratio, rank.severity.error, -rank.index);
-  };
-  return key(x) > key(y);
-}
-
 void Summary::add_to_worst(const Mismatch& mismatch) {
   worst.insert(std::ranges::upper_bound(worst, mismatch.rank, outranks, &Mismatch::rank), mismatch);
   if (worst.size() > kWorstKept) worst.pop_back();

@@ -10,6 +10,7 @@
 
 #include "core/exact_sum.hpp"
 #include "core/moments.hpp"
+#include "core/rank.hpp"
 #include "core/survey.hpp"
 #include "core/tensor.hpp"
 #include "kernels/kernels.hpp"
@@ -22,16 +23,6 @@ struct Value {
   double imaginary = 0;
   std::array<std::byte, 16> code{};  // As stored, in native byte order: exact for large integers.
 };
-
-// Where a mismatch stands among the others.
-struct Rank {
-  bool finite = true;
-  Severity severity{};     // Zero unless finite.
-  std::int64_t index = 0;  // In the whole tensor, in C order.
-};
-
-// Whether `x` is the worse. No two elements tie.
-bool outranks(const Rank& x, const Rank& y);
 
 struct Mismatch {
   Rank rank;
@@ -59,8 +50,6 @@ struct Strength {
 };
 
 struct Summary {
-  static constexpr std::size_t kWorstKept = 5;
-
   std::int64_t checked = 0;
   std::int64_t mismatches = 0;
   std::int64_t nan_mismatches = 0;      // With a NaN on either side.

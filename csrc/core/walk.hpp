@@ -22,12 +22,20 @@ struct Block {
 // memory, or the flat index by which elements are reported.
 class Walk {
  public:
+  struct Axis {
+    std::int64_t extent;
+    Dims strides;            // For each track.
+    std::int64_t step = 1;   // How much of the axis one block spans.
+    std::int64_t steps = 1;  // How many blocks lie along it.
+  };
+
   Walk() = default;
 
   // Follows the memory order of the track `lead`. Where that of `second` differs, blocks become
   // tiles that use whole cache lines of both.
   Walk(const Dims& shape, const std::vector<const Dims*>& tracks, int lead, int second);
 
+  const std::vector<Axis>& axes() const { return axes_; }
   std::int64_t block_count() const { return block_count_; }
   void locate(std::int64_t number, Block& block) const;
 
@@ -47,13 +55,6 @@ class Walk {
   }
 
  private:
-  struct Axis {
-    std::int64_t extent;
-    Dims strides;            // For each track.
-    std::int64_t step = 1;   // How much of the axis one block spans.
-    std::int64_t steps = 1;  // How many blocks lie along it.
-  };
-
   void order_axes(int lead, int second);
   void merge_axes();
   std::int64_t arrange_tiles(int lead, int second);

@@ -1,7 +1,7 @@
 // Turns stored codes into doubles, exactly.
 #pragma once
 
-#include "kernels/lanes.hpp"
+#include "kernels/blocks.hpp"
 
 namespace ulpcheck {
 namespace {

@@ -6,30 +6,13 @@
 namespace ulpcheck {
 namespace {
 
-// Returns choose<formula>(), so that a kernel's loop is compiled for each formula from kFirst to
-// kLast.
-template <Formula kFirst, Formula kLast, typename Choose>
-auto for_formula(Formula formula, Choose choose) {
-  if constexpr (kFirst != kLast) {
-    constexpr auto kNext = static_cast<Formula>(static_cast<int>(kFirst) + 1);
-    if (formula != kFirst) return for_formula<kNext, kLast>(formula, choose);
-  }
-  return choose.template operator()<kFirst>();
-}
-
-// One vector of a block's pairs.
+// One vector of pairs. The two differences are those of Pairs in kernels/kernels.hpp.
 struct Pair {
   Doubles actual;
   Doubles expected;
   Doubles difference;
   Doubles outward;
 };
-
-[[gnu::always_inline]] inline Pair load_pair(const Pairs& pairs, int lane) {
-  const Doubles actual = load(pairs.actual + lane), expected = load(pairs.expected + lane);
-  if (!pairs.difference) return {actual, expected, actual - expected, actual - expected};
-  return {actual, expected, load(pairs.difference + lane), load(pairs.outward + lane)};
-}
 
 // The product of two numbers that are not negative, where infinity times zero is zero.
 inline Doubles times(Doubles x, Doubles y) { return max(x * y, 0.0); }
@@ -46,6 +29,38 @@ inline Doubles abs_error_allowance(const Criterion& criterion, Doubles magnitude
   const bool band = criterion.tolerance.underflow == Underflow::kBand;
   const Doubles floored = max(magnitude, band ? 0 : criterion.precision.min_normal);
   return times(criterion.abs_error_scale, max(floored * bound, criterion.tolerance.absolute));
+}
+
+// What a report takes the maxima of. Any may be NaN, which max() drops from its first argument.
+struct Errors {
+  Doubles absolute, relative, ulps;
+};
+
+// All are zero or NaN where `counts` is false, or a side is not finite.
+[[gnu::always_inline]] inline Errors errors_of(const Precision& precision, const Pair& pair,
+                                               Mask counts) {
+  counts = counts & is_finite(pair.actual) & is_finite(pair.expected);
+  const Doubles error = select(counts, abs(pair.difference), 0.0);
+  const Doubles magnitude = abs(pair.expected);
+  return {error, select(magnitude > 0.0, error / magnitude, 0.0),
+          error / ulp_at(precision, magnitude)};
+}
+
+// The share of its allowance that a passing element uses, or zero if that is not from 0 to 1.
+inline Doubles share_used(Doubles error, Doubles allowed, Mask counts) {
+  const Doubles used = error / allowed;
+  return select(counts & (used <= 1.0), used, 0.0);
+}
+
+// The ratio of a Severity. min() turns 0 / 0 into infinity.
+inline Doubles ratio(Doubles error, Doubles allowed) { return min(error / allowed, kInfinity); }
+
+// Whether x misses its allowance by more than y does. This picks the member of a joined rule whose
+// error and allowance are reported.
+inline Mask is_wider_miss(Doubles x_error, Doubles x_allowed, Doubles y_error, Doubles y_allowed) {
+  const Doubles x_miss = ratio(x_error, x_allowed), y_miss = ratio(y_error, y_allowed);
+  const Mask on_a_tie = (x_error > y_error) | (~(x_error < y_error) & (x_allowed < y_allowed));
+  return (x_miss > y_miss) | (equal(x_miss, y_miss) & on_a_tie);
 }
 
 // sqrt(x^2 + y^2), scaled by a power of two so that the squares neither overflow nor vanish.

@@ -1,4 +1,4 @@
-// The exact verdicts of a block: the one definition of every rule.
+// The exact verdicts of a block.
 #pragma once
 
 #include "kernels/tosa.hpp"
@@ -10,21 +10,9 @@ namespace {
 template <Formula kFormula>
 [[gnu::always_inline]] inline Verdict judge_vector(const Criterion& criterion, const Pair& pair,
                                                    const double* bounds, int lane) {
-  const Tolerance& tolerance = criterion.tolerance;
-  if constexpr (kFormula == Formula::kUlp) {
-    const Mask bounded = has_a_bound(criterion, pair.expected);
-    const Doubles unit = ulp_at(criterion.precision, pair.expected);
-    return judge_interval(criterion, pair, select(bounded, tolerance.ulps_toward * unit, 0.0),
-                          select(bounded, tolerance.ulps_away * unit, 0.0));
-  } else if constexpr (kFormula == Formula::kAbsError) {
-    const Doubles allowance =
-        abs_error_allowance(criterion, abs(pair.expected), load(bounds + lane));
-    const Doubles bound = select(has_a_bound(criterion, pair.expected), allowance, 0.0);
-    return judge_interval(criterion, pair, bound, bound);
-  } else if constexpr (kFormula == Formula::kClose) {
-    return judge_difference(tolerance, pair, close_allowance(tolerance, abs(pair.expected)));
-  } else if constexpr (kFormula == Formula::kPerElement) {
-    return judge_difference(tolerance, pair, abs(load(bounds + lane)));  // -0 is a valid bound.
+  if constexpr (kFormula < kFirstTosaFormula) {
+    return judge_general<kFormula>(criterion, pair,
+                                   reads_bounds(kFormula) ? load(bounds + lane) : 0.0);
   } else {
     return judge_tosa<kFormula>(criterion, pair, load_bound(bounds, lane));
   }

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "core/format.hpp"
+#include "kernels/parameters.hpp"
 
 namespace ulpcheck {
 
@@ -19,93 +20,6 @@ constexpr int kBlockLanes = kBlockWords * kWordLanes;
 // A set of lanes. Kernels leave the words that they do not reach empty.
 struct LaneSet {
   std::uint64_t words[kBlockWords];
-};
-
-enum class Formula {
-  kUlp,
-  kAbsError,
-  kClose,  // Also Exact, and Within with one bound for all.
-  kPerElement,
-
-  // The other modes of TOSA. A bound that is negative or NaN is no error in these.
-  kTosaAbsError,
-  kPrecomputed,
-  kFromBlock,
-  kMaxRelative,
-  kReduceProduct,
-  kBoundedProduct,  // REDUCE_PRODUCT with bounds.
-  kDotProduct,
-  kFpSpecial,
-  kRescaleInexact,
-};
-constexpr Formula kFirstTosaFormula = Formula::kTosaAbsError;
-constexpr Formula kLastFormula = Formula::kRescaleInexact;
-
-[[gnu::always_inline]] constexpr bool reads_bounds(Formula formula) {
-  return formula != Formula::kUlp && formula != Formula::kClose &&
-         formula != Formula::kMaxRelative && formula != Formula::kReduceProduct;
-}
-
-enum class Underflow { kStrict, kFlush, kBand };
-
-// Named as in TOSA's configuration.
-struct TosaParameters {
-  bool bound_as_magnitude = false;  // ABS_ERROR
-  double base_bound = 0;
-  double max_compare = 0;
-  double max = 0;  // MAX_RELATIVE
-  double scale = 0;
-  double ulp_bound = 0;
-  double n = 0;          // REDUCE_PRODUCT
-  double abs_bound = 0;  // DOT_PRODUCT
-  double variance_error_bound = 0;
-  bool tests_bias = false;
-};
-
-// The numbers that a rule was given.
-struct Tolerance {
-  Formula formula = Formula::kClose;
-  Underflow underflow = Underflow::kStrict;
-  bool equal_nan = true;
-  double ulps_away = 0;    // Ulp: n.
-  double ulps_toward = 0;  // Ulp: lower.
-  double absolute = 0;     // Close: atol. AbsError: lower_bound.
-  double relative = 0;     // Close: rtol.
-  double normal_divisor = 1;
-  bool unbounded_passes_nan = false;  // As in TOSA.
-  TosaParameters tosa;
-};
-
-// The format under test, as the constants that kernels use.
-struct Precision {
-  double epsilon;  // The ULP of 1; zero for integers, whose ULP does not grow.
-  double min_ulp;
-  double min_normal;
-  double max;
-  double max_below_zero;
-  double compare_difference_from;  // The least |e| at which e + bound is too coarse to use.
-  bool may_flush;
-  bool overflows_to_nan;
-  bool saturates;
-  bool fixed_point;
-};
-
-// What TOSA's formulas need of their parameters and the format. h is half the format's epsilon.
-struct TosaConstants {
-  double relative_bound;      // MAX_RELATIVE: g.
-  bool adds_rounding;         // MAX_RELATIVE: whether the output's own rounding comes on top of g.
-  double growth;              // (1 + h)^n - 1
-  double least_shrinkage;     // (1 - h)^(n - 1)
-  double most_growth;         // (1 + h)^(n - 1)
-  double rounds_to_infinity;  // The least value that does. NaN if none does.
-};
-
-// One rule, applied to one format.
-struct Criterion {
-  Tolerance tolerance;
-  Precision precision;
-  double abs_error_scale;  // 2^(-fraction bits / normal_divisor)
-  TosaConstants tosa;
 };
 
 // The real numbers of a block, or one part of its complex numbers.
@@ -197,13 +111,6 @@ struct Neighbours {
 // A normal number times this is smaller, even after one more rounding.
 constexpr double kJustBelowOne = 1 - 0x1p-51;
 
-struct Figures {
-  double max_abs_error = 0;
-  double max_rel_error = 0;
-  double max_ulp_error = 0;
-  double tolerance_used = 0;  // The largest error / allowed that is at most 1, among passes.
-};
-
 struct Verdicts {
   alignas(64) double error[kBlockLanes];
   alignas(64) double allowed[kBlockLanes];
@@ -231,12 +138,6 @@ struct ShiftedSums {
 struct NonFinite {
   LaneSet lanes;  // With a NaN or an infinity on either side.
   LaneSet nan;    // With a NaN on either side.
-};
-
-// How bad a finite mismatch is. The ratio counts first.
-struct Severity {
-  double ratio;  // error / allowed; infinite if nothing is allowed.
-  double error;
 };
 
 struct Kernels {

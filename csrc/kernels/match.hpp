@@ -1,7 +1,7 @@
 // The fastest paths, for two sides of one type. They compare codes, and decode nothing.
 #pragma once
 
-#include "kernels/lanes.hpp"
+#include "kernels/blocks.hpp"
 #include "kernels/lookahead.hpp"
 
 namespace ulpcheck {

@@ -1,7 +1,7 @@
 // Measures the errors of a block, whatever the rule.
 #pragma once
 
-#include "kernels/formulas.hpp"
+#include "kernels/blocks.hpp"
 #include "kernels/select.hpp"
 
 namespace ulpcheck {
@@ -11,14 +11,10 @@ Figures measure(const Precision& precision, const Pairs& pairs, const LaneSet& s
                 int words) {
   Doubles absolute = 0.0, relative = 0.0, ulps = 0.0;
   for_each_vector(words, [&](int lane) {
-    const Pair pair = load_pair(pairs, lane);
-    const Mask counts = mask_at(selected, lane) & is_finite(pair.actual) & is_finite(pair.expected);
-    const Doubles error = select(counts, abs(pair.difference), 0.0);
-    const Doubles magnitude = abs(pair.expected);
-    // The running maximum goes second, so that it survives a NaN.
-    absolute = max(error, absolute);
-    relative = max(select(magnitude > 0.0, error / magnitude, 0.0), relative);
-    ulps = max(error / ulp_at(precision, magnitude), ulps);
+    const Errors errors = errors_of(precision, load_pair(pairs, lane), mask_at(selected, lane));
+    absolute = max(errors.absolute, absolute);
+    relative = max(errors.relative, relative);
+    ulps = max(errors.ulps, ulps);
   });
   return {largest_lane(absolute), largest_lane(relative), largest_lane(ulps)};
 }

@@ -1,20 +1,17 @@
 // Orders verdicts by how badly they miss.
 #pragma once
 
-#include "kernels/lanes.hpp"
+#include "kernels/blocks.hpp"
 
 namespace ulpcheck {
 namespace {
 
-// The ratio of a Severity. min() turns 0 / 0 into infinity.
-inline Doubles ratio(Doubles error, Doubles allowed) { return min(error / allowed, kInfinity); }
-
 double tolerance_used(const Verdicts& verdicts, const LaneSet& selected, int words) {
   Doubles most = 0.0;
   for_each_vector(words, [&](int lane) {
-    const Doubles used = load(verdicts.error + lane) / load(verdicts.allowed + lane);
-    const Mask counts = mask_at(selected, lane) & mask_at(verdicts.passed, lane) & (used <= 1.0);
-    most = max(select(counts, used, 0.0), most);
+    const Mask counts = mask_at(selected, lane) & mask_at(verdicts.passed, lane);
+    most =
+        max(share_used(load(verdicts.error + lane), load(verdicts.allowed + lane), counts), most);
   });
   return largest_lane(most);
 }
@@ -31,11 +28,8 @@ LaneSet more_severe(const Verdicts& verdicts, Severity bar, bool or_equal, int w
 
 LaneSet misses_by_more(const Verdicts& x, const Verdicts& y, int words) {
   return lanes_where(words, [&](int lane) {
-    const Doubles x_error = load(x.error + lane), x_allowed = load(x.allowed + lane);
-    const Doubles y_error = load(y.error + lane), y_allowed = load(y.allowed + lane);
-    const Doubles x_miss = ratio(x_error, x_allowed), y_miss = ratio(y_error, y_allowed);
-    const Mask on_a_tie = (x_error > y_error) | (~(x_error < y_error) & (x_allowed < y_allowed));
-    return (x_miss > y_miss) | (equal(x_miss, y_miss) & on_a_tie);
+    return is_wider_miss(load(x.error + lane), load(x.allowed + lane), load(y.error + lane),
+                         load(y.allowed + lane));
   });
 }
 

@@ -2,7 +2,7 @@
 // core/envelope.cpp says why their limits are safe.
 #pragma once
 
-#include "kernels/formulas.hpp"
+#include "kernels/blocks.hpp"
 #include "kernels/stream.hpp"
 #include "kernels/sums.hpp"
 #include "kernels/tosa.hpp"

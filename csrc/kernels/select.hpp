@@ -1,7 +1,7 @@
 // Picks out lanes by their values, and counts them.
 #pragma once
 
-#include "kernels/lanes.hpp"
+#include "kernels/blocks.hpp"
 
 namespace ulpcheck {
 namespace {

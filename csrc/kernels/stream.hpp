@@ -2,7 +2,7 @@
 // Loops go in unrolled steps of kStepLanes, so the offset within a step is a constant.
 #pragma once
 
-#include "kernels/lanes.hpp"
+#include "kernels/blocks.hpp"
 #include "kernels/lookahead.hpp"
 
 namespace ulpcheck {

@@ -1,7 +1,7 @@
 // The sums over a block that the tests of a whole tensor need.
 #pragma once
 
-#include "kernels/formulas.hpp"
+#include "kernels/blocks.hpp"
 #include "kernels/tosa.hpp"
 
 namespace ulpcheck {

@@ -4,6 +4,7 @@
 // that Arm's verifier has them, so that the two round alike.
 #pragma once
 
+#include "kernels/blocks.hpp"
 #include "kernels/verdict.hpp"
 
 namespace ulpcheck {

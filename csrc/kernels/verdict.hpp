@@ -1,4 +1,5 @@
-// The two ways in which an element is held to its allowance. Steps are those of docs/rules.md.
+// The one definition of every rule but TOSA's, for the CPU and the GPU alike. The numbered steps
+// are those of docs/rules.md.
 //
 // Each test says what passes, so a NaN that nobody thought of fails.
 #pragma once
@@ -84,6 +85,28 @@ inline Mask has_a_bound(const Criterion& criterion, Doubles expected) {
                        equal(pair.actual, pair.expected));
   if (tolerance.equal_nan) passed = passed | (is_nan(pair.actual) & is_nan(pair.expected));
   return {passed, uniform(false), select(finite_reference, allowed, 0.0)};
+}
+
+// `bound` is the element's entry in the rule's tensor of bounds, if it has one.
+template <Formula kFormula>
+[[gnu::always_inline]] inline Verdict judge_general(const Criterion& criterion, const Pair& pair,
+                                                    Doubles bound) {
+  const Tolerance& tolerance = criterion.tolerance;
+  if constexpr (kFormula == Formula::kUlp) {
+    const Mask bounded = has_a_bound(criterion, pair.expected);
+    const Doubles unit = ulp_at(criterion.precision, pair.expected);
+    return judge_interval(criterion, pair, select(bounded, tolerance.ulps_toward * unit, 0.0),
+                          select(bounded, tolerance.ulps_away * unit, 0.0));
+  } else if constexpr (kFormula == Formula::kAbsError) {
+    const Doubles allowance = abs_error_allowance(criterion, abs(pair.expected), bound);
+    const Doubles allowed = select(has_a_bound(criterion, pair.expected), allowance, 0.0);
+    return judge_interval(criterion, pair, allowed, allowed);
+  } else if constexpr (kFormula == Formula::kClose) {
+    return judge_difference(tolerance, pair, close_allowance(tolerance, abs(pair.expected)));
+  } else {
+    static_assert(kFormula == Formula::kPerElement);
+    return judge_difference(tolerance, pair, abs(bound));  // -0 is a valid bound.
+  }
 }
 
 }  // namespace

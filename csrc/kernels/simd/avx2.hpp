@@ -13,6 +13,7 @@ namespace simd {
 constexpr int kLanes = 4;
 using Vector = __m256d;
 using Mask = __m256d;
+using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vector))));
 
 inline Vector broadcast(double x) { return _mm256_set1_pd(x); }
 inline Vector max(Vector x, Vector y) { return _mm256_max_pd(x, y); }

@@ -13,6 +13,7 @@ namespace simd {
 constexpr int kLanes = 8;
 using Vector = __m512d;
 using Mask = __mmask8;
+using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vector))));
 
 // The zero-masking forms with a full mask compile to the plain instructions. The plain intrinsics
 // set off a false warning about uninitialised values in GCC 12.

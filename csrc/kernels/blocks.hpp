@@ -1,0 +1,94 @@
+// Loads, stores and loops over the vectors of a block in the CPU's memory.
+#pragma once
+
+#include "kernels/formulas.hpp"
+#include "kernels/kernels.hpp"
+
+namespace ulpcheck {
+namespace {
+
+// Returns choose<formula>(), so that a kernel's loop is compiled for each formula from kFirst to
+// kLast.
+template <Formula kFirst, Formula kLast, typename Choose>
+auto for_formula(Formula formula, Choose choose) {
+  if constexpr (kFirst != kLast) {
+    constexpr auto kNext = static_cast<Formula>(static_cast<int>(kFirst) + 1);
+    if (formula != kFirst) return for_formula<kNext, kLast>(formula, choose);
+  }
+  return choose.template operator()<kFirst>();
+}
+
+template <typename Vector>
+inline Vector load_as(const void* bytes) {
+  Vector vector;
+  __builtin_memcpy(&vector, bytes, sizeof vector);
+  return vector;
+}
+inline Doubles load(const void* values) { return load_as<simd::Vector>(values); }
+inline void store(double* values, Doubles x) { __builtin_memcpy(values, &x.raw, sizeof x.raw); }
+
+[[gnu::always_inline]] inline Pair load_pair(const Pairs& pairs, int lane) {
+  const Doubles actual = load(pairs.actual + lane), expected = load(pairs.expected + lane);
+  if (!pairs.difference) return {actual, expected, actual - expected, actual - expected};
+  return {actual, expected, load(pairs.difference + lane), load(pairs.outward + lane)};
+}
+
+inline bool is_zero(Bits bits) {
+  std::uint64_t any = 0;
+  for (int i = 0; i < kLanes; ++i) any |= bits[i];
+  return any == 0;
+}
+
+inline double largest_lane(Doubles x) {
+  double largest = x.raw[0];
+  for (int i = 1; i < kLanes; ++i) largest = x.raw[i] > largest ? x.raw[i] : largest;
+  return largest;
+}
+
+// The lanes of `set` that fall in the vector at `lane`.
+inline Mask mask_at(const LaneSet& set, int lane) {
+  return {simd::from_bits(set.words[lane / kWordLanes] >> lane % kWordLanes)};
+}
+
+// Calls visit(lane) with the first lane of each vector.
+template <typename Visit>
+[[gnu::always_inline]] inline void for_each_vector(int words, Visit visit) {
+  for (int lane = 0; lane < words * kWordLanes; lane += kLanes) visit(lane);
+}
+
+constexpr int kStepLanes = 32;  // A cache line of 16-bit codes.
+
+// Gathers the masks that test(step, offset) returns for the vector at lane step + offset. Steps are
+// unrolled, so the offset is a constant.
+template <typename Test>
+[[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test) {
+  LaneSet set{};
+  for (int step = 0; step < words * kWordLanes; step += kStepLanes) {
+    std::uint32_t bits = 0;
+#pragma GCC unroll 16
+    for (int i = 0; i < kStepLanes; i += kLanes) bits |= simd::to_bits(test(step, i).raw) << i;
+    __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + step / 8, &bits, sizeof bits);
+  }
+  return set;
+}
+
+// Likewise for test(lane).
+template <typename Test>
+[[gnu::always_inline]] inline LaneSet lanes_where(int words, Test test) {
+  return lanes_by_step(words, [&](int step, int offset) { return test(step + offset); });
+}
+
+// An address past the end is harmless.
+inline void prefetch_at(const void* address, int bytes_ahead) {
+  const auto ahead = reinterpret_cast<std::uintptr_t>(address) + bytes_ahead;
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead));
+}
+
+// Asks for memory that a later block will read. The hardware's prefetcher falls behind when the
+// operands of a block are read one after the other.
+inline void prefetch_ahead(const void* address, int bytes_per_lane) {
+  prefetch_at(address, 2 * kBlockLanes * bytes_per_lane);
+}
+
+}  // namespace
+}  // namespace ulpcheck
