@@ -4,6 +4,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(ulpcheck VERSION ${version} LANGUAGES CXX)
 
 option(ULPCHECK_TESTS "Build the tests that need no Python" OFF)
+option(ULPCHECK_TOSA "Build the TOSA front ends, which need nlohmann/json" ON)
 option(ULPCHECK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
@@ -91,8 +92,10 @@ else()
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/csrc/capi/exports.map")
 endif()
 
-include(cmake/json.cmake)
-if(ULPCHECK_JSON_INCLUDE)
+if(ULPCHECK_TOSA)
+  include(cmake/json.cmake)
+endif()
+if(ULPCHECK_TOSA AND ULPCHECK_JSON_INCLUDE)
   add_library(ulpcheck_tosa STATIC
     csrc/tosa/blocks.cpp
     csrc/tosa/config.cpp
@@ -118,15 +121,30 @@ if(SKBUILD)
   # NO_EXTRAS leaves out link-time optimisation, which could mix the instruction sets.
   pybind11_add_module(_core NO_EXTRAS
     csrc/bindings/compare.cpp
+    csrc/bindings/cuda.cpp
+    csrc/bindings/dlpack.cpp
     csrc/bindings/formats.cpp
     csrc/bindings/module.cpp
     csrc/bindings/outcome.cpp
     csrc/bindings/pickle.cpp
     csrc/bindings/rules.cpp
-    csrc/bindings/tosa.cpp
+    csrc/cuda/plan.cpp
   )
-  target_link_libraries(_core PRIVATE ulpcheck_tosa)
+  target_link_libraries(_core PRIVATE ulpcheck_core)
+  if(ULPCHECK_TOSA)
+    target_sources(_core PRIVATE csrc/bindings/tosa.cpp)
+    target_compile_definitions(_core PRIVATE ULPCHECK_HAS_TOSA)
+    target_link_libraries(_core PRIVATE ulpcheck_tosa)
+  endif()
   install(TARGETS _core LIBRARY DESTINATION ulpcheck)
+
+  # The CUDA kernel is compiled where it runs, from its own source and the headers of the rules.
+  install(DIRECTORY csrc/cuda/device DESTINATION ulpcheck/_cuda_source/cuda)
+  foreach(header IN ITEMS core/rank cuda/launch kernels/formulas kernels/lanes kernels/parameters
+                          kernels/simd/scalar kernels/verdict)
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES csrc/${header}.hpp DESTINATION ulpcheck/_cuda_source/${folder})
+  endforeach()
 endif()
 
 if(ULPCHECK_TESTS)

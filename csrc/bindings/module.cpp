@@ -24,7 +24,11 @@ PYBIND11_MODULE(_core, module) {
   ulpcheck::bind_formats(module);
   ulpcheck::bind_rules(module);
   ulpcheck::bind_compare(module);
+  ulpcheck::bind_cuda(module);
+  ulpcheck::bind_dlpack(module);
+#ifdef ULPCHECK_HAS_TOSA
   ulpcheck::bind_tosa(module);
+#endif
   module.def("in_default_fp_mode", [](const py::function& function, const py::args& arguments) {
     return ulpcheck::in_default_fp_mode([&] { return function(*arguments); });
   });

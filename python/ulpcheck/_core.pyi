@@ -1,6 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 _Result = TypeVar("_Result")
@@ -72,6 +73,27 @@ class TosaConfig:
     formats: list[str]
     def __init__(self, json: bytes, name: str | None, /) -> None: ...
 
+class CudaPlan:
+    THREADS: ClassVar[int]
+    TOTALS_BYTES: ClassVar[int]
+    EXTREMES_BYTES: ClassVar[int]
+    variant: str
+    blocks: int
+    def source(self) -> str: ...
+    def arguments(self, totals: int, extremes: int, /) -> int: ...
+    @staticmethod
+    def listed_blocks(totals: bytes, /) -> int: ...
+    def outcome(self, totals: bytes, extremes: bytes, /) -> Outcome | None: ...
+
+class DlpackView:
+    address: int
+    shape: list[int]
+    strides: list[int]
+    device: tuple[int, int]
+    type: tuple[int, int, int]
+    def __init__(self, capsule: object, /) -> None: ...
+    def array(self, dtype: np.dtype[Any], /) -> NDArray[Any]: ...
+
 def formats() -> list[Format]: ...
 def in_default_fp_mode(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
 def isa() -> str: ...
@@ -119,6 +141,20 @@ def compare(
     earlier: Outcome | None,
     /,
 ) -> Outcome: ...
+def plan_cuda(
+    shape: Sequence[int],
+    arrays: Sequence[tuple[int, Sequence[int], int]],
+    rule: Rule,
+    cap: Rule | None,
+    format: int,
+    selects_zeros: Sequence[bool],
+    region: tuple[Sequence[int], Sequence[int]] | None,
+    goal: Goal,
+    measures_tolerance_used: bool,
+    budget_for_zeros: int | None,
+    processors: int,
+    /,
+) -> CudaPlan | None: ...
 def surely_passes(actual: _Array, expected: _Array, rule: Rule, strongly: bool, /) -> bool: ...
 def tosa_verify(
     config: TosaConfig,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.budget import NO_BUDGET, read_budget
 from ulpcheck._engine.notes import WEAK_PASS
 from ulpcheck._engine.outcomes import report_of
-from ulpcheck._engine.shortcuts import passes_at_once, surely_passes
+from ulpcheck._engine.shortcuts import passes_at_once, passes_on_device, surely_passes
 from ulpcheck._results.report import Finding, MismatchError, Report, WeakCheckWarning
 from ulpcheck._rules import Rule
 
@@ -94,10 +95,13 @@ def check(
     job = prepare(actual, expected, rule, where, region, cap, dtype, threads)
     if not is_plain and budget == NO_BUDGET and passes_at_once(job, strongly=True):
         return
-    report = report_of(job, budget)
-    if not report.passed:
-        raise MismatchError(diagnosed(report, job))
-    warn_if_weak(report)
+    notes = passes_on_device([(job, budget)], strongly=True)[0] if job.is_on_device() else None
+    if notes is None:
+        report = report_of(job, budget)
+        if not report.passed:
+            raise MismatchError(diagnosed(report, job))
+        notes = report.notes
+    warn_if_weak(notes)
 
 
 def diagnose(
@@ -118,7 +122,7 @@ def diagnose(
     return list(diagnosed(report_of(job), job).findings)
 
 
-def warn_if_weak(report: Report, prefix: str = "", stacklevel: int = 3) -> None:
-    for note in report.notes:
+def warn_if_weak(notes: Iterable[str], prefix: str = "", stacklevel: int = 3) -> None:
+    for note in notes:
         if note.startswith(WEAK_PASS):
             warnings.warn(prefix + note, WeakCheckWarning, stacklevel=stacklevel)

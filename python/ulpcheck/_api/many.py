@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ulpcheck._api.compare import warn_if_weak
-from ulpcheck._api.pairs import Rules, Settings, summary_of
+from ulpcheck._api.pairs import Rules, Settings, reports_a_pass, summary_of
 from ulpcheck._base.arguments import flag
 from ulpcheck._base.formats import type_if_named
 from ulpcheck._engine.budget import read_budget
@@ -76,10 +76,14 @@ def compare_all(
 def check_all(actual: Any, expected: Any, rule: Rules = None, **options: Any) -> None:
     """Raise :class:`MismatchError` unless all pass. See :func:`compare_all` for arguments."""
     __tracebackhide__ = True
-    summary = compare_all(actual, expected, rule, **{"diagnose": True, **options})
+    token = reports_a_pass.set(False)
+    try:
+        summary = compare_all(actual, expected, rule, **{"diagnose": True, **options})
+    finally:
+        reports_a_pass.reset(token)
     if not summary.passed:
         raise MismatchError(summary)
     if not summary.reports:
         warnings.warn("This pass proves nothing: no tensor was compared.", WeakCheckWarning, 2)
     for name, report in summary.reports.items():
-        warn_if_weak(report, f"{name}: ")
+        warn_if_weak(report.notes, f"{name}: ")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.outcomes import report_of
+from ulpcheck._engine.shortcuts import passes_on_device
 from ulpcheck._inputs.arrays import as_tensor, mask_of
 from ulpcheck._inputs.pairing import (
     Pairing,
@@ -31,6 +34,9 @@ Rules = Rule | Mapping[str, Rule] | None
 
 # Given each tensor's name, its job if it could be compared, and its report.
 Listener = Callable[[str, Job | None, Report], None]
+
+# If false, a summary that passes may have reports that hold nothing but their notes.
+reports_a_pass: ContextVar[bool] = ContextVar("reports_a_pass", default=True)
 
 
 class Settings(NamedTuple):
@@ -71,38 +77,69 @@ def summarise(
     diagnose: bool = False,
     listener: Listener | None = None,
 ) -> Summary:
-    reports = {}
-    for name, actual, expected in pairing.to_compare():
-        settings = settings_for(name)
-        try:
-            found = job_for(actual, expected, settings, len(pairing.pairs) == 1)
-            job, report = (
-                (None, found)
-                if isinstance(found, Report)
-                else (found, report_of(found, settings.budget))
-            )
-        except (TypeError, ValueError) as error:
-            if isinstance(error, OSError) or len(pairing.pairs) == 1:
-                raise
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"{name}: {error}") from error
+    reports: dict[str, Report] = {}
+    deferred: dict[str, tuple[Job, Budget]] = {}  # These share one wait for their device.
+
+    def finish(name: str, job: Job | None, report: Report) -> None:
         reports[name] = diagnosed(report, job) if job and diagnose else report
         if not report.passed and (digits := pairing.digits.get(name)):
             reports[name] = _with_note_on_printing(reports[name], digits)
         if listener:
             listener(name, job, reports[name])
 
+    def compare(name: str, job: Job, budget: Budget) -> None:
+        with _naming_errors(name, pairing):
+            report = report_of(job, budget)
+        finish(name, job, report)
+
+    for name, actual, expected in pairing.to_compare():
+        settings = settings_for(name)
+        with _naming_errors(name, pairing):
+            found = job_for(actual, expected, settings, len(pairing.pairs) == 1)
+        if isinstance(found, Report):
+            finish(name, None, found)
+        elif found.is_on_device() and not reports_a_pass.get():
+            deferred[name] = found, settings.budget
+            reports[name] = _bare_report(True, found.actual, found.expected, found.rule)
+        else:
+            compare(name, found, settings.budget)
+
     names_agree = (allow_missing or not pairing.missing) and (
         allow_unexpected or not pairing.unexpected
     )
     share_no_name = not pairing.pairs and bool(pairing.missing or pairing.unexpected)
+
+    def all_pass() -> bool:
+        return names_agree and not share_no_name and all(reports.values())
+
+    cleared = dict(zip(deferred, passes_on_device([*deferred.values()], True), strict=True))
+    for name, found_notes in cleared.items():
+        if found_notes is None:
+            compare(name, *deferred.pop(name))
+        else:
+            reports[name] = dataclasses.replace(reports[name], notes=found_notes)
+    if not all_pass():
+        for name, (job, budget) in deferred.items():
+            compare(name, job, budget)
+
     return Summary(
-        passed=names_agree and not share_no_name and all(reports.values()),
+        passed=all_pass(),
         reports=reports,
         missing=pairing.missing,
         unexpected=pairing.unexpected,
         notes=[*pairing.notes, *notes],
     )
+
+
+@contextlib.contextmanager
+def _naming_errors(name: str, pairing: Pairing) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if isinstance(error, OSError) or len(pairing.pairs) == 1:
+            raise
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name}: {error}") from error
 
 
 def _with_note_on_printing(report: Report, digits: int) -> Report:
@@ -144,9 +181,12 @@ def _fits(named: ElementType, stored: ElementType) -> bool:
 
 
 def _failure(reason: str, actual: Tensor, expected: Tensor, rule: Rule | None) -> Report:
+    return dataclasses.replace(_bare_report(False, actual, expected, rule), reason=reason)
+
+
+def _bare_report(passed: bool, actual: Tensor, expected: Tensor, rule: Rule | None) -> Report:
     return Report(
-        passed=False,
-        reason=reason,
+        passed=passed,
         rule=repr(default_rule(actual.type.format) if rule is None else rule),
         shape=actual.shape,
         expected_shape=expected.shape,

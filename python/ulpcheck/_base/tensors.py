@@ -29,6 +29,11 @@ def whole_box(shape: Sequence[int]) -> Box:
     return tuple(slice(0, extent) for extent in shape)
 
 
+def without_repeats(array: NDArray[Any]) -> NDArray[Any]:
+    """The view from which the array is broadcast. It has as many axes."""
+    return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+
+
 class InMemory(NamedTuple):
     """A tensor that the core reads where it lies. The array may hold raw bits of the type."""
 
@@ -69,8 +74,23 @@ class InMemory(NamedTuple):
         return np.asarray(self.type.format.values_of_codes()[codes])
 
 
+class OnDevice(NamedTuple):
+    """The array on a GPU or other accelerator that a tensor stands for."""
+
+    array: Any  # A torch tensor, or an array that speaks DLPack.
+    axes: tuple[int | None, ...]  # The array's axis for each of the tensor's. None if broadcast.
+    gather: Callable[[tuple[NDArray[Any], ...]], NDArray[Any]] | None = None  # Fetches by indices.
+
+    def broadcast(self, before: Sequence[int], after: Sequence[int]) -> OnDevice:
+        kept = (None if extent == 1 else x for x, extent in zip(self.axes, before, strict=True))
+        return OnDevice(self.array, (*[None] * (len(after) - len(before)), *kept))
+
+    def transpose(self, axes: Sequence[int]) -> OnDevice:
+        return OnDevice(self.array, tuple(self.axes[axis] for axis in axes))
+
+
 class Piecewise(NamedTuple):
-    """A tensor that must be copied to be read, as one on a GPU is. It comes a box at a time."""
+    """A tensor that the host must copy to read, as one on a GPU. It comes a box at a time."""
 
     shape: tuple[int, ...]
     type: ElementType
@@ -79,6 +99,7 @@ class Piecewise(NamedTuple):
     is_shareable: bool = False  # Whether any thread, or a pickled copy, may fetch.
     chunked: Any = None  # The Dask array that it stands for.
     undefined: Piecewise | None = None  # True where an element has no value, as x in a hex dump.
+    on_device: OnDevice | None = None
 
     def in_memory(self) -> InMemory:
         return InMemory(self.fetch(whole_box(self.shape)), self.type)
@@ -98,6 +119,7 @@ class Piecewise(NamedTuple):
             is_shareable=self.is_shareable,
             chunked=None if self.chunked is None else np.broadcast_to(self.chunked, shape),
             undefined=self.undefined and self.undefined.broadcast_to(shape),
+            on_device=self.on_device and self.on_device.broadcast(self.shape, shape),
         )
 
     def transpose(self, axes: Sequence[int]) -> Piecewise:
@@ -107,6 +129,7 @@ class Piecewise(NamedTuple):
             order=tuple(axes.index(axis) for axis in self.order or range(len(axes))),
             chunked=None if self.chunked is None else self.chunked.transpose(axes),
             undefined=self.undefined and self.undefined.transpose(axes),
+            on_device=self.on_device and self.on_device.transpose(axes),
         )
 
 

@@ -13,7 +13,8 @@ from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._base.tensors import InMemory, Tensor, extents_of, whole_box
 from ulpcheck._diagnosis.gather import Indices, numbers, take, unravel
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import compare_box, marked_pieces
+from ulpcheck._engine.local import compare_box
+from ulpcheck._engine.marks import marked_pieces
 from ulpcheck._results.report import Finding
 from ulpcheck._rules import Rule
 

@@ -18,6 +18,8 @@ def take(tensor: Tensor, indices: Indices) -> InMemory:
         return tensor.in_memory().broadcast_to(indices.shape[1:])
     if isinstance(tensor, InMemory):
         return InMemory(tensor.array[tuple(indices)], tensor.type)
+    if tensor.on_device and tensor.on_device.gather and indices.size:
+        return InMemory(tensor.on_device.gather(tuple(indices)), tensor.type)
 
     steps = np.array(steps_for(tensor.shape, [tensor]))[:, None]
     grid = (-(-np.array(tensor.shape) // steps[:, 0])).tolist()

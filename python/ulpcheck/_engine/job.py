@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ulpcheck import _core
 from ulpcheck._base.formats import ElementType
 from ulpcheck._base.region import Region
-from ulpcheck._base.tensors import Box, Tensor, extents_of, whole_box
+from ulpcheck._base.tensors import Box, Piecewise, Tensor, extents_of, whole_box
 from ulpcheck._rules import Rule
 
 
@@ -49,6 +49,14 @@ class Job(NamedTuple):
         masks = [selector.mask for selector in self.selectors]
         bounds = self.rule._tensors + (self.cap._tensors if self.cap else ())
         return [self.actual, self.expected, *masks, *bounds]
+
+    def is_on_device(self) -> bool:
+        """Whether both sides are on an accelerator. A scalar reference counts as being there."""
+        return (
+            type(self.actual) is Piecewise
+            and self.actual.on_device is not None
+            and (not self.expected.shape or bool(getattr(self.expected, "on_device", None)))
+        )
 
     def map_tensors(self, change: Callable[[Tensor], Tensor]) -> Job:
         return self._replace(

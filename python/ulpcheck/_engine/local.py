@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from ulpcheck import _core
-from ulpcheck._base.tensors import Box, Piecewise, extents_of, size_of
+from ulpcheck._base.tensors import Box, Piecewise, size_of
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.pieces import pieces
 from ulpcheck._engine.threads import map_in_threads
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
 
 # Each holds a piece of every tensor, so this bounds the memory used.
 _MOST_READERS = 4
-_MARKED_AT_ONCE = 2**23
 
 # Told how many more elements have been checked, after each piece.
 progress: ContextVar[Callable[[int], None] | None] = ContextVar("progress", default=None)
@@ -102,15 +99,6 @@ def compare_box(
     # The parts must outlive the call: a rule only borrows its bounds.
     piece = job.within(box).map_tensors(lambda tensor: tensor.part(box))
     return _compare(piece, marks, earlier)
-
-
-def marked_pieces(job: Job) -> Iterator[tuple[Box, NDArray[np.bool_], int]]:
-    """Each piece that has mismatches: its box, where they lie in it, and their number."""
-    job = job._replace(goal=_core.Goal.mismatches)
-    for box in pieces(job.box(), job.tensors(), _MARKED_AT_ONCE if is_in_memory(job) else None):
-        marks = np.zeros(extents_of(box), bool)
-        if count := compare_box(job, box, marks).mismatches:
-            yield box, marks, count
 
 
 def _compare(

@@ -1,4 +1,4 @@
-"""Takes a job to its report: here or with Dask, and whatever its rule still needs to measure."""
+"""Takes a job to its report: here, on a GPU or with Dask, with all that its rule must measure."""
 
 from __future__ import annotations
 
@@ -63,7 +63,13 @@ def testing_strength(job: Job, budget: Budget) -> Job:
 
 
 def outcome_anywhere(job: Job) -> _core.Outcome:
-    return cluster.outcome_with_dask(job) if cluster.is_for_dask(job) else outcome_of(job)
+    if cluster.is_for_dask(job):
+        return cluster.outcome_with_dask(job)
+    if job.is_on_device():
+        from ulpcheck._engine import device
+
+        return device.outcome_of(job) or outcome_of(job)
+    return outcome_of(job)
 
 
 def _run(job: Job) -> Tally:

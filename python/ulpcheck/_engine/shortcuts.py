@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ulpcheck import _core
 from ulpcheck._base.formats import type_of
-from ulpcheck._engine.budget import NO_BUDGET
+from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.local import is_in_memory, run
 from ulpcheck._engine.notes import weakness
 from ulpcheck._engine.outcomes import observers, testing_strength
 from ulpcheck._rules import Rule, default_rule
+
+Notes = tuple[str, ...]
 
 
 def surely_passes(actual: Any, expected: Any, rule: object, strongly: bool) -> bool:
@@ -40,3 +43,20 @@ def passes_at_once(job: Job, strongly: bool) -> bool:
         job = testing_strength(job, NO_BUDGET)
     tally = run(job)
     return tally.passes(0) and not weakness(job, tally, 0)
+
+
+def passes_on_device(checks: Sequence[tuple[Job, Budget]], strongly: bool) -> list[Notes | None]:
+    """For each job that its device finds to pass, the note on a weak pass if it has earned one.
+
+    None leaves the answer open. ``Job.is_on_device`` must hold for each.
+    """
+    if observers or not checks:
+        return [None] * len(checks)
+    from ulpcheck._engine import device
+
+    if strongly:
+        checks = [(testing_strength(job, budget), budget) for job, budget in checks]
+    return [
+        tally and tuple(filter(None, [weakness(job, tally, budget.allows(tally.checked))]))
+        for tally, (job, budget) in zip(device.passing_tallies(checks), checks, strict=True)
+    ]

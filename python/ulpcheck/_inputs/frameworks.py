@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._base.formats import TYPES, ElementType, type_of
-from ulpcheck._base.tensors import Box, InMemory, Piecewise, Tensor, extents_of
+from ulpcheck._base.tensors import Box, InMemory, OnDevice, Piecewise, Tensor, extents_of
+from ulpcheck._inputs.dlpack import from_dlpack
 
-_DLPACK_HOST_DEVICES = (1, 3, 11)  # The CPU, and the pinned memory of CUDA and ROCm.
 _TORCH_TYPES_THAT_NUMPY_LACKS = ("bfloat16", "float8", "float4")
 _CANDLE_TYPES = {
     "u8": "uint8",
@@ -45,7 +45,7 @@ def from_framework(name: str, value: Any) -> Tensor | NDArray[Any]:
     if isinstance(value, bytes):  # NumPy would take it for a string.
         return np.frombuffer(value, np.uint8)
     if hasattr(value, "__dlpack__"):
-        return _from_dlpack(name, value)
+        return from_dlpack(name, value)
     return np.asarray(value)
 
 
@@ -66,18 +66,37 @@ def _from_torch(name: str, tensor: Any) -> Tensor:
         fix = "call .dequantize()" if tensor.is_quantized else "convert it to a standard type"
         raise TypeError(f"{name} has dtype {tensor.dtype}, which ulpcheck does not read; {fix}")
     element_type = TYPES[type_name]
+    if not tensor.is_cpu:
+        return left_on_device(tensor, element_type)
+    if tensor.is_conj() or tensor.is_neg():
+        return left_on_device(tensor, element_type)._replace(on_device=None)
+    return InMemory(_on_host(tensor, element_type), element_type)
 
-    def on_host(part: Any) -> NDArray[Any]:
-        # The stored bits know nothing of a lazy conjugate or negation.
-        part = part.resolve_conj().resolve_neg().cpu()
-        if not type_name.startswith(_TORCH_TYPES_THAT_NUMPY_LACKS):
-            return np.asarray(part.numpy())
-        codes = part.view(torch.uint8 if element_type.itemsize == 1 else torch.int16)
-        return np.asarray(codes.numpy()).view(f"u{element_type.itemsize}")
 
-    if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
-        return InMemory(on_host(tensor), element_type)
-    return Piecewise(tuple(tensor.shape), element_type, lambda box: on_host(tensor[box]))
+def left_on_device(tensor: Any, element_type: ElementType) -> Piecewise:
+    """A torch tensor, of which the host fetches only what it needs."""
+
+    def fetch(box: Box) -> NDArray[Any]:
+        return _on_host(tensor[box], element_type)
+
+    def gather(indices: tuple[NDArray[Any], ...]) -> NDArray[Any]:
+        # Devices can index only some types, and the signed integers are among them.
+        signed = getattr(sys.modules["torch"], f"int{8 * element_type.itemsize}")
+        return _on_host(tensor.view(signed)[indices].cpu().view(tensor.dtype), element_type)
+
+    is_plain = not (element_type.is_complex or tensor.is_neg())
+    on_device = OnDevice(tensor, tuple(range(tensor.ndim)), gather if is_plain else None)
+    return Piecewise(tuple(tensor.shape), element_type, fetch, on_device=on_device)
+
+
+def _on_host(tensor: Any, element_type: ElementType) -> NDArray[Any]:
+    torch = sys.modules["torch"]
+    # The stored bits know nothing of a lazy conjugate or negation.
+    tensor = tensor.resolve_conj().resolve_neg().cpu()
+    if not element_type.name.startswith(_TORCH_TYPES_THAT_NUMPY_LACKS):
+        return np.asarray(tensor.numpy())
+    codes = tensor.view(torch.uint8 if element_type.itemsize == 1 else torch.int16)
+    return np.asarray(codes.numpy()).view(f"u{element_type.itemsize}")
 
 
 def _from_packed_float4(pairs: Any) -> Piecewise:
@@ -100,7 +119,13 @@ def _from_jax(array: Any) -> Tensor | NDArray[Any]:
     shares_memory = len(devices) == 1 and all(device.platform == "cpu" for device in devices)
     if element_type is None or (shares_memory and element_type.format.bits >= 8):
         return np.asarray(array)
-    return Piecewise(array.shape, element_type, lambda box: np.asarray(array[box]))
+
+    def fetch(chosen: Any) -> NDArray[Any]:
+        return np.asarray(array[chosen])
+
+    is_on_one_gpu = [device.platform for device in devices] == ["gpu"]
+    on_device = OnDevice(array, tuple(range(array.ndim)), fetch) if is_on_one_gpu else None
+    return Piecewise(array.shape, element_type, fetch, on_device=on_device)
 
 
 def _from_chunked(name: str, array: Any) -> Piecewise:
@@ -151,24 +176,3 @@ def _stored_as(values: list[Any], element_type: ElementType) -> NDArray[Any]:
     if element_type.name != "bfloat16":
         return np.array(values, element_type.name)
     return (np.array(values, np.float32).view(np.uint32) >> 16).astype(np.uint16)
-
-
-def _from_dlpack(name: str, value: Any) -> Tensor | NDArray[Any]:
-    from_dlpack: Any = np.from_dlpack
-    try:
-        if value.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES:
-            return np.asarray(from_dlpack(value))
-
-        def fetch(box: Box) -> NDArray[Any]:
-            return np.asarray(from_dlpack(value[box], device="cpu"))
-
-        corner = fetch(tuple(slice(0, 1) for _ in value.shape))
-        element_type = type_of(corner.dtype)
-        return Piecewise(tuple(value.shape), element_type, fetch) if element_type else corner
-    except (AttributeError, BufferError, RuntimeError, TypeError) as error:
-        if hasattr(value, "__array__"):
-            return np.asarray(value)
-        raise TypeError(
-            f"{name} is a {type(value).__name__} that NumPy cannot take through DLPack ({error}); "
-            "bring it to the CPU, and pass a narrow format as unsigned integers with dtype="
-        ) from error

@@ -16,10 +16,12 @@ from ulpcheck._api.prepare import prepare
 from ulpcheck._base.formats import TYPES
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis import diagnosed
+from ulpcheck._engine.budget import NO_BUDGET
 from ulpcheck._engine.job import Job, Selector
-from ulpcheck._engine.local import Tally, compare_box, marked_pieces
+from ulpcheck._engine.local import Tally, compare_box
+from ulpcheck._engine.marks import marked_pieces
 from ulpcheck._engine.outcomes import report_of
-from ulpcheck._engine.shortcuts import passes_at_once, surely_passes
+from ulpcheck._engine.shortcuts import passes_at_once, passes_on_device, surely_passes
 from ulpcheck._results.report import Report
 from ulpcheck._rules import Close, Rule
 
@@ -68,11 +70,14 @@ def failure_of(actual: Any, expected: Any, rule: Rule, stacklevel: int = 4) -> F
     job = prepare(actual, expected, rule)
     if not is_plain and passes_at_once(job, warns):
         return None
-    report = report_of(job)
-    if not report.passed:
-        return Failure(job, report)
+    notes = passes_on_device([(job, NO_BUDGET)], warns)[0] if job.is_on_device() else None
+    if notes is None:
+        report = report_of(job)
+        if not report.passed:
+            return Failure(job, report)
+        notes = report.notes
     if warns:
-        warn_if_weak(report, stacklevel=stacklevel + 1)
+        warn_if_weak(notes, stacklevel=stacklevel + 1)
     return None
 
 

@@ -1,0 +1,126 @@
+// The CUDA kernel: one pass over the operands that gives all that a report needs.
+// cuda/device/variant.cuh lists what the generated source defines before it includes this.
+#pragma once
+
+#include "cuda/device/findings.cuh"
+
+namespace ulpcheck::cuda {
+
+// In a step, a warp reads kStepPacks runs of packs. Each thread takes one pack of each run, and
+// keeps one bit for each of its elements.
+constexpr int kRunElements = kWarpThreads * kPackLanes;
+constexpr int kStepElements = kStepPacks * kRunElements;
+static_assert(kStepPacks * kPackLanes <= 32);
+
+__forceinline__ Sign as_sign(Sign sign) { return sign; }
+__forceinline__ Sign as_sign(bool holds) { return holds ? kTrue : kFalse; }
+
+template <typename Test>
+__forceinline__ unsigned bits_where(const Pack<kPackLanes> (&packs)[kStepPacks], Test test) {
+  unsigned bits = 0;
+#pragma unroll
+  for (int bit = kStepPacks * kPackLanes - 1; bit >= 0; --bit) {
+    bits = __funnelshift_l(as_sign(test(packs[bit / kPackLanes][bit % kPackLanes])), bits, 1);
+  }
+  return bits;
+}
+
+// The elements that the screen leaves, of those that are `selected`.
+template <typename Screen>
+__forceinline__ unsigned doubts_in(const Pack<kPackLanes> (&packs)[kStepPacks], unsigned selected,
+                                   const Screen& screen, const Launch& launch) {
+  bool are_identical = launch.identical_bytes_pass;
+#pragma unroll
+  for (int run = 0; run < kStepPacks; ++run) are_identical &= packs[run].has_identical_sides();
+  if (are_identical) return 0;
+  const unsigned left = selected & ~bits_where(packs, [&](auto x) { return screen.clears(x); });
+  return left ? left & ~bits_where(packs, [&](auto x) { return screen.clears_special(x); }) : 0;
+}
+
+// Calls visit(number, is_active) until no thread has a bit left, or it returns true. So a doubtful
+// element costs one round, and not the whole step.
+template <typename Visit>
+__forceinline__ bool visit_bits(unsigned bits, std::uint64_t first, Visit visit) {
+  for (; lanes_where(bits); bits &= bits - 1) {
+    const unsigned bit = __ffs(bits) - 1;
+    if (visit(first + bit / kPackLanes * kRunElements + bit % kPackLanes, bits != 0)) return true;
+  }
+  return false;
+}
+
+__forceinline__ void check_elements(Findings& found, const Launch& launch) {
+  const std::uint64_t threads = std::uint64_t{gridDim.x} * kBlockThreads;
+  const std::uint64_t thread = std::uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  const std::uint64_t elements = launch.elements;
+  const std::uint64_t stepped = elements - elements % kStepElements;
+  bool tests_strength = launch.tests_strength, has_zero = false;
+  unsigned checked = 0;
+
+  // The elements that fill no step are few, and go to the judge one by one.
+  for (std::uint64_t number = stepped + thread; lanes_where(number < elements); number += threads) {
+    const bool is_active =
+        number < elements && is_selected(element_at(launch, Position(launch, number)));
+    checked += is_active;
+    if (tests_strength) tests_strength = !test_strength(found, launch, number, is_active);
+    examine(found, launch, number, is_active);
+  }
+
+  auto screen = make_screen(launch);
+  screen.set_figures(found.figures);
+  for (std::uint64_t first = thread / kWarpThreads * kStepElements + warp_lane() * kPackLanes;
+       first < stepped; first += threads / kWarpThreads * kStepElements) {
+    Pack<kPackLanes> packs[kStepPacks];
+#pragma unroll
+    for (int run = 0; run < kStepPacks; ++run) {
+      packs[run].load(launch, Position(launch, first + run * kRunElements));
+    }
+    const unsigned selected = kHasMask ? bits_where(packs, [](auto x) { return is_selected(x); })
+                                       : ~0u >> (32 - kStepPacks * kPackLanes);
+    const unsigned doubtful = doubts_in(packs, selected, screen, launch);
+    checked += __popc(selected);
+
+    if (tests_strength) {
+      // A zero passes against a zero, so such references need no judge.
+      const unsigned nonzero =
+          selected & bits_where(packs, [](const Element& x) { return x.codes[kExpected] != 0; });
+      has_zero |= nonzero != selected;
+      tests_strength = !visit_bits(nonzero, first, [&](std::uint64_t number, bool is_active) {
+        return test_strength(found, launch, number, is_active);
+      });
+    }
+    if (lanes_where(doubtful)) {
+      visit_bits(doubtful, first, [&](std::uint64_t number, bool is_active) {
+        examine(found, launch, number, is_active);
+        return false;
+      });
+      screen.set_figures(found.figures);
+    }
+  }
+
+  using Count = unsigned long long;
+  const Count all_checked =
+      reduce_over_warp(Count{checked}, [](Count x, Count y) { return x + y; });
+  const bool any_zero = lanes_where(has_zero);
+  in_lane(0, [&] {
+    found.checked = all_checked;
+    found.has_number |= any_zero;
+  });
+}
+
+extern "C" __global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
+    compare(const __grid_constant__ Launch launch) {
+  constexpr int kWarps = kBlockThreads / kWarpThreads;
+  // Shared memory may hold nothing that has a constructor.
+  __shared__ std::uint64_t storage[kWarps * sizeof(Findings) / sizeof(std::uint64_t)];
+  Findings* by_warp = reinterpret_cast<Findings*>(storage);
+  Findings& found = by_warp[threadIdx.x / kWarpThreads];
+  in_lane(0, [&] { clear(found, launch); });
+  check_elements(found, launch);
+
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  for (int warp = 1; warp < kWarps; ++warp) merge(found, by_warp[warp]);
+  publish(found, launch);
+}
+
+}  // namespace ulpcheck::cuda

@@ -1,0 +1,40 @@
+// The terms in which cuda/plan.cpp describes the variant of the kernel that a check needs.
+// A variant fixes the types, the layout and the shape of the rule. Numbers come at run time.
+//
+// The generated source defines these, and then includes cuda/device/kernel.cuh:
+//   kOperands            the two sides, then the masks, then the bounds
+//   kAxes                how many axes are left once those that continue each other are merged
+//   kPackLanes           how many neighbouring elements a thread reads at once
+//   kStepPacks           how many such packs it reads before it looks at any
+//   kSameType            whether the two sides have one type
+//   kScreenBits          the width of the floats of a LimitScreen, or zero for the GeneralScreen
+//   kMeasuresTolerance   whether the report has the share of the tolerance that was used
+//   Rule, Cap            each a Single or a Joined; Cap is Rule again unless kHasCap
+//   kByteValues          the value of each code, for each operand that is a float of one byte
+#pragma once
+#pragma nv_diag_suppress 1097  // The shared headers have attributes for GCC and Clang.
+
+#define ULPCHECK_SIMD_HEADER "kernels/simd/scalar.hpp"
+
+#include "cuda/launch.hpp"
+
+namespace ulpcheck::cuda {
+
+enum class Storage { kBool, kUnsigned, kSigned, kByteFloat, kFloat16, kBfloat16, kWideFloat };
+enum class Role { kSide, kMask, kInvertedMask, kBounds };
+
+struct Operand {
+  Role role;
+  Storage storage;
+  int bytes;
+  bool is_packed;  // Whether each pack is contiguous and aligned, so that one load reads it.
+};
+
+// `kBounds` is the number of the operand that holds its bounds, if the formula reads any.
+template <int kNumber, Formula kFormula, int kBounds, bool kIsBitwise, bool kWraps>
+struct Single {};
+
+template <bool kNeedsAll, typename First, typename Second>
+struct Joined {};
+
+}  // namespace ulpcheck::cuda

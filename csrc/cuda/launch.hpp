@@ -1,0 +1,78 @@
+// The data that passes between the host and the CUDA kernel. Both compile this file.
+#pragma once
+
+#include <cstdint>
+
+#include "core/rank.hpp"
+#include "kernels/parameters.hpp"
+
+namespace ulpcheck::cuda {
+
+constexpr int kWarpThreads = 32;
+constexpr int kBlockThreads = 256;
+constexpr int kBlocksPerProcessor = 4;
+
+// These keep a Launch within the 4 KiB that a kernel's arguments may take.
+constexpr int kMaxOperands = 8;
+constexpr int kMaxAxes = 8;
+constexpr int kMaxTests = 8;
+
+constexpr int kActual = 0, kExpected = 1;
+constexpr int kIndexTrack = kMaxOperands;
+
+// What all blocks add to. It must be zero before the launch.
+struct Totals {
+  unsigned long long finished_blocks;
+  unsigned long long checked;
+  unsigned long long mismatches;
+  unsigned long long nan_mismatches;
+  unsigned long long inf_mismatches;
+  unsigned long long flushed_mismatches;
+  unsigned long long cap_mismatches;
+  unsigned long long zero_mismatches;
+  unsigned long long figures[4];  // The bits of a Figures. They order as the numbers do.
+  unsigned listed_blocks;         // How many have written their Extremes.
+  unsigned has_nonzero;
+  unsigned has_number;
+  unsigned needs_host;  // For an invalid bound, or two values that the kernel cannot subtract.
+};
+
+// A Mismatch, as the kernel records it.
+struct Miss {
+  Rank rank;
+  double values[2];  // Of the two sides.
+  std::uint64_t codes[2];
+  double error, allowed, ulp_error;
+};
+
+constexpr std::int64_t kNoIndex = ~0ull >> 1;  // Marks a Miss that is not in use.
+
+// The mismatches that a report shows, among those that one block found.
+struct Extremes {
+  Miss first;
+  Miss first_beyond_cap;
+  Miss worst[kWorstKept];  // The worst first.
+};
+
+// The kernel's argument. Operands and tests are numbered as in the Plan.
+struct Launch {
+  std::int64_t elements;
+  std::int64_t extents[kMaxAxes];                    // The fastest axis first.
+  std::int64_t origins[kMaxOperands + 1];            // Addresses, and the first flat index.
+  std::int64_t strides[kMaxOperands + 1][kMaxAxes];  // In bytes, and in flat indices.
+
+  Precision precision;
+  Criterion criteria[kMaxTests];
+  std::uint64_t periods[kMaxTests];  // Of integers that wrap round.
+
+  Figures figures_so_far;
+  bool identical_bytes_pass;
+  bool tests_strength;
+  std::int64_t budget_for_zeros;
+
+  Totals* totals;
+  Extremes* extremes;  // Room for one from each block. Null if only the counts are wanted.
+};
+static_assert(sizeof(Launch) <= 4096);
+
+}  // namespace ulpcheck::cuda

@@ -1,0 +1,42 @@
+// Prepares a check for the CUDA kernel, and makes a Summary of what the kernel found.
+// This runs on the host and needs no CUDA. Python compiles the kernel and launches it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/plan.hpp"
+#include "core/summary.hpp"
+#include "cuda/launch.hpp"
+
+namespace ulpcheck::cuda {
+
+// Where an operand lies in the GPU's memory.
+struct View {
+  std::int64_t address;
+  Dims strides;  // In bytes, one for each axis of the whole tensor.
+};
+
+struct KernelPlan {
+  std::string variant;  // Plans that are equal in this can use the same compiled kernel.
+  std::vector<const Format*> formats;  // Of the operands.
+  Launch launch;                       // Its two pointers are left to the caller.
+  int blocks;
+  Dims shape;
+};
+
+// `views` takes the place of the data and strides of the plan's operands. Nothing is returned for a
+// check that the kernel does not cover.
+std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>& views,
+                                      int processors);
+
+// What NVRTC compiles, with csrc/ and csrc/cuda/device/std/ as its include path.
+std::string source_of(const KernelPlan& plan);
+
+// Nothing if the kernel met an element that only the host can take.
+std::optional<Summary> summary_of(const KernelPlan& plan, const Totals& totals,
+                                  std::span<const Extremes> extremes);
+
+}  // namespace ulpcheck::cuda

@@ -1,0 +1,97 @@
+"""Reads the arrays of any library that speaks DLPack, such as CuPy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck import _core
+from ulpcheck._base.formats import TYPES, ElementType, type_of
+from ulpcheck._base.tensors import Box, InMemory, OnDevice, Piecewise, Tensor, extents_of
+
+_HOST_DEVICES = (1, 3, 11)  # The CPU, and the pinned memory of CUDA and ROCm.
+_CPU = (1, 0)
+_VERSION = (1, 0)
+_TYPE_NAMES = {  # By DLDataTypeCode. The braces stand for the number of bits.
+    0: "int{}",
+    1: "uint{}",
+    2: "float{}",
+    4: "bfloat{}",
+    5: "complex{}",
+    6: "bool",
+    10: "float8_e4m3fn",
+    11: "float8_e4m3fnuz",
+    12: "float8_e5m2",
+    13: "float8_e5m2fnuz",
+    14: "float8_e8m0fnu",
+}
+_REFUSALS = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
+
+
+def from_dlpack(name: str, value: Any) -> Tensor | NDArray[Any]:
+    try:
+        if value.__dlpack_device__()[0] in _HOST_DEVICES:
+            return _viewed(_capsule_of(value))
+        return _in_pieces(value) if hasattr(value, "__getitem__") else _copied_to_host(value)
+    except _REFUSALS as error:
+        if hasattr(value, "__array__"):
+            return np.asarray(value)
+        raise TypeError(
+            f"{name} is a {type(value).__name__} that cannot be read through DLPack ({error}); "
+            "bring it to the CPU first"
+        ) from error
+
+
+def _capsule_of(value: Any) -> object:
+    try:
+        return value.__dlpack__(max_version=_VERSION)
+    except TypeError:  # The protocol has consumers ask again, as older producers take no version.
+        return value.__dlpack__()
+
+
+def _in_pieces(value: Any) -> Piecewise:
+    dtype, shape = getattr(value, "dtype", None), tuple(map(int, value.shape))
+    element_type = type_of(dtype) if isinstance(dtype, np.dtype) else None
+    element_type = element_type or _copied_to_host(value[tuple(slice(0, 1) for _ in shape)]).type
+
+    def fetch(box: Box) -> NDArray[Any]:
+        part = _copied_to_host(value[box] if box else value)
+        if part.type != element_type or part.shape != extents_of(box):
+            raise ValueError(
+                f"a slice of a {type(value).__name__} came to the host as {part.type.name} of "
+                f"shape {part.shape}, and not {element_type.name} of shape {extents_of(box)}"
+            )
+        return part.array
+
+    def gather(indices: tuple[NDArray[Any], ...]) -> NDArray[Any]:
+        return _copied_to_host(value[indices]).array
+
+    is_cupy = type(value).__module__.partition(".")[0] == "cupy"
+    on_device = OnDevice(value, tuple(range(len(shape))), gather if is_cupy else None)
+    return Piecewise(shape, element_type, fetch, on_device=on_device)
+
+
+def _copied_to_host(value: Any) -> InMemory:
+    """NumPy can ask for this copy only from release 2.1, and only of the types that it has."""
+    try:
+        return _viewed(value.__dlpack__(dl_device=_CPU, max_version=_VERSION))
+    except _REFUSALS:
+        if not hasattr(value, "get"):  # CuPy took no `dl_device` before release 13.4.
+            raise
+    array = np.asarray(value.get())
+    return InMemory(array, _known(array.dtype.name))
+
+
+def _viewed(capsule: object) -> InMemory:
+    view = _core.DlpackView(capsule)
+    code, bits, lanes = view.type
+    if code not in _TYPE_NAMES or lanes != 1 or bits < 8:
+        raise TypeError(f"it has the type code {code}, with {lanes} lanes of {bits} bits")
+    element_type = _known(_TYPE_NAMES[code].format(bits))
+    return InMemory(view.array(element_type.storage), element_type)
+
+
+def _known(type_name: str) -> ElementType:
+    if type_name not in TYPES:
+        raise TypeError(f"ulpcheck does not read {type_name}")
+    return TYPES[type_name]
