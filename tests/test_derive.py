@@ -118,3 +118,37 @@ def test_special_values_must_match_and_spoil_nothing_else():
 def test_bad_arguments(call, error, words):
     with pytest.raises(error, match=words):
         call(normal(2, 3))
+
+
+def on_tensor_cores(a, b, fraction_bits, group):
+    """Exact products, each cut toward zero beside the largest of its group, and the sum cut too."""
+
+    def cut(values, largest, bits):
+        grid = np.ldexp(1.0, np.frexp(largest)[1] - 1 - bits)
+        return np.trunc(values / grid) * grid
+
+    total = np.zeros((len(a), 1, b.shape[1]))
+    for start in range(0, len(b), group):
+        products = np.float64(a[:, start : start + group, None]) * np.float64(b[start:][:group])
+        terms = np.concatenate([total, products], axis=1)
+        total = cut(terms, np.abs(terms).max(1, keepdims=True), fraction_bits).sum(1, keepdims=True)
+        total = cut(total, total, 23)
+    return np.float32(total[:, 0])
+
+
+@pytest.mark.parametrize(("fraction_bits", "group"), [(23, 1), (23, 4), (24, 8), (25, 16)])
+@pytest.mark.parametrize("inner", [4, 256, 2048])
+def test_sums_that_truncate(fraction_bits, group, inner):
+    a, b = normal(24, inner, dtype=np.float16), normal(inner, 25, dtype=np.float16)
+    up_then_down = np.where(np.arange(inner) < inner / 2, 1, -1).astype(np.float16)
+    tenths = np.full_like(a, 0.1), np.full_like(b, 0.1)
+    for x, y in (a, b), (abs(a), abs(b)), (abs(a) * up_then_down, abs(b)), tenths:
+        product = on_tensor_cores(x, y, fraction_bits, group)
+        derived = uc.derive.matmul(x, y, output="float32", truncating=True)
+        uc.check(product, *derived)
+        assert not uc.compare(product - np.float32(x[:, -1:]) * np.float32(y[-1]), *derived)
+    positive = on_tensor_cores(abs(a), abs(b), fraction_bits, group)
+    if inner == 2048:
+        assert not uc.compare(positive, *uc.derive.matmul(abs(a), abs(b), output="float32"))
+    with pytest.raises(TypeError, match="truncating"):
+        uc.derive.sum(a, truncating="yes")

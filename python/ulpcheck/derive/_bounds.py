@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
+from ulpcheck._base.arguments import flag
 from ulpcheck._base.formats import TYPES, type_named, ulps_at
 from ulpcheck._inputs.arrays import as_unmasked_tensor
 from ulpcheck._rules import Rule, Scatter, Within, named
@@ -18,6 +19,8 @@ Array = NDArray[np.float64]
 
 _MOST_SAMPLED, _MOST_SAMPLED_TERMS = 512, 2**21
 _BINADES = 8
+# The most ULPs that a term costs a sum that truncates. Volta cuts each term, and each sum of four.
+_CUT_PER_TERM = 1.25
 _FLOAT32, _FLOAT64 = TYPES["float32"].format, TYPES["float64"].format
 
 
@@ -25,6 +28,7 @@ class Formats(NamedTuple):
     inputs: _core.Format
     accumulate: _core.Format
     output: _core.Format
+    is_truncating: bool
 
 
 class Sums(NamedTuple):
@@ -36,7 +40,7 @@ class Sums(NamedTuple):
 
 
 def read_inputs(
-    given: Mapping[str, Any], accumulate: Any, output: Any
+    given: Mapping[str, Any], accumulate: Any, output: Any, truncating: object
 ) -> tuple[list[Array], Formats]:
     tensors = {name: as_unmasked_tensor(name, value) for name, value in given.items()}
     for name, tensor in tensors.items():
@@ -47,11 +51,14 @@ def read_inputs(
             )
     formats = [tensor.type.format for name, tensor in tensors.items() if name != "bias"]
     inputs = next(x for x in [*formats, _FLOAT32, _FLOAT64] if all(map(x.holds, formats)))
+    if truncating is None:
+        truncating = any(getattr(tensor, "on_device", None) for tensor in tensors.values())
     arrays = [tensor.in_memory().values().astype(np.float64) for tensor in tensors.values()]
     return arrays, Formats(
         inputs,
         _format("accumulate", accumulate, _FLOAT32 if _FLOAT32.holds(inputs) else _FLOAT64),
         _format("output", output, inputs),
+        flag("truncating", truncating),
     )
 
 
@@ -79,7 +86,8 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
 
     # The reference is rounded too, which matters if float64 is under test.
     units = [2.0 ** -(format.fraction_bits + 1) for format in (formats.accumulate, _FLOAT64)]
-    growth = sum(math.expm1(min(roundings * math.log1p(unit), 700)) for unit in units)
+    largest = [units[0] * (2 * _CUT_PER_TERM if formats.is_truncating else 1), units[1]]
+    growth = sum(math.expm1(min(roundings * math.log1p(unit), 700)) for unit in largest)
     underflow = np.where(magnitudes > 0, formats.accumulate.ulp(0.0), 0)
     worst = (growth * magnitudes + roundings * underflow) / sums.divisor
     deviations = (
@@ -88,15 +96,17 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
         * np.hypot(math.sqrt(max(roundings - 1, 0)) * peaks, magnitudes)
     )
     deviations = deviations + math.sqrt(roundings) * underflow
-    deviations = deviations * _allowance_for_correlation(
-        sums, formats.accumulate, peaks, deviations
-    )
+    if formats.is_truncating:  # Cuts all go one way, so they add up and do not cancel.
+        usual_partial_sums = (sizes + magnitudes / math.sqrt(max(roundings, 1))) / 2
+        deviations = np.hypot(deviations, roundings * units[0] * usual_partial_sums)
+    deviations = deviations * _allowance_for_correlation(sums, formats, peaks, deviations)
 
     top = np.minimum(sizes / sums.divisor + worst, np.finfo(np.float64).max)
     bound = worst + np.where(magnitudes > 0, ulps_at(formats.output, top) / 2, 0)
+    kind = "truncated " if formats.is_truncating else ""
     name = (
         f"derive.{operation}[{sums.length:,} terms, "
-        f"{formats.accumulate.name} sums, {formats.output.name} output]"
+        f"{kind}{formats.accumulate.name} sums, {formats.output.name} output]"
     )
     scatter = Scatter(np.asarray(deviations / sums.divisor), formats.output.name)
     return np.asarray(sums.reference / sums.divisor), named(
@@ -105,10 +115,10 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
 
 
 def _allowance_for_correlation(
-    sums: Sums, format: _core.Format, peaks: Array, deviations: Array
+    sums: Sums, formats: Formats, peaks: Array, deviations: Array
 ) -> float:
     """How much larger the deviations must be, where rounding errors are not independent."""
-    usable = np.flatnonzero(deviations)
+    format, usable = formats.accumulate, np.flatnonzero(deviations)
     if not len(usable):
         return 1
     count = min(len(usable), _MOST_SAMPLED, max(1, _MOST_SAMPLED_TERMS // sums.length))
@@ -121,6 +131,8 @@ def _allowance_for_correlation(
     for _ in range(_BINADES):
         drift += np.abs((np.rint(terms / grid) * grid - terms).sum(axis=1)) / 2
         grid = np.maximum(grid / 2, format.ulp(0.0))
+    if formats.is_truncating:  # In the order given, partial sums may be far above the usual.
+        drift += ulps_at(format, terms.cumsum(axis=1)).sum(axis=1) * _CUT_PER_TERM / 2
     scatter, factor = np.nan_to_num(drift / deviations.ravel()[chosen]), 1.0
     while np.mean(np.minimum(scatter / factor, _core.LARGEST_SCATTER) ** 2) > 0.8:
         factor *= 1.1

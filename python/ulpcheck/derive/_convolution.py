@@ -33,6 +33,7 @@ def conv2d(
     *,
     accumulate: DTypeLike | None = None,
     output: DTypeLike | None = None,
+    truncating: bool | None = None,
 ) -> tuple[Array, Rule]:
     """The float64 convolution, and a rule that any order of summation meets.
 
@@ -40,7 +41,7 @@ def conv2d(
     :func:`matmul` for the formats.
     """
     given = {"x": x, "weight": weight} | ({} if bias is None else {"bias": bias})
-    (images, filters, *added), formats = read_inputs(given, accumulate, output)
+    (images, filters, *added), formats = read_inputs(given, accumulate, output, truncating)
     groups = whole_number("groups", groups, least=1)
     if images.ndim != 4 or filters.ndim != 4 or 0 in filters.shape:
         raise ValueError(

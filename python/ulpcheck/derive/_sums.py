@@ -27,6 +27,7 @@ def matmul(
     *,
     accumulate: DTypeLike | None = None,
     output: DTypeLike | None = None,
+    truncating: bool | None = None,
 ) -> tuple[Array, Rule]:
     """The float64 value of ``a @ b + bias``, and a rule that any order of summation meets.
 
@@ -35,9 +36,11 @@ def matmul(
         bias: Broadcast to the shape of the product.
         accumulate: The format of the sums. By default float32, or float64 for such inputs.
         output: The format of the result. By default that of the inputs.
+        truncating: Whether the sums are cut toward zero, as tensor cores cut them. By default
+            they are if an input is on a GPU.
     """
     given = {"a": a, "b": b} | ({} if bias is None else {"bias": bias})
-    (left, right, *added), formats = read_inputs(given, accumulate, output)
+    (left, right, *added), formats = read_inputs(given, accumulate, output, truncating)
     try:
         reference = np.asarray(left @ right)
     except ValueError:
@@ -84,9 +87,10 @@ def sum(
     keepdims: bool = False,
     accumulate: DTypeLike | None = None,
     output: DTypeLike | None = None,
+    truncating: bool | None = None,
 ) -> tuple[Array, Rule]:
     """The float64 sum along these axes, or all, and its rule. See :func:`matmul`."""
-    (values,), formats = read_inputs({"x": x}, accumulate, output)
+    (values,), formats = read_inputs({"x": x}, accumulate, output, truncating)
     return derived("sum", _along(values, axis, keepdims), formats)
 
 
@@ -98,9 +102,10 @@ def mean(
     keepdims: bool = False,
     accumulate: DTypeLike | None = None,
     output: DTypeLike | None = None,
+    truncating: bool | None = None,
 ) -> tuple[Array, Rule]:
     """The float64 mean along these axes, or all, and its rule. See :func:`matmul`."""
-    (values,), formats = read_inputs({"x": x}, accumulate, output)
+    (values,), formats = read_inputs({"x": x}, accumulate, output, truncating)
     sums = _along(values, axis, keepdims)
     if not sums.length:
         raise ValueError(f"x has shape {values.shape}, so there is nothing to take the mean of")
