@@ -90,7 +90,7 @@ def passes(size: int, limit: float) -> Iterator[Target]:
         functions += [using("torch", uc.check, *sides)]
         if not functions[0]():
             raise RuntimeError("errors of one step failed the default tolerance")
-        times = best_times(functions, 7)
+        times = [best_times([function], 10)[0] for function in functions]
         share = 2 * sides[0].nbytes / times[0] / limit
         ours, theirs = extra_mib(functions[4]), extra_mib(functions[3])
         name, cells = str(dtype).removeprefix("torch."), [f"{x * 1e3:.2f}" for x in times]
@@ -130,6 +130,8 @@ def other_work(size: int, limit: float) -> None:
     actual, narrow = pair(torch.bfloat16, size)
     row("bfloat16, Ulp(1)", actual, narrow, uc.Ulp(1))
     row("bfloat16, Ulp(1) or Within(1e-3)", actual, narrow, uc.Ulp(1) | uc.Within(1e-3))
+    noisy = (expected + torch.randn_like(expected) / 1000).bfloat16()
+    row("bfloat16, absolute errors", noisy, expected.bfloat16(), uc.Close(0.016, 0.02))
     row("bfloat16 against float32", expected.bfloat16(), expected)
     row("float8_e4m3fn against float32", expected.to(torch.float8_e4m3fn), expected)
     actual[mask] = narrow[mask] = -torch.inf

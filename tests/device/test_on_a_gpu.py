@@ -87,6 +87,9 @@ def test_memory_is_bounded(way, dtype, monkeypatch, no_host):
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     uc.check(actual, expected, rule, where=mask, max_mismatches=5, cap=uc.Ulp(9))
+    for single in uc.Ulp(2.5, 1, underflow="band"), uc.Close(2.0**-7, 0), uc.Exact():
+        uc.check(actual, expected, single, max_mismatches=5)
+    uc.check(actual, expected)
     assert torch.cuda.max_memory_allocated() - before <= 240 * 2**20
 
 

@@ -1,5 +1,7 @@
 """Reads the arrays of any library that speaks DLPack, such as CuPy."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Reads the tensors of other libraries. It imports none: whoever has such a tensor already has."""
 
+from __future__ import annotations
+
 import sys
 from typing import Any
 

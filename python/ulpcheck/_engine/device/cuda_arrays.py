@@ -1,5 +1,6 @@
 """Finds where the arrays of torch, CuPy and JAX lie in a CUDA GPU's memory."""
 
+import operator
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -46,12 +47,13 @@ def locate(tensor: OnDevice, stream: int) -> Location | None:
         return None
     if found is None or not found.address:
         return None
-    return found._replace(strides=[0 if x is None else found.strides[x] for x in tensor.axes])
+    address, strides, owner = found
+    return Location(address, [0 if x is None else strides[x] for x in tensor.axes], owner)
 
 
 def _of_torch(tensor: Any) -> Location | None:
     strides, width = tensor.stride(), tensor.element_size()
-    last = sum((extent - 1) * stride for extent, stride in zip(tensor.shape, strides, strict=True))
+    last = sum(map(operator.mul, tensor.shape, strides)) - sum(strides)
     # Sharded training frees the storage under a tensor, and leaves its shape.
     if (tensor.storage_offset() + last + 1) * width > tensor.untyped_storage().nbytes():
         return None
