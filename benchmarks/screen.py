@@ -10,7 +10,7 @@ import torch
 import ulpcheck as uc
 from timing import best_times, conclude
 from ulpcheck._base.formats import type_named
-from ulpcheck._inputs.frameworks import left_on_device
+from ulpcheck._inputs.torch_tensors import left_on_device
 from ulpcheck._rules import default_rule
 from ulpcheck.compat._verdict import failure_of
 

@@ -1,5 +1,8 @@
 """Types and values that tests draw on."""
 
+import functools
+import importlib
+
 import ml_dtypes
 import numpy as np
 
@@ -70,3 +73,9 @@ def edges(name):
         parts = [0, 1, -1.5, 3, 4, 2.0**-140, 1e30, np.inf, np.nan]
         return cast([complex(x, y) for x in parts for y in parts], name)
     return cast(float_edges(name), name)
+
+
+@functools.cache
+def start_lazy_device():
+    """torch's device that needs no hardware. It can be started only once."""
+    importlib.import_module("torch._lazy.ts_backend").init()

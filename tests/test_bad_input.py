@@ -2,7 +2,6 @@
 
 import re
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -29,7 +28,7 @@ CASES = [
     (TypeError, "datetime64[s]", call(np.zeros(1, "M8[s]"), 0)),
     (TypeError, "timedelta64[s]", call(np.zeros(1, "m8[s]"), 0)),
     (TypeError, "[('x', '<u2')]", call(np.zeros(1, [("x", "u2")]), 0, dtype="float16")),
-    (TypeError, "float8_e3m4", call(np.zeros(1, ml_dtypes.float8_e3m4), 0)),
+    (TypeError, "timedelta64", call(np.zeros(1, "m8[s]"), 0)),
     (TypeError, "16-bit format with dtype=", call(np.zeros(1, "V2"), 0)),
     (TypeError, "rule must be a rule, such as Ulp(1)", call(X, X, 1e-3)),
     (TypeError, "rule must be a rule", call(X, X, uc.Exact)),

@@ -182,7 +182,7 @@ def test_a_file_cut_off_anywhere_never_passes(run):
         ("--rule Ulp(1", "out.npy", "is not a rule"),
         ("--rule print(1)", "out.npy", "print(1) is not a rule"),
         ("--rule Ulp(1/0)", "out.npy", "cannot be computed"),
-        ("--rule Ulp(1) --no-equal-nan", "out.npy", "--no-equal-nan needs"),
+        ("--rule Ulp(1) --ulp-lower 0", "out.npy", "--ulp-lower needs"),
         ("--region 0:2", "out.npy", "region"),
         ("--region a", "out.npy", "--region must be ranges"),
         ("--permute 0,0", "out.npy", "permute must have each axis"),

@@ -219,7 +219,8 @@ def test_pickled_code_is_never_run(is_zip):
     for saved, name in (Trap(), "mkdir"), (torch.nn.Linear(2, 2), "Linear"):
         torch.save({"w": torch.ones(2), "x": saved}, "x.pt", _use_new_zipfile_serialization=is_zip)
         with pytest.raises(ValueError, match=f"{name}, and ulpcheck runs no pickled code"):
-            uc.open_tensors("x.pt")
+            uc.compare_all("x.pt", {"w": [1, 1], "x": 0})
+        assert list(uc.open_tensors("x.pt")) == ["w"]
     assert not Path("sprung").exists()
 
 

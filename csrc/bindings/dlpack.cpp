@@ -31,9 +31,10 @@ struct VersionedDlTensor {
 struct DlpackView {
   py::capsule owner;
   DlTensor tensor;
+  bool is_padded = false;  // Whether each element of fewer than 8 bits has a byte of its own.
 
   std::uintptr_t address() const { return tensor.data + tensor.byte_offset; }
-  int itemsize() const { return tensor.bits * tensor.lanes / 8; }
+  int itemsize() const { return (tensor.bits * tensor.lanes + 7) / 8; }
   Dims shape() const { return {tensor.shape, tensor.shape + tensor.rank}; }
 
   Dims strides() const {
@@ -49,11 +50,24 @@ struct DlpackView {
     return type == kCpu || type == kPinnedByCuda || type == kPinnedByRocm;
   }
 
+  // Elements of fewer than 8 bits that follow each other with no gaps.
+  bool is_packed() const { return tensor.bits * tensor.lanes < 8 && !is_padded; }
+
+  // If the elements are packed, this is a flat array of their bytes.
   py::array array(const py::dtype& dtype) const {
-    if (!is_on_host() || dtype.itemsize() != itemsize()) {
-      throw py::buffer_error("its memory is not on the host, or its elements are not whole bytes");
+    if (!is_on_host()) throw py::buffer_error("its memory is not on the host");
+    if (dtype.itemsize() != itemsize()) throw py::buffer_error("its elements have another size");
+    const void* data = reinterpret_cast<const void*>(address());
+    const std::int64_t count = size_in_bytes(shape(), 1).value_or(-1);
+    if (count < 0 || (count > 0 && !data)) throw py::buffer_error("it has no memory");
+    if (!is_packed()) return {dtype, shape(), strides(), data, owner};
+    std::int64_t dense = 1;
+    for (int axis = tensor.rank - 1; tensor.strides && axis >= 0; dense *= tensor.shape[axis--]) {
+      if (tensor.shape[axis] > 1 && tensor.strides[axis] != dense) {
+        throw py::buffer_error("its packed elements are not in C order");
+      }
     }
-    return {dtype, shape(), strides(), reinterpret_cast<const void*>(address()), owner};
+    return {dtype, (count * tensor.bits * tensor.lanes + 7) / 8, data, owner};
   }
 };
 
@@ -63,7 +77,9 @@ DlpackView view_of(const py::capsule& capsule) {
   }
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned")) {
     const auto* versioned = capsule.get_pointer<VersionedDlTensor>();
-    if (versioned->major == 1) return {capsule, versioned->tensor};
+    constexpr std::uint64_t kPadded = 4;
+    if (versioned->major == 1)
+      return {capsule, versioned->tensor, (versioned->flags & kPadded) != 0};
   }
   throw py::buffer_error("its capsule is not an unused one of DLPack 0 or 1");
 }
@@ -85,6 +101,7 @@ void bind_dlpack(py::module_& module) {
                                return std::tuple<int, int, int>(x.tensor.type_code, x.tensor.bits,
                                                                 x.tensor.lanes);
                              })
+      .def_property_readonly("is_packed", &DlpackView::is_packed)
       .def("array", &DlpackView::array);
 }
 

@@ -36,6 +36,8 @@ void bind_formats(py::module_& module) {
       .def_readonly("min_exponent", &Format::min_exponent)
       .def_readonly("max", &Format::max)
       .def_property_readonly("is_float", &is_float)
+      .def_property_readonly(
+          "saturates", [](const Format& x) { return is_float(x) && x.specials == Specials::kNone; })
       .def("ulp", &ulp)
       .def("holds", &holds)
       .def("values_of_codes", values_of_codes);

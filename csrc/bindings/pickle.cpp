@@ -53,6 +53,18 @@ class Archive {
     (*this)(x.rank, x.actual, x.expected, x.error, x.allowed, x.ulp_error, x.position);
   }
 
+  void transfer(std::optional<Survey>& survey) {
+    bool present = survey.has_value();
+    transfer(present);
+    if (!present) return;
+    Dims shape = reading_ ? Dims{} : survey->shape, steps = reading_ ? Dims{} : survey->steps;
+    (*this)(shape, steps);
+    if (reading_) survey.emplace(shape, steps);
+    (*this)(survey->errors, survey->shares, survey->ulp_counts, survey->scatter);
+  }
+
+  void transfer(Survey::Column& x) { (*this)(x.counts, x.least_allowed, x.most_allowed); }
+
   void transfer(ExactSum& sum) { sum.transfer(*this); }
 
   void transfer(Tensor& tensor) {
@@ -66,7 +78,7 @@ class Archive {
     (*this)(outcome.actual, outcome.expected, x.checked, x.mismatches, x.nan_mismatches,
             x.inf_mismatches, x.flushed_mismatches, x.cap_mismatches, x.unproven, x.figures,
             x.strength, x.dot_errors, x.dot_errors_squared, x.scatter, x.scatter_count, x.moments,
-            x.first, x.first_beyond_cap, x.worst);
+            x.first, x.first_beyond_cap, x.worst, x.survey);
   }
 
   std::string bytes_;

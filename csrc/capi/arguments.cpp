@@ -26,6 +26,20 @@ void require_inside(const char* name, const ulpcheck_tensor& given, const Tensor
   }
 }
 
+// DLPack and torch count strides in elements. Taken for bytes, those would leave most data unread.
+void require_strides_in_bytes(const char* name, const Tensor& tensor) {
+  if (std::ranges::count(tensor.shape, 0) > 0) return;
+  const std::int64_t bytes = tensor.element_bytes();
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    const std::int64_t stride = tensor.strides[axis];
+    if (tensor.shape[axis] > 1 && stride != 0 && -bytes < stride && stride < bytes) {
+      throw InvalidValue(sentence(name, " has strides ", to_text(tensor.strides),
+                                  ", so its elements of ", bytes,
+                                  " bytes overlap; give strides in bytes, not in elements"));
+    }
+  }
+}
+
 Underflow read_underflow(const ulpcheck_rule& given) {
   if (given.underflow < 0 || given.underflow > ULPCHECK_UNDERFLOW_BAND) {
     throw InvalidValue(
@@ -131,6 +145,7 @@ Tensor read_tensor(const char* name, const ulpcheck_tensor* source) {
   tensor.strides = given.strides ? Dims(given.strides, given.strides + given.rank)
                                  : c_order_strides(tensor.shape, tensor.element_bytes());
   require_inside(name, given, tensor);
+  require_strides_in_bytes(name, tensor);
   if (std::ranges::count(tensor.shape, 0) > 0) {
     tensor.strides.assign(given.rank, 0);
   } else {

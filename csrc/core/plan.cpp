@@ -30,9 +30,13 @@ bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
 Float8 as_float16(const Format& format) {
   const bool is_fnuz = format.specials == Specials::kNanAtNegativeZero;
   const int shift = format.fraction_bits - 2;
-  const int last = shift ? (is_fnuz ? 0x7f : 0x7e) : (is_fnuz ? 0x7b : 0x7c);
+  const int normals = (ilog2(format.max) - format.min_exponent) << format.fraction_bits;
+  const int largest = normals + static_cast<int>(format.max / ulp(format, format.max));
+  // With five bits of exponent, the highest is float16's infinity or NaN.
+  const int last = shift ? largest : is_fnuz ? 0x7b : 0x7c;
+  const int copies_of_the_sign = 0x7fff & ~(0x7fff >> shift);
   return {.shift = shift,
-          .kept = static_cast<std::int16_t>(shift ? ~0x4000 : ~0),
+          .kept = static_cast<std::int16_t>(~copies_of_the_sign),
           .last = static_cast<std::int16_t>(last << 8),
           .lone_nan = static_cast<std::int16_t>(is_fnuz ? INT16_MIN : 1),
           .scale = static_cast<float>(exp2(14 + format.min_exponent))};

@@ -6,26 +6,31 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-import numpy.testing
 import pytest
-
-from ulpcheck.compat import numpy as for_numpy
-from ulpcheck.compat import torch as for_torch
 
 
 def swap_in_drop_ins(patch: pytest.MonkeyPatch) -> None:
-    # numpy.allclose stays, as the code under test may depend on it too.
-    for name in for_numpy.__all__:
-        if name.startswith("assert_"):
-            patch.setattr(numpy.testing, name, getattr(for_numpy, name))
+    """This imports neither library, since a conftest.py may first set how they start up."""
+
+    def swap_numpy(module: ModuleType) -> None:
+        vars(sys.modules["numpy"])["testing"] = module  # Python would do this only afterwards.
+        for_numpy = importlib.import_module("ulpcheck.compat.numpy")
+
+        # numpy.allclose stays, as the code under test may depend on it too.
+        for name in for_numpy.__all__:
+            if name.startswith("assert_"):
+                patch.setattr(module, name, getattr(for_numpy, name))
 
     def swap_torch(module: ModuleType) -> None:
+        from ulpcheck.compat import torch as for_torch
+
         patch.setattr(module, "assert_close", for_torch.assert_close)
 
-    if "torch.testing" in sys.modules:
-        swap_torch(sys.modules["torch.testing"])
-    else:  # Importing torch takes seconds, and the suite may not use it.
-        patch.setattr(sys, "meta_path", [_OnImport("torch.testing", swap_torch), *sys.meta_path])
+    for name, swap in ("numpy.testing", swap_numpy), ("torch.testing", swap_torch):
+        if name in sys.modules:
+            swap(sys.modules[name])
+        else:
+            patch.setattr(sys, "meta_path", [_OnImport(name, swap), *sys.meta_path])
 
 
 class _OnImport:

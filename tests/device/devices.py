@@ -1,14 +1,12 @@
 """Puts arrays on devices, real and imitated, and makes pairs that lie on the limits of a rule."""
 
-import functools
-
 import numpy as np
 import pytest
 
 import oracle
 import samples
 from ulpcheck._base.formats import TYPES
-from ulpcheck._inputs.frameworks import left_on_device
+from ulpcheck._inputs.torch_tensors import left_on_device
 
 torch = pytest.importorskip("torch")
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
@@ -17,20 +15,13 @@ HAS_CUDA = torch.cuda.is_available()
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="there is no CUDA GPU")
 
 
-@functools.cache
-def start_lazy_device():
-    import torch._lazy.ts_backend
-
-    torch._lazy.ts_backend.init()
-
-
 def as_torch(array, device="cpu"):
     array = np.array(array, order="C")
     codes = torch.from_numpy(
         array.view(f"i{array.itemsize}" if array.dtype.kind != "c" else array.dtype)
     )
     if device == "lazy":
-        start_lazy_device()
+        samples.start_lazy_device()
     return codes.view(getattr(torch, array.dtype.name)).to(device)
 
 

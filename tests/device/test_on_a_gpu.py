@@ -130,7 +130,7 @@ def test_tensors_whose_memory_is_not_their_values():
     uc.check(torch.nn.Parameter(values), values)
     freed = values.clone()
     freed.untyped_storage().resize_(0)
-    with pytest.raises(RuntimeError):
+    with pytest.raises(ValueError, match="no memory"):
         uc.check(freed, values)
 
 

@@ -113,7 +113,7 @@ def read_rules(path, data):
         parse_rule(data.decode(), lambda name: ARRAY)
     save(path, data)
     with contextlib.suppress(FileError):
-        read_rule_file(path, lambda name: ARRAY, Settings())
+        read_rule_file(path, lambda name: ARRAY, Settings(), {})
 
 
 def main(target, *flags):

@@ -12,7 +12,7 @@ from ulpcheck._api.prepare import prepare
 from ulpcheck._base.region import Region
 from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.budget import NO_BUDGET, read_budget
-from ulpcheck._engine.notes import WEAK_PASS
+from ulpcheck._engine.notes import CAUTION, WEAK_PASS
 from ulpcheck._engine.outcomes import report_of
 from ulpcheck._engine.shortcuts import passes_at_once, passes_on_device, surely_passes
 from ulpcheck._results.report import Finding, MismatchError, Report, WeakCheckWarning
@@ -75,7 +75,8 @@ def check(
 ) -> None:
     """Raise :class:`MismatchError` unless the tensor passes. See :func:`compare` for arguments.
 
-    A failure is diagnosed, and a pass that proves nothing gives a :class:`WeakCheckWarning`.
+    A failure is diagnosed, and a pass gives a :class:`WeakCheckWarning` if it proves nothing, or
+    if something was skipped, clipped or guessed.
     """
     __tracebackhide__ = True
     is_plain = (
@@ -124,5 +125,5 @@ def diagnose(
 
 def warn_if_weak(notes: Iterable[str], prefix: str = "", stacklevel: int = 3) -> None:
     for note in notes:
-        if note.startswith(WEAK_PASS):
+        if note.startswith((WEAK_PASS, CAUTION)):
             warnings.warn(prefix + note, WeakCheckWarning, stacklevel=stacklevel)

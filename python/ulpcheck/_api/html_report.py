@@ -70,5 +70,8 @@ def html_report(
     pairing = pair_up(*sides_of(actual, expected, named), Selection())
     page = PageBuilder(str(title), len(pairing.pairs))
     settings = Settings(None, budget, cap, named, where, region, threads)
+    settings = settings._replace(
+        broadcasts=list(pairing.pairs) == [""] and not isinstance(expected, str | os.PathLike)
+    )
     summary = summary_of(pairing, rule, settings, diagnose=True, listener=page.add)
     return HtmlReport(summary, page.finish(summary))

@@ -11,6 +11,7 @@ from ulpcheck._api.pairs import Rules, Settings, reports_a_pass, summary_of
 from ulpcheck._base.arguments import flag
 from ulpcheck._base.formats import type_if_named
 from ulpcheck._engine.budget import read_budget
+from ulpcheck._files import NO_WEIGHTS
 from ulpcheck._inputs.pairing import (
     pair_up,
     read_selection,
@@ -85,5 +86,8 @@ def check_all(actual: Any, expected: Any, rule: Rules = None, **options: Any) ->
         raise MismatchError(summary)
     if not summary.reports:
         warnings.warn("This pass proves nothing: no tensor was compared.", WeakCheckWarning, 2)
+    for note in summary.notes:
+        if not note.endswith(NO_WEIGHTS):
+            warnings.warn(note, WeakCheckWarning, 2)
     for name, report in summary.reports.items():
         warn_if_weak(report.notes, f"{name}: ")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ulpcheck._base.arguments import dimensions, shown, whole_number
 from ulpcheck._base.formats import type_if_named
-from ulpcheck._files import FORMATS, Options, open_only, open_path, settled
+from ulpcheck._base.tensors import with_notes
+from ulpcheck._files import FORMATS, Options, Unread, notes_on_unread, open_only, open_path, settled
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -17,8 +18,12 @@ if TYPE_CHECKING:
 
 def open_tensors(path: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     """The tensors of a file or folder, by name. See :func:`open_tensor` for the options."""
-    tensors = open_path("path", Path(path), read_options(**options)).tensors
-    return {name: settled(entry) for name, entry in tensors.items()}
+    entries = open_path("path", Path(path), read_options(**options)).tensors
+    unread = {name: entry for name, entry in entries.items() if isinstance(entry, Unread)}
+    tensors = {name: settled(entry) for name, entry in entries.items() if name not in unread}
+    # Each tensor carries the note, so that it shows in whatever the tensors are passed to.
+    notes = tuple(notes_on_unread(path, {x: y for x, y in unread.items() if not y.is_paper}))
+    return {name: with_notes(tensor, notes) for name, tensor in tensors.items()}
 
 
 def open_tensor(path: str | os.PathLike[str], **options: Any) -> Any:

@@ -13,22 +13,21 @@ import numpy as np
 from ulpcheck._api.prepare import prepare
 from ulpcheck._base.arguments import shown
 from ulpcheck._base.formats import ElementType
+from ulpcheck._base.patterns import Patterns
 from ulpcheck._base.region import Region
 from ulpcheck._base.tensors import Tensor
+from ulpcheck._base.words import hint_on_axes
 from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.outcomes import report_of
 from ulpcheck._engine.shortcuts import passes_on_device
+from ulpcheck._files import Unread
 from ulpcheck._inputs.arrays import as_tensor, mask_of
-from ulpcheck._inputs.pairing import (
-    Pairing,
-    matches,
-    unused_patterns,
-)
+from ulpcheck._inputs.pairing import Pairing, confirm_skipped_lines
 from ulpcheck._results.report import Report
 from ulpcheck._results.summary import Summary
-from ulpcheck._rules import Rule, default_rule
+from ulpcheck._rules import Rule, default_rule, failing_nan
 
 Rules = Rule | Mapping[str, Rule] | None
 
@@ -49,6 +48,8 @@ class Settings(NamedTuple):
     where: Any = None
     region: Region | None = None
     threads: int | None = None
+    equal_nan: bool = True  # If false, that holds for any rule.
+    broadcasts: bool = False  # Whether a reference of rank 0 is a number, as it is for compare.
 
 
 def summary_of(pairing: Pairing, rules: Rules, common: Settings, **options: Any) -> Summary:
@@ -59,24 +60,24 @@ def summary_of(pairing: Pairing, rules: Rules, common: Settings, **options: Any)
                 f"rule must be a rule, or map name patterns to rules, but got {shown(rules)}"
             )
 
-    def settings_for(name: str) -> Settings:
-        found = (rule for pattern, rule in by_pattern.items() if matches(name, pattern))
-        return common._replace(rule=next(found, None))
-
-    notes = unused_patterns(rules, pairing.pairs) if isinstance(rules, Mapping) else []
-    return summarise(pairing, settings_for, notes, **options)
+    if not isinstance(rules, Mapping):
+        return summarise(pairing, common._replace(rule=rules), {}, **options)
+    settings = {pattern: common._replace(rule=rule) for pattern, rule in by_pattern.items()}
+    return summarise(pairing, common, settings, **options)
 
 
 def summarise(
     pairing: Pairing,
-    settings_for: Callable[[str], Settings],
-    notes: list[str],
+    common: Settings,
+    by_pattern: Mapping[str, Settings],
     *,
     allow_missing: bool = False,
     allow_unexpected: bool = False,
     diagnose: bool = False,
     listener: Listener | None = None,
 ) -> Summary:
+    patterns = Patterns(by_pattern)
+    chosen = {name: patterns.first(name) for name in pairing.pairs}
     reports: dict[str, Report] = {}
     deferred: dict[str, tuple[Job, Budget]] = {}  # These share one wait for their device.
 
@@ -93,7 +94,7 @@ def summarise(
         finish(name, job, report)
 
     for name, actual, expected in pairing.to_compare():
-        settings = settings_for(name)
+        settings = common if (pattern := chosen[name]) is None else by_pattern[pattern]
         with _naming_errors(name, pairing):
             found = job_for(actual, expected, settings, len(pairing.pairs) == 1)
         if isinstance(found, Report):
@@ -127,7 +128,7 @@ def summarise(
         reports=reports,
         missing=pairing.missing,
         unexpected=pairing.unexpected,
-        notes=[*pairing.notes, *notes],
+        notes=[*pairing.notes, *patterns.notes_on_unused(chosen)],
     )
 
 
@@ -154,20 +155,33 @@ def _with_note_on_printing(report: Report, digits: int) -> Report:
 
 def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job | Report:
     """Or the failure, if the two differ in shape or kind."""
-    if isinstance(actual, str) or isinstance(expected, str):
-        reason = f"actual is {shown(actual)} but expected is {shown(expected)}"
+    if isinstance(actual, str | Unread) or isinstance(expected, str):
+        if isinstance(actual, Unread):
+            reason = f"the two differ, and neither is read: {actual.reason}"
+        else:
+            reason = f"actual is {shown(actual)} but expected is {shown(expected)}"
         return _failure(reason, as_tensor("actual", False), as_tensor("expected", False), None)
     named = settings.dtype
     tensor, reference = as_tensor("actual", actual, named), as_tensor("expected", expected, named)
-    if tensor.shape != reference.shape and not isinstance(expected, int | float | complex):
+    is_number = isinstance(expected, int | float | complex | np.generic)
+    if (
+        tensor.shape != reference.shape
+        and not is_number
+        and (reference.shape or not settings.broadcasts)
+    ):
+        confirm_skipped_lines(tensor, reference)
         reason = f"actual has shape {tensor.shape} but expected has {reference.shape}"
+        reason += hint_on_axes(tensor.shape, reference.shape)
         return _failure(reason, tensor, reference, settings.rule)
     if named and not alone and not _fits(named, tensor.type):
         named = None
+    rule = settings.rule
+    if not settings.equal_nan:
+        rule = failing_nan(rule or default_rule((named or tensor.type).format))
     return prepare(
         actual if mask_of(actual) is not None else tensor,
         expected if mask_of(expected) is not None or np.isscalar(expected) else reference,
-        rule=settings.rule,
+        rule=rule,
         where=settings.where,
         region=settings.region,
         cap=settings.cap,

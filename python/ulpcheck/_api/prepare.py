@@ -8,12 +8,13 @@ import numpy as np
 from ulpcheck._base.arguments import shown, thread_count
 from ulpcheck._base.formats import TYPES, ElementType, type_if_named
 from ulpcheck._base.region import Region
-from ulpcheck._base.tensors import InMemory, Tensor
+from ulpcheck._base.tensors import InMemory, Piecewise, Tensor, viewed
+from ulpcheck._base.words import hint_on_axes
 from ulpcheck._engine.baseline import with_baselines_measured
 from ulpcheck._engine.job import Job, Selector
 from ulpcheck._engine.local import is_in_memory, run
 from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor, mask_of
-from ulpcheck._inputs.pairing import only_pair
+from ulpcheck._inputs.pairing import confirm_skipped_lines, only_pair
 from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
 
 
@@ -30,10 +31,15 @@ def prepare(
     named = type_if_named(dtype)
     tensor, reference = _as_sides(actual, expected, named)
     shape = tensor.shape
+    notes: tuple[str, ...] = ()
+    if type(tensor) is Piecewise or type(reference) is Piecewise:
+        confirm_skipped_lines(tensor, reference)
+        notes = _notes_of(tensor, reference)
     if reference.shape not in (shape, ()):
         raise ValueError(
             f"actual has shape {shape} but expected has shape {reference.shape}; shapes must "
             "be equal, and only a scalar is broadcast, so reshape one or use numpy.broadcast_to"
+            + hint_on_axes(shape, reference.shape)
         )
 
     if not reference.shape and shape:
@@ -52,8 +58,12 @@ def prepare(
     if where is not None:
         selectors.append(Selector(_broadcast_mask(where, shape)))
     job = Job(tensor, reference, rule, under_test, cap, selectors, region, thread_count(threads))
+    if notes or selectors or rule._tensors or cap:
+        job = job._replace(notes=(*notes, *_notes_of(*job.tensors()[2:])))
     if not (rule._is_ready and (cap is None or cap._is_ready)):
         job = with_baselines_measured(job)
+        if any(getattr(x, "is_view", False) for x in job.tensors()):
+            job = job.map_tensors(viewed)
     if not is_in_memory(job):  # The core sees only pieces, whose shapes always agree.
         for bounds in job.tensors()[2:]:
             if bounds.shape not in (shape, ()):
@@ -62,6 +72,10 @@ def prepare(
                     "pass a scalar or a tensor of that shape"
                 )
     return job
+
+
+def _notes_of(*tensors: Tensor) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(note for x in tensors for note in getattr(x, "notes", ())))
 
 
 def _as_sides(actual: Any, expected: Any, named: ElementType | None) -> tuple[Tensor, Tensor]:

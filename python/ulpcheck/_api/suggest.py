@@ -19,6 +19,7 @@ from ulpcheck._base.words import counted
 from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.local import Tally
+from ulpcheck._engine.notes import cautions
 from ulpcheck._engine.outcomes import tally_of
 from ulpcheck._engine.reporting import report_on
 from ulpcheck._engine.survey import Survey, survey_of, top_of_scatter_bin
@@ -84,6 +85,8 @@ def suggest(
     suggestion = suggestion_for(job, headroom)
     if flag("verbose", verbose):
         print(suggestion)
+    for note in cautions(job):
+        warnings.warn(note, WeakCheckWarning, stacklevel=2)
     if suggestion.doubt:
         warnings.warn(suggestion.doubt, WeakCheckWarning, stacklevel=2)
     return suggestion.rule
@@ -94,6 +97,8 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     if not 1 <= headroom < math.inf:
         raise ValueError(f"headroom must be 1 or more, and finite, but got {headroom}")
     tally = tally_of(job)
+    if tally.undefined:
+        raise NoRuleError("no tolerance can pass, as an element has an x or z digit, or no value")
     if tally.first or tally.max_abs_error == math.inf:
         found = f", first at {tally.first[0]}" if tally.first else ""
         raise NoRuleError(f"no tolerance can pass, as a NaN or an infinity does not match{found}")

@@ -51,6 +51,20 @@ def type_of(dtype: np.dtype[Any]) -> ElementType | None:
     return found
 
 
+def is_void(dtype: np.dtype[Any]) -> bool:
+    """Whether it is raw bits, as which NumPy and HDF5 save the types that they do not know."""
+    return dtype.type is np.void and dtype.names is None
+
+
+def unpacked(packed: NDArray[Any], bits: int, first_bit: int, count: int) -> NDArray[np.uint8]:
+    """A byte for each of so many codes of fewer than 8 bits, which lie lowest bits first."""
+    stream = np.unpackbits(packed, bitorder="little")[first_bit:][: count * bits]
+    codes = np.zeros(count, np.uint8)
+    for place in range(bits):
+        codes |= stream[place::bits] << np.uint8(place)
+    return codes
+
+
 def ulps_at(format: _core.Format, values: Any) -> NDArray[Any]:
     """``Format.ulp`` for many values."""
     if not format.is_float:

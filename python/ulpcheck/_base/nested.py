@@ -2,12 +2,15 @@
 
 import dataclasses
 import numbers
+import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ulpcheck._base.tensors import InMemory, Piecewise
+
+Branches = list[tuple[Any, Any]]
 
 
 def flatten(argument: str, tree: Any, other: Any = None) -> dict[str, Any]:
@@ -24,28 +27,77 @@ def flatten(argument: str, tree: Any, other: Any = None) -> dict[str, Any]:
 
 
 def _leaves(name: str, tree: Any, other: Any) -> Iterator[tuple[str, Any]]:
-    branches = _branches(tree)
-    if branches is None or (isinstance(tree, Sequence) and hasattr(other, "shape")):
+    branches = _branches(tree, other)
+    if branches is None or (isinstance(tree, Sequence) and _is_tensor(other)):
         if tree is not None:
             yield name, tree
         return
-    facing = dict(_branches(other) or ())
+    facing = dict(_branches(other, tree) or ())
     for key, branch in branches:
         yield from _leaves(f"{name}.{key}" if name else str(key), branch, facing.get(key))
 
 
-def _branches(tree: Any) -> list[tuple[Any, Any]] | None:
-    if isinstance(tree, InMemory | Piecewise | str | bytes | bytearray | memoryview):
+def _is_tensor(tree: Any) -> bool:
+    if isinstance(tree, Mapping):
+        return False
+    kind = type(tree)  # An instance may make up any attribute that it is asked for.
+    is_array = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")
+    return is_array or (hasattr(kind, "shape") and not hasattr(kind, "_fields")) or _is_ours(tree)
+
+
+def _is_ours(tree: Any) -> bool:
+    return isinstance(tree, InMemory | Piecewise)
+
+
+def _branches(tree: Any, other: Any) -> Branches | None:
+    if _is_ours(tree) or isinstance(tree, str | bytes | bytearray | memoryview):
         return None
     if isinstance(tree, Mapping):
         return list(tree.items())
-    if dataclasses.is_dataclass(tree):
+    if hasattr(type(tree), "__array__"):  # A Zarr array is a dataclass too.
+        return None
+    if hasattr(type(tree), "members") and hasattr(tree, "store"):  # So is a Zarr group.
+        return sorted(tree.members(), key=lambda member: member[0])
+    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
         return [(field.name, getattr(tree, field.name)) for field in dataclasses.fields(tree)]
-    if isinstance(tree, tuple) and hasattr(tree, "_fields"):
-        return list(zip(tree._fields, tree, strict=True))
+    if isinstance(tree, types.SimpleNamespace):
+        return list(vars(tree).items())
+    if _is_cache(tree):
+        return [(key, value) for key, value in vars(tree).items() if _has_tensors(value)]
+    if isinstance(tree, tuple) and (names := _field_names(tree, other)):
+        return list(zip(names, tree, strict=True))
     if isinstance(tree, Sequence) and _shape_of_numbers(tree) is None:
         return list(enumerate(tree))
     return None
+
+
+def _field_names(tree: tuple[Any, ...], other: Any) -> Sequence[str] | None:
+    """torch's named results keep their numbers, unless the other side has only names."""
+    if hasattr(tree, "_fields"):
+        is_numbered = type(other) in (list, tuple) and _shape_of_numbers(other) is None
+        return None if is_numbered else tuple(tree._fields)
+    names: Sequence[str] = getattr(tree, "__match_args__", ())
+    if len(names) != len(tree) or (isinstance(other, Sequence) and not hasattr(other, "_fields")):
+        return None
+    is_numbered = isinstance(other, Mapping) and any(str(key).isdigit() for key in other)
+    return None if is_numbered else names
+
+
+def _is_cache(tree: Any) -> bool:
+    """The keys and values that a language model keeps, or one layer's."""
+    return any(
+        base.__module__.startswith("transformers.") and "Cache" in base.__name__
+        for base in type(tree).__mro__
+    )
+
+
+def _has_tensors(tree: Any) -> bool:
+    """A cache also has settings, which are no output of the model."""
+    if _is_cache(tree):
+        return True
+    if isinstance(tree, Mapping | list | tuple):
+        return any(map(_has_tensors, tree.values() if isinstance(tree, Mapping) else tree))
+    return _is_tensor(tree)
 
 
 def _shape_of_numbers(tree: Any) -> tuple[int, ...] | None:

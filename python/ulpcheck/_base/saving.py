@@ -1,18 +1,42 @@
 """Writes a file so that it is either the old one or the whole new one."""
 
+import contextlib
+import errno
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 
 def save_text(path: Path, text: str) -> None:
-    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        path.write_text(text, encoding="utf-8")
+    if _is_a_stream(path):  # It must not be replaced, and what it has already must stay.
+        with path.open("a", encoding="utf-8") as stream:
+            stream.write(text)
         return
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
+    if target.is_symlink():
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path))
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     draft = target.with_name(f".ulpcheck-{secrets.token_hex(8)}")
     try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.write_text(text, encoding="utf-8")
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_a_stream(path: Path) -> bool:
+    """A pipe, a device, or a file to which the shell has sent one of this process's outputs."""
+    if not os.path.exists(path):
+        return False
+    if not path.is_file() or os.path.abspath(path).startswith(("/dev/fd/", "/proc/self/fd/")):
+        return True
+    for descriptor in 1, 2:
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.fstat(descriptor), path.stat()):
+                return True
+    return False

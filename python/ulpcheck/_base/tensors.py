@@ -16,6 +16,11 @@ Box = tuple[slice, ...]
 CoreArray = tuple[NDArray[Any], int, bool, bool]
 Fetch = Callable[[Box], NDArray[Any]]
 
+NO_VALUE = (
+    "{} has elements with an x or z digit, or that were never written; only the two sides of "
+    "compare and check may have those, so give them values"
+)
+
 
 def extents_of(box: Box) -> tuple[int, ...]:
     return tuple(cut.stop - cut.start for cut in box)
@@ -40,6 +45,7 @@ class InMemory(NamedTuple):
     array: NDArray[Any]
     type: ElementType
     cut_from: tuple[int, ...] | None = None  # The whole shape, if the array is only one box of it.
+    box: Box | None = None  # That box, if it is to be cut again.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,9 +59,11 @@ class InMemory(NamedTuple):
 
     def part(self, box: Box) -> InMemory:
         """A scalar stands for every box."""
-        if self.cut_from is not None or not self.array.ndim:
+        if not self.array.ndim or (self.cut_from is not None and self.box is None):
             return self
-        return InMemory(self.array[box], self.type, self.shape)
+        starts = [cut.start for cut in self.box or whole_box(self.shape)]
+        inner = (slice(x.start - at, x.stop - at) for x, at in zip(box, starts, strict=True))
+        return InMemory(self.array[tuple(inner)], self.type, self.shape, box)
 
     def broadcast_to(self, shape: tuple[int, ...]) -> InMemory:
         return InMemory(np.broadcast_to(self.array, shape), self.type)
@@ -89,6 +97,14 @@ class OnDevice(NamedTuple):
         return OnDevice(self.array, tuple(self.axes[axis] for axis in axes))
 
 
+class SkippedLine(NamedTuple):
+    """A line of a text file that was taken for a title or a separator, but could be data."""
+
+    place: int  # How many numbers come before it.
+    text: str
+    where: str  # The file and the line's number, for a message.
+
+
 class Piecewise(NamedTuple):
     """A tensor that the host must copy to read, as one on a GPU. It comes a box at a time."""
 
@@ -100,12 +116,22 @@ class Piecewise(NamedTuple):
     chunked: Any = None  # The Dask array that it stands for.
     undefined: Piecewise | None = None  # True where an element has no value, as x in a hex dump.
     on_device: OnDevice | None = None
+    is_view: bool = False  # Whether a fetch copies nothing, but must not be kept beyond one check.
+    skipped: tuple[SkippedLine, ...] = ()
+    notes: tuple[str, ...] = ()  # On what was guessed or left unread.
 
     def in_memory(self) -> InMemory:
+        if self.undefined:
+            raise ValueError(NO_VALUE.format("a tensor"))
         return InMemory(self.fetch(whole_box(self.shape)), self.type)
 
     def part(self, box: Box) -> InMemory:
-        return InMemory(self.fetch(box), self.type, self.shape) if self.shape else self.in_memory()
+        if not self.shape:
+            return self.in_memory()
+        return InMemory(self.fetch(box), self.type, self.shape, box)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
+        return np.array(self.in_memory().values(), dtype)
 
     def broadcast_to(self, shape: tuple[int, ...]) -> Piecewise:
         if shape == self.shape:
@@ -117,6 +143,7 @@ class Piecewise(NamedTuple):
             self.type,
             functools.partial(_fetch_broadcast, self),
             is_shareable=self.is_shareable,
+            notes=self.notes,
             chunked=None if self.chunked is None else np.broadcast_to(self.chunked, shape),
             undefined=self.undefined and self.undefined.broadcast_to(shape),
             on_device=self.on_device and self.on_device.broadcast(self.shape, shape),
@@ -144,3 +171,20 @@ def _fetch_transposed(fetch: Fetch, axes: Sequence[int], box: Box) -> NDArray[An
 
 
 Tensor = InMemory | Piecewise
+
+
+def with_notes(tensor: Any, notes: Sequence[str]) -> Any:
+    """A number or a label, which a checkpoint may hold too, is left as it is."""
+    if not notes or not isinstance(tensor, InMemory | Piecewise):
+        return tensor
+    if isinstance(tensor, InMemory):
+        tensor = Piecewise(tensor.shape, tensor.type, functools.partial(_cut, tensor.array))
+    return tensor._replace(notes=(*tensor.notes, *notes))
+
+
+def _cut(array: NDArray[Any], box: Box) -> NDArray[Any]:
+    return np.asarray(array[box])
+
+
+def viewed(tensor: Tensor) -> Tensor:
+    return tensor.in_memory() if type(tensor) is Piecewise and tensor.is_view else tensor

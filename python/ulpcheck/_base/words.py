@@ -22,3 +22,15 @@ def listed(names: Sequence[str], most: int) -> str:
 def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def hint_on_axes(actual: Sequence[int], expected: Sequence[int]) -> str:
+    """Words to end a message with, if one shape is the other with its axes in another order."""
+    if sorted(actual) != sorted(expected):
+        return ""
+    left: list[int | None] = list(actual)
+    axes = []
+    for extent in expected:
+        axes.append(left.index(extent))
+        left[axes[-1]] = None
+    return f"; it may be transposed, which permute={tuple(axes)} would undo"

@@ -14,7 +14,13 @@ from ulpcheck._base.words import plain
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.file_flags import add_file_flags, pairing_from
 from ulpcheck._cli.junit import Case, to_junit
-from ulpcheck._cli.output import check_outputs, print_verdicts, write_json, write_to
+from ulpcheck._cli.output import (
+    check_outputs,
+    print_verdicts,
+    replacing_stale_results,
+    write_json,
+    write_to,
+)
 from ulpcheck._cli.progress import progress_bar
 from ulpcheck._cli.rule_file import read_rule_file
 from ulpcheck._cli.rule_flags import add_rule_flags, settings_from
@@ -24,7 +30,7 @@ from ulpcheck._engine.local import progress
 from ulpcheck._files import Options, open_only, settled
 from ulpcheck._files.source import recording_files
 from ulpcheck._html.page import PageBuilder
-from ulpcheck._inputs.pairing import Pairing, matches, unused_patterns
+from ulpcheck._inputs.pairing import Pairing
 from ulpcheck._results.report import Report
 from ulpcheck._results.summary import Summary, only_report
 
@@ -71,30 +77,32 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 
 
 def run(arguments: argparse.Namespace) -> int:
-    named = type_if_named(arguments.dtype)
-    with recording_files() as inputs:
-        common = settings_from(
-            vars(arguments), _open, Settings(dtype=named, threads=arguments.threads)
-        )
-        by_pattern = read_rule_file(arguments.rules, _open, common) if arguments.rules else {}
-        pairing = pairing_from(arguments)
     outputs = {f"--{name}": vars(arguments)[name] for name in ("json", "junit", "html")}
-    check_outputs(outputs, inputs)
-
     title = plain(f"{arguments.actual} against {arguments.expected}")
-    page = PageBuilder(title, len(pairing.pairs)) if arguments.html else None
-    with using_scheduler(arguments.scheduler):
-        summary = _compare(arguments, pairing, common, by_pattern, page)
+    with (
+        recording_files() as inputs,
+        replacing_stale_results(outputs, inputs, "ulpcheck compare", title),
+    ):
+        inputs.update((arguments.actual, arguments.expected))
+        named, flags = type_if_named(arguments.dtype), vars(arguments)
+        common = settings_from(flags, _open, Settings(dtype=named, threads=arguments.threads), {})
+        by_pattern = (
+            read_rule_file(arguments.rules, _open, common, flags) if arguments.rules else {}
+        )
+        pairing = pairing_from(arguments)
+        check_outputs(outputs, inputs)
+        page = PageBuilder(title, len(pairing.pairs)) if arguments.html else None
+        with using_scheduler(arguments.scheduler):
+            summary = _compare(arguments, pairing, common, by_pattern, page)
 
     if "-" not in outputs.values():
         report = only_report(summary)
         lines = [summary] if report is None else [report, *map(plain, summary.notes)]
-        print(title)
-        print_verdicts("\n".join(map(str, lines)))
+        print_verdicts("\n".join([title, *map(str, lines)]))
     if arguments.json:
         write_json(arguments.json, summary.to_dict())
     if arguments.junit:
-        cases = list(_cases(summary, arguments))
+        cases = list(_cases(summary, arguments, title))
         write_to("--junit", arguments.junit, to_junit("ulpcheck compare", cases))
     if page:
         write_to("--html", arguments.html, page.finish(summary))
@@ -112,9 +120,6 @@ def _compare(
     by_pattern: dict[str, Settings],
     page: PageBuilder | None,
 ) -> Summary:
-    def settings_for(name: str) -> Settings:
-        return next((x for pattern, x in by_pattern.items() if matches(name, pattern)), common)
-
     sizes = {name: math.prod(getattr(pair[0], "shape", ())) for name, pair in pairing.pairs.items()}
     total, finished, done = sum(sizes.values()), 0, 0
 
@@ -135,8 +140,8 @@ def _compare(
         try:
             return summarise(
                 pairing,
-                settings_for,
-                unused_patterns(by_pattern, pairing.pairs),
+                common,
+                by_pattern,
                 allow_missing=arguments.allow_missing,
                 allow_unexpected=arguments.allow_unexpected,
                 diagnose=arguments.diagnose,
@@ -146,8 +151,8 @@ def _compare(
             progress.reset(token)
 
 
-def _cases(summary: Summary, arguments: argparse.Namespace) -> Iterator[Case]:
-    group = arguments.expected.name
+def _cases(summary: Summary, arguments: argparse.Namespace, group: str) -> Iterator[Case]:
+    """``group`` names both sides, as a CI service keeps only one of two cases with one name."""
     for name, report in summary.reports.items():
         yield Case(group, name, "passed" if report.passed else "failed", str(report))
     for names, is_allowed, text in (
@@ -156,3 +161,4 @@ def _cases(summary: Summary, arguments: argparse.Namespace) -> Iterator[Case]:
     ):
         status = "skipped" if is_allowed and summary.reports else "failed"
         yield from (Case(group, name, status, text) for name in names)
+    yield from (Case(group, note, "skipped", note) for note in summary.notes)

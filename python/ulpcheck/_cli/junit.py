@@ -1,5 +1,6 @@
 """Writes results as JUnit XML."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -24,7 +25,10 @@ def to_junit(suite_name: str, cases: Sequence[Case]) -> str:
     suite = ElementTree.SubElement(
         root, "testsuite", counts, name=suite_name, tests=str(len(cases))
     )
+    seen: Counter[tuple[str, str]] = Counter()
     for group, name, status, text in cases:
+        seen[key := (plain(group), plain(name))] += 1
+        name += f" ({seen[key]})" * (seen[key] > 1)
         # XML cannot hold control characters, even escaped.
         lines = [plain(line) for line in text.split("\n")]
         case = ElementTree.SubElement(suite, "testcase", classname=plain(group), name=plain(name))

@@ -1,14 +1,24 @@
 """Writes to terminals and files without harm."""
 
+import contextlib
+import html
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from ulpcheck._base.saving import save_text
+from ulpcheck._base.words import plain
+from ulpcheck._cli.junit import Case, to_junit
+from ulpcheck._files.recognise import foreign_format_of, format_of
+from ulpcheck._files.source import File
+from ulpcheck._results.summary import Summary
 
+_A_RESULT = re.compile(
+    rb'{\s+"version": \d+,\s+"passed"|<\?xml[^>]*>\s*<testsuites|<!doctype html>|\s*\Z'
+)
 _COLOURS = {"PASS": 32, "pass": 32, "FAIL": 31}
 
 
@@ -17,27 +27,75 @@ def print_verdicts(text: str) -> None:
         text = re.sub(
             r"(?m)^(PASS|pass|FAIL)\b", lambda x: f"\x1b[1;{_COLOURS[x[0]]}m{x[0]}\x1b[0m", text
         )
-    print(text)
+    with _while_anyone_reads():
+        print(text, flush=True)
 
 
-def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[Path]) -> None:
+@contextlib.contextmanager
+def _while_anyone_reads() -> Iterator[None]:
+    """A reader such as ``head`` may leave early. The files and the exit code are still wanted."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def check_outputs(outputs: Mapping[str, str | None], inputs: Collection[Path]) -> None:
     """Before any work is done, so that a long run does not end in a refusal."""
-    taken: dict[Path, str] = {}
+    taken: dict[str, str] = {}
     for flag, name in outputs.items():
         if name is None:
             continue
-        path = Path(name)
-        if other := taken.get(path.resolve()):
+        path, real = Path(name), os.path.realpath(name)
+        if real != os.devnull and (other := taken.setdefault(real, flag)) != flag:
             raise ValueError(f"{other} and {flag} both go to {name}; name another file")
-        taken[path.resolve()] = flag
         if name == "-":
             continue
-        if path.is_dir() or not path.parent.is_dir():
+        if os.path.isdir(path) or not os.path.isdir(path.parent) or os.path.islink(real):
             raise ValueError(
                 f"{flag} {name} cannot be written; name a file in a folder that exists"
             )
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise ValueError(f"{flag} {name} is one of the inputs; name another file")
+        if os.path.isfile(path) and (what := _what_would_be_lost(File(flag, path), inputs)):
+            raise ValueError(f"{flag} {name} is {what}; name another file")
+
+
+def _what_would_be_lost(file: File, inputs: Collection[Path]) -> str | None:
+    if any(os.path.exists(x) and file.path.samefile(x) for x in inputs):
+        return "one of the inputs"
+    if not os.access(file.path, os.R_OK) or _A_RESULT.match(file.read(0, 200)):
+        return None
+    folders = {*file.path.parents, *Path(os.path.realpath(file.path)).parents}
+    if any(os.path.isdir(x) and any(map(x.samefile, folders)) for x in inputs):
+        return "one of the inputs"
+    holds_tensors = format_of(file) not in (None, "text") or foreign_format_of(file)
+    return "a file of tensors" if holds_tensors else None
+
+
+@contextlib.contextmanager
+def replacing_stale_results(
+    outputs: Mapping[str, str | None], inputs: Collection[Path], command: str, title: str
+) -> Iterator[None]:
+    """If the work ends in an error, no earlier pass is left for a CI job to find."""
+    try:
+        yield
+    except Exception as error:
+        message = f"Could not compare: {plain(str(error))}"
+        failed = Summary(passed=False, reports={}, notes=[message]).to_dict()
+        texts = {
+            "--junit": to_junit(command, [Case(title, "could not compare", "error", message)]),
+            "--json": json.dumps(failed, indent=2),
+            "--html": f'<!doctype html>\n<meta charset="utf-8">\n<p>{html.escape(message)}</p>',
+        }
+        for flag, name in outputs.items():
+            with contextlib.suppress(OSError, ValueError):
+                if name not in (None, "-") and (flag == "--junit" or os.path.isfile(name)):
+                    check_outputs({flag: name}, inputs)
+                    # The error may have come before every input was known.
+                    if not os.path.isfile(name) or _A_RESULT.match(
+                        File(flag, Path(name)).read(0, 200)
+                    ):
+                        write_to(flag, name, texts[flag])
+        raise
 
 
 def write_json(destination: str, document: object) -> None:
@@ -45,8 +103,11 @@ def write_json(destination: str, document: object) -> None:
 
 
 def write_to(flag: str, destination: str, text: str) -> None:
-    if destination == "-":
-        print(text)
+    if destination == "-":  # Each format says that it is UTF-8, whatever the terminal is.
+        with _while_anyone_reads():
+            sys.stdout.flush()
+            sys.stdout.buffer.write(f"{text}\n".encode())
+            sys.stdout.flush()
         return
     try:
         save_text(Path(destination), text + "\n")

@@ -1,8 +1,9 @@
 """Reads the TOML file that gives each tensor its rule."""
 
 import difflib
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,9 @@ FORMAT_VERSION = 1
 _MOST_BYTES = 2**24
 
 
-def read_rule_file(path: Path, open_tensor: OpenTensor, base: Settings) -> dict[str, Settings]:
+def read_rule_file(
+    path: Path, open_tensor: OpenTensor, base: Settings, flags: Mapping[str, Any]
+) -> dict[str, Settings]:
     """The settings for each name pattern, in the order of the file."""
     file = File("--rules", path)
     note_input(path)
@@ -47,15 +50,18 @@ def read_rule_file(path: Path, open_tensor: OpenTensor, base: Settings) -> dict[
     settings = {}
     for pattern, table in tables.items():
         try:
-            settings[pattern] = _settings(
-                table, lambda name: open_tensor(str(path.parent / name)), base
+            # A byte that is not UTF-8 stands for one letter of a Windows code page.
+            settings[re.sub("[\udc80-\udcff]", "?", pattern)] = _settings(
+                table, lambda name: open_tensor(str(path.parent / name)), base, flags
             )
         except (TypeError, ValueError) as error:
             raise file.error(f"has a fault in the rule for {pattern!r}: {error}") from None
     return settings
 
 
-def _settings(table: Any, open_tensor: OpenTensor, base: Settings) -> Settings:
+def _settings(
+    table: Any, open_tensor: OpenTensor, base: Settings, flags: Mapping[str, Any]
+) -> Settings:
     keys = {"rule": table} if isinstance(table, str) else table
     if not isinstance(keys, dict) or not keys:
         raise ValueError("it must be a rule in quotes, or a table with keys such as ulp")
@@ -71,7 +77,7 @@ def _settings(table: Any, open_tensor: OpenTensor, base: Settings) -> Settings:
             raise ValueError(f"{key} must be in quotes")
     if "dtype" in spelled:
         base = base._replace(dtype=type_named(spelled["dtype"]))
-    return settings_from(spelled, open_tensor, base)
+    return settings_from(spelled, open_tensor, base, flags)
 
 
 def _unknown(keys: Iterable[str], known: list[str]) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ulpcheck._api.pairs import Settings
+from ulpcheck._base.arguments import flag
 from ulpcheck._base.region import Region
 from ulpcheck._cli.rule_text import OpenTensor, parse_rule
 from ulpcheck._engine.budget import read_budget
@@ -21,6 +22,7 @@ from ulpcheck._rules import (
     Rule,
     Ulp,
     Within,
+    conditions_of,
 )
 
 _ELEMENT_RULES = ["rule", "ulp", "rtol", "atol", "within", "exact", "abs_error", "no_worse_than"]
@@ -35,13 +37,13 @@ _REFINES = {
     "bitwise": ["exact"],
     "wrap": ["within"],
     "factor": ["no_worse_than"],
-    "equal_nan": [*_ELEMENT_RULES[1:], *_WHOLE_RULES],
 }
 TEXT_KEYS = ["rule", "cap", "region", "where", "abs_error", "no_worse_than"]
 KEYS = [
     *_ELEMENT_RULES,
     *_WHOLE_RULES,
     *_REFINES,
+    "equal_nan",
     "max_mismatches",
     "max_mismatch_fraction",
     "cap",
@@ -92,12 +94,19 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
     add("--cap", metavar="TEXT", help="a looser rule that those must still meet: 'Ulp(16)'")
 
 
-def settings_from(keys: Mapping[str, Any], open_tensor: OpenTensor, base: Settings) -> Settings:
-    """What ``keys`` leaves out stays as in ``base``."""
+def settings_from(
+    keys: Mapping[str, Any], open_tensor: OpenTensor, base: Settings, flags: Mapping[str, Any]
+) -> Settings:
+    """What ``keys`` leaves out stays as in ``base``, which was made of ``flags``."""
     given = {name: keys[name] for name in KEYS if keys.get(name) is not None}
     changes: dict[str, Any] = {}
-    if rule := _rule(given, open_tensor):
-        changes["rule"] = rule
+    if "equal_nan" in given:
+        changes["equal_nan"] = flag("equal_nan", given.pop("equal_nan"))
+    if rule := _rule(_with_inherited(given, flags), open_tensor):
+        # A rule takes the place only of those of its own kind, so that no check is dropped.
+        kinds = set(map(_kind_of, conditions_of(rule)))
+        kept = [x for x in conditions_of(base.rule) if _kind_of(x) not in kinds]
+        changes["rule"] = functools.reduce(operator.and_, kept, rule)
     if "max_mismatches" in given or "max_mismatch_fraction" in given:
         limits = given.get("max_mismatches", 0), given.get("max_mismatch_fraction", 0)
         changes["budget"] = read_budget(*limits)
@@ -108,6 +117,20 @@ def settings_from(keys: Mapping[str, Any], open_tensor: OpenTensor, base: Settin
     if "region" in given:
         changes["region"] = _region(given["region"])
     return base._replace(**changes)
+
+
+def _kind_of(rule: Rule) -> type | None:
+    """Each rule for a whole tensor is a kind of its own, and all the others are one."""
+    return type(rule) if type(rule) in _WHOLE_RULES.values() else None
+
+
+def _with_inherited(given: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """A rule keeps the flags that refine it, and a refinement alone applies to the flags' rule."""
+    before = {name: flags[name] for name in KEYS if flags.get(name) is not None}
+    if given.keys() & _REFINES and not given.keys() & _ELEMENT_RULES:
+        given = {name: x for name, x in before.items() if name in _ELEMENT_RULES} | given
+    refining = {name: x for name, x in before.items() if given.keys() & _REFINES.get(name, ())}
+    return refining | given
 
 
 def _rule(given: dict[str, Any], open_tensor: OpenTensor) -> Rule | None:
@@ -122,11 +145,8 @@ def _rule(given: dict[str, Any], open_tensor: OpenTensor) -> Rule | None:
         if not given.keys() & _REFINES[name] or "rule" in given:
             raise ValueError(f"{_flag(name)} needs {' or '.join(map(_flag, _REFINES[name]))}")
 
-    equal_nan = options.get("equal_nan", True)
     rules = [_element_rule(given, options, open_tensor)] if chosen else []
-    rules += [
-        kind(given[key], equal_nan=equal_nan) for key, kind in _WHOLE_RULES.items() if key in given
-    ]
+    rules += [kind(given[key]) for key, kind in _WHOLE_RULES.items() if key in given]
     return functools.reduce(operator.and_, rules) if rules else None
 
 
@@ -159,4 +179,4 @@ def _region(text: str) -> Region:
 
 
 def _flag(name: str) -> str:
-    return "--no-equal-nan" if name == "equal_nan" else f"--{name.replace('_', '-')}"
+    return f"--{name.replace('_', '-')}"

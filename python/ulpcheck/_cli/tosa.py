@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import os
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,13 @@ from typing import Any
 from ulpcheck._base.words import aligned, plain
 from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, DIFFERENT, PASSED
 from ulpcheck._cli.junit import Case, to_junit
-from ulpcheck._cli.output import check_outputs, write_json, write_to
+from ulpcheck._cli.output import (
+    check_outputs,
+    print_verdicts,
+    replacing_stale_results,
+    write_json,
+    write_to,
+)
 from ulpcheck._cli.progress import with_progress
 from ulpcheck.tosa._tree import Outcome, Patterns, find_tests, verify_test
 
@@ -55,24 +62,24 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 def run(arguments: argparse.Namespace) -> int:
     root = arguments.root
     outputs = {"--json": arguments.json, "--junit": arguments.junit}
-    check_outputs(outputs, ())
+    check_outputs(outputs, [root])
     for flag, output in outputs.items():
-        target = Path(output or "").resolve()
+        target = Path(os.path.realpath(output or ""))
         if target.name == "desc.json" or target.suffix == ".npy":
             raise ValueError(f"{flag} {output} could be one of the inputs; name another file")
-    tests = find_tests(root)
     patterns = Patterns(arguments.actual, arguments.reference, arguments.bounds)
-    outcomes = [
-        outcome
-        for test in with_progress(tests, "tests")
-        for outcome in verify_test(test, _label(test, root), patterns, arguments.strict)
-    ]
+    with replacing_stale_results(outputs, [root], "ulpcheck tosa", str(root)):
+        outcomes = [
+            outcome
+            for test in with_progress(find_tests(root), "tests")
+            for outcome in verify_test(test, _label(test, root), patterns, arguments.strict)
+        ]
+        if all(outcome.status == "skipped" for outcome in outcomes):
+            raise ValueError(f"{root} has no test with a compliance configuration in its desc.json")
     statuses = {outcome.status for outcome in outcomes} - {"skipped"}
-    if not statuses:
-        raise ValueError(f"{root} has no test with a compliance configuration in its desc.json")
 
     if "-" not in outputs.values():
-        print(*_text(outcomes, arguments.verbose), sep="\n")
+        print_verdicts("\n".join(_text(outcomes, arguments.verbose)))
     if arguments.json:
         write_json(arguments.json, _document(outcomes, passed=statuses == {"passed"}))
     if arguments.junit:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ulpcheck._base.formats import TYPES
-from ulpcheck._base.tensors import InMemory, Tensor
+from ulpcheck._base.tensors import InMemory, Tensor, viewed
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.outcomes import tally_of
 from ulpcheck._rules import ANY_FINITE_ERROR, NoWorseThan, Rule, Within, named
@@ -15,13 +15,17 @@ def with_baselines_measured(job: Job) -> Job:
     def measure(rule: Rule) -> Rule:
         return _bound_for(rule, job) if isinstance(rule, NoWorseThan) else rule
 
+    members = job.rule._members() + (job.cap._members() if job.cap else ())
+    baselines = [rule.baseline for rule in members if isinstance(rule, NoWorseThan)]
     return job._replace(
-        rule=job.rule._map_members(measure), cap=job.cap and job.cap._map_members(measure)
+        rule=job.rule._map_members(measure),
+        cap=job.cap and job.cap._map_members(measure),
+        notes=(*job.notes, *(note for x in baselines for note in getattr(x, "notes", ()))),
     )
 
 
 def _bound_for(rule: NoWorseThan, job: Job) -> Rule:
-    baseline: Tensor = rule.baseline
+    baseline: Tensor = viewed(rule.baseline)
     if baseline.shape != job.actual.shape:
         raise ValueError(
             f"NoWorseThan: baseline has shape {baseline.shape}, but actual has shape "

@@ -5,9 +5,12 @@ from __future__ import annotations
 import copy
 import importlib
 import itertools
+import uuid
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._base.tensors import Box, InMemory, Piecewise, Tensor, extents_of, size_of
@@ -31,36 +34,45 @@ def is_for_dask(job: Job) -> bool:
 
 
 def outcome_with_dask(job: Job) -> _core.Outcome:
-    delayed = importlib.import_module("dask").delayed
     whole, tensors = job.box(), job.tensors()
     chunked = [x.chunked for x in tensors if type(x) is Piecewise and x.chunked is not None]
     if 0 in extents_of(whole) or not whole:
         return outcome_of(job)
-    if chunked:
-        # The side with the most bytes stays where it is.
-        chunks = max(chunked, key=lambda array: array.itemsize).chunks
+    # The side with the most bytes stays where it is. A scalar has no chunks to match.
+    chunks = max(chunked, key=lambda array: (array.ndim, array.itemsize)).chunks if chunked else ()
+    if chunks:
         places = list(_chunks_within(whole, chunks))
     else:
-        chunks, places = None, [((), box) for box in pieces(whole, tensors, _TASK_ELEMENTS)]
+        places = [_Place((), box, box) for box in pieces(whole, tensors, _TASK_ELEMENTS)]
 
-    def parts_of(tensor: Tensor) -> list[Any]:
-        if type(tensor) is Piecewise and tensor.chunked is not None:
-            blocks = tensor.chunked.rechunk(chunks).to_delayed()
-            common = tensor.type, tensor.chunked.dtype, tensor.shape, chunks
-            return [delayed(_cut)(blocks[at], _Opaque((*common, at, box))) for at, box in places]
-        if type(tensor) is Piecewise and tensor.is_shareable:
-            return [_Opaque(tensor)] * len(places)
-        return [_Opaque(tensor.part(box)) for _, box in places]
-
+    # One plain graph. Each dask.delayed call would copy the graph so far, in quadratic time.
+    dask = importlib.import_module("dask")
+    name, graph = f"ulpcheck-{uuid.uuid4().hex}", dict[Any, Any]()
+    arrays = {
+        number: dask.optimize(x.chunked.rechunk(chunks))[0]
+        for number, x in enumerate(tensors)
+        if type(x) is Piecewise and x.chunked is not None and x.shape
+    }
     bare = job.map_tensors(lambda x: Piecewise(x.shape, x.type, _absent))._replace(threads=1)
-    tasks = [
-        delayed(_compare_parts)(_Opaque(bare.within(box)), *parts)
-        for (_, box), *parts in zip(places, *map(parts_of, tensors), strict=True)
-    ]
-    while len(tasks) > 1:
-        starts = range(0, len(tasks), _MERGED_AT_ONCE)
-        tasks = [delayed(_merged)(*tasks[start : start + _MERGED_AT_ONCE]) for start in starts]
-    outcome: _core.Outcome = tasks[0].compute(scheduler=client.get())
+    for count, place in enumerate(places):
+        parts = [
+            arrays[number].dtype if number in arrays else _sent(x, place.box)
+            for number, x in enumerate(tensors)
+        ]
+        blocks = [(array.name, *place.numbers) for array in arrays.values()]
+        graph[name, 0, count] = (_Task(bare, place, parts), *blocks)
+    keys = list(graph)
+    while len(keys) > 1:
+        groups = [keys[at : at + _MERGED_AT_ONCE] for at in range(0, len(keys), _MERGED_AT_ONCE)]
+        keys = [(name, groups[0][0][1] + 1, count) for count in range(len(groups))]
+        graph.update((key, (_merged, *group)) for key, group in zip(keys, groups, strict=True))
+    graph[name] = (_merged, keys[0])
+
+    layers = importlib.import_module("dask.highlevelgraph").HighLevelGraph
+    root = importlib.import_module("dask.delayed").Delayed(
+        name, layers.from_collections(name, graph, list(arrays.values()))
+    )
+    outcome: _core.Outcome = root.compute(scheduler=client.get())
     if tell := progress.get():
         tell(size_of(whole))
     return outcome
@@ -70,41 +82,44 @@ def _absent(box: Box) -> NoReturn:
     raise AssertionError("each task is given its own parts")
 
 
-class _Opaque:
-    """Keeps Dask from taking a tuple apart."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
+def _sent(tensor: Tensor, box: Box) -> Tensor:
+    """A worker reads a file for itself, and is sent its part of any other tensor."""
+    return tensor if type(tensor) is Piecewise and tensor.is_shareable else tensor.part(box)
 
 
-def _chunks_within(
-    whole: Box, chunks: Sequence[Sequence[int]]
-) -> Iterator[tuple[tuple[int, ...], Box]]:
-    """The place of each chunk that the box touches, and what they have in common."""
+class _Place(NamedTuple):
+    numbers: tuple[int, ...]  # Of the chunk, along each axis.
+    chunk: Box
+    box: Box  # What is to be checked of it.
 
-    def along(cut: slice, sizes: Sequence[int]) -> Iterator[tuple[int, slice]]:
-        for place, (start, stop) in enumerate(
-            itertools.pairwise([0, *itertools.accumulate(sizes)])
-        ):
+
+def _chunks_within(whole: Box, chunks: Sequence[Sequence[int]]) -> Iterator[_Place]:
+    def along(cut: slice, sizes: Sequence[int]) -> Iterator[tuple[int, slice, slice]]:
+        edges = itertools.pairwise([0, *itertools.accumulate(sizes)])
+        for index, (start, stop) in enumerate(edges):
             if max(start, cut.start) < min(stop, cut.stop):
-                yield place, slice(max(start, cut.start), min(stop, cut.stop))
+                yield index, slice(start, stop), slice(max(start, cut.start), min(stop, cut.stop))
 
     for found in itertools.product(*map(along, whole, chunks)):
-        yield tuple(place for place, _ in found), tuple(cut for _, cut in found)
+        yield _Place(*zip(*found, strict=True))
 
 
-def _cut(block: Any, details: _Opaque) -> _Opaque:
-    element_type, dtype, shape, chunks, place, box = details.value
-    declared = tuple(sizes[at] for sizes, at in zip(chunks, place, strict=True))
-    array = checked_chunk(block, declared, dtype)
-    starts = (sum(sizes[:at]) for sizes, at in zip(chunks, place, strict=True))
-    local = (slice(cut.start - at, cut.stop - at) for cut, at in zip(box, starts, strict=True))
-    return _Opaque(InMemory(array[tuple(local)], element_type, shape))
+class _Task:
+    """Checks one place. Among ``parts``, a dtype stands for the next of the chunks given."""
 
+    def __init__(self, bare: Job, place: _Place, parts: Sequence[Any]) -> None:
+        self._bare, self._place, self._parts = bare, place, parts
 
-def _compare_parts(bare: _Opaque, *parts: _Opaque) -> _core.Outcome:
-    given = (part.value for part in parts)
-    return outcome_of(bare.value.map_tensors(lambda _: next(given)))
+    def __call__(self, *chunks: Any) -> _core.Outcome:
+        place, parts, given = self._place, iter(self._parts), iter(chunks)
+
+        def filled(tensor: Tensor) -> Any:
+            if not isinstance(part := next(parts), np.dtype):
+                return part
+            array = checked_chunk(next(given), extents_of(place.chunk), part)
+            return InMemory(array, tensor.type, tensor.shape, place.chunk).part(place.box)
+
+        return outcome_of(self._bare.within(place.box).map_tensors(filled))
 
 
 def _merged(first: _core.Outcome, *rest: _core.Outcome) -> _core.Outcome:

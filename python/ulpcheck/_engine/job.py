@@ -26,6 +26,7 @@ class Job(NamedTuple):
     selectors: Sequence[Selector] = ()
     region: Region | None = None
     threads: int = 0  # Zero leaves the choice to the core.
+    notes: Sequence[str] = ()  # On what was guessed or left unread in the tensors' files.
 
     # What to find out. csrc/core/request.hpp explains these.
     goal: _core.Goal = _core.Goal.report

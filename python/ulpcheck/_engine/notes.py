@@ -10,6 +10,7 @@ from ulpcheck._engine.local import Tally
 from ulpcheck._rules import AbsError, Ulp, uses_bits
 
 WEAK_PASS = "This pass proves"
+CAUTION = "Caution:"  # Begins each note on what was skipped, clipped or guessed.
 
 
 def zeros_pass(job: Job, tally: Tally, allowed_mismatches: int) -> bool:
@@ -37,9 +38,14 @@ def weakness(job: Job, tally: Tally, allowed_mismatches: int) -> str | None:
     return None
 
 
+def cautions(job: Job) -> list[str]:
+    return [f"{CAUTION} {note}" for note in job.notes]
+
+
 def notes_on(job: Job, tally: Tally, allowed_mismatches: int) -> Iterator[str]:
     if tally.passes(allowed_mismatches) and (note := weakness(job, tally, allowed_mismatches)):
         yield note
+    yield from cautions(job)
     if any(math.isnan(value) for _, value, _, _ in tally.statistics):
         yield "A figure is undefined where a side is constant or zero, or has no finite element."
     if tally.undefined:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ulpcheck import _core
-from ulpcheck._base.formats import TYPES
+from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._base.tensors import InMemory, Piecewise
 from ulpcheck._engine import cluster
 from ulpcheck._engine.budget import NO_BUDGET, Budget
@@ -17,20 +17,26 @@ from ulpcheck._engine.local import Tally, outcome_of
 from ulpcheck._engine.notes import zeros_pass
 from ulpcheck._engine.reporting import report_on
 from ulpcheck._results.report import Report
-from ulpcheck._rules import Correlation, Cosine, Exact, RelativeNorm, judges_whole_tensor
+from ulpcheck._rules import (
+    AbsError,
+    Correlation,
+    Cosine,
+    Exact,
+    RelativeNorm,
+    Rule,
+    Ulp,
+    Within,
+    judges_whole_tensor,
+)
 
 # The pytest plugin listens here. While anyone does, checks measure the tolerance that they use.
 observers: list[Callable[[Report], None]] = []
 
 
 def tally_of(job: Job) -> Tally:
-    unknowns = [x.undefined for x in job.tensors()[:2] if type(x) is Piecewise and x.undefined]
-    hidden = [Selector(mask, selects_zeros=True) for mask in unknowns]
-    tally = _run(job._replace(selectors=[*job.selectors, *hidden]))
-    for number, mask in enumerate(unknowns):
-        tally = _with_undefined(
-            tally, job._replace(selectors=[*job.selectors, *hidden[:number]]), mask
-        )
+    tally = Tally.of(outcome_anywhere(job), job.rule)
+    for failing in jobs_for_undefined(job):
+        tally = _with_undefined(tally, Tally.of(outcome_anywhere(failing), failing.rule), job)
     return tally
 
 
@@ -46,10 +52,34 @@ def report_of(job: Job, budget: Budget = NO_BUDGET) -> Report:
         )
         if not tally_of(job._replace(actual=zeros, budget_for_zeros=None)).passes(allowed):
             tally = tally._replace(zero_mismatches=allowed + 1)
+    if may_clip(job.under_test, job.expected.type, job.rule) and tally.passes(allowed):
+        job = job._replace(notes=(*job.notes, *_notes_on_clipping(job)))
     report = report_on(job, tally, allowed)
     for observer in observers:
         observer(report)
     return report
+
+
+def may_clip(under_test: ElementType, reference: ElementType, rule: Rule) -> bool:
+    """Whether the format's largest value passes for any reference beyond it, or for a NaN."""
+    return (
+        under_test.format.saturates
+        and reference != under_test
+        and any(isinstance(member, Ulp | AbsError) for member in rule._members())
+    )
+
+
+def _notes_on_clipping(job: Job) -> Iterator[str]:
+    format, wide = job.under_test.format, TYPES["float64"]
+    ulps = max((rule.n for rule in job.rule._members() if isinstance(rule, Ulp)), default=0)
+    reach = Within(format.max + max(ulps, 0.5) * format.ulp(format.max))
+    references, zero = job.expected.broadcast_to(job.actual.shape), InMemory(np.asarray(0.0), wide)
+    found = tally_of(Job(references, zero, reach, references.type, None, job.selectors, job.region))
+    if found.mismatches:
+        yield (
+            f"{found.mismatches:,} of the {found.checked:,} references are NaN or beyond "
+            f"{format.max:g}, the largest {format.name}. They pass by being clipped."
+        )
 
 
 def testing_strength(job: Job, budget: Budget) -> Job:
@@ -63,6 +93,13 @@ def testing_strength(job: Job, budget: Budget) -> Job:
 
 
 def outcome_anywhere(job: Job) -> _core.Outcome:
+    """The one way to the core. It leaves out the elements of :func:`jobs_for_undefined`."""
+    if masks := _undefined_in(job):
+        actual, expected = (
+            x._replace(undefined=None) if type(x) is Piecewise else x for x in job.tensors()[:2]
+        )
+        hidden = [Selector(mask, selects_zeros=True) for mask in masks]
+        job = job._replace(actual=actual, expected=expected, selectors=[*job.selectors, *hidden])
     if cluster.is_for_dask(job):
         return cluster.outcome_with_dask(job)
     if job.is_on_device():
@@ -72,15 +109,22 @@ def outcome_anywhere(job: Job) -> _core.Outcome:
     return outcome_of(job)
 
 
-def _run(job: Job) -> Tally:
-    return Tally.of(outcome_anywhere(job), job.rule)
+def _undefined_in(job: Job) -> list[Piecewise]:
+    return [x.undefined for x in (job.actual, job.expected) if type(x) is Piecewise and x.undefined]
 
 
-def _with_undefined(tally: Tally, job: Job, mask: Piecewise) -> Tally:
-    """Count each element that has no value as a mismatch, whatever the rule."""
-    boolean = TYPES["bool"]
-    nowhere = InMemory(np.asarray(False), boolean)
-    found = _run(Job(mask, nowhere, Exact(), boolean, None, job.selectors, job.region))
+def jobs_for_undefined(job: Job) -> Iterator[Job]:
+    """An element that has no value fails under every rule. These jobs each show it as a NaN."""
+    selectors, wide = list(job.selectors), TYPES["float64"]
+    for mask in _undefined_in(job):
+        nans = InMemory(np.asarray(math.nan), wide).broadcast_to(mask.shape)
+        chosen = [*selectors, Selector(mask)]
+        failing = Job(nans, nans, Exact(equal_nan=False), wide, None, chosen, job.region)
+        yield failing._replace(survey_steps=job.survey_steps)
+        selectors.append(Selector(mask, selects_zeros=True))
+
+
+def _with_undefined(tally: Tally, found: Tally, job: Job) -> Tally:
     if found.first is None:
         return tally
     shown = [(x[0], math.nan, math.nan, math.nan, 0.0, math.nan, b"", b"") for x in found.worst]

@@ -10,8 +10,8 @@ from ulpcheck._base.formats import type_of
 from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.local import is_in_memory, run
-from ulpcheck._engine.notes import weakness
-from ulpcheck._engine.outcomes import observers, testing_strength
+from ulpcheck._engine.notes import cautions, weakness
+from ulpcheck._engine.outcomes import may_clip, observers, testing_strength
 from ulpcheck._rules import Rule, default_rule
 
 Notes = tuple[str, ...]
@@ -24,7 +24,7 @@ def surely_passes(actual: Any, expected: Any, rule: object, strongly: bool) -> b
         return False
     if rule is None:
         rule = default_rule(tested.format)
-    if not isinstance(rule, Rule) or not rule._is_ready:
+    if not isinstance(rule, Rule) or not rule._is_ready or may_clip(tested, reference, rule):
         return False
     return _core.surely_passes(
         (actual, tested.row, tested.is_complex, False),
@@ -36,7 +36,9 @@ def surely_passes(actual: Any, expected: Any, rule: object, strongly: bool) -> b
 
 def passes_at_once(job: Job, strongly: bool) -> bool:
     """Likewise for any job that is cheap to run again if it fails."""
-    if observers or not is_in_memory(job):
+    if observers or job.notes or not is_in_memory(job):
+        return False
+    if may_clip(job.under_test, job.expected.type, job.rule):
         return False
     job = job._replace(goal=_core.Goal.verdict)
     if strongly:
@@ -46,7 +48,7 @@ def passes_at_once(job: Job, strongly: bool) -> bool:
 
 
 def passes_on_device(checks: Sequence[tuple[Job, Budget]], strongly: bool) -> list[Notes | None]:
-    """For each job that its device finds to pass, the note on a weak pass if it has earned one.
+    """For each job that its device finds to pass, the notes that `check` warns of.
 
     None leaves the answer open. ``Job.is_on_device`` must hold for each.
     """
@@ -56,7 +58,11 @@ def passes_on_device(checks: Sequence[tuple[Job, Budget]], strongly: bool) -> li
 
     if strongly:
         checks = [(testing_strength(job, budget), budget) for job, budget in checks]
-    return [
-        tally and tuple(filter(None, [weakness(job, tally, budget.allows(tally.checked))]))
-        for tally, (job, budget) in zip(device.passing_tallies(checks), checks, strict=True)
-    ]
+    found: list[Notes | None] = []
+    for tally, (job, budget) in zip(device.passing_tallies(checks), checks, strict=True):
+        if tally is None or may_clip(job.under_test, job.expected.type, job.rule):
+            found.append(None)
+        else:
+            weak = weakness(job, tally, budget.allows(tally.checked))
+            found.append((*filter(None, [weak]), *cautions(job)))
+    return found

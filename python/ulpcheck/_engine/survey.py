@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.outcomes import outcome_anywhere
+from ulpcheck._engine.outcomes import jobs_for_undefined, outcome_anywhere
 
 _MOST_CELLS_ALONG_AN_AXIS = 512
 
@@ -38,7 +38,10 @@ def survey_of(job: Job, most_cells: int = 1) -> Survey:
         > most_cells
     ):
         steps[cells.index(max(cells))] *= 2
-    outcome = outcome_anywhere(job._replace(survey_steps=steps, cap=None))
+    job = job._replace(survey_steps=steps, cap=None)
+    outcome = outcome_anywhere(job)
+    for failing in jobs_for_undefined(job):
+        outcome.merge(outcome_anywhere(failing))
     return Survey(steps, *outcome.unpack_survey())
 
 

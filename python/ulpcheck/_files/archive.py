@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import struct
 import tempfile
 import threading
@@ -13,11 +14,13 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._files.source import File, Reads, Source
+from ulpcheck._files.source import Cursor, File, FileError, Reads, Source, fill
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _GREATEST_DEFLATION = 1032
 _STEP = 2**20
+_MOST_OPEN = 8  # Members of one archive. Each holds an inflater, or a temporary file.
+_DAMAGE = (zipfile.BadZipFile, NotImplementedError, EOFError, zlib.error, struct.error)
 
 # A large member that is read over and over is inflated once, into a temporary file.
 _MOST_RESTARTS, _LARGE = 2, 2**24
@@ -31,17 +34,20 @@ class Member(NamedTuple):
 
 def members_of(file: File) -> dict[str, Member]:
     try:
-        with zipfile.ZipFile(file.path) as archive:
-            entries = [entry for entry in archive.infolist() if entry.filename[-1:] != "/"]
-    except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError, struct.error) as error:
+        archive = _Archive(file)
+    except FileError:
+        raise
+    except (*_DAMAGE, OSError, ValueError) as error:
         raise file.error(f"is cut off, or a damaged zip archive ({error}); copy it again") from None
-    members = {entry.filename: _member(file, entry) for entry in entries}
+    entries = [entry for entry in archive.zip.infolist() if entry.filename[-1:] != "/"]
+    members = {entry.filename: _member(archive, entry) for entry in entries}
     if len(members) < len(entries):
         raise file.error("has two members of one name; save it again")
     return members
 
 
-def _member(file: File, entry: zipfile.ZipInfo) -> Member:
+def _member(archive: _Archive, entry: zipfile.ZipInfo) -> Member:
+    file = archive.file
     damaged = file.error(f"has the damaged member {entry.filename!r}; write or copy it again")
     if not 0 <= entry.header_offset <= file.size - _LOCAL_HEADER.size:
         raise damaged
@@ -57,71 +63,70 @@ def _member(file: File, entry: zipfile.ZipInfo) -> Member:
         return Member(file, start, entry.file_size)
     if entry.file_size > _GREATEST_DEFLATION * entry.compress_size:
         raise damaged
-    return Member(_Inflated(file, start, entry), 0, entry.file_size)
+    return Member(_Inflated(archive, entry), 0, entry.file_size)
+
+
+class _Archive:
+    def __init__(self, file: File) -> None:
+        self.file, self.zip, self.lock = file, zipfile.ZipFile(Cursor(file)), threading.Lock()
+        self.open: dict[str, IO[bytes]] = {}  # The member that was read last comes last.
+        weakref.finalize(self, _close_all, self.open)
+
+
+def _close_all(streams: dict[str, IO[bytes]]) -> None:
+    for stream in streams.values():
+        stream.close()
 
 
 class _Inflated:
     is_shareable = False
 
-    def __init__(self, file: File, start: int, entry: zipfile.ZipInfo) -> None:
-        self._file, self._start, self._entry = file, start, entry
-        self._lock = threading.Lock()
-        self._restarts = 0
-        self._spill: IO[bytes] | None = None
-        self._rewind()
+    def __init__(self, archive: _Archive, entry: zipfile.ZipInfo) -> None:
+        self._archive, self._entry, self._restarts = archive, entry, 0
 
     def read_into(self, reads: Reads) -> None:
-        with self._lock:
-            for position, buffer in reads:
-                if self._spill is None and position < self._given:
-                    self._go_back()
-                if self._spill is None:
-                    self._inflate_into(position, buffer)
-                else:
-                    self._spill.seek(position)
-                    buffer[:] = np.frombuffer(self._spill.read(len(buffer)), np.uint8)
+        archive, name = self._archive, self._entry.filename
+        with archive.lock:
+            try:
+                stream = archive.open.pop(name, None) or archive.zip.open(self._entry)
+                for position, buffer in reads:
+                    if isinstance(stream, zipfile.ZipExtFile) and position < stream.tell():
+                        stream = self._rewound()
+                    _read(stream, position, buffer)
+            except (*_DAMAGE, UnicodeError):
+                raise archive.file.error(
+                    f"has the damaged member {name!r}; copy it again"
+                ) from None
+            archive.open[name] = stream
+            if len(archive.open) > _MOST_OPEN:
+                archive.open.pop(next(iter(archive.open))).close()
 
-    def _rewind(self) -> None:
-        self._inflater: zlib._Decompress | None = None
-        self._taken = self._given = self._checksum = 0
-
-    def _go_back(self) -> None:
-        self._rewind()
+    def _rewound(self) -> IO[bytes]:
         self._restarts += 1
         if self._restarts > _MOST_RESTARTS and self._entry.file_size > _LARGE:
-            spill = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, spill.close)
-            while self._given < self._entry.file_size:
-                spill.write(self._next(min(_STEP, self._entry.file_size - self._given)))
-            self._spill = spill
+            with contextlib.ExitStack() as on_failure:
+                try:
+                    spill = on_failure.enter_context(tempfile.TemporaryFile(buffering=0))
+                    with self._archive.zip.open(self._entry) as stream:
+                        while data := stream.read(_STEP):
+                            if spill.write(data) != len(data):
+                                raise OSError("the temporary folder is full")
+                except OSError:
+                    self._restarts = -(2**62)  # With no room for it, the reads are only slower.
+                else:
+                    on_failure.pop_all()
+                    return spill
+        return self._archive.zip.open(self._entry)
 
-    def _inflate_into(self, position: int, buffer: NDArray[np.uint8]) -> None:
-        while self._given < position:
-            self._next(min(_STEP, position - self._given))
-        while len(buffer):
-            data = self._next(min(_STEP, len(buffer)))
-            buffer[: len(data)], buffer = np.frombuffer(data, np.uint8), buffer[len(data) :]
 
-    def _next(self, most: int) -> bytes:
-        inflater = self._inflater = self._inflater or zlib.decompressobj(-zlib.MAX_WBITS)
-        packed = inflater.unconsumed_tail
-        if not packed:
-            count = min(max(most // 2, 512), self._entry.compress_size - self._taken)
-            packed = self._file.read(self._start + self._taken, count)
-            self._taken += len(packed)
-        try:
-            data = inflater.decompress(packed, most)
-        except zlib.error:
-            data = packed = b""
-        self._given += len(data)
-        self._checksum = zlib.crc32(data, self._checksum)
-        is_done = self._given >= self._entry.file_size
-        has_ended_early = not is_done and (inflater.eof or not (data or packed))
-        if has_ended_early or (is_done and self._checksum != self._entry.CRC):
-            self._rewind()
-            raise self._file.error(
-                f"has the damaged member {self._entry.filename!r}; copy it again"
-            )
-        if is_done:
-            self._inflater = None
-        return data
+def _read(stream: IO[bytes], position: int, buffer: NDArray[np.uint8]) -> None:
+    if not isinstance(stream, zipfile.ZipExtFile):
+        if not fill(stream.fileno(), position, buffer):
+            raise EOFError
+        return
+    while (gap := position - stream.tell()) > 0 and stream.read(min(gap, _STEP)):
+        pass
+    while len(buffer):
+        if gap > 0 or not (data := stream.read(min(len(buffer), _STEP))):
+            raise EOFError
+        buffer[: len(data)], buffer = np.frombuffer(data, np.uint8), buffer[len(data) :]

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ulpcheck._base.formats import ElementType
 from ulpcheck._base.tensors import Tensor
+from ulpcheck._base.words import listed
+from ulpcheck._files.source import FileError
+
+NO_WEIGHTS = " A model keeps no weights in these."  # Ends a note that needs no warning.
+
+_MOST_NAMES_SHOWN = 20
 
 
 class Options(NamedTuple):
@@ -41,11 +47,40 @@ class Loose(NamedTuple):
     digits: int | None = None  # The most significant digits of any printed fraction.
 
 
+class Unread:
+    """A file of a folder, or an entry of a file, that is not read as a tensor."""
+
+    def __init__(
+        self,
+        reason: str,
+        digest: Callable[[], bytes] | None = None,
+        *,
+        is_file: bool = False,
+        is_paper: bool = False,
+        read: Callable[[], dict[str, Any]] | None = None,
+    ) -> None:
+        self.reason = reason  # A whole message, which names it.
+        self.digest = digest  # Of all its bytes, if it may hold weights.
+        self.is_file = is_file
+        self.is_paper = is_paper  # Whether it is a model's configuration, vocabulary or the like.
+        self.read = read  # For a file that is compared only if both sides have it.
+
+
 class Contents(NamedTuple):
     tensors: dict[str, Any]  # A tensor that has no name of its own has the key "".
     is_ordered: bool = False  # Whether the order is the one in which they were saved.
-    notes: tuple[str, ...] = ()
+    is_nameless: bool = False  # Whether its one tensor has only the name of its file.
+    excluded: tuple[str, ...] = ()  # The files of a folder that were not opened.
 
 
 def settled(entry: Any, hint: Hint | None = None) -> Any:
+    if isinstance(entry, Unread):
+        raise FileError(entry.reason)
     return entry.shaped(hint) if isinstance(entry, Loose) else entry
+
+
+def notes_on_unread(place: object, entries: Mapping[str, Unread]) -> list[str]:
+    """Those that may hold weights come first, as the list may be cut short."""
+    names = sorted(entries, key=lambda name: not (entries[name].digest or entries[name].read))
+    ending = NO_WEIGHTS if all(entry.is_paper for entry in entries.values()) else ""
+    return [f"Not read in {place}: {listed(names, _MOST_NAMES_SHOWN)}.{ending}"] if names else []

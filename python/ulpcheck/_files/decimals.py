@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._base.formats import ElementType
+from ulpcheck._files.source import File
 
 _DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,5})?"
 _REAL = re.compile(rf"[+-]?{_DECIMAL}", re.IGNORECASE)
@@ -19,6 +21,9 @@ _INFINITY = re.compile(r"[+-]?(inf|infinity|∞|1\.#inf0*)", re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"[+-]?0x[0-9a-f]\.?[0-9a-f]*p[+-]?[0-9]{1,4}", re.IGNORECASE)
 _PART = rf"(?:{_DECIMAL}|nan|inf)"
 _COMPLEX = re.compile(rf"[+-]?(?:{_PART}[+-])?{_PART}j", re.IGNORECASE)
+_LONG_INTEGER = re.compile(r"(?<![\d.])\d{16,}(?![\d.eE])")
+# Around a mark that separates thousands there are one to three digits, and then exactly three.
+_NOT_THOUSANDS = r"{0}(?!\d{{3}}(?![\deEjJ]))|\d{{4}}{0}|(?<!\d)0?{0}"
 _LONGEST = 1100  # A float64 written out in full is shorter.
 
 Number = int | float | complex
@@ -57,6 +62,65 @@ def as_array(numbers: Sequence[Any]) -> NDArray[Any] | None:
     return np.array(numbers, np.complex128 if complex in kinds else np.float64)
 
 
+def plain_numbers(text: str, delimiter: str | None) -> NDArray[Any] | None:
+    """The rows as NumPy reads them, or None where that could differ from :func:`number_in`."""
+    are_whole = not any(mark in text for mark in ".eEnN") and "-0" not in text
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")  # Older releases only warn of an integer that overflows.
+            table: NDArray[Any] = np.loadtxt(
+                text.split("\n"), np.int64 if are_whole else np.float64, None, delimiter, ndmin=2
+            )
+    except (ValueError, Warning):
+        return None
+    if are_whole or not (np.abs(table) >= 2**53).any():
+        return table
+    has_overflowed = np.count_nonzero(np.isinf(table)) != text.lower().count("inf")
+    return None if has_overflowed or _LONG_INTEGER.search(text) else table
+
+
+def common_type(chunks: Sequence[NDArray[Any]], kinds: set[str]) -> np.dtype[Any] | None:
+    """None if no one type holds them all."""
+    whole = [chunk for chunk in chunks if chunk.dtype.kind in "iu"]
+    if kinds == {"i"} or (kinds <= {"i", "u"} and all(chunk.min() >= 0 for chunk in whole)):
+        return np.dtype(np.uint64 if "u" in kinds else np.int64)
+    if any(float(x) != x for chunk in whole if chunk.itemsize == 8 for x in chunk.tolist()):
+        return None
+    return np.dtype(np.complex128 if "c" in kinds else np.float64)
+
+
+class DecimalMark:
+    """Makes sure that a file has one decimal mark, and that it does not separate thousands."""
+
+    def __init__(self, file: File, delimiter: str | None) -> None:
+        self._file, self._delimiter = file, delimiter
+        self._examples: dict[str, str] = {}  # A cell for each mark.
+        self._is_surely_decimal = False
+
+    def observe(self, text: str, commas_separate: bool = False) -> None:
+        for mark in "." if commas_separate else ".,":
+            if mark in text and mark not in self._examples:
+                found = re.search(rf"[\w+.,-]{{0,20}}[{mark}](?!#)[\w+.,-]{{0,20}}", text)
+                self._examples |= {mark: found[0]} if found else {}
+            if mark in text and not self._is_surely_decimal:
+                pattern = _NOT_THOUSANDS.format(re.escape(mark))
+                self._is_surely_decimal = bool(re.search(pattern, text))
+        if len(self._examples) > 1:
+            raise self._file.error(
+                f"has both {self._examples[',']!r} and {self._examples['.']!r}, so its decimal "
+                "mark is unclear; save it with one mark, and no separators for thousands"
+            )
+
+    def notes(self) -> tuple[str, ...]:
+        """Semicolons between the cells speak for a decimal comma, and nothing else does."""
+        if self._is_surely_decimal or not (example := self._examples.get(",")):
+            return ()
+        doubt = f"has {example!r}, where the comma may be a decimal mark or may separate thousands"
+        if self._delimiter != ";":
+            raise self._file.error(f"{doubt}; save it with decimal points, and no separators")
+        return (f"{self._file.error(doubt)}. It was read as a decimal mark.",)
+
+
 def significant_digits(cells: Sequence[str]) -> int | None:
     """The most in a sample of those that have a decimal point."""
     sample = [cell for cell in cells[:: 1 + len(cells) // 1000] if "." in cell]
@@ -74,8 +138,14 @@ def restored(values: NDArray[Any], cells: Sequence[str], element_type: ElementTy
             grid = np.unique(element_type.format.values_of_codes())
             grid = grid[np.isfinite(grid)]
             nearest = np.copysign(grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)], values)
-        exponents = [Decimal(x).as_tuple().exponent if _REAL.fullmatch(x) else -999 for x in cells]
-        last_place = 10.0 ** np.array(exponents, np.float64)
-        error = np.abs(values - nearest)
+        error, last_place = np.abs(values - nearest), np.zeros(len(values))
+        moved = np.flatnonzero(error > 0)
+        last_place[moved] = 10.0 ** np.array([_last_place(cells[x]) for x in moved.tolist()], float)
         is_print = (error <= last_place / 2 * (1 + 1e-6)) & (error <= np.abs(values) / 8)
     return np.where(is_print, nearest, values)
+
+
+def _last_place(cell: str) -> int:
+    """The power of ten of a decimal's last digit."""
+    digits, _, exponent = cell.lower().partition("e")
+    return -999 if "x" in cell.lower() else int(exponent or 0) - len(digits.partition(".")[2])

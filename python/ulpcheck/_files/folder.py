@@ -1,23 +1,39 @@
 """Names the tensors of a file, or of all the files in a folder, and puts them in order."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ulpcheck._base.words import listed
-from ulpcheck._files.contents import Contents, Options
-from ulpcheck._files.recognise import format_of, read_file, shards_of
-from ulpcheck._files.source import File, FileError
+from ulpcheck._base.tensors import with_notes
+from ulpcheck._files.contents import (
+    Contents,
+    Loose,
+    Options,
+    Unread,
+    notes_on_unread,
+)
+from ulpcheck._files.recognise import foreign_format_of, format_of, not_read, read_file, shards_of
+from ulpcheck._files.source import File, FileError, digest_of, note_input
+from ulpcheck._files.table import NO_NUMBERS
 
 _MOST_DEPTH = 64
-_MOST_NAMES_SHOWN = 10
 
 # The tensors in these need no prefix, so that a checkpoint matches itself however it is split.
 _CHECKPOINT = re.compile(
     r"(model\.safetensors|pytorch_model\.bin|.*\.index\.json|.*-\d+-of-\d+\.(safetensors|bin))"
 )
+# What else a model's folder has. The second kind is compared if both sides have it.
+_PAPERS = re.compile(
+    r"(vocab|merges|added_tokens|requirements|licen[cs]e|readme|notice|use_policy).*\.txt"
+    r"|training_args\.bin|rng_state.*\.pth|(?!.*\.index\.json).*\.(json|md|jinja|py|yaml|model)"
+    r"|licen[cs]e|notice",
+    re.IGNORECASE,
+)
+_TRAINING_STATE = re.compile(r"(optimizer|scheduler|scaler)\.(pt|bin)")
+_SECOND_COPY = re.compile(r"pytorch_model.*\.bin(\.index\.json)?")
 
 
 def open_path(
@@ -32,9 +48,11 @@ def open_path(
         found = _read_folder(label, path, options, skips, faces_folder)
     else:
         found = read_file(File(label, path), options)
-        found = found._replace(tensors={key or path.stem: x for key, x in found.tensors.items()})
-    if not found.tensors:
-        raise FileError(f"{label} {path} holds no tensors")
+        tensors = {key or path.stem: x for key, x in found.tensors.items()}
+        found = found._replace(tensors=tensors, is_nameless=list(found.tensors) == [""])
+    if all(isinstance(entry, Unread) for entry in found.tensors.values()):
+        reasons = (x.reason for x in found.tensors.values() if x.digest or not x.is_file)
+        raise FileError(next(reasons, f"{label} {path} holds no tensors"))
     names = list(found.tensors)
     if not (found.is_ordered and _numbers_ascend(names)):
         names.sort(key=_natural)
@@ -42,13 +60,18 @@ def open_path(
 
 
 def open_only(label: str, path: Path, options: Options) -> Any:
-    tensors = open_path(label, path, options).tensors
-    if len(tensors) > 1:
+    entries = open_path(label, path, options).tensors
+    asides = {name: x for name, x in entries.items() if isinstance(x, Unread) and not x.digest}
+    if (count := len(entries) - len(asides)) > 1:
         raise FileError(
-            f"{label} {path} holds {len(tensors):,} tensors; compare them with compare_all, "
+            f"{label} {path} holds {count:,} tensors; compare them with compare_all, "
             "or pick one from open_tensors"
         )
-    return next(iter(tensors.values()))
+    entry = next(x for name, x in entries.items() if name not in asides)
+    notes = notes_on_unread(path, {name: x for name, x in asides.items() if not x.is_paper})
+    if isinstance(entry, Loose):
+        return entry._replace(shaped=lambda hint: with_notes(entry.shaped(hint), notes))
+    return with_notes(entry, notes)
 
 
 def _natural(name: str) -> list[Any]:
@@ -69,44 +92,74 @@ def _numbers_ascend(names: list[str]) -> bool:
 def _read_folder(
     label: str, root: Path, options: Options, skips: Callable[[str], bool], faces_folder: bool
 ) -> Contents:
+    note_input(root)
     names = [path.relative_to(root).as_posix() for path in _paths(label, root, ())]
-    files = {
-        name: File(label, root / name)
-        for name in names
-        if not skips(name) and not skips(os.path.splitext(name)[0])
+    excluded = {name for name in names if skips(name) | skips(os.path.splitext(name)[0])}
+    files = {name: File(label, root / name) for name in names if name not in excluded}
+    models = {file.given.parent for file in files.values() if file.given.name == "config.json"}
+    unread = {
+        name: entry
+        for name, file in files.items()
+        if (entry := _left_unread(name, file, options, file.given.parent in models))
     }
-    for index in [file for file in files.values() if format_of(file) == "index"]:
-        for shard in set(shards_of(index).values()):
-            files.pop(index.beside(shard).given.relative_to(root).as_posix(), None)
-    unread = [name for name, file in files.items() if not _holds_tensors(file, options)]
-    files = {name: file for name, file in files.items() if name not in unread}
+    for name, index in list(files.items()):
+        if name not in unread and format_of(index) == "index":
+            for shard in set(shards_of(index).values()):
+                name = index.beside(shard).given.relative_to(root).as_posix()
+                files.pop(name, None)
+                unread.pop(name, None)
 
-    tensors: dict[str, Any] = {}
+    found: dict[str, dict[str, Any]] = {}
     for name, file in files.items():
-        stem = os.path.splitext(name)[0]
-        if _CHECKPOINT.fullmatch(file.given.name) or (len(files) == 1 and not faces_folder):
-            prefix = name.removesuffix(file.given.name)
-        else:
-            prefix = f"{stem}/"
-        for key, tensor in read_file(file, options).tensors.items():
+        try:
+            found |= {} if name in unread else {name: read_file(file, options).tensors}
+        except FileError as error:
+            if not str(error).endswith(NO_NUMBERS):
+                raise
+            unread[name] = Unread(str(error), is_file=True)
+
+    tensors: dict[str, Any] = dict(unread)
+    for name, entries in found.items():
+        stem, base = os.path.splitext(name)[0], files[name].given.name
+        is_alone = len(found) == 1 and not faces_folder
+        prefix = name.removesuffix(base) if _CHECKPOINT.fullmatch(base) or is_alone else f"{stem}/"
+        for key, tensor in entries.items():
             if (full := prefix + key if key else stem) in tensors:
                 raise FileError(f"{label} {root} has two tensors named {full!r}; exclude {name}")
             tensors[full] = tensor
-
-    note = f"Not read in {root}: {listed(unread, _MOST_NAMES_SHOWN)}."
-    return Contents(tensors, notes=(note,) if unread else ())
+    return Contents(tensors, excluded=tuple(excluded))
 
 
-def _holds_tensors(file: File, options: Options) -> bool:
-    """A model's folder also has its vocabulary, and perhaps its weights a second time."""
-    name, folder = file.given.name, file.given.parent
-    has_safetensors = any((folder / f"model.safetensors{x}").exists() for x in ("", ".index.json"))
-    if name.startswith("pytorch_model.bin") and has_safetensors:
-        return False
-    if name in ("vocab.txt", "merges.txt", "training_args.bin"):
-        return not (folder / "config.json").exists()
-    is_dump = options.dtype is not None and file.given.suffix.lower() in ("", ".dat", ".out")
-    return bool(options.format or is_dump or format_of(file))
+def _left_unread(name: str, file: File, options: Options, is_of_model: bool) -> Unread | None:
+    base, folder = file.given.name, file.given.parent
+    digest = functools.partial(digest_of, file, 0, file.size)
+
+    def spare(what: str) -> Unread:
+        def read() -> dict[str, Any]:
+            return {f"{name}/{key}": x for key, x in read_file(file, options).tensors.items()}
+
+        is_index = base.endswith(".json")  # Its shards are compared for themselves.
+        return Unread(str(file.error(what)), is_file=True, read=None if is_index else read)
+
+    if _SECOND_COPY.fullmatch(base) and any(
+        (folder / f"model.safetensors{x}").exists() for x in ("", ".index.json")
+    ):
+        return spare("is a second copy of the weights")
+    if is_of_model and _TRAINING_STATE.fullmatch(base):
+        return spare("is a trainer's state")
+    if is_of_model and _PAPERS.fullmatch(base):
+        return Unread(str(file.error("holds no weights")), is_file=True, is_paper=True)
+    if options.format:
+        return None
+    if kind := foreign_format_of(file):
+        is_media = kind.startswith(("an image", "a sound"))
+        return Unread(str(file.error(not_read(kind))), None if is_media else digest, is_file=True)
+    is_dump = file.given.suffix.lower() in ("", ".dat", ".out")
+    if format_of(file) or (is_dump and options.dtype):
+        return None
+    reason = "is in no format that ulpcheck knows; if it is a raw dump, name its type with --dtype"
+    is_binary = is_dump and b"\0" in file.read(0, 4096)
+    return Unread(str(file.error(reason)), digest if is_binary else None, is_file=True)
 
 
 def _paths(label: str, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:

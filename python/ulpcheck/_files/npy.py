@@ -1,6 +1,7 @@
 """NumPy's .npy and .npz. NumPy's own reader refuses the ``<f1`` that ml_dtypes leaves."""
 
 import ast
+import functools
 import math
 import re
 import warnings
@@ -9,8 +10,8 @@ from typing import Any
 from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._base.tensors import Piecewise
 from ulpcheck._files.archive import Member
-from ulpcheck._files.contents import Contents, Options
-from ulpcheck._files.source import File, read_bytes
+from ulpcheck._files.contents import Contents, Options, Unread
+from ulpcheck._files.source import File, FileError, digest_of, read_bytes
 from ulpcheck._files.stored import c_strides, check_size, checked_shape, stored
 
 MAGIC = b"\x93NUMPY"
@@ -24,10 +25,23 @@ def read_npy(file: File, options: Options) -> Contents:
 
 
 def read_npz(file: File, members: dict[str, Member], options: Options) -> Contents:
-    for name in members:
+    arrays: dict[str, Any] = {}
+    for name, member in members.items():
+        digest = functools.partial(digest_of, *member)
         if not name.endswith(".npy"):
-            raise file.error(f"holds {name!r}, which is not a .npy file; save it with numpy.savez")
-    arrays = {name[:-4]: _array(file, member, options) for name, member in members.items()}
+            reason = f"holds {name!r}, which is not a .npy file; save it with numpy.savez"
+            arrays[name] = Unread(str(file.error(reason)), digest)
+            continue
+        descr = _header(file, member)[0]["descr"]
+        try:
+            _element_type(file, descr, options.dtype)
+        except FileError as error:
+            is_text = isinstance(descr, str) and descr.lstrip("<>|=")[:1] in "USM"
+            arrays[name[:-4]] = Unread(str(error), None if is_text else digest)
+        else:
+            arrays[name[:-4]] = _array(file, member, options)
+    if len(arrays) < len(members):
+        raise file.error("has two members of one name; save it again")
     return Contents(arrays, is_ordered=True)
 
 
@@ -77,6 +91,8 @@ def _element_type(file: File, descr: Any, named: ElementType | None) -> tuple[El
     byte_order, code = "big" if descr[:1] == ">" else "little", descr.lstrip("<>|=")
     if code.startswith("O"):
         raise file.error("holds pickled Python objects; save an array of numbers")
+    if code.startswith(("U", "S")):
+        raise file.error("holds text; save an array of numbers")
     name = {"b1": "bool", "f1": "float8_e5m2"}.get(code, code)  # No other type is saved as f1.
     if name not in TYPES and re.fullmatch("[fiucV][0-9][0-9]?", code):
         size = int(code[1:])

@@ -40,6 +40,13 @@ def read_onnx(file: File, options: Options) -> Contents:
         raise file.error("needs the onnx package; install the extra ulpcheck[onnx]") from None
 
     fields = list(_fields(file))
+    # A tensor has a segment in this field, which nothing writes. The containers have their tensors.
+    if any(tag == 3 << 3 | _WITH_LENGTH for tag, *_ in fields):
+        raise file.error(
+            "is an ONNX sequence or optional, not one tensor; parse it as onnx.SequenceProto or "
+            "OptionalProto, and pass what onnx.numpy_helper.to_list or to_optional gives to "
+            "compare_all"
+        )
     bulk = [field for field in fields if field[0] >> 3 in _VALUE_FIELDS]
     in_place = bulk[0] if len(bulk) == 1 and bulk[0][0] & 7 == _WITH_LENGTH else None
     rest = [(begin, end) for _, begin, _, end in filter(lambda field: field != in_place, fields)]
@@ -52,8 +59,8 @@ def read_onnx(file: File, options: Options) -> Contents:
         element_type = type_of(np.dtype(onnx.helper.tensor_dtype_to_np_dtype(proto.data_type)))
     except Exception as error:  # protobuf and onnx raise errors of many types.
         raise file.error(_NOT_A_TENSOR) from error
-    if element_type is None or proto.HasField("segment"):
-        raise file.error(f"has ONNX type {proto.data_type} or segments, which ulpcheck cannot read")
+    if element_type is None:
+        raise file.error(f"has ONNX type {proto.data_type}, which ulpcheck cannot read")
     shape = checked_shape(file, list(proto.dims))
 
     tensor: Tensor

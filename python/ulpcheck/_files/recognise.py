@@ -10,7 +10,7 @@ from ulpcheck._files.onnx_tensor import read_onnx
 from ulpcheck._files.raw import read_raw
 from ulpcheck._files.readmemh import read_readmemh
 from ulpcheck._files.safetensors import json_object, read_safetensors
-from ulpcheck._files.source import File, decoded, note_input
+from ulpcheck._files.source import File, FileError, note_input
 from ulpcheck._files.stored import MOST_HEADER_BYTES
 from ulpcheck._files.table import read_table
 
@@ -29,17 +29,47 @@ FORMATS = tuple(_EXTENSIONS)
 
 _ZIP_MAGICS = (b"PK\3\4", b"PK\5\6")
 
+_LFS_POINTER, _COMPRESSED = "a Git LFS pointer", "a compressed file"
+_FOREIGN_MAGICS = {
+    "a GGUF or GGML file": rb"GGUF|lmgg|fmgg|tjgg",
+    "an HDF5 file": rb"\x89HDF\r\n",
+    "a NetCDF file": rb"CDF[\x01\x02\x05]",
+    "a MATLAB file": rb"MATLAB \d",
+    "a Parquet or Arrow file": rb"PAR1|ARROW1|FEA1",
+    "a TFLite or ExecuTorch model": rb".{4}(TFL3|ET1\d)",
+    "an image": rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]|II\*\0\x08|MM\0\*|GIF8[79]a|v/1\x01",
+    "a sound or video file": rb"RIFF.{4}(WAVE|AVI |WEBP)|fLaC|OggS",
+    "a pickle": rb"\x80[\x04\x05]\x95.{4}\0{4}|\x80[\x02\x03](cnumpy|}q\0|]q\0)",
+    _COMPRESSED: rb"\x1f\x8b\x08[\0\x08]|BZh\d1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18",
+    _LFS_POINTER: rb"version https://git-lfs",
+}
+_FOREIGN_EXTENSIONS = {
+    f".{extension}": f"a .{extension} file"
+    for extension in (
+        "gguf ggml h5 hdf5 keras onnx onnx_data ort tflite pte msgpack ot pkl pickle joblib mat "
+        "engine plan mlmodel pdparams caffemodel params distcp parquet tar data-00000-of-00001"
+    ).split()
+}
+_ADVICE = {_LFS_POINTER: "run git lfs pull", _COMPRESSED: "unpack it first"}
+
 
 def read_file(file: File, options: Options) -> Contents:
     note_input(file.path)
     if not file.size:
         raise file.error("is empty; write or copy it again")
+    if not options.format and (kind := foreign_format_of(file)):
+        raise file.error(not_read(kind))
     format = options.format or format_of(file) or _text_or_raw(file)
     return _READERS[format](file, options)
 
 
 def format_of(file: File) -> str | None:
-    head = file.read(0, 32)
+    name = file.given.name.lower()
+    by_name = (format for format, ends in _EXTENSIONS.items() if name.endswith(ends))
+    return _format_in(file.read(0, 32)) or next(by_name, None)
+
+
+def _format_in(head: bytes) -> str | None:
     if head.startswith(npy.MAGIC):
         return "npy"
     if head.startswith(_ZIP_MAGICS):
@@ -48,14 +78,33 @@ def format_of(file: File) -> str | None:
         return "torch"
     if head[4:10] in (b'\0\0\0\0{"', b"\0\0\0\0{}"):
         return "safetensors"
-    name = file.given.name.lower()
-    return next((format for format, ends in _EXTENSIONS.items() if name.endswith(ends)), None)
+    return None
+
+
+def foreign_format_of(file: File) -> str | None:
+    """A format that may hold tensors, which must not be taken for a raw dump of them."""
+    head = file.read(0, 64)
+    if _format_in(head):
+        return None
+    by_content = (
+        kind for kind, magic in _FOREIGN_MAGICS.items() if re.match(magic, head, re.DOTALL)
+    )
+    return next(by_content, None) or _FOREIGN_EXTENSIONS.get(file.given.suffix.lower())
+
+
+def not_read(kind: str) -> str:
+    advice = _ADVICE.get(kind, "load it with its own library, or save it as safetensors or .npz")
+    return f"is {kind}, which ulpcheck does not read; {advice}. For a raw dump, give --format raw"
 
 
 def _text_or_raw(file: File) -> str:
+    start = file.read(0, 4096)
+    if start.isascii() and b"\0" in start:  # Small integers of 16 bits would read as UTF-16.
+        return "raw"
     try:
-        head = decoded(file.read(0, 4096))
-    except UnicodeDecodeError:
+        with file.open_text() as stream:
+            head = stream.read(2048)
+    except FileError:
         return "raw"
     if not (re.fullmatch(r"[\t-\r -~]*", head) and re.search(r"[0-9][)j\s]", head + " ")):
         return "raw"

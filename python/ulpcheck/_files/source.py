@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import hashlib
+import io
+import json
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._base.formats import unpacked
+
 # Each is the position of the bytes, and the array that they fill.
 Reads = Iterable[tuple[int, NDArray[np.uint8]]]
 
+TEXT_BLOCK = 2**17  # The characters that are parsed at once.
 _UNPACKED_AT_ONCE = 2**18  # On the way, each bit takes a byte.
 
 _read_so_far: ContextVar[set[Path] | None] = ContextVar("read_so_far", default=None)
@@ -79,7 +84,7 @@ class File:
         try:
             descriptor = os.open(self.path, os.O_RDONLY)
             try:
-                is_whole = all(_fill(descriptor, *read) for read in reads)
+                is_whole = all(fill(descriptor, *read) for read in reads)
                 status = os.fstat(descriptor)
             finally:
                 os.close(descriptor)
@@ -94,21 +99,31 @@ class File:
         """Fewer bytes only at the end of the file."""
         return read_bytes(self, start, min(most, self.size - start)) if start < self.size else b""
 
-    def text(self, most: int) -> str:
-        """With plain line ends, from any encoding that an editor or a spreadsheet saves."""
+    def limit_size(self, most: int) -> None:
         if self.size > most:
             raise self.error(f"has {self.size:,} bytes, and the limit for such text is {most:,}")
+
+    @contextlib.contextmanager
+    def open_text(self) -> Iterator[IO[str]]:
+        """With plain line ends. A byte that is not text, as in a Windows title, stays apart."""
+        encoding = json.detect_encoding(self.read(0, 4))
         try:
-            text = decoded(self.read(0, self.size))
-        except UnicodeDecodeError as error:
-            raise self.error(f"is not valid {error.encoding} text; save it as UTF-8") from None
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+            yield io.TextIOWrapper(
+                io.BufferedReader(Cursor(self), TEXT_BLOCK), encoding, "surrogateescape"
+            )
+        except UnicodeError:
+            raise self.error(f"is not valid {encoding} text; save it as UTF-8") from None
+
+    def text(self, most: int) -> str:
+        self.limit_size(most)
+        with self.open_text() as stream:
+            return stream.read()
 
     def _unreadable(self, error: Exception) -> FileError:
         return self.error(f"cannot be read: {getattr(error, 'strerror', error)}; check the path")
 
 
-def _fill(descriptor: int, position: int, buffer: NDArray[np.uint8]) -> bool:
+def fill(descriptor: int, position: int, buffer: NDArray[np.uint8]) -> bool:
     while len(buffer):
         if not (count := os.preadv(descriptor, [buffer.data], position)):
             return False
@@ -122,15 +137,37 @@ def read_bytes(source: Source, start: int, count: int) -> bytes:
     return buffer.tobytes()
 
 
-def decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
+def digest_of(source: Source, start: int, count: int) -> bytes:
+    digest = hashlib.sha256()
+    for at in range(0, count, 2**22):
+        digest.update(read_bytes(source, start + at, min(2**22, count - at)))
+    return digest.digest()
+
+
+class Cursor(io.RawIOBase):
+    """A stream whose position is its own. That of an open file is shared with forked processes."""
+
+    def __init__(self, file: File) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._file.size)[whence]
+        if position < 0:
+            raise OSError("a position lies before the start of the file")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        count = max(0, min(len(buffer), self._file.size - self._position))
+        if count:
+            self._file.read_into([(self._position, np.frombuffer(buffer, np.uint8, count))])
+        self._position += count
+        return count
 
 
 class Unpacked:
@@ -149,7 +186,4 @@ class Unpacked:
         first, stop = position * self.bits, (position + len(codes)) * self.bits
         packed = np.empty(-(-stop // 8) - first // 8, np.uint8)
         self.source.read_into([(self.start + first // 8, packed)])
-        bits = np.unpackbits(packed, bitorder="little")[first % 8 :][: stop - first]
-        codes[:] = 0
-        for place in range(self.bits):
-            codes |= bits[place :: self.bits] << np.uint8(place)
+        codes[:] = unpacked(packed, self.bits, first % 8, len(codes))

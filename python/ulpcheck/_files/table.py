@@ -1,173 +1,246 @@
-"""CSV and plain text. docs/files.md says how each dialect is told from the others."""
+"""CSV and plain text, read a block at a time. NumPy parses the blocks that are plain."""
 
 from __future__ import annotations
 
 import csv
 import math
-import re
-from typing import Any
+from collections.abc import Iterator
+from typing import IO, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._base.formats import TYPES
-from ulpcheck._base.tensors import InMemory, Tensor
+from ulpcheck._base.formats import TYPES, ElementType
+from ulpcheck._base.tensors import SkippedLine, Tensor
 from ulpcheck._files.contents import Contents, Hint, Loose, Options
-from ulpcheck._files.decimals import as_array, number_in, restored, significant_digits
-from ulpcheck._files.source import File
-from ulpcheck._files.stored import checked_shape
+from ulpcheck._files.decimals import (
+    DecimalMark,
+    as_array,
+    common_type,
+    number_in,
+    plain_numbers,
+    restored,
+    significant_digits,
+)
+from ulpcheck._files.dialect import (
+    Dialect,
+    NoNumbersError,
+    cells_of,
+    dialect_of,
+    holds_nothing,
+    is_empty_row,
+    with_plain_signs,
+)
+from ulpcheck._files.in_chunks import Chunks
+from ulpcheck._files.source import TEXT_BLOCK, File
+from ulpcheck._files.stored import checked_shape, stored
 
 MOST_TEXT_BYTES = 2**28
+NO_NUMBERS = "has no numbers; write or copy it again"
 
-Lines = list[tuple[int, str]]
-Rows = list[tuple[int, list[str]]]
-
-_SPREADSHEET_ERROR = r"#N/A|#[\w/]+[!?]|Err:\d"
-_COMMENT = re.compile(rf"(?!{_SPREADSHEET_ERROR})(#|//|%|sep=.$)", re.IGNORECASE)
-_WITH_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
-_PLAIN_SIGNS = str.maketrans("\u2212\u00a0\u202f\ufeff", "-   ")
+_MOST_SKIPPED_LINES = 2**16
+_ROUNDED = "has an integer that would be rounded to share a type with the rest"
 
 
 def read_table(file: File, options: Options) -> Contents:
-    text = file.text(MOST_TEXT_BYTES).translate(_PLAIN_SIGNS)
-    numbered = enumerate(text.split("\n"), 1)
-    lines = [(at, x) for at, x in numbered if x.strip(" \t,;") and not _COMMENT.match(x.strip())]
-    titles = next((at for at, (_, line) in enumerate(lines) if not _is_title(line)), len(lines))
-    if titles == len(lines):
-        raise file.error("has no numbers; write or copy it again")
-    header, lines = lines[titles - 1][1] if titles else "", lines[titles:]
-
-    def table(delimiter: str | None) -> _Table:
-        return _Table(file, _without_index(_split(file, lines, delimiter), header))
-
-    delimiter = _delimiter(lines)
-    is_ambiguous = delimiter == "," and all(_may_be_one_number(line) for _, line in lines)
-    if is_ambiguous and _has_decimal_commas(lines):
-        delimiter, is_ambiguous = None, False
-    found = table(delimiter)
+    file.limit_size(MOST_TEXT_BYTES)
+    dialect = _dialect_of(file)
 
     def shaped(hint: Hint | None) -> Tensor:
         shape = options.shape_for(hint)
-        is_one_column = is_ambiguous and shape is not None and math.prod(shape) == len(lines)
-        chosen = table(None) if is_one_column else found
-        values = chosen.shaped(shape, options.shape is not None)
         named = options.dtype if options.rounds_text and not (hint and hint.is_printed) else None
-        if values.dtype.kind == "f" and named and named.format.is_float and named.itemsize < 8:
-            values = restored(values.ravel(), chosen.cells, named).reshape(values.shape)
-        return InMemory(values, TYPES[values.dtype.name])
+        printed = named if named and named.format.is_float and named.itemsize < 8 else None
+        is_one_column = (
+            dialect.may_be_one_column and shape and math.prod(shape) == _count_rows(file, dialect)
+        )
+        table = _Table(file, _dialect_of(file, True) if is_one_column else dialect, printed)
+        values, is_given = table.values, options.shape is not None
+        tensor = stored(values, 0, table.shape(shape, is_given), TYPES[values.dtype.name])
+        # A shape that was given confirms what was left out.
+        return tensor._replace(skipped=() if is_given else tuple(table.skipped), notes=table.notes)
 
-    return Contents({"": Loose(shaped, found.has_rows, significant_digits(found.cells))})
-
-
-def _is_title(line: str) -> bool:
-    """A row of data with one bad cell must not pass for a title."""
-    if re.fullmatch(r"[,;\t]0([,;\t][0-9]+)*\s*", line):  # pandas numbers its columns.
-        return True
-    words = [word for word in re.split(r"""[\s,;"']+""", line) if word]
-    if (
-        not words
-        or re.match(rf"[+-]?\.?\d|{_SPREADSHEET_ERROR}", words[0])
-        or number_in(words[0]) is not None
-    ):
-        return False
-    is_one_cell = not re.search(r"[,;\t]", line.strip(" \t,;")) and not re.search(r"\d\.\d", line)
-    numbers = sum(number_in(word) is not None for word in words)
-    return 2 * numbers < len(words) + is_one_cell
+    sample = (
+        dialect.sample
+        if dialect.delimiter == ","
+        else [x.replace(",", ".") for x in dialect.sample]
+    )
+    return Contents({"": Loose(shaped, dialect.has_rows, significant_digits(sample))})
 
 
-def _delimiter(lines: Lines) -> str | None:
-    """None stands for white space."""
-    if any(";" in line for _, line in lines):
-        return ";"
-    spaced = [bool(re.search(r"[^,\s]\s+[^,\s]", line)) for _, line in lines[:100]]
-    if 2 * sum(spaced) >= len(spaced):
-        return "\t" if all("\t" in line.strip() for _, line in lines) else None
-    return "," if any("," in line for _, line in lines) else None
-
-
-def _may_be_one_number(line: str) -> bool:
-    return bool(_WITH_COMMA.fullmatch(line.strip())) or not re.search("[,.]", line)
-
-
-def _has_decimal_commas(lines: Lines) -> bool:
-    """Whether lines such as ``1,5`` show that they are not two whole numbers."""
-    return any(re.search(r"^\s*-0,|,0[0-9]|,[0-9]+[eE]", line) for _, line in lines)
-
-
-def _split(file: File, lines: Lines, delimiter: str | None) -> Rows:
-    def cells_of(line: str) -> list[str]:
-        if delimiter is None:
-            return [cell.strip('"') for cell in line.split()]
-        if '"' not in line:
-            return [cell.strip() for cell in line.split(delimiter)]
-        return [
-            x.strip() for x in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        ]
-
+def _dialect_of(file: File, as_one_column: bool = False) -> Dialect:
     try:
-        rows = [(at, cells_of(line)) for at, line in lines]
+        return dialect_of(file, as_one_column)
     except csv.Error as error:
         raise file.error(f"is not valid CSV ({error})") from None
-    for edge in -1, 0:  # A delimiter may end, or begin, every line.
-        while all(len(cells) > 1 and not cells[edge] for _, cells in rows):
-            for _, cells in rows:
-                del cells[edge]
-    return rows
+    except NoNumbersError as error:
+        if line := error.args[0]:
+            raise file.error(
+                f"has no row of numbers alone: line {line[0]} is {line[1][:40]!r}; save it "
+                "without the words"
+            ) from None
+        raise file.error(NO_NUMBERS) from None
 
 
-def _without_index(rows: Rows, header: str) -> Rows:
-    """pandas writes row numbers, in a first column that has no title."""
-    counts = all(len(cells) > 1 and cells[0] == str(row) for row, (_, cells) in enumerate(rows))
-    if counts and re.match(r'("")?[,;\t]', header):
-        return [(at, cells[1:]) for at, cells in rows]
-    return rows
+def _count_rows(file: File, dialect: Dialect) -> int:
+    with file.open_text() as stream:
+        lines = enumerate(map(with_plain_signs, stream), 1)
+        return sum(number >= dialect.start and not holds_nothing(x) for number, x in lines)
+
+
+def _blocks(stream: IO[str], delimiter: str | None) -> Iterator[str]:
+    """Whole lines, or one part of a line that is longer than a block."""
+    rest, is_inside = "", False
+    while text := rest + with_plain_signs(more := stream.read(TEXT_BLOCK)):
+        text += "" if more or text.endswith("\n") else "\n"
+        end = (text.find if is_inside else text.rfind)("\n") + 1
+        if not end and len(text) > TEXT_BLOCK:  # What is kept back shows that the line goes on.
+            end = max(map(text.rstrip(" \t,;").rfind, delimiter or " \t")) + 1 or len(text)
+        if end:
+            yield text[:end]
+            is_inside = text[end - 1] != "\n"
+        rest = text[end:]
 
 
 class _Table:
-    def __init__(self, file: File, rows: Rows) -> None:
-        self.file, self.rows, self.columns = file, len(rows), len(rows[0][1])
-        self.uneven = next(((at, len(x)) for at, x in rows if len(x) != self.columns), None)
-        self.wraps = all(len(cells) == self.columns for _, cells in rows[:-1])
-        self.has_rows = self.rows > 1 and self.columns > 1 and not self.uneven
+    def __init__(self, file: File, dialect: Dialect, printed: ElementType | None) -> None:
+        self._file, self._dialect, self._printed = file, dialect, printed
+        self.values, self._mark = Chunks(), DecimalMark(file, dialect.delimiter)
+        self.skipped: list[SkippedLine] = []
+        self._line = dialect.start
+        self._rows = self._columns = self._cells_of_open_row = 0
+        self._uneven: tuple[int, int] | None = None  # The first such line, and its length.
+        self._wraps = True  # Whether no row but the last is uneven.
+        for number, text in dialect.doubtful:
+            self._skip(number, text, 0)
 
-        cells = _with_points(file, [cell for _, cells in rows for cell in cells])
-        numbers = list(map(number_in, cells))
-        if None in numbers:
-            line, cell = [(at, x) for at, cells in rows for x in cells][numbers.index(None)]
-            found = f"{cell[:40]!r}, which is not a float64" if cell else "an empty cell; write nan"
-            raise file.error(f"has, in line {line}, {found}")
+        kinds: set[str] = set()
+        with file.open_text() as stream:
+            for _ in range(dialect.start - 1):
+                stream.readline()
+            for text in _blocks(stream, dialect.delimiter):
+                values = self._read_plain(text)
+                values = self._read_cell_by_cell(text) if values is None else values
+                if values.size:
+                    kinds.add(values.dtype.kind)
+                    self.values.append(values)
+                self._line += text.count("\n")
+        if (dtype := common_type(self.values.arrays, kinds)) is None:
+            raise file.error(_ROUNDED)
+        self.values.dtype, self.notes = dtype, self._mark.notes()
+
+    def _skip(self, line: int, text: str, place: int) -> None:
+        if len(self.skipped) == _MOST_SKIPPED_LINES:
+            raise self._file.error(
+                f"has over {_MOST_SKIPPED_LINES:,} empty rows; write nan in them"
+            )
+        where = f"{self._file.label} {self._file.given} has, in line {line},"
+        self.skipped.append(SkippedLine(place, text.strip(" ")[:200], where))
+
+    def _end_rows(self, count: int, length: int, line: int) -> None:
+        self._columns = self._columns or length
+        is_uneven = length != self._columns
+        self._wraps = self._wraps and not self._uneven and not (is_uneven and count > 1)
+        self._uneven = self._uneven or ((line, length) if is_uneven else None)
+        self._rows += count
+
+    def _read_plain(self, text: str) -> NDArray[Any] | None:
+        """None if there is more to the block than even rows of numbers as Python writes them."""
+        dialect, delimiter = self._dialect, self._dialect.delimiter
+        starts_row, ends_row = not self._cells_of_open_row, text.endswith("\n")
+        if (
+            dialect.leading
+            or not text.strip()
+            or (dialect.has_index and not (starts_row and ends_row))
+        ):
+            return None
+        if not ends_row:
+            text = text[:-1]
+        elif delimiter and dialect.trailing:
+            text = text.replace(delimiter * dialect.trailing + "\n", "\n")
+            if text.startswith("\n") or "\n\n" in text:
+                return None  # That may have been an empty row.
+        pointed = text if delimiter == "," else text.replace(",", ".")
+        if (table := plain_numbers(pointed, delimiter)) is None:
+            return None
+        rows, length = table.shape
+        if dialect.has_index and not np.array_equal(table[:, 0], self._rows + np.arange(rows)):
+            return None
+        length -= dialect.has_index
+        if starts_row and ends_row and length != (self._columns or length):
+            return None  # The slower way finds the line.
+
+        self._mark.observe(text, commas_separate=delimiter == ",")
+        if self._printed and table.dtype.kind == "f":
+            cells = (pointed.replace(delimiter, " ") if delimiter else pointed).split()
+            table = restored(table.ravel(), cells, self._printed).reshape(table.shape)
+        if ends_row:
+            self._end_rows(rows, self._cells_of_open_row + length, self._line)
+        self._cells_of_open_row = 0 if ends_row else self._cells_of_open_row + length
+        return table[:, int(dialect.has_index) :].ravel()
+
+    def _read_cell_by_cell(self, text: str) -> NDArray[Any]:
+        cells: list[str] = []
+        numbers = []
+        ends_row = text.endswith("\n")
+        for number, line in enumerate(text[:-1].split("\n"), self._line):
+            if not self._cells_of_open_row and ends_row and holds_nothing(line):
+                if is_empty_row(line, self._dialect.delimiter):
+                    self._skip(number, line, self.values.size + len(cells))
+                continue
+            row = self._cells_in(line, number, ends_row)
+            found = [number_in(cell.replace(",", ".")) for cell in row]
+            if None in found:
+                self._mark.observe(" ".join(cells + row))
+                cell = row[found.index(None)]
+                what = (
+                    f"{cell[:40]!r}, which is not a float64" if cell else "an empty cell; write nan"
+                )
+                raise self._file.error(f"has, in line {number}, {what}")
+            cells += row
+            numbers += found
+            if ends_row:
+                self._end_rows(1, self._cells_of_open_row + len(row), number)
+            self._cells_of_open_row = 0 if ends_row else self._cells_of_open_row + len(row)
+        self._mark.observe(" ".join(cells))
         if (values := as_array(numbers)) is None:
-            raise file.error("has an integer that would be rounded to share a type with the rest")
-        self.values, self.cells = values, cells
+            raise self._file.error(_ROUNDED)
+        if self._printed and values.dtype.kind == "f":
+            return restored(values, [cell.replace(",", ".") for cell in cells], self._printed)
+        return values
 
-    def shaped(self, shape: tuple[int, ...] | None, is_given: bool) -> NDArray[Any]:
-        if shape is not None and math.prod(shape) == self.values.size:
+    def _cells_in(self, line: str, number: int, ends_row: bool) -> list[str]:
+        dialect = self._dialect
+        try:
+            row = cells_of(line, dialect.delimiter)
+        except csv.Error as error:
+            raise self._file.error(f"is not valid CSV ({error})") from None
+        for _ in range(dialect.trailing * ends_row):
+            row = row[:-1] if len(row) > 1 and not row[-1] else row
+        if self._cells_of_open_row:
+            return row
+        if any(row[: dialect.leading]):
+            raise self._file.error(f"has, in line {number}, a cell where the lines above have none")
+        row = row[dialect.leading :]
+        if dialect.has_index and row[:1] != [str(self._rows)]:
+            raise self._file.error(
+                f"counts its rows in its first column, but not in line {number}; save it with "
+                "index=False"
+            )
+        return row[dialect.has_index :]
+
+    def shape(self, wanted: tuple[int, ...] | None, is_given: bool) -> tuple[int, ...]:
+        size, has_rows = self.values.size, min(self._rows, self._columns) > 1 and not self._uneven
+        if wanted is not None and math.prod(wanted) == size:
             # A table of 3 by 4 is not one of 4 by 3.
-            fits = not self.has_rows or len(shape) < 2 or self.columns in _trailing_sizes(shape)
-            if (is_given or fits) and self.wraps:
-                return self.values.reshape(checked_shape(self.file, shape))
-        if self.uneven:
-            raise self.file.error(
-                f"has {self.uneven[1]:,} numbers in line {self.uneven[0]}, but {self.columns:,} in "
-                "its first row; it is cut off, or a cell is missing"
+            trailing_sizes = [math.prod(wanted[axis:]) for axis in range(1, len(wanted))]
+            fits = not has_rows or len(wanted) < 2 or self._columns in trailing_sizes
+            if (is_given or fits) and self._wraps:
+                return checked_shape(self._file, wanted)
+        if self._uneven:
+            raise self._file.error(
+                f"has {self._uneven[1]:,} numbers in line {self._uneven[0]}, but "
+                f"{self._columns:,} in its first row; it is cut off, or a cell is missing"
             )
         if is_given:
-            raise self.file.error(
-                f"has {self.values.size:,} numbers, which do not fill shape {shape}"
-            )
-        return self.values.reshape(self.rows, self.columns) if self.has_rows else self.values
-
-
-def _trailing_sizes(shape: tuple[int, ...]) -> list[int]:
-    return [math.prod(shape[axis:]) for axis in range(1, len(shape))]
-
-
-def _with_points(file: File, cells: list[str]) -> list[str]:
-    commas = [cell for cell in cells if "," in cell]
-    if not commas:
-        return cells
-    if pointed := next((x for x in cells if "." in x and number_in(x) == number_in(x)), None):
-        raise file.error(
-            f"has both {commas[0][:40]!r} and {pointed[:40]!r}, so its decimal mark is unclear; "
-            "save it with one mark, and no separators for thousands"
-        )
-    return [cell.replace(",", ".") for cell in cells]
+            raise self._file.error(f"has {size:,} numbers, which do not fill shape {wanted}")
+        return (self._rows, self._columns) if has_rows else (size,)

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ulpcheck._base.formats import TYPES
+from ulpcheck._base.formats import TYPES, type_of
 from ulpcheck._base.nested import flatten
-from ulpcheck._base.tensors import Box, Piecewise
+from ulpcheck._base.tensors import Box, InMemory, Piecewise
 from ulpcheck._files.archive import Member
-from ulpcheck._files.contents import Contents, Options
-from ulpcheck._files.source import File, FileError, Unpacked, read_bytes
+from ulpcheck._files.contents import Contents, Options, Unread
+from ulpcheck._files.source import File, FileError, Unpacked, digest_of, read_bytes
 from ulpcheck._files.stored import MOST_ELEMENTS, checked_shape, stored
-from ulpcheck._files.unpickle import Global, as_dict, unpickle
+from ulpcheck._files.unpickle import Global, Opaque, as_dict, unpickle
 
 LEGACY_MAGIC = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 
@@ -36,6 +38,9 @@ _STORAGE_TYPES = {
     "torch.BoolStorage": "bool",
     "torch.ComplexFloatStorage": "complex64",
     "torch.ComplexDoubleStorage": "complex128",
+    "torch.QUInt8Storage": "uint8",
+    "torch.QInt8Storage": "int8",
+    "torch.QInt32Storage": "int32",
     "torch.storage.UntypedStorage": "uint8",
 }
 
@@ -70,9 +75,7 @@ def read_torch_zip(file: File, members: dict[str, Member], options: Options) -> 
 
     tree = _Reader(file).load(io.BytesIO(whole("data.pkl")))
     order = "big" if "byteorder" in inside and whole("byteorder") == b"big" else "little"
-    return _contents(
-        file, tree, lambda view: _tensor(file, view, inside.get(f"data/{view.storage.key}"), order)
-    )
+    return _contents(file, tree, lambda storage: inside.get(f"data/{storage.key}"), order)
 
 
 def read_torch_legacy(file: File, options: Options) -> Contents:
@@ -89,7 +92,7 @@ def read_torch_legacy(file: File, options: Options) -> Contents:
         members[key], position = Member(file, position + 8, size), position + 8 + size
     if position != file.size:
         raise file.error("is cut off, or has bytes after its tensors; write or copy it again")
-    return _contents(file, tree, lambda view: _tensor(file, view, members.get(view.storage.key)))
+    return _contents(file, tree, lambda storage: members.get(storage.key), "little")
 
 
 class _Reader:
@@ -105,7 +108,7 @@ class _Reader:
         except ValueError as error:
             raise self.file.error(f"has a cut-off or unreadable pickle ({error})") from None
 
-    def _storage(self, identity: Any) -> _Storage:
+    def _storage(self, identity: Any) -> _Storage | Opaque:
         match identity:
             case ("storage", Global(kind), str(key), _, _) | (
                 "storage",
@@ -116,11 +119,11 @@ class _Reader:
                 None,
             ):
                 if kind not in _STORAGE_TYPES:
-                    raise self._refusal(kind)
+                    raise self.file.error(_refusal(kind))
                 self.storages[key] = _Storage(key, _STORAGE_TYPES[kind])
                 return self.storages[key]
             case ("module", Global(kind), *_):
-                raise self._refusal(kind)
+                return Opaque(kind, [])
         raise ValueError("a storage is damaged")
 
     def _call(self, name: str, arguments: tuple[Any, ...]) -> Any:
@@ -163,21 +166,53 @@ class _Reader:
                 return extents
             case "torch.device", (str(device), *_):
                 return device
-        raise self._refusal(name)
+            case "collections.Counter", (dict() as counts,):
+                return counts
+            case "collections.defaultdict", (_,) | ():
+                return {}
+            case "_codecs.encode", (str(text), "latin1"):  # How protocol 2 writes bytes.
+                return text.encode("latin-1")
+        return Opaque(name, list(arguments))
 
-    def _refusal(self, name: str) -> FileError:
-        return self.file.error(
-            f"holds an object made by {name[:100]}, and ulpcheck runs no pickled code; "
-            "save only dense tensors, as in a state_dict()"
-        )
+
+def _refusal(name: str) -> str:
+    return (
+        f"holds an object made by {name[:100]}, and ulpcheck runs no pickled code; "
+        "save only dense tensors, as in a state_dict()"
+    )
+
+
+def _numpy_array(node: Opaque) -> InMemory | None:
+    """NumPy's scalars and arrays are data, if they are of numbers."""
+    match re.sub(r"^numpy\._?core\.", "", node.name), node.parts:
+        case "multiarray.scalar", [Opaque() as kind, bytes(data)]:
+            shape, is_fortran = (), False
+        case "multiarray._reconstruct", [*_, (_, shape, Opaque() as kind, is_fortran, bytes(data))]:
+            pass
+        case _:
+            return None
+    match kind.parts:
+        case [str(code), *_, (_, "<" | ">" | "|" as order, *_)] if re.fullmatch(
+            "[biufc][0-9]+", code
+        ):
+            try:
+                array = np.frombuffer(data, order + code).reshape(
+                    shape, order="F" if is_fortran else "C"
+                )
+            except (TypeError, ValueError):
+                return None
+            return (element_type := type_of(array.dtype)) and InMemory(array, element_type)
+    return None
 
 
 def _lazy(flags: list[Any]) -> tuple[bool, bool]:
-    given = as_dict(dict.items(flags[0])) if flags and flags[0] else {}
+    given = as_dict(list(dict.items(flags[0]))) if flags and flags[0] else {}
     return bool(given.get("conj")), bool(given.get("neg"))
 
 
-def _contents(file: File, tree: Any, tensor_of: Callable[[_View], Piecewise]) -> Contents:
+def _contents(
+    file: File, tree: Any, member_of: Callable[[_Storage], Member | None], byte_order: str
+) -> Contents:
     entries = 0
 
     def resolved(node: Any, depth: int) -> Any:
@@ -189,7 +224,11 @@ def _contents(file: File, tree: Any, tensor_of: Callable[[_View], Piecewise]) ->
             )
         match node:
             case _View():
-                return tensor_of(node)
+                return _tensor(file, node, member_of(node.storage), byte_order)
+            case Opaque():
+                return _numpy_array(node) or _unread(file, node, _refusal(node.name), member_of)
+            case bytes() | bytearray():
+                return bytes(node)
             case dict():
                 return {key: resolved(value, depth + 1) for key, value in node.items()}
             case list() | tuple():
@@ -199,7 +238,7 @@ def _contents(file: File, tree: Any, tensor_of: Callable[[_View], Piecewise]) ->
             case int() if not -(2**63) <= node < 2**64:
                 return hex(node)
             case _Storage():
-                raise file.error("holds a bare storage; save tensors")
+                return _unread(file, node, "holds a bare storage; save tensors", member_of)
         return node
 
     tensors = resolved(tree, 0)
@@ -207,6 +246,42 @@ def _contents(file: File, tree: Any, tensor_of: Callable[[_View], Piecewise]) ->
         return Contents(flatten("it", tensors), is_ordered=True)
     except ValueError as error:
         raise file.error(f"cannot be read: {error}") from None
+
+
+def _unread(
+    file: File, root: Any, reason: str, member_of: Callable[[_Storage], Member | None]
+) -> Unread:
+    """An object that has tensors in it gets a digest, so that no change to them goes unseen."""
+    labels, members, has_arrays = hashlib.sha256(), [], False
+    stack, seen = [root], set()
+    while stack:
+        node = stack.pop()
+        if isinstance(node, Opaque | dict | list | tuple):
+            if id(node) in seen:
+                continue
+            seen.add(id(node))
+        match node:
+            case Opaque(name, parts):
+                has_arrays |= name.endswith(("multiarray._reconstruct", "numeric._frombuffer"))
+                label, children = name, parts
+            case dict():
+                label, children = "dict", [*node, *node.values()]
+            case list() | tuple():
+                label, children = "list", list(node)
+            case _View():
+                label, children = "view", list(vars(node).values())
+            case _Storage():
+                members.append(member_of(node))
+                label, children = node.type_name, []
+            case _:
+                label, children = hex(node) if type(node) is int else repr(node), []
+        labels.update(f"{label}/{len(children)}/".encode(errors="backslashreplace"))
+        stack += children
+
+    def digest() -> bytes:
+        return labels.digest() + b"".join(digest_of(*member) for member in members if member)
+
+    return Unread(str(file.error(reason)), digest if members or has_arrays else None)
 
 
 def _tensor(

@@ -13,6 +13,7 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": (
 _LITERALS = (
     *("BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINBYTES", "SHORT_BINBYTES"),
     *("BINUNICODE", "SHORT_BINUNICODE", "BINSTRING", "SHORT_BINSTRING"),
+    *("LONG4", "BINBYTES8", "BINUNICODE8", "BYTEARRAY8"),
 )
 
 
@@ -21,6 +22,14 @@ class Global:
     """A name from some module, which stays a name."""
 
     name: str
+
+
+@dataclass(eq=False)
+class Opaque:
+    """An object that only running code could make, with the data that it would be made of."""
+
+    name: str
+    parts: list[Any]  # The arguments, and then any state and items.
 
 
 def unpickle(
@@ -67,23 +76,36 @@ def _run(
                 stack.append(memo[argument])
             case "TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
                 stack.append(tuple(take(None if step == "TUPLE" else int(step[-1]))))
-            case "APPEND" | "APPENDS":
+            case "APPEND" | "APPENDS" | "ADDITEMS":
                 items = take(1 if step == "APPEND" else None)
-                list.extend(stack[-1], items)
+                list.extend(stack[-1].parts if isinstance(stack[-1], Opaque) else stack[-1], items)
+            case "EMPTY_SET" | "FROZENSET":
+                stack.append(Opaque("builtins.set", take(None) if step == "FROZENSET" else []))
             case "SETITEM" | "SETITEMS":
                 items = take(2 if step == "SETITEM" else None)
-                dict.update(stack[-1], as_dict(list(zip(items[::2], items[1::2], strict=True))))
+                if isinstance(stack[-1], Opaque):
+                    stack[-1].parts += items
+                else:
+                    pairs = list(zip(items[::2], items[1::2], strict=True))
+                    dict.update(stack[-1], as_dict(pairs))
             case "GLOBAL":
                 stack.append(Global(str(argument).replace(" ", ".")))
             case "STACK_GLOBAL":
                 stack.append(Global(".".join(take(2))))
-            case "REDUCE" | "NEWOBJ":
-                function, arguments = take(2)
-                if not isinstance(function, Global) or not isinstance(arguments, tuple):
+            case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX":
+                function, arguments, *keywords = take(3 if step == "NEWOBJ_EX" else 2)
+                if not isinstance(function, Global | Opaque) or not isinstance(arguments, tuple):
                     raise TypeError(step)
-                stack.append(call(function.name, arguments))
-            case "BUILD":  # Only a state_dict has attributes, which are its modules' versions.
-                if not isinstance(take(1)[0], dict) or not isinstance(stack[-1], dict):
+                if isinstance(function, Opaque):
+                    stack.append(Opaque(function.name, [function, *arguments, *keywords]))
+                else:
+                    stack.append(call(function.name, (*arguments, *keywords)))
+            case "BUILD":
+                (state,) = take(1)
+                if isinstance(stack[-1], Opaque):
+                    stack[-1].parts.append(state)
+                # The attributes of a state_dict are only its modules' versions.
+                elif not isinstance(state, dict) or not isinstance(stack[-1], dict):
                     raise TypeError(step)
             case "BINPERSID":
                 stack.append(load(stack.pop()))
@@ -93,7 +115,22 @@ def _run(
 
 
 def as_dict(pairs: Any) -> dict[Any, Any]:
+    found = {_as_key(key): value for key, value in pairs}
+    if len(found) < len(pairs):
+        raise ValueError("a key appears twice")
+    return found
+
+
+def _as_key(key: Any, depth: int = 0) -> Any:
+    if isinstance(key, str | bytes | int | float | None):
+        return key
     # Hashing a tuple that is nested without end would overflow the stack.
-    if not all(isinstance(key, str | int | float | None) for key, _ in pairs):
+    if depth > 4 or not isinstance(key, tuple | Global | Opaque):
         raise ValueError("a key is neither a string nor a number")
-    return dict(pairs)
+    if isinstance(key, Global):
+        return key.name
+    parts = key if isinstance(key, tuple) else key.parts
+    if len(parts) > 16:
+        raise ValueError("a key has too many parts")
+    keys = tuple(_as_key(part, depth + 1) for part in parts)
+    return keys if isinstance(key, tuple) else f"{key.name}{keys}"

@@ -1,5 +1,6 @@
-"""Turns what a user passes into a tensor, without copying an array."""
+"""The one way in for every tensor, in every role. It is read exactly, or it is refused."""
 
+import functools
 import os
 import sys
 from pathlib import Path
@@ -9,25 +10,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._base.arguments import shown
-from ulpcheck._base.formats import ElementType, type_of
-from ulpcheck._base.tensors import InMemory, Piecewise, Tensor
+from ulpcheck._base.formats import ElementType, is_void, type_of
+from ulpcheck._base.tensors import NO_VALUE, Box, InMemory, Piecewise, Tensor
 from ulpcheck._files import Options, open_only, settled
-from ulpcheck._inputs.frameworks import from_framework
+from ulpcheck._inputs.array_likes import from_sequence, refuse_units
+from ulpcheck._inputs.frameworks import from_framework, is_instance
 
 
 def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) -> Tensor:
     """View ``value`` as a tensor. ``name`` is the argument that it came in, for messages."""
     found: Tensor | NDArray[Any]
     if isinstance(value, np.ndarray):
+        if type(value) is not np.ndarray:
+            refuse_units(name, value)
         found = np.asarray(value)
     elif isinstance(value, InMemory | Piecewise):
         found = value
-    elif isinstance(value, int | float | complex | list | tuple):
-        found, raw_bits_are = _from_python(name, value), None
+    elif isinstance(value, int | float | complex):
+        found, raw_bits_are = np.asarray(value), None
+    elif isinstance(value, list | tuple):
+        found, raw_bits_are = from_sequence(name, value, functools.partial(_entry, name)), None
     elif isinstance(value, os.PathLike):
         found = settled(open_only(name, Path(value), Options(dtype=raw_bits_are)))
+    elif is_instance(value, "xarray", "DataArray"):
+        return as_tensor(name, value.data, raw_bits_are)
     else:
-        found = from_framework(name, value)
+        found = from_framework(name, value, raw_bits_are)
 
     if raw_bits_are and _may_be_raw_bits(found, raw_bits_are.itemsize):
         if isinstance(found, np.ndarray):
@@ -45,7 +53,23 @@ def as_unmasked_tensor(name: str, value: Any, raw_bits_are: ElementType | None =
     """Likewise, for an argument in which a masked entry would have no meaning."""
     if (mask := mask_of(value)) is not None and mask.any():
         raise ValueError(f"{name} has masked entries; give them values with .filled()")
-    return as_tensor(name, value, raw_bits_are)
+    tensor = as_tensor(name, value, raw_bits_are)
+    if type(tensor) is Piecewise and tensor.undefined:
+        raise ValueError(NO_VALUE.format(name))
+    return tensor
+
+
+def as_kept_tensor(name: str, value: Any) -> Tensor:
+    """Likewise, for a tensor that a rule keeps. torch moves a tensor's memory when it grows."""
+    tensor = as_unmasked_tensor(name, value)
+    if type(tensor) is Piecewise or not is_instance(value, "torch", "Tensor"):
+        return tensor
+    kept = value.detach()
+
+    def fetch(box: Box) -> NDArray[Any]:
+        return np.asarray(as_tensor(name, kept).in_memory().array[box])
+
+    return Piecewise(tensor.shape, tensor.type, fetch, is_view=True)
 
 
 def as_values(name: str, value: Any) -> NDArray[Any]:
@@ -67,41 +91,31 @@ def _may_be_raw_bits(found: Tensor | NDArray[Any], itemsize: int) -> bool:
     if not isinstance(found, np.ndarray):
         return found.type.name == f"uint{8 * itemsize}"
     dtype = found.dtype
-    void = dtype.type is np.void and dtype.names is None
-    return (dtype.kind == "u" or void) and dtype.itemsize == itemsize
+    return (dtype.kind == "u" or is_void(dtype)) and dtype.itemsize == itemsize
 
 
-def _from_python(name: str, value: Any) -> NDArray[Any]:
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a tensor, as its rows differ in length") from error
-    if array.dtype.kind in "fc" and isinstance(value, list | tuple):
-        _refuse_rounded_integers(name, value, array)
-    return array
+def _entry(name: str, value: Any) -> NDArray[Any]:
+    """An array in a list."""
+    tensor = as_unmasked_tensor(name, value).in_memory()
+    is_numpys = tensor.type.storage.name == tensor.type.name
+    return tensor.values() if is_numpys or isinstance(value, np.ndarray) else _own_type(tensor)
 
 
-def _refuse_rounded_integers(name: str, value: Any, array: NDArray[Any]) -> None:
-    """NumPy makes floats of [2**53 + 1, 0.5], and the rounded integer could then pass."""
-    large = np.abs(array.real) >= np.float64(2**53)
-    if not large.any():
-        return
-    for given, stored in zip(np.array(value, object)[large], array[large].tolist(), strict=True):
-        if isinstance(given, int | np.integer) and int(given) != stored:
-            raise ValueError(
-                f"{name} has the integer {given}, which would be rounded to share a type with "
-                "the other entries; pass an array of int64, uint64 or float64"
-            )
+def _own_type(tensor: InMemory) -> NDArray[Any]:
+    """Decoded to float64, it would be held to the default rule of that type."""
+    if (dtype := getattr(sys.modules.get("ml_dtypes"), tensor.type.name, None)) is None:
+        raise TypeError(f"a list holds {tensor.type.name} tensors; stack them, or use compare_all")
+    return np.asarray(tensor.array.view(dtype))
 
 
 def _unsupported(name: str, value: object, dtype: np.dtype[Any]) -> str:
-    if dtype.type is np.void and dtype.names is None:
+    if is_void(dtype):
         return (
             f"{name} has the void type {dtype.str}, which is raw bits; "
             f"name their {8 * dtype.itemsize}-bit format with dtype="
         )
     received = f"has dtype {dtype}"
-    if not isinstance(value, np.ndarray):
+    if not hasattr(value, "dtype"):
         received = f"is {shown(value)}, of dtype {dtype}"
     return (
         f"{name} {received}, which ulpcheck does not read; "

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
-from ulpcheck._base.formats import TYPES, ElementType, type_of
+from ulpcheck._base.formats import TYPES, ElementType, type_of, unpacked
 from ulpcheck._base.tensors import Box, InMemory, OnDevice, Piecewise, Tensor, extents_of
+from ulpcheck._inputs.array_likes import from_array_like
 
 _HOST_DEVICES = (1, 3, 11)  # The CPU, and the pinned memory of CUDA and ROCm.
 _CPU = (1, 0)
@@ -21,11 +23,17 @@ _TYPE_NAMES = {  # By DLDataTypeCode. The braces stand for the number of bits.
     4: "bfloat{}",
     5: "complex{}",
     6: "bool",
+    7: "float8_e3m4",
+    8: "float8_e4m3",
+    9: "float8_e4m3b11fnuz",
     10: "float8_e4m3fn",
     11: "float8_e4m3fnuz",
     12: "float8_e5m2",
     13: "float8_e5m2fnuz",
     14: "float8_e8m0fnu",
+    15: "float6_e2m3fn",
+    16: "float6_e3m2fn",
+    17: "float4_e2m1fn",
 }
 _REFUSALS = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 
@@ -37,7 +45,7 @@ def from_dlpack(name: str, value: Any) -> Tensor | NDArray[Any]:
         return _in_pieces(value) if hasattr(value, "__getitem__") else _copied_to_host(value)
     except _REFUSALS as error:
         if hasattr(value, "__array__"):
-            return np.asarray(value)
+            return from_array_like(name, value)
         raise TypeError(
             f"{name} is a {type(value).__name__} that cannot be read through DLPack ({error}); "
             "bring it to the CPU first"
@@ -87,10 +95,16 @@ def _copied_to_host(value: Any) -> InMemory:
 def _viewed(capsule: object) -> InMemory:
     view = _core.DlpackView(capsule)
     code, bits, lanes = view.type
-    if code not in _TYPE_NAMES or lanes != 1 or bits < 8:
+    if code not in _TYPE_NAMES or (lanes != 1 and (bits * lanes != 8 or bits == 8)):
         raise TypeError(f"it has the type code {code}, with {lanes} lanes of {bits} bits")
     element_type = _known(_TYPE_NAMES[code].format(bits))
-    return InMemory(view.array(element_type.storage), element_type)
+    array = view.array(element_type.storage)
+    if lanes > 1:  # As torch has float4: each byte holds neighbours along the last axis.
+        shape = (*array.shape[:-1], lanes * (array.shape[-1] if array.ndim else 1))
+        array = unpacked(array.ravel(), bits, 0, array.size * lanes).reshape(shape)
+    elif view.is_packed:
+        array = unpacked(array, bits, 0, math.prod(view.shape)).reshape(view.shape)
+    return InMemory(array, element_type)
 
 
 def _known(type_name: str) -> ElementType:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import fnmatch
+import functools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +15,21 @@ import numpy as np
 from ulpcheck._base.arguments import dimensions, shown
 from ulpcheck._base.formats import ElementType
 from ulpcheck._base.nested import flatten
-from ulpcheck._files import Contents, Hint, Loose, Options, open_only, open_path, settled
-from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor
+from ulpcheck._base.patterns import Patterns
+from ulpcheck._base.tensors import Tensor
+from ulpcheck._files import (
+    Contents,
+    FileError,
+    Hint,
+    Loose,
+    Options,
+    Unread,
+    notes_on_unread,
+    open_only,
+    open_path,
+    settled,
+)
+from ulpcheck._inputs.arrays import as_tensor, mask_of
 
 
 class Side(NamedTuple):
@@ -33,16 +47,6 @@ class Selection(NamedTuple):
     exclude: Sequence[str] = ()
     rename: Sequence[tuple[str, str]] = ()
     permute: Sequence[int] | None = None
-
-    def excludes(self, name: str) -> bool:
-        return any(matches(name, pattern) for pattern in self.exclude)
-
-    def of(self, tensors: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: tensor
-            for name, tensor in tensors.items()
-            if any(matches(name, x) for x in self.include or "*") and not self.excludes(name)
-        }
 
 
 def read_selection(include: Any, exclude: Any, rename: Any, permute: Any) -> Selection:
@@ -71,7 +75,7 @@ def read_selection(include: Any, exclude: Any, rename: Any, permute: Any) -> Sel
 
 
 class Pairing(NamedTuple):
-    pairs: dict[str, tuple[Any, Any]]
+    pairs: dict[str, tuple[Any, Any]]  # Two Unread entries are a pair only if they differ.
     missing: list[str]
     unexpected: list[str]
     notes: list[str]
@@ -84,31 +88,35 @@ class Pairing(NamedTuple):
                 yield name, actual, expected
 
 
-def matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatch.fnmatchcase(name, pattern)
-
-
-def unused_patterns(patterns: Iterable[str], names: Iterable[str]) -> list[str]:
-    """Notes on patterns that may be mistyped."""
-    return [
-        f"The pattern {pattern!r} matches no tensor."
-        for pattern in patterns
-        if not any(matches(name, pattern) for name in names)
-    ]
-
-
 def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
-    found, wanted = _contents(actual, expected, selection), _contents(expected, actual, selection)
-    all_ours, all_theirs = _renamed(found.tensors, selection.rename), wanted.tensors
-    ours, theirs = selection.of(all_ours), selection.of(all_theirs)
-    if not ours and not theirs and (selection.include or selection.exclude):
+    include, exclude = Patterns(selection.include), Patterns(selection.exclude)
+    found, wanted = _contents(actual, expected, exclude), _contents(expected, actual, exclude)
+    all_ours, all_theirs = _with_spare_files(found.tensors, wanted.tensors)
+    all_ours, notes = _renamed(all_ours, selection.rename)
+
+    def selected(entries: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: entry
+            for name, entry in entries.items()
+            if (include.match(name) or not include) & (not exclude.match(name))
+        }
+
+    ours, theirs = selected(all_ours), selected(all_theirs)
+    for side, unread in zip((actual, expected), _take_unread(ours, theirs), strict=True):
+        notes += notes_on_unread(side.value, unread)
+    if not ours and not theirs and (include or exclude):
         raise ValueError("include and exclude leave no tensor to compare; check the patterns")
 
-    if actual.is_path or expected.is_path:  # A lone tensor's name is only that of its file.
-        if len(all_ours) == len(theirs) == 1:
-            ours = dict(zip(theirs, all_ours.values(), strict=True))
-        elif len(all_theirs) == len(ours) == 1:
-            theirs = dict(zip(ours, all_theirs.values(), strict=True))
+    if actual.is_path or expected.is_path:
+        our_name, their_name = _only_name(found, all_ours), _only_name(wanted, all_theirs)
+        # A lone tensor with no name of its own faces whichever one is selected on the other side.
+        if found.is_nameless and len(theirs) == 1 and not exclude.match(our_name or ""):
+            ours = dict.fromkeys(theirs, all_ours[our_name or ""])
+        elif wanted.is_nameless and len(ours) == 1 and not exclude.match(their_name or ""):
+            theirs = dict.fromkeys(ours, all_theirs[their_name or ""])
+        elif our_name != their_name and [our_name] == list(ours) and [their_name] == list(theirs):
+            notes.append(f"{our_name!r} was compared with {their_name!r}, as each is the only one.")
+            ours = dict(zip(theirs, ours.values(), strict=True))
     pairs = {name: (ours[name], value) for name, value in theirs.items() if name in ours}
     shaped = {
         name: _shape_pair(*pair, named=actual.options.dtype, axes=selection.permute)
@@ -122,13 +130,77 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
         shaped,
         [name for name in theirs if name not in ours],
         [name for name in ours if name not in theirs],
-        [*found.notes, *wanted.notes, *unused_patterns(selection.include, all_ours | all_theirs)],
+        list(dict.fromkeys([*notes, *include.notes_on_unused(), *exclude.notes_on_unused()])),
         {
             name: min(digits)
             for name, pair in pairs.items()
             if (digits := [x.digits for x in pair if isinstance(x, Loose) and x.digits])
         },
     )
+
+
+def _only_name(contents: Contents, entries: Mapping[str, Any]) -> str | None:
+    """The name of the one tensor that a side has, whatever is selected of it."""
+    names = [name for name, entry in entries.items() if not isinstance(entry, Unread)]
+    return names[0] if len(names) == 1 and not contents.excluded else None
+
+
+def _with_spare_files(*sides: dict[str, Any]) -> list[dict[str, Any]]:
+    """Reads each file that counts only if both sides have it."""
+    spare = [
+        {name for name, x in side.items() if isinstance(x, Unread) and x.read} for side in sides
+    ]
+    shared = spare[0] & spare[1]
+    return [
+        {
+            key: x
+            for name, entry in side.items()
+            for key, x in (entry.read() if name in shared else {name: entry}).items()
+        }
+        for side in sides
+    ]
+
+
+def _take_unread(ours: dict[str, Any], theirs: dict[str, Any]) -> list[dict[str, Unread]]:
+    """Removes the entries that are not read, but for those that must fail the run."""
+
+    def must_fail(entry: Unread, facing: Any) -> bool:
+        if facing is None:
+            return bool(entry.digest) and not entry.is_file
+        if not isinstance(facing, Unread):
+            if isinstance(facing, str) and not entry.digest:  # A label, of which one is not read.
+                return False
+            raise FileError(entry.reason)
+        if entry.digest and facing.digest:
+            return bool(digest(entry) != digest(facing))
+        return bool(entry.digest or facing.digest)
+
+    digest = functools.cache(lambda entry: entry.digest())
+    taken = [
+        {x: y for x, y in side.items() if isinstance(y, Unread) and not must_fail(y, other.get(x))}
+        for side, other in ((ours, theirs), (theirs, ours))
+    ]
+    for name in taken[0] | taken[1]:
+        ours.pop(name, None)
+        theirs.pop(name, None)
+    return taken
+
+
+def confirm_skipped_lines(actual: Tensor, expected: Tensor) -> None:
+    """A line that could be data is left out only if the other side agrees that it is none.
+
+    That side agrees by having the same line, or by having the same shape with no such line.
+    """
+    ours, theirs = (getattr(side, "skipped", ()) for side in (actual, expected))
+    if not (ours or theirs) or (actual.shape == expected.shape and not (ours and theirs)):
+        return
+    counts = [Counter(line[:2] for line in lines) for lines in (ours, theirs)]
+    for line in (*ours, *theirs):
+        if counts[0][line[:2]] != counts[1][line[:2]]:
+            raise FileError(
+                f"{line.where} {line.text[:60]!r}, which could be data, and the other side does "
+                "not show that it is none; remove it, make it a comment, or write its numbers"
+            )
 
 
 def only_pair(actual: Any, expected: Any, named: ElementType | None) -> tuple[Any, Any]:
@@ -151,6 +223,8 @@ def _shape_pair(
     actual: Any, expected: Any, *, named: ElementType | None, axes: Sequence[int] | None = None
 ) -> tuple[Any, Any]:
     """Give a dump the shape of the other side, and put the axes of ``actual`` in order."""
+    if isinstance(actual, Unread):
+        return actual, expected
     is_printed = isinstance(expected, Loose) and expected.digits is not None
     if isinstance(actual, Loose) and isinstance(expected, Loose):
         if actual.has_rows and not expected.has_rows and not is_printed:
@@ -163,7 +237,8 @@ def _shape_pair(
             hint = hint._replace(shape=tuple(hint.shape[axis] for axis in np.argsort(axes)))
         actual = settled(actual, hint)
     if axes is not None and len(getattr(actual, "shape", ())) == len(axes):
-        actual = as_unmasked_tensor("actual", actual, named).transpose(axes)
+        is_masked = mask_of(actual) is not None
+        actual = (actual if is_masked else as_tensor("actual", actual, named)).transpose(axes)
     if isinstance(expected, Loose):
         expected = settled(expected, _hint("actual", actual, named))
     return actual, expected
@@ -178,24 +253,31 @@ def _hint(
     return Hint(tensor.shape, tensor.type, is_printed)
 
 
-def _contents(side: Side, other: Side, selection: Selection) -> Contents:
+def _contents(side: Side, other: Side, exclude: Patterns) -> Contents:
     if not side.is_path:
-        return Contents(flatten(side.label, side.value, other.value))
+        leaves = flatten(side.label, side.value, other.value)
+        return Contents(leaves, is_nameless=list(leaves) == [""])
     faces_folder = other.is_path and os.path.isdir(other.value)
-    return open_path(side.label, Path(side.value), side.options, selection.excludes, faces_folder)
+    return open_path(side.label, Path(side.value), side.options, exclude.match, faces_folder)
 
 
-def _renamed(tensors: dict[str, Any], renames: Sequence[tuple[str, str]]) -> dict[str, Any]:
+def _renamed(
+    tensors: dict[str, Any], renames: Sequence[tuple[str, str]]
+) -> tuple[dict[str, Any], list[str]]:
+    """Also notes on the patterns that changed nothing."""
     renamed: dict[str, Any] = {}
+    unused = dict(renames)
     for name, tensor in tensors.items():
-        for pattern, replacement in renames:
+        for pattern, replacement in () if getattr(tensor, "is_file", False) is True else renames:
             try:
-                name = re.sub(pattern, replacement, name)
+                name, count = re.subn(pattern, replacement, name)
             except (re.error, IndexError) as error:
                 raise ValueError(
                     f"rename {pattern!r} to {replacement!r} is invalid: {error}"
                 ) from None
+            if count:
+                unused.pop(pattern, None)
         if name in renamed:
             raise ValueError(f"rename gives two tensors the name {name!r}; narrow the pattern")
         renamed[name] = tensor
-    return renamed
+    return renamed, [f"The pattern {pattern!r} renames no tensor." for pattern in unused]

@@ -12,7 +12,7 @@ import numpy as np
 from ulpcheck import _core
 from ulpcheck._base.arguments import shown
 from ulpcheck._base.tensors import CoreArray, InMemory, Piecewise, Tensor
-from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor
+from ulpcheck._inputs.arrays import as_kept_tensor, as_tensor
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -47,7 +47,7 @@ class Rule:
 
     def _bounds_field(self, name: str = "bounds") -> CoreArray:
         """Bounds that come piece by piece stay where they are, and a stand-in goes to the core."""
-        tensor = self._field(name, as_unmasked_tensor)
+        tensor = self._field(name, as_kept_tensor)
         if isinstance(tensor, InMemory) and tensor.cut_from is None:
             view = tensor.values().view()
             view.flags.writeable = False
@@ -161,7 +161,10 @@ def _join(operator: Literal["|", "&"], *sides: Rule) -> Rule:
 
 
 def _arguments(rule: DataclassInstance) -> dict[str, Any]:
-    return {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
+    def argument(value: Any) -> Any:
+        return value.in_memory().values() if getattr(value, "is_view", False) else value
+
+    return {field.name: argument(getattr(rule, field.name)) for field in dataclasses.fields(rule)}
 
 
 def _rebuild(kind: type[Rule], arguments: dict[str, Any]) -> Rule:
@@ -190,3 +193,21 @@ def _literal(value: object) -> str:
 
 def judges_whole_tensor(rule: Rule) -> bool:
     return rule._native.judges_whole_tensor
+
+
+def failing_nan(rule: Rule) -> Rule:
+    """The rule, with ``equal_nan`` false throughout."""
+
+    def change(member: Any) -> Rule:
+        has_it = hasattr(member, "equal_nan")
+        changed: Rule = dataclasses.replace(member, equal_nan=False) if has_it else member
+        return changed
+
+    return rule._map_members(change)
+
+
+def conditions_of(rule: Rule | None) -> tuple[Rule, ...]:
+    """The rules that must all hold."""
+    if type(rule) is _Joined and rule.operator == "&":
+        return rule.rules
+    return () if rule is None else (rule,)

@@ -11,7 +11,6 @@ import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, real_number, whole_number
-from ulpcheck._base.tensors import InMemory, Piecewise
 from ulpcheck._rules.base import Rule
 
 if TYPE_CHECKING:
@@ -116,8 +115,9 @@ class Within(Rule):
         wrap = None
         if self.wrap is not None:
             wrap = max(-_LONGEST_PERIOD, min(self._field("wrap", whole_number), _LONGEST_PERIOD))
-        shape = getattr(self.bound, "shape", ())
-        if shape or isinstance(self.bound, list | tuple | os.PathLike | InMemory | Piecewise):
+        is_array = hasattr(self.bound, "__len__") or hasattr(self.bound, "__dlpack__")
+        rank = getattr(self.bound, "ndim", is_array and not isinstance(self.bound, str))
+        if rank or isinstance(self.bound, os.PathLike) or getattr(self.bound, "shape", ()):
             return _core.within_each_rule(self._bounds_field("bound"), wrap, equal_nan)
         return _core.within_rule(self._field("bound", real_number), wrap, equal_nan)
 

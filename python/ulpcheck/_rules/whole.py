@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, real_number
 from ulpcheck._base.formats import TYPES
-from ulpcheck._inputs.arrays import as_unmasked_tensor
+from ulpcheck._inputs.arrays import as_kept_tensor
 from ulpcheck._rules.base import Rule
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class NoWorseThan(Rule):
     equal_nan: bool = True
 
     def _build(self) -> _core.Rule:
-        self._field("baseline", as_unmasked_tensor)
+        self._field("baseline", as_kept_tensor)
         if not 0 < self._field("factor", real_number) < math.inf:
             raise ValueError(
                 f"NoWorseThan: factor must be positive and finite, but got {self.factor}"

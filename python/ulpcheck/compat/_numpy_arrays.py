@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._base.formats import type_of
+from ulpcheck._base.tensors import InMemory
 from ulpcheck._inputs.arrays import as_tensor
 from ulpcheck._inputs.frameworks import is_instance
 
@@ -17,14 +18,28 @@ def as_engine_arrays(first: Any, second: Any) -> tuple[NDArray[Any], NDArray[Any
 
 def _as_array(value: Any) -> NDArray[Any] | None:
     if type(value) is not np.ndarray:
+        # Units, labels and laziness give NumPy's functions a meaning of their own.
+        dispatches = any(hasattr(type(value), f"__array_{x}__") for x in ("function", "ufunc"))
+        if dispatches and not isinstance(value, np.ndarray | np.generic):
+            return None
         try:
-            value = np.asanyarray(value)
+            value = (
+                _from_torch(value)
+                if is_instance(value, "torch", "Tensor")
+                else np.asanyarray(value)
+            )
         except (TypeError, ValueError, RuntimeError):
-            # NumPy refuses torch's bfloat16 and float8. It raises the right error for the rest.
-            if not is_instance(value, "torch", "Tensor") or value.element_size() > 2:
-                return None
-            value = as_tensor("a tensor", value).in_memory().values().astype(np.float32)
+            return None  # NumPy raises the error that a caller expects.
         # A subclass may give its own meaning to a comparison, as masks and units do.
         if type(value) not in (np.ndarray, np.memmap, np.matrix):
             return None
     return np.asarray(value) if type_of(value.dtype) else None
+
+
+def _from_torch(value: Any) -> NDArray[Any]:
+    tensor = as_tensor("a tensor", value)
+    if tensor.type.storage.name != tensor.type.name:  # NumPy lacks bfloat16 and float8.
+        return tensor.in_memory().values().astype(np.float32)
+    if value.requires_grad or not isinstance(tensor, InMemory):
+        raise TypeError("NumPy refuses it")
+    return tensor.array

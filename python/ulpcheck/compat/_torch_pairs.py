@@ -9,7 +9,14 @@ from typing import Any
 
 from ulpcheck._inputs.arrays import as_tensor
 from ulpcheck._rules import Close, Within
-from ulpcheck.compat._verdict import SMALL, Failure, are_ordinary, close_rule, failure_of
+from ulpcheck.compat._verdict import (
+    SMALL,
+    Failure,
+    are_ordinary,
+    close_rule,
+    failure_of,
+    has_special_complex,
+)
 
 torch: Any = importlib.import_module("torch")
 _theirs: Any = importlib.import_module("torch.testing._comparison")
@@ -44,14 +51,16 @@ class _EnginePair(_theirs.TensorLikePair):  # type: ignore[misc]
     def compare(self) -> None:
         self._compare_attributes(self.actual, self.expected)
         sides = _readable(self.actual), _readable(self.expected)
-        if sides[0] is None or sides[1] is None or not are_ordinary(self.rtol, self.atol):
+        if (
+            sides[0] is None
+            or sides[1] is None
+            or not are_ordinary(self.rtol, self.atol)
+            or has_special_complex(*sides)
+        ):
             super().compare()
             return
         failure = failure_of(*sides, close_rule(self.rtol, self.atol, bool(self.equal_nan)), 6)
         if failure is None:
-            return
-        if failure.has_special_complex:
-            super().compare()
             return
         error = _theirs.ErrorMeta(AssertionError, "", id=self.id)
         error.pair, error.failure = self, failure

@@ -20,10 +20,11 @@ from ulpcheck._engine.budget import NO_BUDGET
 from ulpcheck._engine.job import Job, Selector
 from ulpcheck._engine.local import Tally, compare_box
 from ulpcheck._engine.marks import marked_pieces
-from ulpcheck._engine.outcomes import report_of
+from ulpcheck._engine.outcomes import report_of, tally_of
 from ulpcheck._engine.shortcuts import passes_at_once, passes_on_device, surely_passes
+from ulpcheck._inputs.arrays import as_tensor
 from ulpcheck._results.report import Report
-from ulpcheck._rules import Close, Rule
+from ulpcheck._rules import ANY_FINITE_ERROR, Close, Rule
 
 # Up to this size the peer writes its own lines, exactly as the installed release does.
 SMALL = 2**16
@@ -41,12 +42,6 @@ class Failure(NamedTuple):
 
     def below(self, peers_lines: str) -> str:
         return f"{peers_lines}\n\nulpcheck: {diagnosed(self.report, self.job)}"
-
-    @property
-    def has_special_complex(self) -> bool:
-        """The peers take any two complex numbers with a NaN in them to be alike."""
-        is_complex = self.job.actual.type.is_complex or self.job.expected.type.is_complex
-        return is_complex and bool(self.report.nan_mismatches or self.report.inf_mismatches)
 
     def among_mismatches(self, *rules: Rule) -> list[Tally]:
         """What each rule finds when it sees only the elements that failed."""
@@ -79,6 +74,14 @@ def failure_of(actual: Any, expected: Any, rule: Rule, stacklevel: int = 4) -> F
     if warns:
         warn_if_weak(notes, stacklevel=stacklevel + 1)
     return None
+
+
+def has_special_complex(actual: Any, expected: Any) -> bool:
+    """The engine judges each part beside an infinity or a NaN. The peers judge the two as one."""
+    sides = as_tensor("actual", actual), as_tensor("expected", expected)
+    return any(x.type.is_complex for x in sides) and not all(
+        tally_of(prepare(x, 0, ANY_FINITE_ERROR)).passes(0) for x in sides
+    )
 
 
 def are_ordinary(*tolerances: Any) -> bool:

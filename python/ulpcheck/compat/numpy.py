@@ -12,11 +12,18 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._api.prepare import prepare
-from ulpcheck._engine.local import run
+from ulpcheck._engine.outcomes import tally_of
 from ulpcheck._rules import ANY_FINITE_ERROR, Exact, Rule
 from ulpcheck.compat._numpy_arrays import as_engine_arrays
 from ulpcheck.compat._numpy_ulps import assert_array_almost_equal_nulp, assert_array_max_ulp
-from ulpcheck.compat._verdict import SMALL, Failure, are_ordinary, close_rule, failure_of
+from ulpcheck.compat._verdict import (
+    SMALL,
+    Failure,
+    are_ordinary,
+    close_rule,
+    failure_of,
+    has_special_complex,
+)
 
 __all__ = [
     "allclose",
@@ -39,15 +46,16 @@ _EXACT = Exact()
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> bool:
     """``numpy.allclose``."""
     arrays = as_engine_arrays(a, b) if are_ordinary(rtol, atol) else None
-    if arrays is not None:
+    if arrays is not None and not _has_special_complex(*arrays):
         x, y = (_weakly(a, *arrays), _weakly(b, *arrays[::-1]))
         x, y = np.broadcast_arrays(x, y)
         job = prepare(x, y, close_rule(rtol, atol, bool(equal_nan)))
-        if run(job._replace(goal=_core.Goal.verdict)).passes(0):
-            return True
-        if x.dtype.kind != "c" and y.dtype.kind != "c":
-            return False
+        return tally_of(job._replace(goal=_core.Goal.verdict)).passes(0)
     return _their_allclose(a, b, rtol, atol, equal_nan)
+
+
+def _has_special_complex(x: NDArray[Any], y: NDArray[Any]) -> bool:
+    return "c" in (x.dtype.kind, y.dtype.kind) and has_special_complex(x, y)
 
 
 def _weakly(given: Any, array: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
@@ -126,7 +134,7 @@ def _assert(
     verbose: Any,
 ) -> None:
     __tracebackhide__ = True
-    if (arrays := as_engine_arrays(actual, desired)) is None:
+    if (arrays := as_engine_arrays(actual, desired)) is None or _has_special_complex(*arrays):
         return theirs()
     x, y = arrays
     if x.shape != y.shape:
@@ -139,7 +147,7 @@ def _assert(
         return None
 
     lines = None
-    if x.size <= SMALL or failure.has_special_complex:
+    if x.size <= SMALL:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -148,9 +156,6 @@ def _assert(
             lines = str(error)
         except (TypeError, ValueError, RuntimeError):
             pass  # NumPy refuses the type.
-        else:
-            if failure.has_special_complex:
-                return None
     if lines is None:
         build: Any = _testing.build_err_msg
         remarks = f"{err_msg}\n{_remarks(failure)}"

@@ -61,7 +61,7 @@ def verify_test(folder: Path, label: str, patterns: Patterns, strict: bool) -> I
     try:
         descriptor = json.loads((folder / "desc.json").read_bytes())
         operator = str(descriptor.get("test_details", {}).get("operator", "unknown"))
-        if descriptor.get("expected_failure") or "compliance" not in descriptor.get("meta", {}):
+        if _flag(descriptor, "expected_failure") or "compliance" not in descriptor.get("meta", {}):
             why = "it is meant to fail, or has no compliance configuration"
             yield Outcome(label, "", operator, "", "skipped", why)
             return
@@ -80,12 +80,19 @@ def verify_test(folder: Path, label: str, patterns: Patterns, strict: bool) -> I
         yield from _verify_output(folder, parts, needs_bounds, patterns, strict, known)
 
 
+def _flag(fields: Any, key: str) -> bool:
+    """Python would take the text "false" for true."""
+    if (value := fields.get(key)) not in (None, True, False):
+        raise ValueError(f"{key} must be true or false, without quotes, but is {value!r}")
+    return bool(value)
+
+
 def _outputs(descriptor: Any) -> Iterator[tuple[list[_Part], str, bool]]:
     tensors = descriptor["meta"]["compliance"]["tensors"]
     files = zip(descriptor["ofm_name"], descriptor["ofm_file"], strict=True)
     stems = {name: file.removesuffix(".npy") for name, file in files}
     scales = {name: tensors[name].get("scale_tensor_name") for name in stems}
-    needs_bounds = bool(descriptor.get("test_requirements", {}).get("bounds_file_required"))
+    needs_bounds = _flag(descriptor.get("test_requirements", {}), "bounds_file_required")
     for name, scale in scales.items():
         if name not in scales.values():
             parts = [_Part(name, stems[name])]

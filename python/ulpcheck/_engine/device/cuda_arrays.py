@@ -1,6 +1,5 @@
 """Finds where the arrays of torch, CuPy and JAX lie in a CUDA GPU's memory."""
 
-import operator
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -51,13 +50,9 @@ def locate(tensor: OnDevice, stream: int) -> Location | None:
     return Location(address, [0 if x is None else strides[x] for x in tensor.axes], owner)
 
 
-def _of_torch(tensor: Any) -> Location | None:
-    strides, width = tensor.stride(), tensor.element_size()
-    last = sum(map(operator.mul, tensor.shape, strides)) - sum(strides)
-    # Sharded training frees the storage under a tensor, and leaves its shape.
-    if (tensor.storage_offset() + last + 1) * width > tensor.untyped_storage().nbytes():
-        return None
-    return Location(tensor.data_ptr(), [stride * width for stride in strides], tensor)
+def _of_torch(tensor: Any) -> Location:
+    width = tensor.element_size()
+    return Location(tensor.data_ptr(), [stride * width for stride in tensor.stride()], tensor)
 
 
 def _of_any(array: Any, stream: int) -> Location | None:

@@ -1,0 +1,122 @@
+"""Reads torch's tensors where they lie, and changes nothing about them."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck import _core
+from ulpcheck._base.formats import TYPES, ElementType
+from ulpcheck._base.tensors import Box, InMemory, OnDevice, Piecewise, Tensor
+
+_ADVICE_FOR_SUBCLASSES = {
+    "DTensor": "call .full_tensor(), or .to_local() for this rank's part",
+    "FakeTensor": "it has no values, so compute it outside FakeTensorMode",
+    "MaskedTensor": "pass .get_data(), and .get_mask() as where=",
+    "AsyncCollectiveTensor": "call .wait()",
+}
+
+
+def from_torch(name: str, tensor: Any) -> Tensor:
+    _refuse_other_kinds(name, tensor)
+    tensor = tensor.detach()
+    _refuse_without_memory(name, tensor)
+    type_name = str(tensor.dtype).removeprefix("torch.")
+    if type_name == "float4_e2m1fn_x2":
+        return _from_packed_float4(tensor.view(sys.modules["torch"].uint8))
+    if type_name not in TYPES or TYPES[type_name].format.bits < 8:
+        fix = "call .dequantize()" if tensor.is_quantized else "convert it to a standard type"
+        raise TypeError(f"{name} has dtype {tensor.dtype}, which ulpcheck does not read; {fix}")
+    element_type = TYPES[type_name]
+    if not tensor.is_cpu:
+        return left_on_device(tensor, element_type)
+    if tensor.is_conj() or tensor.is_neg():
+        return left_on_device(tensor, element_type)._replace(on_device=None)
+    return InMemory(_on_host(tensor, element_type), element_type)
+
+
+def _refuse_other_kinds(name: str, tensor: Any) -> None:
+    torch, kind = sys.modules["torch"], type(tensor).__name__
+    if tensor.is_nested:
+        raise TypeError(f"{name} is a nested tensor; pass list(x.unbind()) to compare_all")
+    if tensor.layout != torch.strided:
+        raise TypeError(f"{name} has the layout {tensor.layout}; make it dense with .to_dense()")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        fix = _ADVICE_FOR_SUBCLASSES.get(kind, "pass the plain tensor that it stands for")
+        raise TypeError(f"{name} is a {kind}, whose values only torch can read; {fix}")
+    if tensor.is_meta:
+        raise ValueError(
+            f"{name} is on the meta device, and has no values; compute it on a real one"
+        )
+
+
+def _refuse_without_memory(name: str, tensor: Any) -> None:
+    torch = sys.modules["torch"]
+    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    # Lazy devices make every tensor a functional one, and those can be copied to the host.
+    is_eager = tensor.is_cpu or tensor.is_cuda
+    if (
+        not is_plain
+        or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        or (is_eager and torch._is_functional_tensor(tensor))
+    ):
+        raise TypeError(
+            f"{name} is being traced, as in torch.func, and has no memory of its own; "
+            "return it from the transformed function, and check it there"
+        )
+    if is_eager and tensor.numel():
+        strides = tensor.stride()
+        last = sum(map(operator.mul, tensor.shape, strides)) - sum(strides)
+        needed = (tensor.storage_offset() + last + 1) * tensor.element_size()
+        if needed > tensor.untyped_storage().nbytes() or not tensor.data_ptr():
+            raise ValueError(
+                f"{name} has a shape but no memory, as a parameter does while it is sharded; "
+                "gather it first"
+            )
+
+
+def left_on_device(tensor: Any, element_type: ElementType) -> Piecewise:
+    """A torch tensor, of which the host fetches only what it needs."""
+
+    def fetch(box: Box) -> NDArray[Any]:
+        return _on_host(tensor[box], element_type)
+
+    def gather(indices: tuple[NDArray[Any], ...]) -> NDArray[Any]:
+        # Devices can index only some types, and the signed integers are among them.
+        return _on_host(_as_codes(tensor)[indices], element_type)
+
+    is_plain = not (element_type.is_complex or tensor.is_neg())
+    on_device = OnDevice(tensor, tuple(range(tensor.ndim)), gather if is_plain else None)
+    return Piecewise(tuple(tensor.shape), element_type, fetch, on_device=on_device)
+
+
+def _as_codes(tensor: Any) -> Any:
+    return tensor.view(getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}"))
+
+
+def _on_host(tensor: Any, element_type: ElementType) -> NDArray[Any]:
+    """This avoids ``Tensor.numpy``, after which a tensor can never be resized again."""
+    # The stored bits know nothing of a lazy conjugate or negation.
+    tensor = tensor.resolve_conj().resolve_neg().cpu()
+    if tensor.element_size() <= 2:  # Older releases have no DLPack code for some of these.
+        tensor = _as_codes(tensor)
+    capsule = sys.modules["torch"].to_dlpack(tensor)
+    return _core.DlpackView(capsule).array(element_type.storage)
+
+
+def _from_packed_float4(pairs: Any) -> Piecewise:
+    """Each byte holds two values of the last axis, the low nibble first."""
+    pairs = pairs.reshape(1) if pairs.ndim == 0 else pairs
+
+    def fetch(box: Box) -> NDArray[Any]:
+        start, stop = box[-1].start, box[-1].stop
+        packed = _on_host(pairs[(*box[:-1], slice(start // 2, (stop + 1) // 2))], TYPES["uint8"])
+        codes = np.empty((*packed.shape[:-1], 2 * packed.shape[-1]), np.uint8)
+        codes[..., 0::2], codes[..., 1::2] = packed & 15, packed >> 4
+        return codes[..., start % 2 : start % 2 + stop - start]
+
+    return Piecewise((*pairs.shape[:-1], 2 * pairs.shape[-1]), TYPES["float4_e2m1fn"], fetch)
