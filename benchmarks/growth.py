@@ -103,9 +103,8 @@ def many_parts() -> Iterator[Target]:
         functions = [make(count) for count in counts]
         times = [x / count for x, count in zip(best_times(functions, 2), counts, strict=True)]
         sizes = [peak_bytes(x) / count for x, count in zip(functions, counts, strict=True)]
-        print(
-            f"| {name} | {counts[0]:,}, {counts[1]:,} | {times[0] * 1e6:,.0f}, {times[1] * 1e6:,.0f} | {sizes[0] / 1024:.1f}, {sizes[1] / 1024:.1f} |"
-        )
+        rows = counts, [x * 1e6 for x in times], [x / 1024 for x in sizes]
+        print(f"| {name} | " + " | ".join(f"{x:,.0f} and {y:,.0f}" for x, y in rows) + " |")
         yield (
             f"{name}: speed for each at ten times the count, as a share",
             times[0] / times[1],

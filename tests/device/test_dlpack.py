@@ -1,6 +1,7 @@
 """Arrays on a device come to the host whatever the release of NumPy, or of their library."""
 
 import ctypes
+import types
 
 import ml_dtypes
 import numpy as np
@@ -85,3 +86,17 @@ def test_a_slice_that_is_not_the_one_asked_for_is_refused():
 
     with pytest.raises(ValueError, match="came to the host as"):
         uc.check(Careless(VALUES * 0), 0)
+
+
+def test_narrow_types_on_the_host():
+    torch, jnp = pytest.importorskip("torch"), pytest.importorskip("jax.numpy")
+
+    def only_dlpack(array):
+        methods = {name: getattr(array, name) for name in ("__dlpack__", "__dlpack_device__")}
+        return types.SimpleNamespace(**methods)
+
+    for name in "bfloat16", "float8_e5m2", "float8_e4m3fn", "float8_e3m4", "float8_e4m3b11fnuz":
+        values = (VALUES / 2).astype(getattr(ml_dtypes, name))
+        uc.check(only_dlpack(jnp.asarray(values)), values, uc.Exact(bitwise=True))
+    pairs = torch.tensor([[0x21, 0xF7]], dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    uc.check(only_dlpack(pairs), [[0.5, 1, 6, -6]], uc.Exact())

@@ -167,6 +167,8 @@ static void test_bad_input(void) {
   REFUSES(call.actual.data = NULL, ULPCHECK_INVALID_VALUE, "actual has 0 bytes");
   REFUSES(call.actual.offset = SIZE_MAX, ULPCHECK_INVALID_VALUE, "reaches outside");
   REFUSES(call.actual.strides = huge, ULPCHECK_INVALID_VALUE, "reaches outside");
+  static const int64_t in_elements[] = {3, 1};
+  REFUSES(call.actual.strides = in_elements, ULPCHECK_INVALID_VALUE, "give strides in bytes");
   REFUSES(call.actual.shape = NULL, ULPCHECK_INVALID_VALUE, "needs a shape");
   REFUSES(call.actual.shape = negative, ULPCHECK_INVALID_VALUE, "impossible shape (-2, -3)");
   REFUSES(call.actual.shape = huge, ULPCHECK_INVALID_VALUE, "impossible shape");
