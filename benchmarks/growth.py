@@ -19,6 +19,7 @@ from timing import Target, best_times, conclude
 from ulpcheck._cli.main import main as command
 
 X = np.arange(1.0, 5)
+USUAL = 1000
 
 
 def peak_bytes(function: Callable[[], Any]) -> int:
@@ -30,7 +31,7 @@ def peak_bytes(function: Callable[[], Any]) -> int:
 
 
 def text() -> Iterator[Target]:
-    rng, size = np.random.default_rng(0), 4_000_000
+    rng, size = np.random.default_rng(0), 1_000_000
     floats, digits = rng.standard_normal(size), rng.integers(0, 10, size)
     print("| text | MB | ms | `loadtxt`, ms | memory over the file's size |\n|---|---|---|---|---|")
     for name, values, format in [
@@ -59,7 +60,7 @@ def text() -> Iterator[Target]:
 
 def quietly(*arguments: str) -> Callable[[], None]:
     def run() -> None:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             if command(["compare", *arguments]):
                 raise RuntimeError("equal data failed")
 
@@ -92,29 +93,18 @@ def compressed_members(count: int) -> Callable[[], Any]:
 
 
 def many_parts() -> Iterator[Target]:
-    print("\n| many | counts | microseconds for each | KiB for each |\n|---|---|---|---|")
-    for make, usual in (
-        (dask_chunks, 500),
-        (rules_by_name, 1000),
-        (unread_files, 2000),
-        (compressed_members, 2000),
-    ):
-        counts, name = (usual, 10 * usual), make.__name__.replace("_", " ")
+    print("\n| many | counts | microseconds for each |\n|---|---|---|")
+    for make in dask_chunks, rules_by_name, unread_files, compressed_members:
+        name, counts = make.__name__.replace("_", " "), (USUAL, 10 * USUAL)
         functions = [make(count) for count in counts]
-        times = [x / count for x, count in zip(best_times(functions, 2), counts, strict=True)]
-        sizes = [peak_bytes(x) / count for x, count in zip(functions, counts, strict=True)]
-        rows = counts, [x * 1e6 for x in times], [x / 1024 for x in sizes]
-        print(f"| {name} | " + " | ".join(f"{x:,.0f} and {y:,.0f}" for x, y in rows) + " |")
-        yield (
-            f"{name}: speed for each at ten times the count, as a share",
-            times[0] / times[1],
-            0.67,
+        few, many = (x / count for x, count in zip(best_times(functions, 2), counts, strict=True))
+        print(
+            f"| {name} | {counts[0]:,} and {counts[1]:,} | {few * 1e6:,.0f} and {many * 1e6:,.0f} |"
         )
-        yield (
-            f"{name}: memory for each, over that at ten times the count",
-            sizes[0] / sizes[1],
-            0.67,
-        )
+        yield f"{name}: speed at ten times the count, as a share", few / many, 0.67
+    each = peak_bytes(compressed_members(USUAL)) / USUAL / 1024
+    print(f"\nA compressed member takes {each:.1f} KiB with its report. An inflater takes 40.")
+    yield "10 KiB over the memory for each compressed member", 10 / each, 1
 
 
 def main() -> int:

@@ -45,7 +45,7 @@ typedef struct ulpcheck_tensor {
   const char* dtype; /* "float32", "bfloat16", "int8", "bool", "complex64", ... */
   size_t rank;       /* Zero for a scalar. */
   const int64_t* shape;
-  const int64_t* strides; /* In bytes, of either sign or zero. NULL for C order. */
+  const int64_t* strides; /* In bytes: zero, or at least an element either way. NULL for C order. */
   size_t offset;          /* Bytes from `data` to the element at index zero. */
   size_t byte_swapped;    /* Non-zero if the byte order is not this machine's. */
 } ulpcheck_tensor;

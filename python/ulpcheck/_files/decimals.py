@@ -22,8 +22,9 @@ _HEXADECIMAL = re.compile(r"[+-]?0x[0-9a-f]\.?[0-9a-f]*p[+-]?[0-9]{1,4}", re.IGN
 _PART = rf"(?:{_DECIMAL}|nan|inf)"
 _COMPLEX = re.compile(rf"[+-]?(?:{_PART}[+-])?{_PART}j", re.IGNORECASE)
 _LONG_INTEGER = re.compile(r"(?<![\d.])\d{16,}(?![\d.eE])")
-# Around a mark that separates thousands there are one to three digits, and then exactly three.
-_NOT_THOUSANDS = r"{0}(?!\d{{3}}(?![\deEjJ]))|\d{{4}}{0}|(?<!\d)0?{0}"
+# Around a comma that separates thousands there are one to three digits, and then exactly three.
+_NOT_THOUSANDS = re.compile(r",(?!\d{3}(?![\deEjJ]))|\d{4},|(?<!\d)0?,")
+_SPACES = " \t\v\f\x1c\x1d\x1e\x1f"
 _LONGEST = 1100  # A float64 written out in full is shorter.
 
 Number = int | float | complex
@@ -65,14 +66,18 @@ def as_array(numbers: Sequence[Any]) -> NDArray[Any] | None:
 def plain_numbers(text: str, delimiter: str | None) -> NDArray[Any] | None:
     """The rows as NumPy reads them, or None where that could differ from :func:`number_in`."""
     are_whole = not any(mark in text for mark in ".eEnN") and "-0" not in text
+    # One long row is parsed faster than many short ones.
+    is_column = delimiter is None and text.isascii() and not any(x in text for x in _SPACES)
+    lines = [text.replace("\n", " ")] if is_column else text.split("\n")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error")  # Older releases only warn of an integer that overflows.
             table: NDArray[Any] = np.loadtxt(
-                text.split("\n"), np.int64 if are_whole else np.float64, None, delimiter, ndmin=2
+                lines, np.int64 if are_whole else np.float64, None, delimiter, ndmin=2
             )
     except (ValueError, Warning):
         return None
+    table = table.T if is_column else table
     if are_whole or not (np.abs(table) >= 2**53).any():
         return table
     has_overflowed = np.count_nonzero(np.isinf(table)) != text.lower().count("inf")
@@ -102,9 +107,8 @@ class DecimalMark:
             if mark in text and mark not in self._examples:
                 found = re.search(rf"[\w+.,-]{{0,20}}[{mark}](?!#)[\w+.,-]{{0,20}}", text)
                 self._examples |= {mark: found[0]} if found else {}
-            if mark in text and not self._is_surely_decimal:
-                pattern = _NOT_THOUSANDS.format(re.escape(mark))
-                self._is_surely_decimal = bool(re.search(pattern, text))
+        if not (commas_separate or self._is_surely_decimal) and "," in text:
+            self._is_surely_decimal = bool(_NOT_THOUSANDS.search(text))
         if len(self._examples) > 1:
             raise self._file.error(
                 f"has both {self._examples[',']!r} and {self._examples['.']!r}, so its decimal "

@@ -70,7 +70,7 @@ def read_readmemh(file: File, options: Options) -> Contents:
         )
         if unknown is None:
             return tensor
-        flags = _Lanes(unknown, width, min(bits, width), TYPES["bool"])
+        flags = _Lanes(unknown, width, min(bits, width), None)
         if not flags.has_any(math.prod(shape)):
             return tensor
         return tensor._replace(undefined=stored(flags, 0, shape, TYPES["bool"]))
@@ -173,8 +173,9 @@ class _Lanes:
     is_shareable = False
 
     def __init__(
-        self, words: NDArray[np.uint8], width: int, bits: int, as_type: ElementType
+        self, words: NDArray[np.uint8], width: int, bits: int, as_type: ElementType | None
     ) -> None:
+        """With no type, the words are masks of unknown bits, and each element is a flag."""
         self._words, self._bits, self._type = words, bits, as_type
         self._per_word = width // bits
 
@@ -183,7 +184,7 @@ class _Lanes:
         return any(self._codes(at, min(_DECODED_AT_ONCE, count - at)).any() for at in starts)
 
     def read_into(self, reads: Reads) -> None:
-        size = self._type.itemsize
+        size = self._type.itemsize if self._type else 1
         for position, buffer in reads:
             codes = buffer.view(f"<u{size}")
             for at in range(0, len(codes), _DECODED_AT_ONCE):
@@ -196,7 +197,7 @@ class _Lanes:
         words = np.zeros((len(given), -(-bits * per_word // 8) if per_word > 1 else 8), np.uint8)
         shared = min(given.shape[1], words.shape[1])
         words[:, :shared] = given[:, :shared]
-        if self._type.name == "bool":  # An unknown digit on the left extends over the whole word.
+        if self._type is None:  # An unknown digit on the left extends over the whole word.
             words[:, shared:] = np.where(given[:, -1:] >= 0xF0, 255, 0)
         if per_word == 1:
             codes = words.view("<u8") & np.uint64(2**bits - 1)
@@ -207,7 +208,7 @@ class _Lanes:
             in_word = padded.shape[1] * 8 // bits
             codes = unpacked(padded.ravel(), bits, 0, len(padded) * in_word).reshape(-1, in_word)
         codes = codes[:, :per_word].ravel()[first % per_word :][:count]
-        if self._type.name == "bool":
+        if self._type is None:
             return np.asarray(codes != 0)
         if self._type.name.startswith("int") and bits < self._type.format.bits:
             extension = np.uint64(2**self._type.format.bits - 2**bits)
