@@ -60,6 +60,8 @@ def test_an_output_does_not_replace_data():
         for flag in "--json", "--junit":
             assert ulpcheck("compare", "E", "E", "--exclude", "b", flag, name)[0] == 2
             assert ulpcheck("compare", "absent", "E", flag, name)[0] == 2
+    with pytest.raises(ValueError, match="a file of tensors"):
+        uc.html_report(kept[0], kept[1]).save(kept[0])
     assert [Path(name).read_bytes() for name in kept] == before
     for _ in range(2):
         assert ulpcheck("compare", "E", "E", "--json", "E/result.json")[0] == 0

@@ -172,3 +172,31 @@ def test_junit_cannot_hide_a_failure():
         assert "PASS" not in Path("r.html").read_text()
     assert ulpcheck("tosa", "absent", "--junit", "good.xml")[0] == 2
     assert ElementTree.parse("good.xml").find(".//error") is not None
+
+
+def test_the_row_and_column_numbers_of_pandas():
+    pd = pytest.importorskip("pandas")
+    values = np.random.default_rng(0).random((50, 2)) / 100
+    for name, table in ("a", values), ("negated", -values):
+        pd.DataFrame(table, columns=["x", "y"]).iloc[1:].to_csv(f"{name}.csv")
+    assert not uc.compare("a.csv", "negated.csv", uc.Cosine(0.9))
+    uc.check("a.csv", values[1:])
+    pd.DataFrame(values[1:], range(2, 51), ["x", "y"]).to_csv("moved.csv")
+    with pytest.raises(ValueError, match="row numbers"):
+        uc.check("a.csv", "moved.csv")
+    pd.DataFrame(values).to_csv("bare.csv", index=False)
+    assert_shown("taken for titles", "bare.csv", saved("e.npy", values))
+
+
+def test_cautions_reach_derive_caps_and_folders():
+    with pytest.warns(uc.WeakCheckWarning, match="decimal mark"):
+        uc.derive.sum(Path(written("a.csv", "1,234;2,345")))
+    sides = np.array([6, 1], ml_dtypes.float4_e2m1fn), [100.0, 1]
+    with pytest.warns(uc.WeakCheckWarning, match="clipped"):
+        uc.check(*sides, uc.Exact(), max_mismatches=1, cap=uc.Ulp(1))
+    for folder in "AE":
+        saved(f"{folder}/x.npy", X)
+        written(f"{folder}/config.json", "{}")
+    uc.check_all("A", "E")
+    written("A/logits.json", "[1]")
+    assert_shown("logits.json", "A", "E")

@@ -1,5 +1,6 @@
 """Every tensor, in every role, is read exactly or refused with advice that works."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -219,3 +220,30 @@ def test_jax_arrays_on_any_mesh():
             uc.check(jax.random.key(0), 0)
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_raw_bits_in_a_baseline_or_in_bounds():
+    expected = np.array([64.0, 96, 128, 160])
+    good, bad = ((x * expected).astype(ml_dtypes.float8_e4m3fn).view(np.uint8) for x in (1, 0.5))
+    assert uc.compare(bad, expected, uc.NoWorseThan(good), dtype="float8_e4m3fn").mismatches == 4
+    with pytest.raises(TypeError, match="numbers or the bits"):
+        uc.compare(bad, expected, uc.Within(good), dtype="float8_e4m3fn")
+    sides = written("a.hex", bad.tobytes().hex(" ")), saved("e.npy", expected)
+    for flags in (
+        ["--no-worse-than", written("good.hex", good.tobytes().hex(" "))],
+        ["--no-worse-than", written("good.bin", good.tobytes())],
+        ["--rule", f"Within({written('ones.hex', '38 ' * 4)!r})"],
+    ):
+        assert "4 of 4" in ulpcheck("compare", *sides, "--dtype", "float8_e4m3fn", *flags)[1]
+
+
+def test_gaps_and_mixed_columns():
+    pd, pa = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
+    coded = pa.chunked_array([pa.array([7, None, 8]).dictionary_encode()])
+    with contextlib.suppress(ValueError):  # A release of Arrow may keep the gap.
+        assert not uc.compare(coded, [7, 8, 8])
+    frame = pd.DataFrame({"on": [True, False], "x": [0.5, None]})
+    for table in frame, frame.convert_dtypes():
+        uc.check(table, [[1, 0.5], [0, np.nan]])
+    with pytest.raises(ValueError, match="would be rounded"):
+        uc.check(frame.assign(x=[LARGE, 1], y=0.5), 0)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ulpcheck as uc
+from ulpcheck._files import readmemh, table
 
 TABLE = np.array([[1.5, -2, 3e-5], [np.nan, np.inf, 0.25]])
 CLEAN = "1.5,-2,3e-5\nnan,inf,0.25\n"
@@ -175,3 +176,16 @@ def test_an_unknown_digit_never_passes(text, rule):
 def test_bad_hex_dumps(text, dtype, words):
     with pytest.raises(ValueError, match=words):
         uc.compare(saved(text, "x.hex"), [1.0, 2.0], dtype=dtype)
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", " "])
+@pytest.mark.parametrize("shape", [(1, 300), (300, 1), (20, 15)])
+def test_blocks_of_any_size_give_the_same(delimiter, shape, monkeypatch):
+    monkeypatch.setattr(table, "TEXT_BLOCK", 40)
+    monkeypatch.setattr(readmemh, "TEXT_BLOCK", 40)
+    values = np.arange(300.0).reshape(shape) ** 4
+    values.flat[[150, 200, 299]] = 0.1, np.nan, -0.0
+    np.savetxt("x.csv", values, "%.17g", delimiter)
+    assert same(saved(Path("x.csv").read_text().replace("nan", "NA")), values)
+    words = (f"{x:x} /* a comment{' that goes on' * (x % 7)} */" for x in range(300))
+    assert same(saved(" ".join(words), "x.hex"), np.arange(300), dtype="uint16")

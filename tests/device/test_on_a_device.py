@@ -177,3 +177,20 @@ def test_the_host_takes_the_rest(on, monkeypatch):
     monkeypatch.setenv("ULPCHECK_DEVICE", "gpu")
     with pytest.raises(ValueError, match="must be cuda, torch or host"):
         uc.check(*sides)
+
+
+def test_a_cast_that_overflows_stays(on):
+    expected = np.random.default_rng(0).normal(0, 3e4, SHAPE).astype(np.float32)
+    assert_stays(uc.check, on(samples.cast(expected, "float16")), on(expected), uc.Ulp(0.5))
+
+
+def test_one_element_keeps_its_bits(on):
+    nans = (on(np.uint16([code]).view(np.float16)) for code in (0x7E00, 0x7E01))
+    with pytest.raises(uc.MismatchError):
+        uc.check(*nans, uc.Exact(bitwise=True))
+
+
+def test_only_narrow_products_are_taken_to_truncate(on):
+    half, single = on(np.ones((4, 4), np.float16)), on(np.ones((4, 4), np.float32))
+    derived = uc.derive.matmul(half, half), uc.derive.matmul(single, single), uc.derive.sum(half)
+    assert ["truncated" in repr(rule) for _, rule in derived] == [True, False, False]

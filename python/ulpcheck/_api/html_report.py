@@ -13,6 +13,8 @@ from ulpcheck._base.formats import type_if_named
 from ulpcheck._base.region import Region
 from ulpcheck._base.saving import save_text
 from ulpcheck._engine.budget import read_budget
+from ulpcheck._files.recognise import holds_tensors
+from ulpcheck._files.source import File
 from ulpcheck._html.page import PageBuilder
 from ulpcheck._inputs.pairing import Selection, pair_up, sides_of
 from ulpcheck._results.summary import Summary
@@ -36,6 +38,8 @@ class HtmlReport:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page. The file is either left as it was, or replaced whole."""
+        if os.path.isfile(path) and holds_tensors(File("path", Path(path))):
+            raise ValueError(f"path {path} is a file of tensors; name another file")
         save_text(Path(path), self.html)
 
     def __bool__(self) -> bool:

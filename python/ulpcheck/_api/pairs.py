@@ -24,10 +24,11 @@ from ulpcheck._engine.outcomes import report_of
 from ulpcheck._engine.shortcuts import passes_on_device
 from ulpcheck._files import Unread
 from ulpcheck._inputs.arrays import as_tensor, mask_of
-from ulpcheck._inputs.pairing import Pairing, confirm_skipped_lines
+from ulpcheck._inputs.left_out import confirm_skipped_lines
+from ulpcheck._inputs.pairing import Pairing
 from ulpcheck._results.report import Report
 from ulpcheck._results.summary import Summary
-from ulpcheck._rules import Rule, default_rule, failing_nan
+from ulpcheck._rules import Exact, Rule, default_rule, failing_nan
 
 Rules = Rule | Mapping[str, Rule] | None
 
@@ -160,7 +161,17 @@ def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job 
             reason = f"the two differ, and neither is read: {actual.reason}"
         else:
             reason = f"actual is {shown(actual)} but expected is {shown(expected)}"
-        return _failure(reason, as_tensor("actual", False), as_tensor("expected", False), None)
+        kinds = [_kind_of(side) for side in (actual, expected)]
+        return Report(
+            passed=False,
+            reason=reason,
+            rule=repr(Exact()),
+            shape=(),
+            expected_shape=(),
+            dtype=kinds[0],
+            actual_dtype=kinds[0],
+            expected_dtype=kinds[1],
+        )
     named = settings.dtype
     tensor, reference = as_tensor("actual", actual, named), as_tensor("expected", expected, named)
     is_number = isinstance(expected, int | float | complex | np.generic)
@@ -187,6 +198,12 @@ def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job 
         cap=settings.cap,
         dtype=named and named.name,
         threads=settings.threads,
+    )
+
+
+def _kind_of(entry: object) -> str:
+    return (
+        "text" if isinstance(entry, str) else "unread" if isinstance(entry, Unread) else "numbers"
     )
 
 

@@ -1,5 +1,6 @@
 """Validates the arguments of a comparison, and makes a job of them."""
 
+import dataclasses
 import os
 from typing import Any
 
@@ -14,8 +15,9 @@ from ulpcheck._engine.baseline import with_baselines_measured
 from ulpcheck._engine.job import Job, Selector
 from ulpcheck._engine.local import is_in_memory, run
 from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor, mask_of
-from ulpcheck._inputs.pairing import confirm_skipped_lines, only_pair
-from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
+from ulpcheck._inputs.left_out import confirm_skipped_lines
+from ulpcheck._inputs.pairing import only_pair
+from ulpcheck._rules import Exact, NoWorseThan, Rule, default_rule, uses_bits
 
 
 def prepare(
@@ -49,6 +51,8 @@ def prepare(
     rule = default_rule(under_test.format) if rule is None else _checked_rule("rule", rule)
     if cap is not None:
         _checked_rule("cap", cap)
+    if named and named.format.is_float:
+        rule, cap = _with_raw_bits(rule, named), cap and _with_raw_bits(cap, named)
     if type(expected) in (int, float, complex) and uses_bits(rule):
         reference = _in_type(tensor.type, reference.in_memory())
     if region is not None and not isinstance(region, Region):
@@ -72,6 +76,23 @@ def prepare(
                     "pass a scalar or a tensor of that shape"
                 )
     return job
+
+
+def _with_raw_bits(rule: Rule, named: ElementType) -> Rule:
+    """A baseline is read as the sides are. Bounds of the same type could be whole numbers."""
+    codes = f"uint{8 * named.itemsize}"
+    if any(bounds.type.name == codes for bounds in rule._tensors):
+        raise TypeError(
+            f"the rule's bounds are {codes}, which may be numbers or the bits of {named.name}; "
+            "pass them as floats"
+        )
+
+    def read(member: Rule) -> Rule:
+        if not isinstance(member, NoWorseThan) or member.baseline.type.name != codes:
+            return member
+        return dataclasses.replace(member, baseline=as_tensor("baseline", member.baseline, named))
+
+    return rule if rule._is_ready else rule._map_members(read)
 
 
 def _notes_of(*tensors: Tensor) -> tuple[str, ...]:

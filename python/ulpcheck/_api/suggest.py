@@ -20,7 +20,7 @@ from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.local import Tally
 from ulpcheck._engine.notes import cautions
-from ulpcheck._engine.outcomes import tally_of
+from ulpcheck._engine.outcomes import may_clip, notes_on_clipping, tally_of
 from ulpcheck._engine.reporting import report_on
 from ulpcheck._engine.survey import Survey, survey_of, top_of_scatter_bin
 from ulpcheck._results.report import WeakCheckWarning
@@ -85,7 +85,9 @@ def suggest(
     suggestion = suggestion_for(job, headroom)
     if flag("verbose", verbose):
         print(suggestion)
-    for note in cautions(job):
+    is_clipped = may_clip(job.under_test, job.expected.type, suggestion.rule)
+    clipping = notes_on_clipping(job) if is_clipped else ()
+    for note in cautions(job._replace(notes=(*job.notes, *clipping))):
         warnings.warn(note, WeakCheckWarning, stacklevel=2)
     if suggestion.doubt:
         warnings.warn(suggestion.doubt, WeakCheckWarning, stacklevel=2)

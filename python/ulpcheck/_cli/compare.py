@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ulpcheck._api.pairs import Settings, summarise
-from ulpcheck._base.formats import type_if_named
+from ulpcheck._base.formats import TYPES, type_if_named
 from ulpcheck._base.words import plain
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.file_flags import add_file_flags, pairing_from
@@ -27,7 +28,7 @@ from ulpcheck._cli.rule_flags import add_rule_flags, settings_from
 from ulpcheck._cli.scheduler import using_scheduler
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.local import progress
-from ulpcheck._files import Options, open_only, settled
+from ulpcheck._files import Hint, Loose, Options, open_only, settled
 from ulpcheck._files.source import recording_files
 from ulpcheck._html.page import PageBuilder
 from ulpcheck._inputs.pairing import Pairing
@@ -85,9 +86,12 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         inputs.update((arguments.actual, arguments.expected))
         named, flags = type_if_named(arguments.dtype), vars(arguments)
-        common = settings_from(flags, _open, Settings(dtype=named, threads=arguments.threads), {})
+        open_tensor = functools.partial(_open, arguments)
+        common = settings_from(
+            flags, open_tensor, Settings(dtype=named, threads=arguments.threads), {}
+        )
         by_pattern = (
-            read_rule_file(arguments.rules, _open, common, flags) if arguments.rules else {}
+            read_rule_file(arguments.rules, open_tensor, common, flags) if arguments.rules else {}
         )
         pairing = pairing_from(arguments)
         check_outputs(outputs, inputs)
@@ -109,8 +113,15 @@ def run(arguments: argparse.Namespace) -> int:
     return PASSED if summary.passed else DIFFERENT
 
 
-def _open(name: str) -> Any:
-    return settled(open_only("the file", Path(name), Options()))
+def _open(arguments: argparse.Namespace, name: str, is_mask: bool = False) -> Any:
+    """A dump of bounds, or of a baseline, has the float type and the shape that the flags give."""
+    named = type_if_named(arguments.dtype)
+    is_typed = named is not None and named.format.is_float and not is_mask
+    options = Options(dtype=named if is_typed else None, rounds_text=False)
+    entry = open_only("the file", Path(name), options)
+    has_shape = isinstance(entry, Loose) and arguments.shape and not arguments.permute
+    hint = Hint(tuple(arguments.shape), TYPES["bool"]) if has_shape else None
+    return settled(entry, hint)
 
 
 def _compare(

@@ -12,7 +12,7 @@ from pathlib import Path
 from ulpcheck._base.saving import save_text
 from ulpcheck._base.words import plain
 from ulpcheck._cli.junit import Case, to_junit
-from ulpcheck._files.recognise import foreign_format_of, format_of
+from ulpcheck._files.recognise import holds_tensors
 from ulpcheck._files.source import File
 from ulpcheck._results.summary import Summary
 
@@ -67,8 +67,7 @@ def _what_would_be_lost(file: File, inputs: Collection[Path]) -> str | None:
     folders = {*file.path.parents, *Path(os.path.realpath(file.path)).parents}
     if any(os.path.isdir(x) and any(map(x.samefile, folders)) for x in inputs):
         return "one of the inputs"
-    holds_tensors = format_of(file) not in (None, "text") or foreign_format_of(file)
-    return "a file of tensors" if holds_tensors else None
+    return "a file of tensors" if holds_tensors(file) else None
 
 
 @contextlib.contextmanager

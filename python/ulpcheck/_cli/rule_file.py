@@ -52,7 +52,7 @@ def read_rule_file(
         try:
             # A byte that is not UTF-8 stands for one letter of a Windows code page.
             settings[re.sub("[\udc80-\udcff]", "?", pattern)] = _settings(
-                table, lambda name: open_tensor(str(path.parent / name)), base, flags
+                table, lambda name, **how: open_tensor(str(path.parent / name), **how), base, flags
             )
         except (TypeError, ValueError) as error:
             raise file.error(f"has a fault in the rule for {pattern!r}: {error}") from None

@@ -113,7 +113,7 @@ def settings_from(
     if "cap" in given:
         changes["cap"] = parse_rule(given["cap"], open_tensor)
     if "where" in given:
-        changes["where"] = open_tensor(given["where"])
+        changes["where"] = open_tensor(given["where"], is_mask=True)
     if "region" in given:
         changes["region"] = _region(given["region"])
     return base._replace(**changes)

@@ -31,7 +31,7 @@ _RULES: dict[str, type[Rule]] = {
 _ARITHMETIC = {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.Pow: math.pow}
 _LONGEST = 1000
 
-OpenTensor = Callable[[str], Any]
+OpenTensor = Callable[..., Any]
 
 
 def parse_rule(text: str, open_tensor: OpenTensor) -> Rule:

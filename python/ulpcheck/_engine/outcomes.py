@@ -52,8 +52,9 @@ def report_of(job: Job, budget: Budget = NO_BUDGET) -> Report:
         )
         if not tally_of(job._replace(actual=zeros, budget_for_zeros=None)).passes(allowed):
             tally = tally._replace(zero_mismatches=allowed + 1)
-    if may_clip(job.under_test, job.expected.type, job.rule) and tally.passes(allowed):
-        job = job._replace(notes=(*job.notes, *_notes_on_clipping(job)))
+    rule = job.rule & job.cap if job.cap and tally.mismatches else job.rule
+    if may_clip(job.under_test, job.expected.type, rule) and tally.passes(allowed):
+        job = job._replace(notes=(*job.notes, *notes_on_clipping(job)))
     report = report_on(job, tally, allowed)
     for observer in observers:
         observer(report)
@@ -69,7 +70,7 @@ def may_clip(under_test: ElementType, reference: ElementType, rule: Rule) -> boo
     )
 
 
-def _notes_on_clipping(job: Job) -> Iterator[str]:
+def notes_on_clipping(job: Job) -> Iterator[str]:
     format, wide = job.under_test.format, TYPES["float64"]
     ulps = max((rule.n for rule in job.rule._members() if isinstance(rule, Ulp)), default=0)
     reach = Within(format.max + max(ulps, 0.5) * format.ulp(format.max))

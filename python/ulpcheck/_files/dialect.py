@@ -21,6 +21,7 @@ _NO_VALUE = re.compile(
 _NUMBERED_COLUMNS = re.compile(r"[,;\t]0([,;\t][0-9]+)*\s*")  # As pandas writes them.
 # The last is how the byte of a Windows no-break space is read.
 _PLAIN_SIGNS = str.maketrans("\u2212\u00a0\u202f\ufeff\udca0", "-    ")
+ROW_NUMBER = re.compile(r"[0-9]{1,15}")
 _SAMPLE = 2**14  # Characters, of the data and of each title.
 
 
@@ -29,7 +30,7 @@ class Dialect(NamedTuple):
     delimiter: str | None  # None stands for white space.
     leading: int  # How many empty cells begin each line.
     trailing: int
-    has_index: bool  # Whether the first column only counts the rows.
+    has_index: bool  # Whether the first column only numbers the rows.
     columns: int
     has_rows: bool
     may_be_one_column: bool  # Whether lines such as 1,5 could each be one number.
@@ -85,8 +86,13 @@ def dialect_of(file: File, as_one_column: bool = False) -> Dialect:
     leading = _empty_cells(rows, 0)
 
     header = titles[-1][1] if titles else ""
-    has_index = bool(re.match(r'("")?[,;\t]', header)) and all(
-        len(cells) > 1 and cells[0] == str(row) for row, cells in enumerate(rows)
+    has_index = bool(re.match(r'("")?[,;\t]', header)) and (
+        all(len(cells) > 1 and cells[0] == str(row) for row, cells in enumerate(rows))
+        or (
+            len(cells_of(header, delimiter)) == len(rows[0])
+            and not leading
+            and all(len(cells) > 1 and ROW_NUMBER.fullmatch(cells[0]) for cells in rows)
+        )
     )
     columns = len(rows[0]) - has_index
     header_number = titles[-1][0] if titles else 0
@@ -98,7 +104,7 @@ def dialect_of(file: File, as_one_column: bool = False) -> Dialect:
     ]
     named = cells_of(header, delimiter) if delimiter and trailing else []
     if leading or (len(named) > len(rows[0]) and named[-1]):  # A column of NaN looks the same.
-        doubtful.append((lines[0][0], f"{leading} empty cells before each row, {trailing} after"))
+        doubtful.append((lines[0][0], f"an empty column at the {'start' if leading else 'end'}"))
     has_rows = len(rows) > 1 and columns > 1 and len(set(map(len, rows))) == 1
     layout = delimiter, leading, trailing, has_index, columns, has_rows, is_ambiguous
     return Dialect(lines[0][0], *layout, doubtful, [x for row in rows for x in row[has_index:]])

@@ -15,7 +15,8 @@ from ulpcheck._files.contents import (
     Unread,
     notes_on_unread,
 )
-from ulpcheck._files.recognise import foreign_format_of, format_of, not_read, read_file, shards_of
+from ulpcheck._files.foreign import not_read
+from ulpcheck._files.recognise import foreign_format_of, format_of, read_file, shards_of
 from ulpcheck._files.source import File, FileError, digest_of, note_input
 from ulpcheck._files.table import NO_NUMBERS
 
@@ -28,7 +29,8 @@ _CHECKPOINT = re.compile(
 # What else a model's folder has. The second kind is compared if both sides have it.
 _PAPERS = re.compile(
     r"(vocab|merges|added_tokens|requirements|licen[cs]e|readme|notice|use_policy).*\.txt"
-    r"|training_args\.bin|rng_state.*\.pth|(?!.*\.index\.json).*\.(json|md|jinja|py|yaml|model)"
+    r"|(.*config|tokenizer|vocab|.*_tokens.*|modules|chat_template|trainer_state)\.json"
+    r"|training_args\.bin|rng_state.*\.pth|.*\.(md|jinja|py)|(tokenizer|s.*piece.*)\.model"
     r"|licen[cs]e|notice",
     re.IGNORECASE,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import hashlib
 import math
 from collections.abc import Iterator
 from typing import IO, Any
@@ -23,6 +24,7 @@ from ulpcheck._files.decimals import (
     significant_digits,
 )
 from ulpcheck._files.dialect import (
+    ROW_NUMBER,
     Dialect,
     NoNumbersError,
     cells_of,
@@ -54,6 +56,10 @@ def read_table(file: File, options: Options) -> Contents:
             dialect.may_be_one_column and shape and math.prod(shape) == _count_rows(file, dialect)
         )
         table = _Table(file, _dialect_of(file, True) if is_one_column else dialect, printed)
+        if shape and table.has_column_numbers_beyond(math.prod(shape)):
+            table = _Table(file, dialect._replace(start=dialect.start + 1), printed)
+            guess = f"has 0, 1 and so on in line {dialect.start}, which were taken for titles."
+            table.notes += (str(file.error(guess)),)
         values, is_given = table.values, options.shape is not None
         tensor = stored(values, 0, table.shape(shape, is_given), TYPES[values.dtype.name])
         # A shape that was given confirms what was left out.
@@ -110,6 +116,7 @@ class _Table:
         self._rows = self._columns = self._cells_of_open_row = 0
         self._uneven: tuple[int, int] | None = None  # The first such line, and its length.
         self._wraps = True  # Whether no row but the last is uneven.
+        self._row_numbers, self._counts_rows = hashlib.sha256(), True
         for number, text in dialect.doubtful:
             self._skip(number, text, 0)
 
@@ -124,6 +131,8 @@ class _Table:
                     kinds.add(values.dtype.kind)
                     self.values.append(values)
                 self._line += text.count("\n")
+        if not self._counts_rows:  # Other numbers than 0, 1, 2 and so on could be data.
+            self._skip(dialect.start, f"row numbers ({self._row_numbers.hexdigest()[:16]})", 0)
         if (dtype := common_type(self.values.arrays, kinds)) is None:
             raise file.error(_ROUNDED)
         self.values.dtype, self.notes = dtype, self._mark.notes()
@@ -135,6 +144,10 @@ class _Table:
             )
         where = f"{self._file.label} {self._file.given} has, in line {line},"
         self.skipped.append(SkippedLine(place, text.strip(" ")[:200], where))
+
+    def _note_row_numbers(self, numbers: NDArray[Any]) -> None:
+        self._row_numbers.update(numbers.astype(np.float64).tobytes())
+        self._counts_rows &= np.array_equal(numbers, self._rows + np.arange(len(numbers)))
 
     def _end_rows(self, count: int, length: int, line: int) -> None:
         self._columns = self._columns or length
@@ -163,12 +176,14 @@ class _Table:
         if (table := plain_numbers(pointed, delimiter)) is None:
             return None
         rows, length = table.shape
-        if dialect.has_index and not np.array_equal(table[:, 0], self._rows + np.arange(rows)):
+        if dialect.has_index and not (np.abs(table[:, 0]) < 2**53).all():
             return None
         length -= dialect.has_index
         if starts_row and ends_row and length != (self._columns or length):
             return None  # The slower way finds the line.
 
+        if dialect.has_index:
+            self._note_row_numbers(table[:, 0])
         self._mark.observe(text, commas_separate=delimiter == ",")
         if self._printed and table.dtype.kind == "f":
             cells = (pointed.replace(delimiter, " ") if delimiter else pointed).split()
@@ -221,12 +236,22 @@ class _Table:
         if any(row[: dialect.leading]):
             raise self._file.error(f"has, in line {number}, a cell where the lines above have none")
         row = row[dialect.leading :]
-        if dialect.has_index and row[:1] != [str(self._rows)]:
-            raise self._file.error(
-                f"counts its rows in its first column, but not in line {number}; save it with "
-                "index=False"
-            )
+        if dialect.has_index:
+            if not (row and ROW_NUMBER.fullmatch(row[0])):
+                raise self._file.error(
+                    f"numbers its rows in its first column, but not in line {number}; save it "
+                    "with index=False"
+                )
+            self._note_row_numbers(np.array([int(row[0])]))
         return row[dialect.has_index :]
+
+    def has_column_numbers_beyond(self, size: int) -> bool:
+        """Whether it has one row too many, and the first is pandas' default for the titles."""
+        titles = [str(column) for column in range(self._columns)]
+        has_them = len(titles) > 1 and self._dialect.sample[: len(titles)] == titles
+        return (
+            has_them and self.values.size - len(titles) == size > 0 and not self._dialect.has_index
+        )
 
     def shape(self, wanted: tuple[int, ...] | None, is_given: bool) -> tuple[int, ...]:
         size, has_rows = self.values.size, min(self._rows, self._columns) > 1 and not self._uneven

@@ -4,62 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import io
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ulpcheck._base.formats import TYPES, type_of
+from ulpcheck._base.formats import TYPES
 from ulpcheck._base.nested import flatten
-from ulpcheck._base.tensors import Box, InMemory, Piecewise
+from ulpcheck._base.tensors import Box, Piecewise
 from ulpcheck._files.archive import Member
 from ulpcheck._files.contents import Contents, Options, Unread
-from ulpcheck._files.source import File, FileError, Unpacked, digest_of, read_bytes
+from ulpcheck._files.source import File, Unpacked, digest_of, read_bytes
 from ulpcheck._files.stored import MOST_ELEMENTS, checked_shape, stored
-from ulpcheck._files.unpickle import Global, Opaque, as_dict, unpickle
+from ulpcheck._files.torch_pickle import PickleReader, Storage, View, numpy_array, refusal
+from ulpcheck._files.unpickle import Global, Opaque
 
 LEGACY_MAGIC = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 
 _MOST_PICKLE_BYTES = 2**25
 _MOST_DEPTH, _MOST_ENTRIES = 64, 2**21
-
-_STORAGE_TYPES = {
-    "torch.DoubleStorage": "float64",
-    "torch.FloatStorage": "float32",
-    "torch.HalfStorage": "float16",
-    "torch.BFloat16Storage": "bfloat16",
-    "torch.LongStorage": "int64",
-    "torch.IntStorage": "int32",
-    "torch.ShortStorage": "int16",
-    "torch.CharStorage": "int8",
-    "torch.ByteStorage": "uint8",
-    "torch.BoolStorage": "bool",
-    "torch.ComplexFloatStorage": "complex64",
-    "torch.ComplexDoubleStorage": "complex128",
-    "torch.QUInt8Storage": "uint8",
-    "torch.QInt8Storage": "int8",
-    "torch.QInt32Storage": "int32",
-    "torch.storage.UntypedStorage": "uint8",
-}
-
-
-@dataclass(frozen=True)
-class _Storage:
-    key: str
-    type_name: str
-
-
-@dataclass(frozen=True)
-class _View:
-    storage: _Storage
-    type_name: str
-    offset: Any
-    shape: Any
-    strides: Any
-    is_conjugate: bool
-    is_negative: bool
 
 
 def read_torch_zip(file: File, members: dict[str, Member], options: Options) -> Contents:
@@ -73,7 +36,7 @@ def read_torch_zip(file: File, members: dict[str, Member], options: Options) -> 
             raise file.error(f"has a {name} of {size:,} bytes; the limit is {_MOST_PICKLE_BYTES:,}")
         return read_bytes(source, start, size)
 
-    tree = _Reader(file).load(io.BytesIO(whole("data.pkl")))
+    tree = PickleReader(file).load(io.BytesIO(whole("data.pkl")))
     order = "big" if "byteorder" in inside and whole("byteorder") == b"big" else "little"
     return _contents(file, tree, lambda storage: inside.get(f"data/{storage.key}"), order)
 
@@ -81,7 +44,7 @@ def read_torch_zip(file: File, members: dict[str, Member], options: Options) -> 
 def read_torch_legacy(file: File, options: Options) -> Contents:
     if LEGACY_MAGIC not in file.read(0, 32):
         raise file.error("is not a file of torch.save, or is cut off")
-    stream, reader = io.BytesIO(file.read(0, _MOST_PICKLE_BYTES)), _Reader(file)
+    stream, reader = io.BytesIO(file.read(0, _MOST_PICKLE_BYTES)), PickleReader(file)
     *_, tree, keys = [reader.load(stream) for _ in range(5)]
     members, position = {}, stream.tell()
     for key in keys if isinstance(keys, list) else [None]:
@@ -95,123 +58,8 @@ def read_torch_legacy(file: File, options: Options) -> Contents:
     return _contents(file, tree, lambda storage: members.get(storage.key), "little")
 
 
-class _Reader:
-    def __init__(self, file: File) -> None:
-        self.file = file
-        self.storages: dict[str, _Storage] = {}
-
-    def load(self, stream: io.BytesIO) -> Any:
-        try:
-            return unpickle(stream, self._call, self._storage)
-        except FileError:
-            raise
-        except ValueError as error:
-            raise self.file.error(f"has a cut-off or unreadable pickle ({error})") from None
-
-    def _storage(self, identity: Any) -> _Storage | Opaque:
-        match identity:
-            case ("storage", Global(kind), str(key), _, _) | (
-                "storage",
-                Global(kind),
-                str(key),
-                _,
-                _,
-                None,
-            ):
-                if kind not in _STORAGE_TYPES:
-                    raise self.file.error(_refusal(kind))
-                self.storages[key] = _Storage(key, _STORAGE_TYPES[kind])
-                return self.storages[key]
-            case ("module", Global(kind), *_):
-                return Opaque(kind, [])
-        raise ValueError("a storage is damaged")
-
-    def _call(self, name: str, arguments: tuple[Any, ...]) -> Any:
-        match name.removeprefix("torch._utils."), arguments:
-            case "_rebuild_tensor_v2", (
-                _Storage() as storage,
-                offset,
-                shape,
-                strides,
-                _,
-                _,
-                *flags,
-            ):
-                return _View(storage, storage.type_name, offset, shape, strides, *_lazy(flags))
-            case "_rebuild_tensor_v3", (
-                _Storage() as storage,
-                offset,
-                shape,
-                strides,
-                _,
-                _,
-                Global(dtype),
-                *flags,
-            ):
-                return _View(
-                    storage, dtype.removeprefix("torch."), offset, shape, strides, *_lazy(flags)
-                )
-            case "_rebuild_parameter" | "_rebuild_parameter_with_state", (_View() as view, *_):
-                return view
-            case "torch._tensor._rebuild_from_type_v2", (
-                Global(rebuild),
-                Global("torch.Tensor"),
-                tuple(inner),
-                _,
-            ) if rebuild != name:
-                return self._call(rebuild, inner)
-            case "collections.OrderedDict", _:
-                return as_dict(arguments[0] if arguments else [])
-            case "torch.Size", (tuple(extents),):
-                return extents
-            case "torch.device", (str(device), *_):
-                return device
-            case "collections.Counter", (dict() as counts,):
-                return counts
-            case "collections.defaultdict", (_,) | ():
-                return {}
-            case "_codecs.encode", (str(text), "latin1"):  # How protocol 2 writes bytes.
-                return text.encode("latin-1")
-        return Opaque(name, list(arguments))
-
-
-def _refusal(name: str) -> str:
-    return (
-        f"holds an object made by {name[:100]}, and ulpcheck runs no pickled code; "
-        "save only dense tensors, as in a state_dict()"
-    )
-
-
-def _numpy_array(node: Opaque) -> InMemory | None:
-    """NumPy's scalars and arrays are data, if they are of numbers."""
-    match re.sub(r"^numpy\._?core\.", "", node.name), node.parts:
-        case "multiarray.scalar", [Opaque() as kind, bytes(data)]:
-            shape, is_fortran = (), False
-        case "multiarray._reconstruct", [*_, (_, shape, Opaque() as kind, is_fortran, bytes(data))]:
-            pass
-        case _:
-            return None
-    match kind.parts:
-        case [str(code), *_, (_, "<" | ">" | "|" as order, *_)] if re.fullmatch(
-            "[biufc][0-9]+", code
-        ):
-            try:
-                array = np.frombuffer(data, order + code).reshape(
-                    shape, order="F" if is_fortran else "C"
-                )
-            except (TypeError, ValueError):
-                return None
-            return (element_type := type_of(array.dtype)) and InMemory(array, element_type)
-    return None
-
-
-def _lazy(flags: list[Any]) -> tuple[bool, bool]:
-    given = as_dict(list(dict.items(flags[0]))) if flags and flags[0] else {}
-    return bool(given.get("conj")), bool(given.get("neg"))
-
-
 def _contents(
-    file: File, tree: Any, member_of: Callable[[_Storage], Member | None], byte_order: str
+    file: File, tree: Any, member_of: Callable[[Storage], Member | None], byte_order: str
 ) -> Contents:
     entries = 0
 
@@ -223,10 +71,10 @@ def _contents(
                 f"is nested over {_MOST_DEPTH} deep or has over {_MOST_ENTRIES:,} entries"
             )
         match node:
-            case _View():
+            case View():
                 return _tensor(file, node, member_of(node.storage), byte_order)
             case Opaque():
-                return _numpy_array(node) or _unread(file, node, _refusal(node.name), member_of)
+                return numpy_array(node) or _unread(file, node, refusal(node.name), member_of)
             case bytes() | bytearray():
                 return bytes(node)
             case dict():
@@ -237,7 +85,7 @@ def _contents(
                 return name
             case int() if not -(2**63) <= node < 2**64:
                 return hex(node)
-            case _Storage():
+            case Storage():
                 return _unread(file, node, "holds a bare storage; save tensors", member_of)
         return node
 
@@ -249,7 +97,7 @@ def _contents(
 
 
 def _unread(
-    file: File, root: Any, reason: str, member_of: Callable[[_Storage], Member | None]
+    file: File, root: Any, reason: str, member_of: Callable[[Storage], Member | None]
 ) -> Unread:
     """An object that has tensors in it gets a digest, so that no change to them goes unseen."""
     labels, members, has_arrays = hashlib.sha256(), [], False
@@ -268,9 +116,9 @@ def _unread(
                 label, children = "dict", [*node, *node.values()]
             case list() | tuple():
                 label, children = "list", list(node)
-            case _View():
+            case View():
                 label, children = "view", list(vars(node).values())
-            case _Storage():
+            case Storage():
                 members.append(member_of(node))
                 label, children = node.type_name, []
             case _:
@@ -284,9 +132,7 @@ def _unread(
     return Unread(str(file.error(reason)), digest if members or has_arrays else None)
 
 
-def _tensor(
-    file: File, view: _View, member: Member | None, byte_order: str = "little"
-) -> Piecewise:
+def _tensor(file: File, view: View, member: Member | None, byte_order: str = "little") -> Piecewise:
     shape, strides = checked_shape(file, view.shape), view.strides
     is_pairs = view.type_name == "float4_e2m1fn_x2"
     element_type = TYPES.get("uint8" if is_pairs else view.type_name)

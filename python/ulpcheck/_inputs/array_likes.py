@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._base.arguments import shown
+from ulpcheck._base.tensors import InMemory, Piecewise
 
 _NUMBERS = frozenset({bool, int, float, complex})
 
@@ -28,7 +29,7 @@ def from_sequence(
     """``read`` is given each entry that is neither a number nor a list."""
 
     def plain(entry: Any) -> Any:
-        if isinstance(entry, list | tuple):
+        if isinstance(entry, list | tuple) and not isinstance(entry, InMemory | Piecewise):
             return entry if _NUMBERS.issuperset(map(type, entry)) else list(map(plain, entry))
         is_left_to_numpy = isinstance(
             entry, int | float | complex | np.generic | str | bytes | None
@@ -57,9 +58,24 @@ def from_array_like(name: str, value: Any) -> NDArray[Any]:
         raise ValueError(
             f"{name} is {shown(value)}, and has masked entries; pass numpy.asanyarray() of it"
         )
-    if _may_be_rounded(array := np.asarray(array)):
+    array = np.asarray(array)
+    if array.dtype == object and hasattr(value, "iloc"):  # Its columns have no common NumPy type.
+        entries = value.to_numpy(object, na_value=np.nan).tolist()
+        return from_sequence(name, entries, lambda entry: np.array(entry, object))
+    if _gaps_in(value) > (np.count_nonzero(np.isnan(array)) if array.dtype.kind == "f" else 0):
+        raise ValueError(
+            f"{name} has gaps that NumPy does not keep; cast it to floats, or fill them"
+        )
+    if _may_be_rounded(array):
         _refuse_rounded_integers(name, _exact_entries(value, array.shape), array)
     return array
+
+
+def _gaps_in(value: Any) -> int:
+    """Of an Arrow array or table. NumPy is given other entries for those of a dictionary."""
+    if not type(value).__module__.startswith("pyarrow"):
+        return 0
+    return sum(getattr(column, "null_count", 0) for column in getattr(value, "columns", [value]))
 
 
 def _may_be_rounded(array: NDArray[Any]) -> bool:

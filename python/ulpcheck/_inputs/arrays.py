@@ -112,10 +112,13 @@ def _unsupported(name: str, value: object, dtype: np.dtype[Any]) -> str:
     if is_void(dtype):
         return (
             f"{name} has the void type {dtype.str}, which is raw bits; "
-            f"name their {8 * dtype.itemsize}-bit format with dtype="
+            f"name their {8 * dtype.itemsize}-bit format with dtype= if it is a side, and "
+            "otherwise view it as that type of ml_dtypes"
         )
+    if isinstance(value, str):
+        return f"{name} is {shown(value)}; pass a file as a pathlib.Path, or from open_tensor"
     received = f"has dtype {dtype}"
-    if not hasattr(value, "dtype"):
+    if not hasattr(value, "shape"):
         received = f"is {shown(value)}, of dtype {dtype}"
     return (
         f"{name} {received}, which ulpcheck does not read; "

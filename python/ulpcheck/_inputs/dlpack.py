@@ -42,14 +42,18 @@ def from_dlpack(name: str, value: Any) -> Tensor | NDArray[Any]:
     try:
         if value.__dlpack_device__()[0] in _HOST_DEVICES:
             return _viewed(_capsule_of(value))
-        return _in_pieces(value) if hasattr(value, "__getitem__") else _copied_to_host(value)
+        return _in_pieces(name, value) if hasattr(value, "__getitem__") else _copied_to_host(value)
     except _REFUSALS as error:
         if hasattr(value, "__array__"):
             return from_array_like(name, value)
-        raise TypeError(
-            f"{name} is a {type(value).__name__} that cannot be read through DLPack ({error}); "
-            "bring it to the CPU first"
-        ) from error
+        raise _unreadable(name, value, error) from error
+
+
+def _unreadable(name: str, value: Any, error: Exception) -> TypeError:
+    return TypeError(
+        f"{name} is a {type(value).__name__} that cannot be read through DLPack ({error}); "
+        "bring it to the CPU first"
+    )
 
 
 def _capsule_of(value: Any) -> object:
@@ -59,13 +63,19 @@ def _capsule_of(value: Any) -> object:
         return value.__dlpack__()
 
 
-def _in_pieces(value: Any) -> Piecewise:
+def _in_pieces(name: str, value: Any) -> Piecewise:
     dtype, shape = getattr(value, "dtype", None), tuple(map(int, value.shape))
     element_type = type_of(dtype) if isinstance(dtype, np.dtype) else None
     element_type = element_type or _copied_to_host(value[tuple(slice(0, 1) for _ in shape)]).type
 
     def fetch(box: Box) -> NDArray[Any]:
-        part = _copied_to_host(value[box] if box else value)
+        try:
+            part = _copied_to_host(value[box] if box else value)
+        except _REFUSALS as error:
+            if not hasattr(value, "__array__"):
+                raise _unreadable(name, value, error) from error
+            array = from_array_like(name, value[box] if box else value)
+            part = InMemory(array, _known(array.dtype.name))
         if part.type != element_type or part.shape != extents_of(box):
             raise ValueError(
                 f"a slice of a {type(value).__name__} came to the host as {part.type.name} of "

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +14,6 @@ from ulpcheck._base.arguments import dimensions, shown
 from ulpcheck._base.formats import ElementType
 from ulpcheck._base.nested import flatten
 from ulpcheck._base.patterns import Patterns
-from ulpcheck._base.tensors import Tensor
 from ulpcheck._files import (
     Contents,
     FileError,
@@ -30,6 +27,7 @@ from ulpcheck._files import (
     settled,
 )
 from ulpcheck._inputs.arrays import as_tensor, mask_of
+from ulpcheck._inputs.left_out import take_unread, with_spare_files
 
 
 class Side(NamedTuple):
@@ -91,7 +89,7 @@ class Pairing(NamedTuple):
 def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
     include, exclude = Patterns(selection.include), Patterns(selection.exclude)
     found, wanted = _contents(actual, expected, exclude), _contents(expected, actual, exclude)
-    all_ours, all_theirs = _with_spare_files(found.tensors, wanted.tensors)
+    all_ours, all_theirs = with_spare_files(found.tensors, wanted.tensors)
     all_ours, notes = _renamed(all_ours, selection.rename)
 
     def selected(entries: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,7 +100,7 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
         }
 
     ours, theirs = selected(all_ours), selected(all_theirs)
-    for side, unread in zip((actual, expected), _take_unread(ours, theirs), strict=True):
+    for side, unread in zip((actual, expected), take_unread(ours, theirs), strict=True):
         notes += notes_on_unread(side.value, unread)
     if not ours and not theirs and (include or exclude):
         raise ValueError("include and exclude leave no tensor to compare; check the patterns")
@@ -145,64 +143,6 @@ def _only_name(contents: Contents, entries: Mapping[str, Any]) -> str | None:
     return names[0] if len(names) == 1 and not contents.excluded else None
 
 
-def _with_spare_files(*sides: dict[str, Any]) -> list[dict[str, Any]]:
-    """Reads each file that counts only if both sides have it."""
-    spare = [
-        {name for name, x in side.items() if isinstance(x, Unread) and x.read} for side in sides
-    ]
-    shared = spare[0] & spare[1]
-    return [
-        {
-            key: x
-            for name, entry in side.items()
-            for key, x in (entry.read() if name in shared else {name: entry}).items()
-        }
-        for side in sides
-    ]
-
-
-def _take_unread(ours: dict[str, Any], theirs: dict[str, Any]) -> list[dict[str, Unread]]:
-    """Removes the entries that are not read, but for those that must fail the run."""
-
-    def must_fail(entry: Unread, facing: Any) -> bool:
-        if facing is None:
-            return bool(entry.digest) and not entry.is_file
-        if not isinstance(facing, Unread):
-            if isinstance(facing, str) and not entry.digest:  # A label, of which one is not read.
-                return False
-            raise FileError(entry.reason)
-        if entry.digest and facing.digest:
-            return bool(digest(entry) != digest(facing))
-        return bool(entry.digest or facing.digest)
-
-    digest = functools.cache(lambda entry: entry.digest())
-    taken = [
-        {x: y for x, y in side.items() if isinstance(y, Unread) and not must_fail(y, other.get(x))}
-        for side, other in ((ours, theirs), (theirs, ours))
-    ]
-    for name in taken[0] | taken[1]:
-        ours.pop(name, None)
-        theirs.pop(name, None)
-    return taken
-
-
-def confirm_skipped_lines(actual: Tensor, expected: Tensor) -> None:
-    """A line that could be data is left out only if the other side agrees that it is none.
-
-    That side agrees by having the same line, or by having the same shape with no such line.
-    """
-    ours, theirs = (getattr(side, "skipped", ()) for side in (actual, expected))
-    if not (ours or theirs) or (actual.shape == expected.shape and not (ours and theirs)):
-        return
-    counts = [Counter(line[:2] for line in lines) for lines in (ours, theirs)]
-    for line in (*ours, *theirs):
-        if counts[0][line[:2]] != counts[1][line[:2]]:
-            raise FileError(
-                f"{line.where} {line.text[:60]!r}, which could be data, and the other side does "
-                "not show that it is none; remove it, make it a comment, or write its numbers"
-            )
-
-
 def only_pair(actual: Any, expected: Any, named: ElementType | None) -> tuple[Any, Any]:
     """Either may be a file of one tensor."""
     entries = [
@@ -223,8 +163,10 @@ def _shape_pair(
     actual: Any, expected: Any, *, named: ElementType | None, axes: Sequence[int] | None = None
 ) -> tuple[Any, Any]:
     """Give a dump the shape of the other side, and put the axes of ``actual`` in order."""
-    if isinstance(actual, Unread):
+    if isinstance(actual, Unread) and isinstance(expected, Unread):
         return actual, expected
+    if unread := next((side for side in (actual, expected) if isinstance(side, Unread)), None):
+        raise FileError(unread.reason)
     is_printed = isinstance(expected, Loose) and expected.digits is not None
     if isinstance(actual, Loose) and isinstance(expected, Loose):
         if actual.has_rows and not expected.has_rows and not is_printed:

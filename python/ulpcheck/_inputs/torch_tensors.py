@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ElementType
-from ulpcheck._base.tensors import Box, InMemory, OnDevice, Piecewise, Tensor
+from ulpcheck._base.tensors import Box, InMemory, OnDevice, Piecewise, Tensor, whole_box
 
 _ADVICE_FOR_SUBCLASSES = {
     "DTensor": "call .full_tensor(), or .to_local() for this rank's part",
@@ -23,7 +23,8 @@ _ADVICE_FOR_SUBCLASSES = {
 
 def from_torch(name: str, tensor: Any) -> Tensor:
     _refuse_other_kinds(name, tensor)
-    tensor = tensor.detach()
+    if tensor.requires_grad:
+        tensor = tensor.detach()
     _refuse_without_memory(name, tensor)
     type_name = str(tensor.dtype).removeprefix("torch.")
     if type_name == "float4_e2m1fn_x2":
@@ -39,13 +40,18 @@ def from_torch(name: str, tensor: Any) -> Tensor:
     return InMemory(_on_host(tensor, element_type), element_type)
 
 
+def _is_wrapper(tensor: Any) -> bool:
+    return type(tensor).__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
+
+
 def _refuse_other_kinds(name: str, tensor: Any) -> None:
     torch, kind = sys.modules["torch"], type(tensor).__name__
     if tensor.is_nested:
         raise TypeError(f"{name} is a nested tensor; pass list(x.unbind()) to compare_all")
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} has the layout {tensor.layout}; make it dense with .to_dense()")
-    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+    # A device's own subclass may become a plain tensor on the host.
+    if _is_wrapper(tensor) and (tensor.is_cpu or kind in _ADVICE_FOR_SUBCLASSES):
         fix = _ADVICE_FOR_SUBCLASSES.get(kind, "pass the plain tensor that it stands for")
         raise TypeError(f"{name} is a {kind}, whose values only torch can read; {fix}")
     if tensor.is_meta:
@@ -56,13 +62,10 @@ def _refuse_other_kinds(name: str, tensor: Any) -> None:
 
 def _refuse_without_memory(name: str, tensor: Any) -> None:
     torch = sys.modules["torch"]
-    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
     # Lazy devices make every tensor a functional one, and those can be copied to the host.
-    is_eager = tensor.is_cpu or tensor.is_cuda
-    if (
-        not is_plain
-        or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-        or (is_eager and torch._is_functional_tensor(tensor))
+    is_eager = (tensor.is_cpu or tensor.is_cuda) and not _is_wrapper(tensor)
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor) or (
+        is_eager and torch._is_functional_tensor(tensor)
     ):
         raise TypeError(
             f"{name} is being traced, as in torch.func, and has no memory of its own; "
@@ -83,7 +86,7 @@ def left_on_device(tensor: Any, element_type: ElementType) -> Piecewise:
     """A torch tensor, of which the host fetches only what it needs."""
 
     def fetch(box: Box) -> NDArray[Any]:
-        return _on_host(tensor[box], element_type)
+        return _on_host(tensor if box == whole_box(tensor.shape) else tensor[box], element_type)
 
     def gather(indices: tuple[NDArray[Any], ...]) -> NDArray[Any]:
         # Devices can index only some types, and the signed integers are among them.
@@ -102,8 +105,10 @@ def _on_host(tensor: Any, element_type: ElementType) -> NDArray[Any]:
     """This avoids ``Tensor.numpy``, after which a tensor can never be resized again."""
     # The stored bits know nothing of a lazy conjugate or negation.
     tensor = tensor.resolve_conj().resolve_neg().cpu()
-    if tensor.element_size() <= 2:  # Older releases have no DLPack code for some of these.
+    if element_type.name.startswith("float8"):  # Older releases have no DLPack code for these.
         tensor = _as_codes(tensor)
+    if _is_wrapper(tensor):
+        _refuse_other_kinds("a tensor", tensor)
     capsule = sys.modules["torch"].to_dlpack(tensor)
     return _core.DlpackView(capsule).array(element_type.storage)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from ulpcheck import _core
 from ulpcheck._base.arguments import flag
 from ulpcheck._base.formats import TYPES, type_named, ulps_at
 from ulpcheck._inputs.arrays import as_unmasked_tensor
+from ulpcheck._results.report import WeakCheckWarning
 from ulpcheck._rules import Rule, Scatter, Within, named
 
 Array = NDArray[np.float64]
@@ -40,7 +42,12 @@ class Sums(NamedTuple):
 
 
 def read_inputs(
-    given: Mapping[str, Any], accumulate: Any, output: Any, truncating: object
+    given: Mapping[str, Any],
+    accumulate: Any,
+    output: Any,
+    truncating: object,
+    *,
+    multiplies: bool = False,
 ) -> tuple[list[Array], Formats]:
     tensors = {name: as_unmasked_tensor(name, value) for name, value in given.items()}
     for name, tensor in tensors.items():
@@ -51,8 +58,11 @@ def read_inputs(
             )
     formats = [tensor.type.format for name, tensor in tensors.items() if name != "bias"]
     inputs = next(x for x in [*formats, _FLOAT32, _FLOAT64] if all(map(x.holds, formats)))
-    if truncating is None:
-        truncating = any(getattr(tensor, "on_device", None) for tensor in tensors.values())
+    if truncating is None:  # Tensor cores take only products, and only of narrow types.
+        is_on_device = any(getattr(tensor, "on_device", None) for tensor in tensors.values())
+        truncating = is_on_device and multiplies and inputs.bits <= 16
+    for note in (note for tensor in tensors.values() for note in getattr(tensor, "notes", ())):
+        warnings.warn(note, WeakCheckWarning, stacklevel=4)
     arrays = [tensor.in_memory().values().astype(np.float64) for tensor in tensors.values()]
     return arrays, Formats(
         inputs,

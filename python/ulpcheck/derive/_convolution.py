@@ -41,7 +41,9 @@ def conv2d(
     :func:`matmul` for the formats.
     """
     given = {"x": x, "weight": weight} | ({} if bias is None else {"bias": bias})
-    (images, filters, *added), formats = read_inputs(given, accumulate, output, truncating)
+    (images, filters, *added), formats = read_inputs(
+        given, accumulate, output, truncating, multiplies=True
+    )
     groups = whole_number("groups", groups, least=1)
     if images.ndim != 4 or filters.ndim != 4 or 0 in filters.shape:
         raise ValueError(

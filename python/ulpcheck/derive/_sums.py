@@ -37,10 +37,12 @@ def matmul(
         accumulate: The format of the sums. By default float32, or float64 for such inputs.
         output: The format of the result. By default that of the inputs.
         truncating: Whether the sums are cut toward zero, as tensor cores cut them. By default
-            they are if an input is on a GPU.
+            they are for a product of floats of up to 16 bits on a GPU.
     """
     given = {"a": a, "b": b} | ({} if bias is None else {"bias": bias})
-    (left, right, *added), formats = read_inputs(given, accumulate, output, truncating)
+    (left, right, *added), formats = read_inputs(
+        given, accumulate, output, truncating, multiplies=True
+    )
     try:
         reference = np.asarray(left @ right)
     except ValueError:

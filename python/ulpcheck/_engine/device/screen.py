@@ -77,8 +77,8 @@ def _started(job: Job, budget: Budget) -> Screen | None:
     try:
         # The core refuses some arguments whatever the values are.
         run(job._replace(region=None).map_tensors(lambda x: _empty(x.type)))
-        # A scalar costs nothing to fetch, and some devices hold it in another type.
-        return Screen(job, budget, device) if size_of(job.box()) and job.actual.shape else None
+        # One element costs nothing to fetch, and some devices hold it in another type.
+        return Screen(job, budget, device) if size_of(job.box()) > 1 else None
     except (*_REFUSALS, ValueError):
         return None
 

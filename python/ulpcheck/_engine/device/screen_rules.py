@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ulpcheck._engine.device.screen_lanes import Excess, both, either
+from ulpcheck._engine.device.screen_lanes import Excess, both, either, is_nonzero
 from ulpcheck._engine.device.screen_pairs import FloatPair, Pair
 from ulpcheck._engine.device.screen_values import Piece
 from ulpcheck._engine.job import Job
@@ -161,10 +161,21 @@ class Judge:
         actual = pair.actual.magnitude
         if flushes:
             excess = either(excess, both(actual, expected - (lanes.bits_at_most(least_normal) - 1)))
+        if self._job.expected.type.format.max > format.max:
+            excess = either(excess, self._overflows(format.max))
         if self._job.under_test != self._job.actual.type or format.name == "tfloat32":
             is_in_range = either(actual - lanes.bits_at_most(format.max), lanes.infinity - actual)
             excess = both(excess, is_in_range)
         return Judged(excess, excess_of_zero)
+
+    def _overflows(self, largest: float) -> Excess:
+        """An infinity for a finite reference of its sign beyond the format's range."""
+        actual, expected, infinity = self.pair.actual, self.pair.expected, self._lanes.infinity
+        is_infinity = (actual.magnitude - infinity).abs_() | is_nonzero(
+            actual.signs() - expected.signs()
+        )
+        least = self._lanes.bits_at_most(largest) + 1
+        return both(is_infinity, both(least - expected.magnitude, expected.magnitude - infinity))
 
     def _ulp_limit(self, ulps: float) -> Any:
         lanes, format = self._lanes, self._job.under_test.format

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from ulpcheck._base.formats import TYPES, ElementType
-from ulpcheck._base.tensors import Box, InMemory, OnDevice, Tensor, extents_of, without_repeats
+from ulpcheck._base.tensors import (
+    Box,
+    InMemory,
+    OnDevice,
+    Tensor,
+    extents_of,
+    whole_box,
+    without_repeats,
+)
 from ulpcheck._engine.device.screen_lanes import Excess, Lanes, both, is_nonzero, torch
 from ulpcheck._inputs.frameworks import is_instance
 
@@ -64,7 +72,9 @@ class Piece:
 
     def _cut(self, held: OnDevice, element_type: ElementType) -> Values:
         cuts = dict(zip(held.axes, self.box, strict=False))
-        part = held.array[tuple(cuts.get(axis, slice(None)) for axis in range(held.array.ndim))]
+        whole = whole_box(held.array.shape)
+        box = tuple(cuts.get(axis, cut) for axis, cut in enumerate(whole))
+        part = held.array if box == whole else held.array[box]
         if held.axes != tuple(range(part.ndim)):
             kept = [axis for axis in held.axes if axis is not None]
             shape = [1 if axis is None else part.shape[axis] for axis in held.axes]
