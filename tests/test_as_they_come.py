@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,8 @@ def test_a_models_folder():
             torch.save({"state": {0: {"step": torch.tensor(number)}}}, f"{folder}/optimizer.pt")
             torch.save([random.getstate(), torch.get_rng_state()], f"{folder}/rng_state.pth")
             torch.save(argparse.Namespace(rate=number), f"{folder}/training_args.bin")
+    shutil.copytree("run2", "run1/checkpoint-500")
+    written("hub/openvino/openvino_model.bin", bytes(8))
     for folder in "hub", "run1":
         summary = uc.compare_all(folder, "plain")
         assert (summary.passed, list(summary.reports)) == (True, ["a", "b"])

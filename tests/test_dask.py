@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,3 +129,13 @@ def test_chunks_that_belie_their_array_are_refused():
         uc.compare(chunked.map_blocks(np.float32, dtype=float), EXPECTED)
     with pytest.raises(ValueError, match="unknown size"):
         uc.compare(chunked[chunked > 0], 1)
+
+
+def test_a_page_over_a_scheduler(client, monkeypatch):
+    monkeypatch.setattr("ulpcheck._engine.cluster._TASK_ELEMENTS", 500)
+    np.save("a.npy", ACTUAL)
+    np.save("e.npy", EXPECTED)
+    command = ["compare", "a.npy", "e.npy", "--html"]
+    assert main([*command, "alone.html"]) == 1
+    assert main([*command, "spread.html", "--scheduler", client.scheduler.address]) == 1
+    assert Path("spread.html").read_text("utf-8") == Path("alone.html").read_text("utf-8")

@@ -134,6 +134,11 @@ def test_files_that_are_not_read():
         written(f"A/{name}", data)
         assert "neither is read" in uc.compare_all("A", "E").reports[name].reason
         assert ulpcheck("compare", "A", "E", "--include", name, "--include", "a")[0] == 1
+    for number, folder in enumerate("AE"):
+        saved(f"{folder}/.b.npy", X + number)
+        written(f"{folder}/net.weights", (X + number).tobytes())
+    assert not uc.compare_all("A", "E", include="*b.npy*")
+    assert not uc.compare_all("A", "E", include="net*")
     with pytest.raises(ValueError, match="compare_all"):
         uc.check("A", "E")
     with pytest.warns(uc.WeakCheckWarning, match="model.gguf"):

@@ -62,11 +62,11 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 def run(arguments: argparse.Namespace) -> int:
     root = arguments.root
     outputs = {"--json": arguments.json, "--junit": arguments.junit}
-    check_outputs(outputs, [root])
     for flag, output in outputs.items():
         target = Path(os.path.realpath(output or ""))
         if target.name == "desc.json" or target.suffix == ".npy":
             raise ValueError(f"{flag} {output} could be one of the inputs; name another file")
+    check_outputs(outputs, [root])
     patterns = Patterns(arguments.actual, arguments.reference, arguments.bounds)
     with replacing_stale_results(outputs, [root], "ulpcheck tosa", str(root)):
         outcomes = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import importlib
 import itertools
-import uuid
+import secrets
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, NoReturn
@@ -47,7 +47,7 @@ def outcome_with_dask(job: Job) -> _core.Outcome:
 
     # One plain graph. Each dask.delayed call would copy the graph so far, in quadratic time.
     dask = importlib.import_module("dask")
-    name, graph = f"ulpcheck-{uuid.uuid4().hex}", dict[Any, Any]()
+    name, graph = f"ulpcheck-{secrets.token_hex(16)}", dict[Any, Any]()
     arrays = {
         number: dask.optimize(x.chunked.rechunk(chunks))[0]
         for number, x in enumerate(tensors)

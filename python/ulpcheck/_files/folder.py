@@ -1,6 +1,5 @@
 """Names the tensors of a file, or of all the files in a folder, and puts them in order."""
 
-import functools
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck._base.tensors import with_notes
+from ulpcheck._files.companions import left_unread
 from ulpcheck._files.contents import (
     Contents,
     Loose,
@@ -15,9 +15,8 @@ from ulpcheck._files.contents import (
     Unread,
     notes_on_unread,
 )
-from ulpcheck._files.foreign import not_read
-from ulpcheck._files.recognise import foreign_format_of, format_of, read_file, shards_of
-from ulpcheck._files.source import File, FileError, digest_of, note_input
+from ulpcheck._files.recognise import format_of, read_file, shards_of
+from ulpcheck._files.source import File, FileError, note_input
 from ulpcheck._files.table import NO_NUMBERS
 
 _MOST_DEPTH = 64
@@ -26,16 +25,6 @@ _MOST_DEPTH = 64
 _CHECKPOINT = re.compile(
     r"(model\.safetensors|pytorch_model\.bin|.*\.index\.json|.*-\d+-of-\d+\.(safetensors|bin))"
 )
-# What else a model's folder has. The second kind is compared if both sides have it.
-_PAPERS = re.compile(
-    r"(vocab|merges|added_tokens|requirements|licen[cs]e|readme|notice|use_policy).*\.txt"
-    r"|(.*config|tokenizer|vocab|.*_tokens.*|modules|chat_template|trainer_state)\.json"
-    r"|training_args\.bin|rng_state.*\.pth|.*\.(md|jinja|py)|(tokenizer|s.*piece.*)\.model"
-    r"|licen[cs]e|notice",
-    re.IGNORECASE,
-)
-_TRAINING_STATE = re.compile(r"(optimizer|scheduler|scaler)\.(pt|bin)")
-_SECOND_COPY = re.compile(r"pytorch_model.*\.bin(\.index\.json)?")
 
 
 def open_path(
@@ -98,11 +87,11 @@ def _read_folder(
     names = [path.relative_to(root).as_posix() for path in _paths(label, root, ())]
     excluded = {name for name in names if skips(name) | skips(os.path.splitext(name)[0])}
     files = {name: File(label, root / name) for name in names if name not in excluded}
-    models = {file.given.parent for file in files.values() if file.given.name == "config.json"}
+    models = {(root / name).parent for name in names if os.path.basename(name) == "config.json"}
     unread = {
         name: entry
         for name, file in files.items()
-        if (entry := _left_unread(name, file, options, file.given.parent in models))
+        if (entry := left_unread(name, file, options, models))
     }
     for name, index in list(files.items()):
         if name not in unread and format_of(index) == "index":
@@ -132,43 +121,17 @@ def _read_folder(
     return Contents(tensors, excluded=tuple(excluded))
 
 
-def _left_unread(name: str, file: File, options: Options, is_of_model: bool) -> Unread | None:
-    base, folder = file.given.name, file.given.parent
-    digest = functools.partial(digest_of, file, 0, file.size)
-
-    def spare(what: str) -> Unread:
-        def read() -> dict[str, Any]:
-            return {f"{name}/{key}": x for key, x in read_file(file, options).tensors.items()}
-
-        is_index = base.endswith(".json")  # Its shards are compared for themselves.
-        return Unread(str(file.error(what)), is_file=True, read=None if is_index else read)
-
-    if _SECOND_COPY.fullmatch(base) and any(
-        (folder / f"model.safetensors{x}").exists() for x in ("", ".index.json")
-    ):
-        return spare("is a second copy of the weights")
-    if is_of_model and _TRAINING_STATE.fullmatch(base):
-        return spare("is a trainer's state")
-    if is_of_model and _PAPERS.fullmatch(base):
-        return Unread(str(file.error("holds no weights")), is_file=True, is_paper=True)
-    if options.format:
-        return None
-    if kind := foreign_format_of(file):
-        is_media = kind.startswith(("an image", "a sound"))
-        return Unread(str(file.error(not_read(kind))), None if is_media else digest, is_file=True)
-    is_dump = file.given.suffix.lower() in ("", ".dat", ".out")
-    if format_of(file) or (is_dump and options.dtype):
-        return None
-    reason = "is in no format that ulpcheck knows; if it is a raw dump, name its type with --dtype"
-    is_binary = is_dump and b"\0" in file.read(0, 4096)
-    return Unread(str(file.error(reason)), digest if is_binary else None, is_file=True)
+def _is_passed_over(path: Path) -> bool:
+    """What is hidden is, unless its name says that it holds tensors. macOS adds the ._ files."""
+    has_tensors = path.suffix in (".npy", ".npz", ".safetensors", ".pt") and path.name[:2] != "._"
+    return path.name.startswith(".") and not has_tensors
 
 
 def _paths(label: str, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if folder.resolve() in above or len(above) > _MOST_DEPTH:
         raise FileError(f"{label} {folder} links to itself, or is over {_MOST_DEPTH} folders deep")
     try:
-        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+        entries = sorted(entry for entry in folder.iterdir() if not _is_passed_over(entry))
     except OSError as error:
         raise FileError(f"{label} {folder} cannot be read: {error.strerror}") from None
     for entry in entries:
