@@ -1,7 +1,6 @@
 """Holds the engine to the oracle, on every instruction set that this machine has."""
 
-import os
-from unittest import mock
+import contextlib
 
 import numpy as np
 import pytest
@@ -17,6 +16,14 @@ ISAS = ["baseline", "avx2", "avx512"]
 ISAS = ISAS[: ISAS.index(uc.isa()) + 1]
 
 
+@contextlib.contextmanager
+def using(isa):
+    """mock.patch.dict would rewrite the whole environment, which takes longer than a check."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ULPCHECK_ISA", isa)
+        yield
+
+
 def reports(*arguments, **options):
     return on_every_isa(lambda: uc.compare(*arguments, **options))
 
@@ -25,7 +32,7 @@ def on_every_isa(make_report):
     """One report, after checking that every instruction set gives it."""
     found = []
     for isa in ISAS:
-        with mock.patch.dict(os.environ, ULPCHECK_ISA=isa):
+        with using(isa):
             found.append(make_report())
     for isa, report in zip(ISAS, found, strict=True):
         assert report.to_dict() == found[0].to_dict(), f"{isa} differs from baseline"
@@ -36,7 +43,7 @@ def assert_short_cuts_agree(failed, actual, expected, rule, **options):
     """check, the drop-ins and diagnosis ask the engine for less, and it has faster ways to that."""
     job = prepare(actual, expected, rule, **options)
     for isa in ISAS:
-        with mock.patch.dict(os.environ, ULPCHECK_ISA=isa):
+        with using(isa):
             marks = np.zeros(actual.shape, bool)
             local.compare_box(job._replace(goal=_core.Goal.mismatches), job.box(), marks)
             assert np.array_equal(np.flatnonzero(marks), failed), isa
