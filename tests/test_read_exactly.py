@@ -135,6 +135,7 @@ def test_units_are_not_dropped():
     assert for_numpy.allclose(1000 * metres, kilometres)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # From NumPy 1.
 @pytest.mark.parametrize("size", [1, 70_000])
 def test_the_drop_ins_judge_a_complex_infinity_as_their_peers_do(size):
     actual, expected = (np.full(size, complex(np.inf, x)) for x in (1, 1.05))

@@ -43,6 +43,7 @@ def torch_seeds(is_zip):
         )
         yield zipfile.ZipFile(io.BytesIO(data)).read("archive/data.pkl") if is_zip else data
     yield pickle.dumps({"x": [1.5, None, (2**70, b"b")]}, 4)
+    yield pickle.dumps({(1, 2): ARRAY, "s": np.float32(1), "o": Path("x"), "set": {1}}, 2 + is_zip)
 
 
 def onnx_seeds():
@@ -113,7 +114,7 @@ def read_rules(path, data):
         parse_rule(data.decode(), lambda name: ARRAY)
     save(path, data)
     with contextlib.suppress(FileError):
-        read_rule_file(path, lambda name: ARRAY, Settings(), {})
+        read_rule_file(path, lambda name, **_: ARRAY, Settings(), {})
 
 
 def main(target, *flags):
