@@ -25,29 +25,14 @@ __forceinline__ unsigned bits_where(const Pack<kPackLanes> (&packs)[kStepPacks],
   return bits;
 }
 
-__forceinline__ bool are_identical(const Pack<kPackLanes> (&packs)[kStepPacks]) {
-  std::uint32_t changes = 0;
-#pragma unroll
-  for (int run = 0; run < kStepPacks; ++run) changes |= packs[run].changed_bits();
-  return changes == 0;
-}
-
-template <typename Screen>
-__forceinline__ bool clears_all(const Screen& screen, const Pack<kPackLanes> (&packs)[kStepPacks]) {
-  Sign passes = kTrue;
-  bool is_small = true;
-#pragma unroll
-  for (int bit = 0; bit < kStepPacks * kPackLanes; ++bit) {
-    const Element element = packs[bit / kPackLanes][bit % kPackLanes];
-    if (is_selected(element)) screen.test_as_normal(element, passes, is_small);
-  }
-  return is_small & passes >> 31;
-}
-
 // The elements that the screen leaves, of those that are `selected`.
 template <typename Screen>
 __forceinline__ unsigned doubts_in(const Pack<kPackLanes> (&packs)[kStepPacks], unsigned selected,
-                                   const Screen& screen) {
+                                   const Screen& screen, const Launch& launch) {
+  bool are_identical = launch.identical_bytes_pass;
+#pragma unroll
+  for (int run = 0; run < kStepPacks; ++run) are_identical &= packs[run].has_identical_sides();
+  if (are_identical) return 0;
   const unsigned left = selected & ~bits_where(packs, [&](auto x) { return screen.clears(x); });
   return left ? left & ~bits_where(packs, [&](auto x) { return screen.clears_special(x); }) : 0;
 }
@@ -69,7 +54,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
   const std::uint64_t elements = launch.elements;
   const std::uint64_t stepped = elements - elements % kStepElements;
   bool tests_strength = launch.tests_strength, has_zero = false;
-  unsigned checked = 0, failures_in_a_row = 0;
+  unsigned checked = 0;
 
   // The elements that fill no step are few, and go to the judge one by one.
   for (std::uint64_t number = stepped + thread; lanes_where(number < elements); number += threads) {
@@ -91,7 +76,8 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
     }
     const unsigned selected = kHasMask ? bits_where(packs, [](auto x) { return is_selected(x); })
                                        : ~0u >> (32 - kStepPacks * kPackLanes);
-    if constexpr (kHasMask) checked += __popc(selected);
+    const unsigned doubtful = doubts_in(packs, selected, screen, launch);
+    checked += __popc(selected);
 
     if (tests_strength) {
       // A zero passes against a zero, so such references need no judge.
@@ -102,15 +88,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
         return test_strength(found, launch, number, is_active);
       });
     }
-    if (launch.identical_bytes_pass && !lanes_where(!are_identical(packs))) continue;
-    // Where the quick test has just failed it is likely to again, as with many infinities.
-    if (failures_in_a_row < 2 || ++failures_in_a_row % 16 == 0) {
-      failures_in_a_row = lanes_where(!clears_all(screen, packs)) ? failures_in_a_row + 1 : 0;
-      if (failures_in_a_row == 0) continue;
-    }
-#pragma unroll
-    for (Pack<kPackLanes>& pack : packs) pack.forget();
-    if (const unsigned doubtful = doubts_in(packs, selected, screen); lanes_where(doubtful)) {
+    if (lanes_where(doubtful)) {
       visit_bits(doubtful, first, [&](std::uint64_t number, bool is_active) {
         examine(found, launch, number, is_active);
         return false;
@@ -124,7 +102,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
       reduce_over_warp(Count{checked}, [](Count x, Count y) { return x + y; });
   const bool any_zero = lanes_where(has_zero);
   in_lane(0, [&] {
-    found.checked = all_checked + (!kHasMask && thread == 0 ? stepped : 0);
+    found.checked = all_checked;
     found.has_number |= any_zero;
   });
 }

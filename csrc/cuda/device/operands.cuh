@@ -108,30 +108,20 @@ class Pack {
     return element;
   }
 
-  // Makes the compiler decode the words afresh. It would otherwise keep every value that one test
-  // has computed for the next, and run out of registers.
-  __forceinline__ void forget() {
-#pragma unroll
-    for (int side = kActual; side <= kExpected; ++side) {
-#pragma unroll
-      for (std::uint32_t& word : words_[side]) asm("" : "+r"(word));
-    }
-  }
-
-  // Zero only if the two sides are identical, and that is quick to see.
-  __forceinline__ std::uint32_t changed_bits() const {
+  // False unless that is quick to see.
+  __forceinline__ bool has_identical_sides() const {
     constexpr Operand kRead = kOperands[kActual];
-    if constexpr (!kSameType || !kRead.is_packed || !kOperands[kExpected].is_packed) return 1;
+    if constexpr (!kSameType || !kRead.is_packed || !kOperands[kExpected].is_packed) return false;
     std::uint32_t changes = 0;
 #pragma unroll
     for (int word = 0; 4 * word < kCount * kRead.bytes; ++word) {
       changes |= words_[kActual][word] ^ words_[kExpected][word];
     }
-    return changes;
+    return changes == 0;
   }
 
  private:
-  std::uint32_t words_[kOperandCount][2 * kCount] = {};
+  std::uint32_t words_[kOperandCount][2 * kCount];
 };
 
 __forceinline__ Element element_at(const Launch& launch, const Position& position) {

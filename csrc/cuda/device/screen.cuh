@@ -37,9 +37,6 @@ class GeneralScreen {
   }
 
   __forceinline__ bool clears_special(const Element&) const { return false; }
-  __forceinline__ void test_as_normal(const Element&, Sign&, bool& is_small) const {
-    is_small = false;
-  }
 
  private:
   const Launch& launch_;
@@ -60,9 +57,8 @@ __forceinline__ Real value_of(const Element& element) {
 
 template <typename Real>
 struct Distance {
-  Real error, expected;
+  Real error, magnitude;  // The second is that of the reference.
   Sign has_zero_reference;
-  Sign may_be_subnormal;  // If false, the reference is taken to be normal, which allows no more.
 };
 
 // A number of ULPs, as a limit on the error.
@@ -75,8 +71,8 @@ class UlpLimit {
         floor_(at_most<Real>(__dmul_rd(ulps, precision.min_ulp))) {}
 
   __forceinline__ Sign admits(const Distance<Real>& distance, Sign has_floor) const {
-    return is_at_most(distance.error, binade_of(distance.expected), per_binade_) |
-           (is_at_most(distance.error, floor_) & has_floor & distance.may_be_subnormal);
+    return is_at_most(distance.error, binade_of(distance.magnitude), per_binade_) |
+           (is_at_most(distance.error, floor_) & has_floor);
   }
 
  private:
@@ -104,7 +100,7 @@ class Allowance<Real, Single<kNumber, kFormula, kBounds, kIsBitwise, kWraps>> {
       return ulps_.admits(distance, ~distance.has_zero_reference);
     } else if constexpr (kFormula == Formula::kClose) {
       return is_at_most(distance.error,
-                        product_plus_down(fabs(distance.expected), relative_, absolute_));
+                        product_plus_down(distance.magnitude, relative_, absolute_));
     } else {
       return distance.error <= value_of<Real, kBounds>(element) ? kTrue : kFalse;
     }
@@ -157,17 +153,17 @@ class LimitScreen {
     ulps_ = {launch_.precision, figures.max_ulp_error};
   }
 
+  // A NaN or an infinity on either side gives an error that is not within the finite `absolute_`.
   __forceinline__ Sign clears(const Element& element) const {
-    Sign passes = kTrue;
-    bool is_small = true;
-    test<true>(element, passes, is_small);
-    return is_small ? passes : kFalse;
-  }
-
-  // The same for many elements at once, and with nothing allowed for zero or subnormal references.
-  // All are cleared if both flags stay true. It takes two thirds of the instructions.
-  __forceinline__ void test_as_normal(const Element& element, Sign& passes, bool& is_small) const {
-    test<false>(element, passes, is_small);
+    const Real actual = value_of<Real, kActual>(element);
+    const Real expected = value_of<Real, kExpected>(element), magnitude = fabs(expected);
+    const Real error = fmax(minus_up(actual, expected), minus_up(expected, actual));
+    const Distance<Real> distance{error, magnitude, is_at_most(magnitude, magnitude, Real{0.5})};
+    const Sign raises_no_ratio =
+        (is_at_most(error, magnitude, relative_) | distance.has_zero_reference) &
+        ulps_.admits(distance, kTrue);
+    const Sign passes = raises_no_ratio & allowance_.admits(distance, element);
+    return (error <= absolute_) & has_valid_bounds(element) ? passes : kFalse;
   }
 
   // Equal infinities and NaNs. Few tensors have any, so this is asked only after a doubt.
@@ -180,20 +176,6 @@ class LimitScreen {
   }
 
  private:
-  // A NaN or an infinity on either side gives an error that is not within the finite `absolute_`.
-  template <bool kTakesTiny>
-  __forceinline__ void test(const Element& element, Sign& passes, bool& is_small) const {
-    const Real actual = value_of<Real, kActual>(element);
-    const Real expected = value_of<Real, kExpected>(element), magnitude = fabs(expected);
-    const Real error = fmax(minus_up(actual, expected), minus_up(expected, actual));
-    const Sign is_zero = kTakesTiny ? is_at_most(magnitude, magnitude, Real{0.5}) : kFalse;
-    const Distance<Real> distance{error, expected, is_zero,
-                                  kTakesTiny || kIsInteger<kActual> ? kTrue : kFalse};
-    passes &= (is_at_most(error, magnitude, relative_) | is_zero) & ulps_.admits(distance, kTrue) &
-              allowance_.admits(distance, element);
-    is_small &= (error <= absolute_) & has_valid_bounds(element);
-  }
-
   static __forceinline__ bool has_valid_bounds(const Element& element) {
     bool are_valid = true;
     for_each_operand([&]<int kOperand>() {

@@ -31,7 +31,7 @@ from ulpcheck._engine.local import Tally, run
 from ulpcheck._engine.pieces import pieces
 
 # Of each temporary. A device needs long operations to be kept busy, and a CPU needs its cache.
-PIECE_BYTES = 2**24
+PIECE_BYTES = 2**23
 _CPU_PIECE_BYTES = 2**21
 
 _STANDARD = frozenset(
@@ -117,8 +117,6 @@ class Screen:
         if types[0] == types[1] and allows_nothing(job.rule) and not job.tensors()[2:]:
             is_as_stored = budget == NO_BUDGET and not job.cap and types[0].name in _STANDARD
             widest = types[0].itemsize if is_as_stored else widest
-        if len(job.tensors()) > 2 or job.cap or len(job.rule._members()) > 1:
-            widest *= 2  # More temporaries are alive at once.
         elements = (_CPU_PIECE_BYTES if device.type == "cpu" else PIECE_BYTES) // widest
         self.boxes = list(pieces(job.box(), [job.actual], elements))
         self._thresholds: list[dict[str, int | None]] = []
