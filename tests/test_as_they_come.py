@@ -111,6 +111,11 @@ def test_zarr_arrays_and_groups():
     group.create_array("a", data=X)
     group.create_group("inner").create_array("b", data=2 * X)
     uc.check_all(group, {"a": X, "inner": {"b": 2 * X}})
+    for folder, values in ("A", X), ("E", X + 1):
+        zarr.save_group(f"{folder}/g.zarr", a=values)
+    uc.check("A/g.zarr", X)
+    assert uc.compare_all("A", "E").reports["g/a"].max_abs_error == 1
+    assert ulpcheck("compare", "A/g.zarr", "E/g.zarr", "--html", "o.html")[0] == 1
 
 
 def test_a_page_takes_a_scalar_as_compare_does():

@@ -18,6 +18,7 @@ from ulpcheck._files.contents import (
 from ulpcheck._files.recognise import format_of, read_file, shards_of
 from ulpcheck._files.source import File, FileError, note_input
 from ulpcheck._files.table import NO_NUMBERS
+from ulpcheck._files.zarr_store import is_zarr, read_zarr
 
 _MOST_DEPTH = 64
 
@@ -35,10 +36,14 @@ def open_path(
     faces_folder: bool = True,
 ) -> Contents:
     """``skips`` is asked about each file in a folder, before that file is opened."""
-    if os.path.isdir(path):
+    if os.path.isdir(path) and not is_zarr(path):
         found = _read_folder(label, path, options, skips, faces_folder)
     else:
-        found = read_file(File(label, path), options)
+        found = (
+            Contents(read_zarr(label, path))
+            if is_zarr(path)
+            else read_file(File(label, path), options)
+        )
         tensors = {key or path.stem: x for key, x in found.tensors.items()}
         found = found._replace(tensors=tensors, is_nameless=list(found.tensors) == [""])
     if all(isinstance(entry, Unread) for entry in found.tensors.values()):
@@ -86,7 +91,9 @@ def _read_folder(
     note_input(root)
     names = [path.relative_to(root).as_posix() for path in _paths(label, root, ())]
     excluded = {name for name in names if skips(name) | skips(os.path.splitext(name)[0])}
-    files = {name: File(label, root / name) for name in names if name not in excluded}
+    names_left = [name for name in names if name not in excluded]
+    found = {name: read_zarr(label, root / name) for name in names_left if is_zarr(root / name)}
+    files = {name: File(label, root / name) for name in names_left if name not in found}
     models = {(root / name).parent for name in names if os.path.basename(name) == "config.json"}
     unread = {
         name: entry
@@ -100,7 +107,6 @@ def _read_folder(
                 files.pop(name, None)
                 unread.pop(name, None)
 
-    found: dict[str, dict[str, Any]] = {}
     for name, file in files.items():
         try:
             found |= {} if name in unread else {name: read_file(file, options).tensors}
@@ -111,7 +117,7 @@ def _read_folder(
 
     tensors: dict[str, Any] = dict(unread)
     for name, entries in found.items():
-        stem, base = os.path.splitext(name)[0], files[name].given.name
+        stem, base = os.path.splitext(name)[0], os.path.basename(name)
         is_alone = len(found) == 1 and not faces_folder
         prefix = name.removesuffix(base) if _CHECKPOINT.fullmatch(base) or is_alone else f"{stem}/"
         for key, tensor in entries.items():
@@ -135,7 +141,7 @@ def _paths(label: str, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     except OSError as error:
         raise FileError(f"{label} {folder} cannot be read: {error.strerror}") from None
     for entry in entries:
-        if entry.is_dir():
+        if entry.is_dir() and not is_zarr(entry):
             yield from _paths(label, entry, (*above, folder.resolve()))
         else:
             yield entry
