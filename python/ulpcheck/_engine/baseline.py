@@ -15,8 +15,7 @@ def with_baselines_measured(job: Job) -> Job:
     def measure(rule: Rule) -> Rule:
         return _bound_for(rule, job) if isinstance(rule, NoWorseThan) else rule
 
-    members = job.rule._members() + (job.cap._members() if job.cap else ())
-    baselines = [rule.baseline for rule in members if isinstance(rule, NoWorseThan)]
+    baselines = [rule.baseline for rule in job.single_rules() if isinstance(rule, NoWorseThan)]
     return job._replace(
         rule=job.rule._map_members(measure),
         cap=job.cap and job.cap._map_members(measure),

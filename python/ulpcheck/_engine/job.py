@@ -51,6 +51,10 @@ class Job(NamedTuple):
         bounds = self.rule._tensors + (self.cap._tensors if self.cap else ())
         return [self.actual, self.expected, *masks, *bounds]
 
+    def single_rules(self) -> tuple[Rule, ...]:
+        """Those that the rule and the cap are made of."""
+        return self.rule._members() + (self.cap._members() if self.cap else ())
+
     def is_on_device(self) -> bool:
         """Whether both sides are on an accelerator. A scalar reference counts as being there."""
         return (

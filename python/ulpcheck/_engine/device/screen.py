@@ -117,8 +117,7 @@ class Screen:
         if types[0] == types[1] and allows_nothing(job.rule) and not job.tensors()[2:]:
             is_as_stored = budget == NO_BUDGET and not job.cap and types[0].name in _STANDARD
             widest = types[0].itemsize if is_as_stored else widest
-        rules = job.rule._members() + (job.cap._members() if job.cap else ())
-        widest *= 1 + len(rules) // 4  # Each level of a join keeps its own temporaries.
+        widest *= 1 + len(job.single_rules()) // 4  # Each level of a join keeps temporaries.
         elements = (_CPU_PIECE_BYTES if device.type == "cpu" else PIECE_BYTES) // widest
         self.boxes = list(pieces(job.box(), [job.actual], elements))
         self._thresholds: list[dict[str, int | None]] = []

@@ -54,8 +54,7 @@ def _are_blunt(relative: float, absolute: float) -> bool:
 
 def needs_sharp_errors(job: Job) -> bool:
     """Whether ordinary errors may equal their limit, as 1 ULP does, or the limit may be tiny."""
-    members = job.rule._members() + (job.cap._members() if job.cap else ())
-    return not all((found := _tolerances(x)) and _are_blunt(*found) for x in members)
+    return not all((found := _tolerances(x)) and _are_blunt(*found) for x in job.single_rules())
 
 
 class Judge:
