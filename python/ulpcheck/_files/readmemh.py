@@ -212,5 +212,5 @@ class _Lanes:
             return np.asarray(codes != 0)
         if self._type.name.startswith("int") and bits < self._type.format.bits:
             extension = np.uint64(2**self._type.format.bits - 2**bits)
-            return np.where(codes >> np.uint64(bits - 1), codes | extension, codes)
+            codes = np.where(codes >> np.uint64(bits - 1), codes | extension, codes)
         return np.asarray(codes)
