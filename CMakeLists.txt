@@ -32,34 +32,35 @@ add_compile_definitions(ULPCHECK_VERSION="${PROJECT_VERSION}")
 
 find_package(Threads REQUIRED)
 add_library(ulpcheck_core STATIC
-  csrc/core/block_reader.cpp
-  csrc/core/compare.cpp
-  csrc/core/cpu_allowance.cpp
-  csrc/core/criterion.cpp
-  csrc/core/envelope.cpp
-  csrc/core/evaluator.cpp
-  csrc/core/exact_sum.cpp
-  csrc/core/faults.cpp
-  csrc/core/format.cpp
-  csrc/core/integer.cpp
-  csrc/core/isa.cpp
-  csrc/core/message.cpp
-  csrc/core/moments.cpp
-  csrc/core/parallel.cpp
-  csrc/core/plan.cpp
-  csrc/core/recorder.cpp
-  csrc/core/rule.cpp
-  csrc/core/stage.cpp
-  csrc/core/statistics.cpp
-  csrc/core/summary.cpp
-  csrc/core/survey.cpp
-  csrc/core/walk.cpp
-  csrc/core/worker.cpp
-  csrc/kernels/lookahead.cpp
+  csrc/engine/applied_rule.cpp
+  csrc/engine/block_reader.cpp
+  csrc/engine/compare.cpp
+  csrc/engine/evaluator.cpp
+  csrc/engine/fast_paths/limits.cpp
+  csrc/engine/invalid_entries.cpp
+  csrc/engine/plan.cpp
+  csrc/engine/recorder.cpp
+  csrc/engine/traversal/operand_buffer.cpp
+  csrc/engine/traversal/walk.cpp
+  csrc/engine/worker.cpp
+  csrc/kernels/prefetch_distance.cpp
+  csrc/model/budget.cpp
+  csrc/model/format.cpp
+  csrc/model/integer.cpp
+  csrc/model/rule.cpp
+  csrc/platform/cpu_allowance.cpp
+  csrc/platform/isa.cpp
+  csrc/platform/parallel.cpp
+  csrc/result/error_histogram.cpp
+  csrc/result/exact_sum.cpp
+  csrc/result/message.cpp
+  csrc/result/moments.cpp
+  csrc/result/tally.cpp
+  csrc/result/verdict.cpp
 )
 target_link_libraries(ulpcheck_core PUBLIC Threads::Threads)
 
-# One source, compiled for each instruction set. core/isa.cpp chooses among them at run time.
+# One source, compiled for each instruction set. platform/isa.cpp chooses among them at run time.
 function(add_kernels isa)
   add_library(kernels_${isa} OBJECT csrc/kernels/table.cpp)
   target_compile_definitions(kernels_${isa} PRIVATE
@@ -125,8 +126,9 @@ if(SKBUILD)
     csrc/bindings/dlpack.cpp
     csrc/bindings/formats.cpp
     csrc/bindings/module.cpp
-    csrc/bindings/outcome.cpp
     csrc/bindings/pickle.cpp
+    csrc/bindings/request.cpp
+    csrc/bindings/result.cpp
     csrc/bindings/rules.cpp
     csrc/cuda/plan.cpp
   )
@@ -140,8 +142,8 @@ if(SKBUILD)
 
   # The CUDA kernel is compiled where it runs, from its own source and the headers of the rules.
   install(DIRECTORY csrc/cuda/device DESTINATION ulpcheck/_cuda_source/cuda)
-  foreach(header IN ITEMS core/rank cuda/launch kernels/formulas kernels/lanes kernels/parameters
-                          kernels/simd/scalar kernels/verdict)
+  foreach(header IN ITEMS cuda/launch kernels/formulas kernels/lanes kernels/rules
+                          kernels/simd/scalar model/parameters result/rank)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES csrc/${header}.hpp DESTINATION ulpcheck/_cuda_source/${folder})
   endforeach()

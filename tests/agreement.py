@@ -9,7 +9,7 @@ import oracle
 import ulpcheck as uc
 from ulpcheck import _core
 from ulpcheck._api.prepare import prepare
-from ulpcheck._engine import local
+from ulpcheck._engine.run import passes, run
 
 BLOCK = 512  # Elements that the engine screens together.
 ISAS = ["baseline", "avx2", "avx512"]
@@ -45,9 +45,9 @@ def assert_short_cuts_agree(failed, actual, expected, rule, **options):
     for isa in ISAS:
         with using(isa):
             marks = np.zeros(actual.shape, bool)
-            local.compare_box(job._replace(goal=_core.Goal.mismatches), job.box(), marks)
+            run(job._replace(goal=_core.Goal.mismatches, marks=marks))
             assert np.array_equal(np.flatnonzero(marks), failed), isa
-            assert local.run(job._replace(goal=_core.Goal.verdict)).passes(0) == (not len(failed))
+            assert passes(job._replace(goal=_core.Goal.verdict)) == (not len(failed))
 
 
 def assert_report_agrees(actual, expected, rule, dtype=None, where=None, **options):

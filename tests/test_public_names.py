@@ -31,13 +31,20 @@ def signature(function):
     )
 
 
+def members(kind):
+    """Those of the class and of its private bases. A rule's bounds are among its arguments."""
+    bases = [x for x in kind.__mro__ if x is kind or x.__module__.startswith("ulpcheck._")]
+    found = {key: member for base in reversed(bases) for key, member in vars(base).items()}
+    return {key: member for key, member in found.items() if key not in ("bound", "bounds")}
+
+
 def public_names():
     for module in (importlib.import_module(f"ulpcheck{name}") for name in MODULES):
         for name in module.__all__:
             value, full = getattr(module, name), f"{module.__name__}.{name}"
             has_arguments = inspect.isfunction(value) or dataclasses.is_dataclass(value)
             yield full + (signature(value) if has_arguments else "")
-            for key, member in vars(value).items() if isinstance(value, type) else ():
+            for key, member in members(value).items() if isinstance(value, type) else ():
                 is_method = inspect.isfunction(member) or isinstance(member, classmethod)
                 if key == "__init__" and is_method and not has_arguments:
                     yield f"{full}.__init__{signature(member)}"

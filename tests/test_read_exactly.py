@@ -139,8 +139,9 @@ def test_units_are_not_dropped():
 @pytest.mark.parametrize("size", [1, 70_000])
 def test_the_drop_ins_judge_a_complex_infinity_as_their_peers_do(size):
     actual, expected = (np.full(size, complex(np.inf, x)) for x in (1, 1.05))
-    with pytest.raises(AssertionError):
-        for_numpy.assert_allclose(actual, expected, atol=0.1)
+    if np.lib.NumpyVersion(np.__version__) >= "2.0.0":  # Earlier ones skip any complex infinity.
+        with pytest.raises(AssertionError):
+            for_numpy.assert_allclose(actual, expected, atol=0.1)
     assert not for_numpy.allclose(actual, expected, atol=0.1)
     torch = pytest.importorskip("torch")
     from ulpcheck.compat.torch import assert_close

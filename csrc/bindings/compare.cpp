@@ -1,20 +1,15 @@
-// Runs a comparison for Python.
-#include <algorithm>
+// Runs a comparison for Python, and gives its verdict.
 #include <optional>
-#include <utility>
-#include <vector>
 
-#include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
-#include "bindings/outcome.hpp"
-#include "core/compare.hpp"
-#include "core/fp_mode.hpp"
-#include "core/plan.hpp"
+#include "bindings/request.hpp"
+#include "engine/plan.hpp"
+#include "result/verdict.hpp"
 
 namespace ulpcheck {
 namespace {
 
-Summary compare_for_python(const Request& request, int threads) {
+Tally compare_for_python(const Request& request, int threads) {
   const Resources resources = python_resources(threads);
   // Winning the GIL back can take far longer than a small check.
   constexpr std::int64_t kSmall = 4096;
@@ -23,75 +18,30 @@ Summary compare_for_python(const Request& request, int threads) {
   return compare(request, resources);
 }
 
-using Marks = py::array_t<bool, py::array::c_style>;
-
-Outcome compare_arrays(Dims shape, const Array& actual, const Array& expected, const Rule& rule,
-                       const std::optional<const Rule*>& cap, std::size_t format,
-                       const std::vector<std::pair<Array, bool>>& masks,
-                       std::optional<std::pair<Dims, Dims>> region, int threads, Goal goal,
-                       bool measures_tolerance_used, std::optional<std::int64_t> budget_for_zeros,
-                       std::optional<Dims> survey_steps, std::optional<Marks> marks,
-                       const std::optional<const Outcome*>& earlier) {
-  Request request;
-  request.shape = std::move(shape);
-  request.actual = borrow(actual);
-  request.expected = borrow(expected);
-  request.rule = &rule;
-  request.cap = cap.value_or(nullptr);
-  request.format = &format_at(format);
-  for (const auto& [mask, selects_zeros] : masks) {
-    request.selectors.push_back({borrow(mask), selects_zeros});
-  }
-  if (region) request.region = {std::move(region->first), std::move(region->second)};
-  request.goal = goal;
-  request.measures_tolerance_used = measures_tolerance_used;
-  request.budget_for_zeros = budget_for_zeros;
-  request.survey_steps = std::move(survey_steps);
-  if (earlier) request.figures_so_far = (*earlier)->summary.figures;
-  if (marks) {
-    if (marks->size() != size_in_bytes(request.region ? request.region->shape : request.shape, 1)) {
-      throw InvalidValue("the marks must have the size of the region");
-    }
-    request.marks = reinterpret_cast<std::uint8_t*>(marks->mutable_data());
-  }
-  Summary summary = compare_for_python(request, threads);
-  return {std::move(summary), std::move(request.actual), std::move(request.expected)};
+Tally compare_job(py::handle job, int threads, std::optional<const Tally*> earlier) {
+  Request request = read_request(job, borrow_tensor);
+  if (earlier) request.maxima_so_far = (*earlier)->maxima;
+  return compare_for_python(request, threads);
 }
 
-// The short way for two arrays of one shape. False leaves the answer open.
-bool surely_passes(const Array& actual, const Array& expected, const Rule& rule, bool strongly) {
+// Making a Job takes longer than a small check, so two plain arrays come here without one. True is
+// a pass that needs no warning. Nothing is returned for a check that this does not cover.
+std::optional<bool> arrays_pass(const py::array& actual, py::handle actual_type,
+                                const py::array& expected, py::handle expected_type,
+                                const Rule& rule, const py::tuple& bounds,
+                                bool probes_zero_output) {
   Request request;
-  request.actual = borrow(actual);
-  request.expected = borrow(expected);
+  request.actual = borrow(actual, actual_type);
+  request.expected = borrow(expected, expected_type);
   request.shape = request.actual.shape;
   request.rule = &rule;
+  for (const py::handle tensor : bounds) request.bounds.push_back(borrow_tensor(tensor));
   request.goal = Goal::kVerdict;
-  if (strongly) request.budget_for_zeros = 0;
-  if (request.expected.shape != request.shape || !whole_tests(rule).empty()) return false;
-  const Summary summary = compare_for_python(request, 0);
-  const Strength& strength = summary.strength;
-  const bool strong = strength.has_number && (strength.zero_mismatches || !strength.has_nonzero);
-  return summary.mismatches == 0 && (strong || !strongly);
-}
-
-template <typename T>
-py::array_t<T> to_array(const std::vector<T>& values, const Dims& shape) {
-  return py::array_t<T>(shape, values.data());
-}
-
-// The fields of ulpcheck._engine.survey.Survey.
-py::tuple unpack_survey(const Outcome& outcome) {
-  const Survey& survey = outcome.summary.survey.value();
-  py::dict scatter;
-  for (int bin = 0; bin < Survey::kScatterBins; ++bin) {
-    const Survey::Column& column = survey.scatter[bin];
-    if (column.counts.empty()) continue;
-    scatter[py::int_(bin)] = py::make_tuple(to_array(column.counts, {2, Survey::kScatterBins}),
-                                            column.least_allowed, column.most_allowed);
-  }
-  return py::make_tuple(to_array(survey.errors, survey.cells),
-                        to_array(survey.shares, survey.cells),
-                        to_array(survey.ulp_counts, {2, Survey::kUlpBins}), scatter);
+  request.probes_zero_output = probes_zero_output;
+  if (request.expected.shape != request.shape) return std::nullopt;
+  if (!whole_tensor_rules(rule).empty()) return false;  // A failure would show only at the end.
+  const Verdict verdict = verdict_of(rule, request.budget, compare_for_python(request, 0));
+  return verdict.passed && verdict.weakness == Weakness::kNone;
 }
 
 }  // namespace
@@ -101,26 +51,17 @@ void bind_compare(py::module_& module) {
       .value("report", Goal::kReport)
       .value("mismatches", Goal::kMismatches)
       .value("verdict", Goal::kVerdict);
-  py::class_<Outcome>(module, "Outcome")
-      .def("unpack",
-           [](const Outcome& outcome, const Rule& rule) {
-             return unpack(outcome, statistics_of(rule, outcome.summary));
-           })
-      .def("unpack_survey", unpack_survey)
-      .def_property_readonly("mismatches",
-                             [](const Outcome& outcome) { return outcome.summary.mismatches; })
-      .def("merge",
-           [](Outcome& outcome, const Outcome& other) {
-             in_default_fp_mode([&] { outcome.summary.merge(other.summary); });
-           })
-      .def(py::pickle(&to_state, &from_state));
-  module.attr("LARGEST_SCATTER") = kLargestScatter;
-  module.attr("SCATTER_LEAST_EXPONENT") = Survey::kLeastExponent;
   module.def("check_region", [](const Dims& shape, const Dims& anchor, const Dims& extents) {
     check_region({anchor, extents}, shape);
   });
-  module.def("compare", compare_arrays);
-  module.def("surely_passes", surely_passes);
+  module.def("compare", compare_job);
+  module.def("arrays_pass", arrays_pass);
+  module.def("verdict_of", [](const Rule& rule, py::handle budget, const Tally& tally) {
+    return verdict_of(rule, read_budget(budget), tally);
+  });
+  module.def("allowed_mismatches", [](py::handle budget, std::int64_t checked) {
+    return read_budget(budget).allowed(checked);
+  });
 }
 
 }  // namespace ulpcheck

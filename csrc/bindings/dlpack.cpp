@@ -1,8 +1,8 @@
 // Reads a DLPack capsule. NumPy cannot: it knows no device, no bfloat16 and no float8.
 #include <cstdint>
 
-#include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
+#include "bindings/request.hpp"
 
 namespace ulpcheck {
 namespace {

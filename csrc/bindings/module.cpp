@@ -1,9 +1,9 @@
 // ulpcheck._core.
 #include "bindings/bindings.hpp"
-#include "core/cpu_allowance.hpp"
-#include "core/errors.hpp"
-#include "core/fp_mode.hpp"
-#include "core/isa.hpp"
+#include "model/errors.hpp"
+#include "platform/cpu_allowance.hpp"
+#include "platform/fp_mode.hpp"
+#include "platform/isa.hpp"
 
 namespace py = pybind11;
 
@@ -23,6 +23,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate_type_errors);
   ulpcheck::bind_formats(module);
   ulpcheck::bind_rules(module);
+  ulpcheck::bind_result(module);
   ulpcheck::bind_compare(module);
   ulpcheck::bind_cuda(module);
   ulpcheck::bind_dlpack(module);
@@ -32,6 +33,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("in_default_fp_mode", [](const py::function& function, const py::args& arguments) {
     return ulpcheck::in_default_fp_mode([&] { return function(*arguments); });
   });
+  module.attr("VERSION") = ULPCHECK_VERSION;
   module.def("isa", [] { return ulpcheck::select_kernels().isa; });
   module.def("thread_limit", [](int threads) {
     if (threads == 0) threads = ulpcheck::threads_from_environment();

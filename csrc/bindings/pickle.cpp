@@ -1,10 +1,10 @@
-// Carries an outcome from one process to another, as a cluster's workers need.
+// Carries a tally from one process to another, as a cluster's workers need.
 #include <cstring>
 #include <string>
 #include <type_traits>
 
-#include "bindings/arrays.hpp"
-#include "bindings/outcome.hpp"
+#include "bindings/bindings.hpp"
+#include "bindings/request.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -30,7 +30,7 @@ class Archive {
       bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
       return;
     }
-    if (bytes_.size() - read_ < sizeof value) throw InvalidValue("the outcome is cut off");
+    if (bytes_.size() - read_ < sizeof value) throw InvalidValue("the tally is cut off");
     std::memcpy(&value, bytes_.data() + read_, sizeof value);
     read_ += sizeof value;
   }
@@ -53,32 +53,22 @@ class Archive {
     (*this)(x.rank, x.actual, x.expected, x.error, x.allowed, x.ulp_error, x.position);
   }
 
-  void transfer(std::optional<Survey>& survey) {
-    bool present = survey.has_value();
+  void transfer(std::optional<ErrorHistogram>& histogram) {
+    bool present = histogram.has_value();
     transfer(present);
     if (!present) return;
-    Dims shape = reading_ ? Dims{} : survey->shape, steps = reading_ ? Dims{} : survey->steps;
+    Dims shape = reading_ ? Dims{} : histogram->shape, steps = reading_ ? Dims{} : histogram->steps;
     (*this)(shape, steps);
-    if (reading_) survey.emplace(shape, steps);
-    (*this)(survey->errors, survey->shares, survey->ulp_counts, survey->scatter);
+    if (reading_) histogram.emplace(shape, steps);
+    (*this)(histogram->errors, histogram->shares, histogram->ulp_counts, histogram->by_size);
   }
 
-  void transfer(Survey::Column& x) { (*this)(x.counts, x.least_allowed, x.most_allowed); }
+  void transfer(ErrorHistogram::Column& x) { (*this)(x.counts, x.least_allowed, x.most_allowed); }
 
   void transfer(ExactSum& sum) { sum.transfer(*this); }
 
-  void transfer(Tensor& tensor) {
-    std::size_t row = reading_ ? 0 : tensor.format - formats().data();
-    (*this)(row, tensor.complex);
-    tensor.format = &format_at(row);
-  }
-
-  void transfer(Outcome& outcome) {
-    Summary& x = outcome.summary;
-    (*this)(outcome.actual, outcome.expected, x.checked, x.mismatches, x.nan_mismatches,
-            x.inf_mismatches, x.flushed_mismatches, x.cap_mismatches, x.unproven, x.figures,
-            x.strength, x.dot_errors, x.dot_errors_squared, x.scatter, x.scatter_count, x.moments,
-            x.first, x.first_beyond_cap, x.worst, x.survey);
+  void transfer(Tally& tally) {
+    Tally::for_each_field([&](const char*, auto field) { transfer(tally.*field); });
   }
 
   std::string bytes_;
@@ -88,20 +78,20 @@ class Archive {
 
 }  // namespace
 
-py::tuple to_state(Outcome outcome) {
+py::tuple pickle_tally(Tally tally) {
   Archive archive;
-  archive(outcome);
+  archive(tally);
   return py::make_tuple(ULPCHECK_VERSION, py::bytes(archive.bytes()));
 }
 
-Outcome from_state(const py::tuple& state) {
+Tally unpickle_tally(const py::tuple& state) {
   if (const auto version = state[0].cast<std::string>(); version != ULPCHECK_VERSION) {
     throw InvalidValue(sentence("one process has ulpcheck ", version, " and another has ",
                                 ULPCHECK_VERSION, "; install the same release everywhere"));
   }
-  Outcome outcome;
-  Archive(state[1].cast<std::string>())(outcome);
-  return outcome;
+  Tally tally;
+  Archive(state[1].cast<std::string>())(tally);
+  return tally;
 }
 
 }  // namespace ulpcheck

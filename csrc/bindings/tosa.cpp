@@ -3,9 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
-#include "bindings/outcome.hpp"
+#include "bindings/request.hpp"
 #include "tosa/diagnostics.hpp"
 #include "tosa/files.hpp"
 
@@ -18,36 +17,28 @@ py::object to_str(const std::string& text) {
 }
 
 template <typename Verify>
-py::tuple run_without_gil(int threads, Verify verify) {
+tosa::Result run_without_gil(int threads, Verify verify) {
   const Resources resources = python_resources(threads);
-  tosa::Result result;
-  {
-    const py::gil_scoped_release released;
-    result = verify(resources);
-  }
-  return py::make_tuple(
-      result.passed, to_str(result.config.name), result.config.mode,
-      py::tuple(py::cast(result.actual.shape)), py::tuple(py::cast(result.expected.shape)),
-      result.actual.format->name, result.expected.format->name, to_str(result.reason),
-      result.warning, unpack({result.summary, result.actual, result.expected}, result.statistics));
+  const py::gil_scoped_release released;
+  return verify(resources);
 }
 
 // Each list has the data, and then its scales if it has any.
-py::tuple verify_arrays(const tosa::OutputConfig& config, const std::vector<Array>& actual,
-                        const std::vector<Array>& reference, const std::optional<Array>& bounds,
-                        bool strict, int threads) {
-  tosa::Inputs inputs{borrow(actual.at(0)), borrow(reference.at(0)), {}, {}, {}};
-  if (bounds) inputs.bounds = borrow(*bounds);
-  if (actual.size() > 1) inputs.actual_scale = borrow(actual[1]);
-  if (reference.size() > 1) inputs.reference_scale = borrow(reference[1]);
+tosa::Result verify_arrays(const tosa::OutputConfig& config, const std::vector<py::object>& actual,
+                           const std::vector<py::object>& reference,
+                           const std::optional<py::object>& bounds, bool strict, int threads) {
+  tosa::Inputs inputs{borrow_tensor(actual.at(0)), borrow_tensor(reference.at(0)), {}, {}, {}};
+  if (bounds) inputs.bounds = borrow_tensor(*bounds);
+  if (actual.size() > 1) inputs.actual_scale = borrow_tensor(actual[1]);
+  if (reference.size() > 1) inputs.reference_scale = borrow_tensor(reference[1]);
   return run_without_gil(threads, [&](const Resources& resources) {
     return tosa::verify(config, inputs, {strict, true}, resources);
   });
 }
 
-py::tuple verify_files(std::string descriptor, std::string name, std::vector<std::string> results,
-                       std::vector<std::string> references, std::vector<std::string> bounds,
-                       bool strict) {
+tosa::Result verify_files(std::string descriptor, std::string name,
+                          std::vector<std::string> results, std::vector<std::string> references,
+                          std::vector<std::string> bounds, bool strict) {
   const tosa::Files files{descriptor, name, results, references, bounds};
   return run_without_gil(0, [&](const Resources& resources) {
     try {
@@ -74,6 +65,18 @@ void bind_tosa(py::module_& module) {
         if (config.scale) names.push_back(config.scale->type->format_name);
         return names;
       });
+  using X = const tosa::Result&;
+  py::class_<tosa::Result>(module, "TosaResult")
+      .def_readonly("tally", &tosa::Result::tally)
+      .def_readonly("verdict", &tosa::Result::verdict)
+      .def_readonly("warning", &tosa::Result::warning)
+      .def_property_readonly("reason", [](X x) { return to_str(x.reason); })
+      .def_property_readonly("name", [](X x) { return to_str(x.config.name); })
+      .def_property_readonly("mode", [](X x) { return x.config.mode; })
+      .def_property_readonly("shape", [](X x) { return x.actual.shape; })
+      .def_property_readonly("expected_shape", [](X x) { return x.expected.shape; })
+      .def_property_readonly("dtype", [](X x) { return x.actual.format->name; })
+      .def_property_readonly("expected_dtype", [](X x) { return x.expected.format->name; });
   module.def("tosa_verify", verify_arrays);
   module.def("tosa_verify_files", verify_files);
 }

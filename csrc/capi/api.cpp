@@ -5,12 +5,12 @@
 #include <new>
 
 #include "capi/arguments.hpp"
-#include "core/compare.hpp"
-#include "core/cpu_allowance.hpp"
-#include "core/fp_mode.hpp"
-#include "core/isa.hpp"
-#include "core/message.hpp"
-#include "core/statistics.hpp"
+#include "engine/compare.hpp"
+#include "platform/cpu_allowance.hpp"
+#include "platform/fp_mode.hpp"
+#include "platform/isa.hpp"
+#include "result/message.hpp"
+#include "result/verdict.hpp"
 
 namespace ulpcheck::capi {
 namespace {
@@ -21,31 +21,27 @@ thread_local char last_error[1024];
 // The public struct, and all that it points to.
 class Report : public ulpcheck_report {
  public:
-  Report(const Request& request, Summary summary, std::int64_t budget)
-      : ulpcheck_report{}, summary_(std::move(summary)) {
-    const std::vector<Statistic> statistics = statistics_of(*request.rule, summary_);
+  Report(Tally tally, const Verdict& verdict) : ulpcheck_report{}, tally_(std::move(tally)) {
     struct_size = sizeof(ulpcheck_report);
-    checked = summary_.checked;
-    mismatches = summary_.mismatches;
-    nan_mismatches = summary_.nan_mismatches;
-    inf_mismatches = summary_.inf_mismatches;
-    cap_mismatches = summary_.cap_mismatches;
-    allowed_mismatches = budget;
-    passed = mismatches <= budget && cap_mismatches == 0 &&
-             std::ranges::all_of(statistics, &Statistic::passed);
-    max_abs_error = summary_.figures.max_abs_error;
-    max_rel_error = summary_.figures.max_rel_error;
-    max_ulp_error = summary_.figures.max_ulp_error;
+    checked = tally_.checked;
+    mismatches = tally_.mismatches;
+    nan_mismatches = tally_.nan_mismatches;
+    inf_mismatches = tally_.inf_mismatches;
+    cap_mismatches = tally_.cap_mismatches;
+    allowed_mismatches = verdict.allowed_mismatches;
+    passed = verdict.passed;
+    max_abs_error = tally_.maxima.max_abs_error;
+    max_rel_error = tally_.maxima.max_rel_error;
+    max_ulp_error = tally_.maxima.max_ulp_error;
 
-    if (summary_.first) first = publish(*summary_.first);
-    if (summary_.first_beyond_cap) first_beyond_cap = publish(*summary_.first_beyond_cap);
-    for (const Mismatch& found : summary_.worst) worst_few_.push_back(publish(found));
+    if (tally_.first) first = publish(*tally_.first);
+    if (tally_.first_beyond_cap) first_beyond_cap = publish(*tally_.first_beyond_cap);
+    for (const Mismatch& found : tally_.worst) worst_few_.push_back(publish(found));
     worst = worst_few_.empty() ? nullptr : worst_few_[0];
     worst_few = worst_few_.data();
     worst_few_count = worst_few_.size();
 
-    message_ = (passed ? "PASS: " : "FAIL: ") +
-               describe(summary_, statistics, request.actual, request.expected);
+    message_ = (passed ? "PASS: " : "FAIL: ") + describe(tally_, verdict);
     message = message_.c_str();
   }
 
@@ -63,7 +59,7 @@ class Report : public ulpcheck_report {
     return &published_.back();
   }
 
-  const Summary summary_;
+  const Tally tally_;
   std::deque<ulpcheck_mismatch> published_;
   std::vector<const ulpcheck_mismatch*> worst_few_;
   std::string message_;
@@ -77,8 +73,8 @@ const Report* run(const ulpcheck_tensor* actual, const ulpcheck_tensor* expected
   request.actual = read_tensor("actual", actual);
   request.expected = read_tensor("expected", expected);
   request.shape = request.actual.shape;
-  const Rule rule = read_rule("rule", given_rule);
-  const Rule cap = options.cap ? read_rule("cap", options.cap) : Rule{};
+  const Rule rule = read_rule("rule", given_rule, request.bounds);
+  const Rule cap = options.cap ? read_rule("cap", options.cap, request.bounds) : Rule{};
   request.rule = &rule;
   request.cap = options.cap ? &cap : nullptr;
   if (options.dtype) request.format = &read_format("options", options.dtype);
@@ -90,14 +86,15 @@ const Report* run(const ulpcheck_tensor* actual, const ulpcheck_tensor* expected
     request.region = {Dims(options.region_anchor, options.region_anchor + rank),
                       Dims(options.region_shape, options.region_shape + rank)};
   }
+  request.budget = make_budget(options.max_mismatches, options.max_mismatch_fraction);
   if (options.threads < 0)
     throw InvalidValue(sentence("threads must be at least 0, but is ", options.threads));
   const int threads = static_cast<int>(std::min<std::int64_t>(options.threads, INT32_MAX));
 
-  Summary summary =
+  Tally tally =
       compare(request, {select_kernels(), threads > 0 ? threads : threads_from_environment(), {}});
-  const std::int64_t budget = read_budget(options, summary.checked);
-  return new Report(request, std::move(summary), budget);
+  const Verdict verdict = verdict_of(rule, request.budget, tally);
+  return new Report(std::move(tally), verdict);
 }
 
 ulpcheck_status fail(ulpcheck_status status, const char* message) {

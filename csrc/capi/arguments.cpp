@@ -1,6 +1,5 @@
 #include "capi/arguments.hpp"
 
-#include <charconv>
 #include <string_view>
 
 namespace ulpcheck::capi {
@@ -48,13 +47,14 @@ Underflow read_underflow(const ulpcheck_rule& given) {
   return static_cast<Underflow>(given.underflow);
 }
 
-Rule read_nested_rule(const char* name, const ulpcheck_rule* source, int depth, int& count) {
+Rule read_nested_rule(const char* name, const ulpcheck_rule* source, int depth, int& count,
+                      std::vector<Tensor>& bounds) {
   if (depth > kMaxNesting || ++count > kMaxRules) {
     throw InvalidValue(sentence(name, " joins too many rules, or contains itself"));
   }
   const ulpcheck_rule given = read_struct(name, source);
   const bool equal_nan = !given.nan_fails;
-  const auto bounds = [&] { return read_tensor("bounds", given.bounds); };
+  const auto fill_slot = [&] { bounds.push_back(read_tensor("bounds", given.bounds)); };
   switch (given.kind) {
     case ULPCHECK_EXACT:
       return exact_rule(given.bitwise, equal_nan);
@@ -62,22 +62,22 @@ Rule read_nested_rule(const char* name, const ulpcheck_rule* source, int depth, 
       return ulp_rule(given.n, given.lower ? *given.lower : given.n, read_underflow(given),
                       equal_nan);
     case ULPCHECK_ABS_ERROR:
-      return abs_error_rule(bounds(), given.lower_bound,
-                            given.normal_divisor == 0 ? 1 : given.normal_divisor,
+      fill_slot();
+      return abs_error_rule(given.lower_bound, given.normal_divisor == 0 ? 1 : given.normal_divisor,
                             read_underflow(given), equal_nan);
     case ULPCHECK_CLOSE:
       return close_rule(given.rtol, given.atol, equal_nan);
     case ULPCHECK_WITHIN: {
       std::optional<Integer> wrap;
       if (given.wrap_minus_one) wrap = Integer{given.wrap_minus_one} + 1;
-      return given.bounds ? within_rule(bounds(), wrap, equal_nan)
-                          : within_rule(given.bound, wrap, equal_nan);
+      if (given.bounds) fill_slot();
+      return within_rule(given.bounds ? std::nullopt : std::optional(given.bound), wrap, equal_nan);
     }
     case ULPCHECK_ANY_OF:
     case ULPCHECK_ALL_OF: {
       std::vector<Rule> members;
       for (std::size_t i = 0; given.members && i < given.member_count; ++i) {
-        members.push_back(read_nested_rule(name, given.members[i], depth + 1, count));
+        members.push_back(read_nested_rule(name, given.members[i], depth + 1, count, bounds));
       }
       return joined_rule(given.kind == ULPCHECK_ANY_OF ? Rule::Join::kAny : Rule::Join::kAll,
                          std::move(members));
@@ -89,32 +89,16 @@ Rule read_nested_rule(const char* name, const ulpcheck_rule* source, int depth, 
   }
   switch (given.kind) {
     case ULPCHECK_DOT_PRODUCT:
-      return dot_product_rule(bounds(), given.ksb, given.s, given.abs_bound,
-                              given.variance_error_bound);
+      fill_slot();
+      return dot_product_rule(given.ksb, given.s, given.abs_bound, given.variance_error_bound);
     case ULPCHECK_REDUCE_PRODUCT:
-      return reduce_product_rule(given.n, given.bounds ? std::optional(bounds()) : std::nullopt);
+      if (given.bounds) fill_slot();
+      return reduce_product_rule(given.n, given.bounds != nullptr);
     case ULPCHECK_MAX_RELATIVE:
       return max_relative_rule(given.max, given.scale, given.ulp_bound);
   }
   throw InvalidValue(
       sentence(name, " has kind ", given.kind, "; set it to ULPCHECK_ULP or another kind"));
-}
-
-// floor(fraction * count), with the fraction read as its shortest decimal: 0.29 of 100 is 29.
-std::int64_t share_of(double fraction, std::int64_t count) {
-  char text[32];
-  const char* end =
-      std::to_chars(text, text + sizeof text, fraction, std::chars_format::scientific).ptr;
-  Integer product = 0;
-  int exponent = 1;
-  const char* at = text;
-  for (; *at != 'e'; ++at) {
-    if (*at == '.') continue;
-    product = 10 * product + Integer{*at - '0'} * count;
-    --exponent;
-  }
-  for (exponent += std::stoi(std::string(at + 1, end)); exponent < 0; ++exponent) product /= 10;
-  return static_cast<std::int64_t>(product);
 }
 
 }  // namespace
@@ -154,21 +138,9 @@ Tensor read_tensor(const char* name, const ulpcheck_tensor* source) {
   return tensor;
 }
 
-Rule read_rule(const char* name, const ulpcheck_rule* given) {
+Rule read_rule(const char* name, const ulpcheck_rule* given, std::vector<Tensor>& bounds) {
   int count = 0;
-  return read_nested_rule(name, given, 0, count);
-}
-
-std::int64_t read_budget(const ulpcheck_options& options, std::int64_t checked) {
-  const double fraction = options.max_mismatch_fraction;
-  if (options.max_mismatches < 0) {
-    throw InvalidValue(
-        sentence("max_mismatches must be at least 0, but is ", options.max_mismatches));
-  }
-  if (!(fraction >= 0 && fraction <= 1)) {
-    throw InvalidValue(sentence("max_mismatch_fraction must be from 0 to 1, but is ", fraction));
-  }
-  return std::max(options.max_mismatches, fraction > 0 ? share_of(fraction, checked) : 0);
+  return read_nested_rule(name, given, 0, count, bounds);
 }
 
 }  // namespace ulpcheck::capi

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/errors.hpp"
-#include "core/rule.hpp"
 #include "include/ulpcheck.h"
+#include "model/errors.hpp"
+#include "model/rule.hpp"
 
 namespace ulpcheck::capi {
 
@@ -32,9 +32,8 @@ Struct read_struct(const char* name, const Struct* given) {
 
 const Format& read_format(const char* name, const char* dtype);
 Tensor read_tensor(const char* name, const ulpcheck_tensor* given);
-Rule read_rule(const char* name, const ulpcheck_rule* given);
 
-// How many of `checked` elements may fail.
-std::int64_t read_budget(const ulpcheck_options& options, std::int64_t checked);
+// Appends the rule's tensors of bounds to `bounds`, in the order of its slots.
+Rule read_rule(const char* name, const ulpcheck_rule* given, std::vector<Tensor>& bounds);
 
 }  // namespace ulpcheck::capi

@@ -2,9 +2,9 @@
 #include <cstdio>
 #include <exception>
 
-#include "core/cpu_allowance.hpp"
-#include "core/errors.hpp"
-#include "core/isa.hpp"
+#include "model/errors.hpp"
+#include "platform/cpu_allowance.hpp"
+#include "platform/isa.hpp"
 #include "tosa/diagnostics.hpp"
 #include "tosa/verify.hpp"
 
@@ -69,9 +69,9 @@ Result verify_tensors(const ArmTensor* reference, const ArmTensor* bounds, const
     throw InvalidValue(sentence("imp has shape ", to_text(inputs.actual.shape), ", but ref has ",
                                 to_text(inputs.reference.shape)));
   }
-  Result verdict = verify(config, inputs, {}, {select_kernels(), threads_from_environment(), {}});
-  verdict.config.type = &data_type_named(type.name);
-  return verdict;
+  Result verified = verify(config, inputs, {}, {select_kernels(), threads_from_environment(), {}});
+  verified.config.type = &data_type_named(type.name);
+  return verified;
 }
 
 }  // namespace
@@ -84,7 +84,7 @@ extern "C" [[gnu::visibility("default")]] bool tvf_verify_data(const ArmTensor* 
     try {
       const Result result = verify_tensors(ref, ref_bnd, imp, config_json);
       std::fputs(diagnostics(result).c_str(), stderr);
-      return result.passed;
+      return result.verdict.passed;
     } catch (const std::exception& error) {
       std::fprintf(stderr, "tvf_verify_data: %s\n", printable(error.what()).c_str());
     }

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "core/rank.hpp"
-#include "kernels/parameters.hpp"
+#include "model/parameters.hpp"
+#include "result/rank.hpp"
 
 namespace ulpcheck::cuda {
 
@@ -15,7 +15,7 @@ constexpr int kBlocksPerProcessor = 4;
 // These keep a Launch within the 4 KiB that a kernel's arguments may take.
 constexpr int kMaxOperands = 8;
 constexpr int kMaxAxes = 8;
-constexpr int kMaxTests = 8;
+constexpr int kMaxSingleRules = 8;
 
 constexpr int kActual = 0, kExpected = 1;
 constexpr int kIndexTrack = kMaxOperands;
@@ -30,8 +30,8 @@ struct Totals {
   unsigned long long flushed_mismatches;
   unsigned long long cap_mismatches;
   unsigned long long zero_mismatches;
-  unsigned long long figures[4];  // The bits of a Figures. They order as the numbers do.
-  unsigned listed_blocks;         // How many have written their Extremes.
+  unsigned long long maxima[4];  // The bits of a Maxima. They order as the numbers do.
+  unsigned listed_blocks;        // How many have written their Extremes.
   unsigned has_nonzero;
   unsigned has_number;
   unsigned needs_host;  // For an invalid bound, or two values that the kernel cannot subtract.
@@ -62,13 +62,13 @@ struct Launch {
   std::int64_t strides[kMaxOperands + 1][kMaxAxes];  // In bytes, and in flat indices.
 
   Precision precision;
-  Criterion criteria[kMaxTests];
-  std::uint64_t periods[kMaxTests];  // Of integers that wrap round.
+  AppliedRule applied_rules[kMaxSingleRules];
+  std::uint64_t periods[kMaxSingleRules];  // Of integers that wrap round.
 
-  Figures figures_so_far;
+  Maxima maxima_so_far;
   bool identical_bytes_pass;
-  bool tests_strength;
-  std::int64_t budget_for_zeros;
+  bool probes_zero_output;
+  std::int64_t zero_budget;
 
   Totals* totals;
   Extremes* extremes;  // Room for one from each block. Null if only the counts are wanted.

@@ -5,9 +5,9 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/criterion.hpp"
-#include "core/errors.hpp"
-#include "core/isa.hpp"
+#include "engine/applied_rule.hpp"
+#include "model/errors.hpp"
+#include "platform/isa.hpp"
 
 namespace ulpcheck::cuda {
 namespace {
@@ -34,16 +34,16 @@ const char* role_of(const Operand& operand) {
   return operand.role == kMask ? "kMask" : "kInvertedMask";
 }
 
-void list_single_tests(const Test& test, std::vector<const Test*>& singles) {
-  if (test.members.empty()) singles.push_back(&test);
-  for (const Test& member : test.members) list_single_tests(member, singles);
+void list_single_rules(const RuleNode& node, std::vector<const RuleNode*>& singles) {
+  if (node.members.empty()) singles.push_back(&node);
+  for (const RuleNode& member : node.members) list_single_rules(member, singles);
 }
 
 // The sums of a whole-tensor rule would differ from the host's in their last bits, and TOSA's
 // formulas call the host's pow().
-bool is_covered(const Test* test) {
-  const Rule& rule = *test->rule;
-  return rule.whole == Rule::Whole::kNone && !is_tosa(rule.tolerance) && rule.wrap <= UINT64_MAX;
+bool is_covered(const RuleNode* node) {
+  const Rule& rule = *node->rule;
+  return rule.whole == Rule::WholeTensor::kNone && !is_tosa(rule.params) && rule.wrap <= UINT64_MAX;
 }
 
 bool is_readable(const Operand& operand, const View& view) {
@@ -55,25 +55,25 @@ bool is_readable(const Operand& operand, const View& view) {
 
 // Whether an error within a limit is enough to pass. For Ulp it is so outside the band, for values
 // within the format's range, which a tfloat32 may exceed.
-bool only_limits_errors(const Plan& plan, const Test& test) {
-  const Tolerance& tolerance = test.criterion.tolerance;
-  if (!test.members.empty()) {
-    return std::ranges::all_of(test.members,
-                               [&](const Test& x) { return only_limits_errors(plan, x); });
+bool only_limits_errors(const Plan& plan, const RuleNode& node) {
+  const RuleParams& params = node.applied.params;
+  if (!node.members.empty()) {
+    return std::ranges::all_of(node.members,
+                               [&](const RuleNode& x) { return only_limits_errors(plan, x); });
   }
-  return limits_the_difference(tolerance) ||
-         (tolerance.formula == Formula::kUlp && tolerance.underflow != Underflow::kBand &&
+  return limits_the_difference(params) ||
+         (params.formula == Formula::kUlp && params.underflow != Underflow::kBand &&
           &plan.format == plan.actual().format && &plan.format != find_format("tfloat32"));
 }
 
-std::string type_of(const Test& test) {
-  const Rule& rule = *test.rule;
-  if (test.members.empty()) {
-    return sentence("Single<", test.number, ", Formula{", static_cast<int>(rule.tolerance.formula),
-                    "}, ", test.bounds, ", ", rule.bitwise, ", ", rule.wrap != 0, ">");
+std::string type_of(const RuleNode& node) {
+  const Rule& rule = *node.rule;
+  if (node.members.empty()) {
+    return sentence("Single<", node.number, ", Formula{", static_cast<int>(rule.params.formula),
+                    "}, ", node.bounds, ", ", rule.bitwise, ", ", rule.wrap != 0, ">");
   }
-  std::string type = type_of(test.members[0]);
-  for (const Test& member : std::span(test.members).subspan(1)) {
+  std::string type = type_of(node.members[0]);
+  for (const RuleNode& member : std::span(node.members).subspan(1)) {
     type =
         sentence("Joined<", rule.join == Rule::Join::kAll, ", ", type, ", ", type_of(member), ">");
   }
@@ -128,9 +128,9 @@ int lanes_of_a_pack(const KernelPlan& plan, int axes) {
   return fills_rows && (side_is_packed(kActual) || side_is_packed(kExpected)) ? lanes : 1;
 }
 
-Mismatch mismatch_of(const Miss& miss) {
+Mismatch mismatch_of(const KernelPlan& plan, const Miss& miss) {
   const auto value_of = [&](int side) {
-    Value value{miss.values[side]};
+    Value value{.real = miss.values[side], .format_row = row_of(*plan.formats[side])};
     std::memcpy(value.code.data(), &miss.codes[side], sizeof miss.codes[side]);
     return value;
   };
@@ -144,13 +144,13 @@ Mismatch mismatch_of(const Miss& miss) {
 std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>& views,
                                       int processors) {
   if (views.size() != plan.operands.size()) throw InvalidValue("each operand needs a view");
-  std::vector<const Test*> tests;
-  list_single_tests(plan.rule, tests);
-  if (plan.cap) list_single_tests(*plan.cap, tests);
+  std::vector<const RuleNode*> singles;
+  list_single_rules(plan.rule, singles);
+  if (plan.cap) list_single_rules(*plan.cap, singles);
   const Request& request = plan.request;
   const std::int64_t elements = size_in_bytes(plan.region.shape, 1).value_or(0);
-  if (elements == 0 || std::ssize(views) > kMaxOperands || std::ssize(tests) > kMaxTests ||
-      request.survey_steps || !std::ranges::all_of(tests, is_covered) ||
+  if (elements == 0 || std::ssize(views) > kMaxOperands || std::ssize(singles) > kMaxSingleRules ||
+      request.histogram_steps || !std::ranges::all_of(singles, is_covered) ||
       !std::ranges::equal(plan.operands, views, is_readable)) {
     return {};
   }
@@ -163,14 +163,14 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
   if (axes == 0) return {};
   launch.elements = elements;
   launch.precision = plan.precision;
-  for (const Test* test : tests) {
-    launch.criteria[test->number] = test->criterion;
-    launch.periods[test->number] = static_cast<std::uint64_t>(test->rule->wrap);
+  for (const RuleNode* node : singles) {
+    launch.applied_rules[node->number] = node->applied;
+    launch.periods[node->number] = static_cast<std::uint64_t>(node->rule->wrap);
   }
-  launch.figures_so_far = plan.figures_so_far;
+  launch.maxima_so_far = plan.maxima_so_far;
   launch.identical_bytes_pass = plan.identical_bytes_pass;
-  launch.tests_strength = request.budget_for_zeros.has_value();
-  launch.budget_for_zeros = request.budget_for_zeros.value_or(0);
+  launch.probes_zero_output = plan.zero_budget.has_value();
+  launch.zero_budget = plan.zero_budget.value_or(0);
 
   const int lanes = lanes_of_a_pack(kernel, axes);
   std::string operands;
@@ -184,7 +184,7 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
                  ", ", format.bytes, ", ", packed, "},  // ", format.name, "\n");
   }
   const int packs = std::clamp(kStepBytes / pack_bytes, 1, 32 / lanes);
-  const bool measures_tolerance = plan.figures_so_far.tolerance_used < 1;
+  const bool measures_tolerance = plan.maxima_so_far.tolerance_used < 1;
   const int side_bytes =
       std::max({4, bytes_to_hold(*plan.actual().format), bytes_to_hold(*plan.expected().format)});
   const bool has_limits =
@@ -192,7 +192,7 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
   kernel.variant =
       sentence("constexpr Operand kOperands[] = {\n", operands, "};\n",
                "constexpr int kAxes = ", axes, ", kPackLanes = ", lanes, ", kStepPacks = ", packs,
-               ", kScreenBits = ", has_limits ? 8 * side_bytes : 0, ";\n",
+               ", kPrefilterBits = ", has_limits ? 8 * side_bytes : 0, ";\n",
                "constexpr bool kSameType = ", same_type(plan.actual(), plan.expected()),
                ", kMeasuresTolerance = ", measures_tolerance, ", kHasCap = ", plan.cap.has_value(),
                ";\n", "using Rule = ", type_of(plan.rule), ";\n",
@@ -225,8 +225,8 @@ std::string source_of(const KernelPlan& plan) {
                   "};\n}\n#include \"cuda/device/kernel.cuh\"\n");
 }
 
-std::optional<Summary> summary_of(const KernelPlan& plan, const Totals& totals,
-                                  std::span<const Extremes> extremes) {
+std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
+                              std::span<const Extremes> extremes) {
   // Totals that nothing has added to would read as a pass.
   if (totals.finished_blocks != static_cast<unsigned>(plan.blocks)) {
     throw std::runtime_error(sentence("the GPU finished ", totals.finished_blocks, " of the ",
@@ -234,30 +234,31 @@ std::optional<Summary> summary_of(const KernelPlan& plan, const Totals& totals,
   }
   if (totals.needs_host) return {};
 
-  Summary summary;
-  summary.checked = totals.checked;
-  summary.mismatches = totals.mismatches;
-  summary.nan_mismatches = totals.nan_mismatches;
-  summary.inf_mismatches = totals.inf_mismatches;
-  summary.flushed_mismatches = totals.flushed_mismatches;
-  summary.cap_mismatches = totals.cap_mismatches;
-  summary.strength = {static_cast<std::int64_t>(totals.zero_mismatches), totals.has_nonzero != 0,
+  Tally tally;
+  tally.checked = totals.checked;
+  tally.mismatches = totals.mismatches;
+  tally.nan_mismatches = totals.nan_mismatches;
+  tally.inf_mismatches = totals.inf_mismatches;
+  tally.flushed_mismatches = totals.flushed_mismatches;
+  tally.cap_mismatches = totals.cap_mismatches;
+  tally.zero_probe = {plan.launch.probes_zero_output,
+                      static_cast<std::int64_t>(totals.zero_mismatches), totals.has_nonzero != 0,
                       totals.has_number != 0};
-  summary.figures = plan.launch.figures_so_far;
-  summary.raise_figures(std::bit_cast<Figures>(totals.figures));
+  tally.maxima = plan.launch.maxima_so_far;
+  tally.raise_maxima(std::bit_cast<Maxima>(totals.maxima));
 
-  const auto keep_earlier = [](std::optional<Mismatch>& kept, const Miss& miss) {
-    if (miss.rank.index < (kept ? kept->rank.index : kNoIndex)) kept = mismatch_of(miss);
+  const auto keep_earlier = [&](std::optional<Mismatch>& kept, const Miss& miss) {
+    if (miss.rank.index < (kept ? kept->rank.index : kNoIndex)) kept = mismatch_of(plan, miss);
   };
   for (const Extremes& found : extremes) {
-    keep_earlier(summary.first, found.first);
-    keep_earlier(summary.first_beyond_cap, found.first_beyond_cap);
+    keep_earlier(tally.first, found.first);
+    keep_earlier(tally.first_beyond_cap, found.first_beyond_cap);
     for (const Miss& miss : found.worst) {
-      if (miss.rank.index != kNoIndex) summary.add_to_worst(mismatch_of(miss));
+      if (miss.rank.index != kNoIndex) tally.add_to_worst(mismatch_of(plan, miss));
     }
   }
-  summary.locate(plan.shape);
-  return summary;
+  tally.locate(plan.shape);
+  return tally;
 }
 
 }  // namespace ulpcheck::cuda

@@ -1,4 +1,4 @@
-// Prepares a check for the CUDA kernel, and makes a Summary of what the kernel found.
+// Prepares a check for the CUDA kernel, and makes a Tally of what the kernel found.
 // This runs on the host and needs no CUDA. Python compiles the kernel and launches it.
 #pragma once
 
@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.hpp"
-#include "core/summary.hpp"
 #include "cuda/launch.hpp"
+#include "engine/plan.hpp"
+#include "result/tally.hpp"
 
 namespace ulpcheck::cuda {
 
@@ -36,7 +36,7 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
 std::string source_of(const KernelPlan& plan);
 
 // Nothing if the kernel met an element that only the host can take.
-std::optional<Summary> summary_of(const KernelPlan& plan, const Totals& totals,
-                                  std::span<const Extremes> extremes);
+std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
+                              std::span<const Extremes> extremes);
 
 }  // namespace ulpcheck::cuda

@@ -21,14 +21,14 @@ inline Doubles ulp_at(const Precision& precision, Doubles expected) {
   return max(binade(expected) * precision.epsilon, precision.min_ulp);
 }
 
-inline Doubles close_allowance(const Tolerance& tolerance, Doubles magnitude) {
-  return tolerance.absolute + times(tolerance.relative, magnitude);
+inline Doubles close_allowance(const RuleParams& params, Doubles magnitude) {
+  return params.absolute + times(params.relative, magnitude);
 }
 
-inline Doubles abs_error_allowance(const Criterion& criterion, Doubles magnitude, Doubles bound) {
-  const bool band = criterion.tolerance.underflow == Underflow::kBand;
-  const Doubles floored = max(magnitude, band ? 0 : criterion.precision.min_normal);
-  return times(criterion.abs_error_scale, max(floored * bound, criterion.tolerance.absolute));
+inline Doubles abs_error_allowance(const AppliedRule& applied, Doubles magnitude, Doubles bound) {
+  const bool band = applied.params.underflow == Underflow::kBand;
+  const Doubles floored = max(magnitude, band ? 0 : applied.precision.min_normal);
+  return times(applied.abs_error_scale, max(floored * bound, applied.params.absolute));
 }
 
 // What a report takes the maxima of. Any may be NaN, which max() drops from its first argument.

@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/format.hpp"
-#include "kernels/parameters.hpp"
+#include "model/format.hpp"
+#include "model/parameters.hpp"
 
 namespace ulpcheck {
 
@@ -49,7 +49,8 @@ struct Side {
   Float8 float8 = {};
 };
 
-// A block as the screen takes it. `expected` is float64 or, outside TOSA, float32 or like `actual`.
+// A block as the prefilter takes it. `expected` is float64 or, outside TOSA, float32 or like
+// `actual`.
 struct Codes {
   Side actual;
   Side expected;
@@ -57,8 +58,8 @@ struct Codes {
 
 // An error of at most
 //   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance)
-// needs no closer look. core/envelope.cpp says why.
-struct Envelope {
+// needs no closer look. engine/fast_paths/limits.cpp says why.
+struct SafeLimits {
   double absolute;
   double relative;
   double per_binade;
@@ -67,10 +68,10 @@ struct Envelope {
 };
 
 // With u as the ULP for Ulp and the allowance for other rules, an error is a mismatch of no further
-// interest if it is within `figures` and max(u * ordinary_up_to, ordinary_error), and beyond
+// interest if it is within `maxima` and max(u * ordinary_up_to, ordinary_error), and beyond
 //   u * fails_beyond + |e| * 2^-50 + margin,   or just u where the rule limits the difference.
-struct Sieve {
-  Envelope figures;
+struct FailureLimits {
+  SafeLimits maxima;
   double fails_beyond;
   double margin;
   double ordinary_up_to;
@@ -78,10 +79,10 @@ struct Sieve {
 };
 
 // An error needs no closer look if, in float32, it is below
-//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))   the envelope,
+//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))   the safe,
 //   rtol * |e| + atol                                                    the allowance, or both.
-struct Skim {
-  enum class Terms { kEnvelope, kAllowance, kBoth };
+struct Float32Limits {
+  enum class Terms { kSafeLimits, kAllowance, kBoth };
   static constexpr float kRounding = 0x1.01p-24f;  // A float64 moves by less than this share.
   Terms terms;
   float absolute, relative, per_binade, floor;
@@ -93,7 +94,7 @@ struct Skim {
 // passes if it is below
 //   (factor - kRounding) * max(2^ilog2(e), floor)      for a non-zero e, if `in_ulps`;
 //   (factor * bound - kRounding) * max(|e|, floor)     otherwise.
-struct WideSkim {
+struct Float32VerdictLimits {
   static constexpr float kRounding = 0x1p-22f;
   bool in_ulps;
   float factor;
@@ -111,7 +112,7 @@ struct Neighbours {
 // A normal number times this is smaller, even after one more rounding.
 constexpr double kJustBelowOne = 1 - 0x1p-51;
 
-struct Verdicts {
+struct BlockVerdicts {
   alignas(64) double error[kBlockLanes];
   alignas(64) double allowed[kBlockLanes];
   LaneSet passed;
@@ -148,32 +149,33 @@ struct Kernels {
   bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
   void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
   // Whether two runs of 64-byte lines are equal.
-  bool (*same_lines)(const std::byte*, const std::byte*, int lines);
+  bool (*equal_lines)(const std::byte*, const std::byte*, int lines);
 
   // Whether two runs of 64-byte lines surely pass.
   bool (*are_neighbours)(const Neighbours&, const std::byte* actual, const std::byte* expected,
                          int lines);
   // Whether all of a whole block does.
-  bool (*skim_wide)(const WideSkim&, const Codes&, const double* bounds);
-  bool (*skim)(const Skim&, const Codes&);
+  bool (*prefilter_f32_verdict)(const Float32VerdictLimits&, const Codes&, const double* bounds);
+  bool (*prefilter_f32)(const Float32Limits&, const Codes&);
 
   int (*count)(const LaneSet&);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
   LaneSet (*in_range)(const double* values, double low, double high, int words);
 
   // The lanes that surely pass and surely set no new maximum. It may miss some that do both.
-  LaneSet (*screen)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
-                    int words);
+  LaneSet (*prefilter_f64)(const AppliedRule&, const SafeLimits&, const Codes&,
+                           const double* bounds, int words);
 
-  // Whether the screen clears a whole block. If so, it also gives what sum_dot_errors would.
-  bool (*screen_dot_product)(const Criterion&, const Envelope&, const Codes&, const double* bounds,
-                             ErrorSums&);
+  // Whether the prefilter clears a whole block. If so, it also gives what sum_dot_errors would.
+  bool (*prefilter_dot_product)(const AppliedRule&, const SafeLimits&, const Codes&,
+                                const double* bounds, ErrorSums&);
 
   // The lanes that surely fail, and change nothing else in a report. Not for the formulas of TOSA.
-  LaneSet (*sift)(const Criterion&, const Sieve&, const Codes&, const double* bounds, int words);
+  LaneSet (*find_sure_failures)(const AppliedRule&, const FailureLimits&, const Codes&,
+                                const double* bounds, int words);
 
   // Over the scaled errors of a dot product that pass, added in the same order on every CPU.
-  ErrorSums (*sum_dot_errors)(const Criterion&, const Pairs&, const double* bounds,
+  ErrorSums (*sum_dot_errors)(const AppliedRule&, const Pairs&, const double* bounds,
                               const LaneSet& selected, int words);
 
   // The squares of the errors beyond half a ULP, each in units of its standard deviation.
@@ -185,22 +187,22 @@ struct Kernels {
                              int words);
 
   // The exact verdict of each lane.
-  void (*judge)(const Criterion&, const Pairs&, const double* bounds, int words, Verdicts&);
+  void (*judge)(const AppliedRule&, const Pairs&, const double* bounds, int words, BlockVerdicts&);
 
   // The largest errors among the finite pairs in `selected`.
-  Figures (*measure)(const Precision&, const Pairs&, const LaneSet& selected, int words);
+  Maxima (*measure)(const Precision&, const Pairs&, const LaneSet& selected, int words);
   NonFinite (*find_non_finite)(const Pairs&, int words);
   void (*moduli)(const Pairs& real, const Pairs& imaginary, int words, double* of_expected,
                  double* of_difference);
   void (*wrapped_distances)(const Pairs&, double period, int words, double* distances);
 
-  double (*tolerance_used)(const Verdicts&, const LaneSet& selected, int words);
+  double (*tolerance_used)(const BlockVerdicts&, const LaneSet& selected, int words);
 
   // The lanes more severe than `bar`, and with `or_equal` those as severe.
-  LaneSet (*more_severe)(const Verdicts&, Severity bar, bool or_equal, int words);
+  LaneSet (*more_severe)(const BlockVerdicts&, Severity bar, bool or_equal, int words);
   // The lanes that miss by more in `x` than in `y`.
-  LaneSet (*misses_by_more)(const Verdicts& x, const Verdicts& y, int words);
-  void (*copy_lanes)(const Verdicts& from, const LaneSet&, int words, Verdicts& to);
+  LaneSet (*misses_by_more)(const BlockVerdicts& x, const BlockVerdicts& y, int words);
+  void (*copy_lanes)(const BlockVerdicts& from, const LaneSet&, int words, BlockVerdicts& to);
 };
 
 extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;

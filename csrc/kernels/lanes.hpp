@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include ULPCHECK_SIMD_HEADER
-#include "kernels/parameters.hpp"
+#include "model/parameters.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -65,7 +65,7 @@ inline Doubles with_bits(Bits bits) { return __builtin_bit_cast(simd::Vector, bi
 inline Doubles abs(Doubles x) { return with_bits(bits_of(x) & ~kSignBit); }
 inline Mask is_finite(Doubles x) { return abs(x) <= DBL_MAX; }
 
-// exp2(ilog2(x)) in one step: the exponent field is kept and the rest cleared.
+// power_of_two(ilog2(x)) in one step: the exponent field is kept and the rest cleared.
 inline Doubles binade(Doubles x) { return with_bits(bits_of(x) & kExponentField); }
 
 // -x in the lanes where `sign` is negative.

@@ -7,8 +7,7 @@
 namespace ulpcheck {
 namespace {
 
-Figures measure(const Precision& precision, const Pairs& pairs, const LaneSet& selected,
-                int words) {
+Maxima measure(const Precision& precision, const Pairs& pairs, const LaneSet& selected, int words) {
   Doubles absolute = 0.0, relative = 0.0, ulps = 0.0;
   for_each_vector(words, [&](int lane) {
     const Errors errors = errors_of(precision, load_pair(pairs, lane), mask_at(selected, lane));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/blocks.hpp"
-#include "kernels/lookahead.hpp"
+#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -33,7 +33,7 @@ template <Encoding kEncoding, int kCount>
                                                  : 2;
   const std::byte* codes = side.codes + (step + offset) * kBytes;
   for (int at = 0; offset * kBytes % 64 == 0 && at < kCount * kBytes; at += 64) {
-    prefetch_at(codes + at, kBytes == 8 ? lookahead.float64 : lookahead.narrower);
+    prefetch_at(codes + at, kBytes == 8 ? prefetch_distance.float64 : prefetch_distance.narrower);
   }
   return codes;
 }

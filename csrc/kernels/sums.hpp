@@ -46,13 +46,13 @@ class Keep {
   const bool all_;
 };
 
-ErrorSums sum_dot_errors(const Criterion& criterion, const Pairs& given, const double* bounds,
+ErrorSums sum_dot_errors(const AppliedRule& applied, const Pairs& given, const double* bounds,
                          const LaneSet& selected, int words) {
   const Pairs pairs = given;
   const Keep keep(selected, words);
   double sums[2];
   add_up<2>(words, sums, [&](int lane, auto add) {
-    const DotError error = dot_error(criterion, load_pair(pairs, lane), load(bounds + lane));
+    const DotError error = dot_error(applied, load_pair(pairs, lane), load(bounds + lane));
     const Doubles z = keep(lane, error.scaled);
     add(0, z);
     add(1, z * z);

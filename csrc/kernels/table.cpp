@@ -1,13 +1,13 @@
 // The only file built with instruction-set flags, once for each set. Everything that it includes
 // is in an anonymous namespace, so the table below is the one symbol that leaves it.
 #include "kernels/decode.hpp"
+#include "kernels/equal_codes.hpp"
 #include "kernels/judge.hpp"
-#include "kernels/match.hpp"
 #include "kernels/measure.hpp"
-#include "kernels/rank.hpp"
-#include "kernels/screen.hpp"
+#include "kernels/prefilter_f32.hpp"
+#include "kernels/prefilter_f64.hpp"
 #include "kernels/select.hpp"
-#include "kernels/skim.hpp"
+#include "kernels/severity.hpp"
 #include "kernels/sums.hpp"
 
 namespace ulpcheck {
@@ -16,16 +16,16 @@ constinit const Kernels ULPCHECK_TABLE = {
     .isa = ULPCHECK_ISA_NAME,
     .decode = decode,
     .split_complex = split_complex,
-    .same_lines = same_lines,
+    .equal_lines = equal_lines,
     .are_neighbours = are_neighbours,
-    .skim_wide = skim_wide,
-    .skim = skim,
+    .prefilter_f32_verdict = prefilter_f32_verdict,
+    .prefilter_f32 = prefilter_f32,
     .count = count,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,
-    .screen = screen,
-    .screen_dot_product = screen_dot_product,
-    .sift = sift,
+    .prefilter_f64 = prefilter_f64,
+    .prefilter_dot_product = prefilter_dot_product,
+    .find_sure_failures = find_sure_failures,
     .sum_dot_errors = sum_dot_errors,
     .sum_scatter = sum_scatter,
     .largest_sizes = largest_sizes,

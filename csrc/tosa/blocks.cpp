@@ -8,22 +8,6 @@ namespace {
 
 constexpr std::int64_t kPieceElements = 1 << 14;  // A multiple of 4, so pieces start on a byte.
 
-// Element i starts at bit i * bits of a little-endian stream.
-void unpack(const std::byte* packed, int bits, std::int64_t count, std::uint8_t* codes) {
-  const auto* in = reinterpret_cast<const std::uint8_t*>(packed);
-  if (bits == 4) {
-    for (std::int64_t i = 0; i < count / 2; ++i) {
-      codes[2 * i] = in[i] & 15;
-      codes[2 * i + 1] = in[i] >> 4;
-    }
-    return;
-  }
-  for (std::int64_t i = 0; i < count / 4; ++i) {
-    const unsigned four = in[3 * i] | in[3 * i + 1] << 8 | in[3 * i + 2] << 16;
-    for (int k = 0; k < 4; ++k) codes[4 * i + k] = four >> 6 * k & 63;
-  }
-}
-
 void rescale(const Flat& reference, const Scales& scales, std::int64_t start, std::int64_t count,
              double* rescaled) {
   std::memcpy(rescaled, reference.bytes() + start * sizeof(double), count * sizeof(double));
@@ -82,7 +66,7 @@ std::vector<double> decode_scales(const Tensor& tensor, const Kernels& kernels) 
   return values;
 }
 
-Summary compare_blocks(const Request& request, const Scales* scales, const Resources& resources) {
+Tally compare_blocks(const Request& request, const Scales* scales, const Resources& resources) {
   const Flat actual(request.actual), reference(request.expected);
   const Format& format = *request.actual.format;
   const bool packed = actual.size() != reference.size();
@@ -91,22 +75,25 @@ Summary compare_blocks(const Request& request, const Scales* scales, const Resou
 
   Request piece = request;
   piece.shape = {reference.size()};
-  Summary summary;
+  Tally tally;
   for (std::int64_t start = 0; start < reference.size(); start += kPieceElements) {
     const std::int64_t count = std::min(kPieceElements, reference.size() - start);
-    if (packed) unpack(actual.bytes() + start * format.bits / 8, format.bits, count, codes.data());
+    if (packed) {
+      const auto* stream = reinterpret_cast<const std::uint8_t*>(actual.bytes());
+      unpack_codes(stream + start * format.bits / 8, format.bits, 0, count, codes.data());
+    }
     if (scales) rescale(reference, *scales, start, count, rescaled.data());
     const void* values = reference.bytes() + start * sizeof(double);
     piece.actual = packed ? piece_of(codes.data(), format, count)
                           : piece_of(actual.bytes() + start, format, count);
     piece.expected = piece_of(scales ? rescaled.data() : values, *request.expected.format, count);
     piece.region = {{start}, {count}};
-    piece.figures_so_far = summary.figures;
-    summary.merge(compare(piece, resources));
+    piece.maxima_so_far = tally.maxima;
+    tally.merge(compare(piece, resources));
     if (resources.poll && start % (256 * kPieceElements) == 0) resources.poll();
   }
-  summary.locate(request.shape);
-  return summary;
+  tally.locate(request.shape);
+  return tally;
 }
 
 }  // namespace ulpcheck::tosa

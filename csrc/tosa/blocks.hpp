@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/compare.hpp"
+#include "engine/compare.hpp"
 
 namespace ulpcheck::tosa {
 
@@ -34,6 +34,6 @@ std::vector<double> decode_scales(const Tensor& tensor, const Kernels& kernels);
 
 // Like compare(), for a request with neither masks nor bounds. Its `actual` may be packed, and its
 // `expected` is float64. With `scales`, each reference is rescaled to the scale that was chosen.
-Summary compare_blocks(const Request& request, const Scales* scales, const Resources& resources);
+Tally compare_blocks(const Request& request, const Scales* scales, const Resources& resources);
 
 }  // namespace ulpcheck::tosa

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "core/errors.hpp"
+#include "model/errors.hpp"
 
 namespace ulpcheck::tosa {
 namespace {

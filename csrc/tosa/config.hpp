@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/tensor.hpp"
 #include "kernels/kernels.hpp"
+#include "model/tensor.hpp"
 #include "tosa/data_type.hpp"
 
 namespace ulpcheck::tosa {

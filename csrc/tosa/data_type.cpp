@@ -1,6 +1,6 @@
 #include "tosa/data_type.hpp"
 
-#include "core/errors.hpp"
+#include "model/errors.hpp"
 
 namespace ulpcheck::tosa {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "core/format.hpp"
+#include "model/format.hpp"
 
 namespace ulpcheck::tosa {
 

@@ -1,7 +1,7 @@
 #include "tosa/diagnostics.hpp"
 
-#include "core/errors.hpp"
-#include "core/message.hpp"
+#include "model/errors.hpp"
+#include "result/message.hpp"
 
 namespace ulpcheck::tosa {
 
@@ -21,11 +21,10 @@ std::string diagnostics(const Result& result) {
   const TensorConfig& config = result.config;
   const std::string subject =
       printable(sentence(config.name, " (", config.type->name, ", ", config.mode, "): "));
-  if (result.passed)
+  if (result.verdict.passed)
     return result.warning.empty() ? "" : "warning: " + subject + result.warning + "\n";
   if (!result.reason.empty()) return subject + printable(result.reason) + "\n";
-  return subject + describe(result.summary, result.statistics, result.actual, result.expected) +
-         "\n";
+  return subject + describe(result.tally, result.verdict) + "\n";
 }
 
 }  // namespace ulpcheck::tosa

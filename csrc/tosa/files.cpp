@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "core/errors.hpp"
+#include "model/errors.hpp"
 #include "tosa/modes.hpp"
 #include "tosa/npy.hpp"
 
@@ -82,20 +82,15 @@ Result verify_files(const Files& files, const Options& options, const Resources&
   if (config.scale) inputs.reference_scale = load_beside(files.references[1], *config.scale);
   if (!files.bounds.empty()) inputs.bounds = load_beside(files.bounds[0], config.data);
   // A wrong call comes before a wrong result.
-  rule_for(config.data, inputs.bounds, config.scale.has_value());
+  rule_for(config.data, inputs.bounds.has_value(), config.scale.has_value());
 
   for (std::size_t i = 0; i < files.results.size(); ++i) {
     const TensorConfig& part = i == 0 ? config.data : *config.scale;
     const NpyFile& file = held.emplace_back(files.results[i]);
     const Tensor tensor = file.view_as(part.type->format());
     if (const std::string wrong = misfit(file, part, true); !wrong.empty()) {
-      return {false,
-              part,
-              tensor,
-              i == 0 ? inputs.reference : *inputs.reference_scale,
-              {},
-              {},
-              files.results[i] + wrong,
+      return {part, tensor, i == 0 ? inputs.reference : *inputs.reference_scale,
+              {},   {},     files.results[i] + wrong,
               {}};
     }
     (i == 0 ? inputs.actual : inputs.actual_scale.emplace()) = tensor;

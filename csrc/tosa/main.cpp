@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/cpu_allowance.hpp"
-#include "core/errors.hpp"
-#include "core/isa.hpp"
+#include "model/errors.hpp"
+#include "platform/cpu_allowance.hpp"
+#include "platform/isa.hpp"
 #include "tosa/diagnostics.hpp"
 #include "tosa/files.hpp"
 
@@ -91,9 +91,9 @@ int run(const Call& call) {
   const Result result =
       verify_files(call.files, call.options, {select_kernels(), threads_from_environment(), {}});
   std::fputs(diagnostics(result).c_str(), stderr);
-  std::puts(result.passed ? "Test results: Pass - compliant"
-                          : "Test results: Failure - non-compliant");
-  return result.passed ? kCompliant : kNonCompliant;
+  std::puts(result.verdict.passed ? "Test results: Pass - compliant"
+                                  : "Test results: Failure - non-compliant");
+  return result.verdict.passed ? kCompliant : kNonCompliant;
 }
 
 }  // namespace

@@ -1,29 +1,28 @@
 #include "tosa/modes.hpp"
 
-#include "core/errors.hpp"
+#include "model/errors.hpp"
 
 namespace ulpcheck::tosa {
 namespace {
 
 Rule tosa_ulp_rule(double ulps, double lower) {
   Rule rule = ulp_rule(ulps, lower, Underflow::kFlush, true);
-  rule.tolerance.unbounded_passes_nan = true;
+  rule.params.unbounded_passes_nan = true;
   return rule;
 }
 
 }  // namespace
 
-Rule rule_for(const TensorConfig& config, const std::optional<Tensor>& bounds, bool in_pair) {
+Rule rule_for(const TensorConfig& config, bool has_bounds, bool in_pair) {
   const std::string& mode = config.mode;
   const Family family = config.type->family;
   const TosaParameters& given = config.parameters;
   const auto require_type = [&](bool has_mode) {
     if (!has_mode) throw InvalidValue(sentence("mode ", mode, " is not for ", config.type->name));
   };
-  const auto needed_bounds = [&](Family needed) {
+  const auto require_bounds = [&](Family needed) {
     require_type(family == needed);
-    if (!bounds) throw InvalidValue(sentence("mode ", mode, " needs the bounds, but got none"));
-    return *bounds;
+    if (!has_bounds) throw InvalidValue(sentence("mode ", mode, " needs the bounds, but got none"));
   };
 
   if (mode == "EXACT") {
@@ -35,31 +34,33 @@ Rule rule_for(const TensorConfig& config, const std::optional<Tensor>& bounds, b
     return tosa_ulp_rule(config.ulp, config.ulp_lower);
   }
   if (mode == "ABS_ERROR") {
-    Rule rule = tosa_rule(Formula::kTosaAbsError, needed_bounds(Family::kFloat), given);
-    rule.tolerance.absolute = config.lower_bound;
-    rule.tolerance.normal_divisor = config.normal_divisor;
+    require_bounds(Family::kFloat);
+    Rule rule = tosa_rule(Formula::kTosaAbsError, given);
+    rule.params.absolute = config.lower_bound;
+    rule.params.normal_divisor = config.normal_divisor;
     return rule;
   }
-  if (mode == "PRECOMPUTED")
-    return tosa_rule(Formula::kPrecomputed, needed_bounds(Family::kFloat), {});
-  if (mode == "FROM_BLOCK")
-    return tosa_rule(Formula::kFromBlock, needed_bounds(Family::kFloat), {});
-  if (mode == "FP_SPECIAL")
-    return tosa_rule(Formula::kFpSpecial, needed_bounds(Family::kFloat), {});
+  if (mode == "PRECOMPUTED" || mode == "FROM_BLOCK" || mode == "FP_SPECIAL") {
+    require_bounds(Family::kFloat);
+    return tosa_rule(mode == "PRECOMPUTED"  ? Formula::kPrecomputed
+                     : mode == "FROM_BLOCK" ? Formula::kFromBlock
+                                            : Formula::kFpSpecial);
+  }
   if (mode == "DOT_PRODUCT") {
-    return dot_product_rule(needed_bounds(Family::kFloat), config.ksb, config.s, given.abs_bound,
-                            given.variance_error_bound);
+    require_bounds(Family::kFloat);
+    return dot_product_rule(config.ksb, config.s, given.abs_bound, given.variance_error_bound);
   }
   if (mode == "MAX_RELATIVE") {
     require_type(family == Family::kFloat);
-    return tosa_rule(Formula::kMaxRelative, std::nullopt, given);
+    return tosa_rule(Formula::kMaxRelative, given);
   }
   if (mode == "REDUCE_PRODUCT") {
     require_type(family == Family::kFloat);
-    return reduce_product_rule(bounds ? given.n : std::max(given.n, 0.0), bounds);
+    return reduce_product_rule(has_bounds ? given.n : std::max(given.n, 0.0), has_bounds);
   }
   if (mode == "RESCALE_INEXACT") {
-    return tosa_rule(Formula::kRescaleInexact, needed_bounds(Family::kRescalable), {});
+    require_bounds(Family::kRescalable);
+    return tosa_rule(Formula::kRescaleInexact);
   }
   throw InvalidValue(sentence(
       "mode is '", mode, "', but must be one of EXACT, ULP, ABS_ERROR, PRECOMPUTED, FROM_BLOCK, ",

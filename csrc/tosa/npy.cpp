@@ -10,7 +10,7 @@
 #include <string_view>
 #include <system_error>
 
-#include "core/errors.hpp"
+#include "model/errors.hpp"
 
 namespace ulpcheck::tosa {
 namespace {

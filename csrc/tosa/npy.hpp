@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/tensor.hpp"
+#include "model/tensor.hpp"
 
 namespace ulpcheck::tosa {
 

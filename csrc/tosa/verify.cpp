@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "core/errors.hpp"
-#include "core/fp_mode.hpp"
+#include "model/errors.hpp"
+#include "platform/fp_mode.hpp"
 #include "tosa/blocks.hpp"
 #include "tosa/modes.hpp"
 
@@ -51,7 +51,8 @@ class Check {
     }
     std::optional<Tensor> limits;
     if (bounds) limits = read_beside(config, "the bounds", *bounds, shape);
-    rule = rule_for(config, limits, in_pair);
+    rule = rule_for(config, limits.has_value(), in_pair);
+    if (has_bounds(rule)) request.bounds = {*limits};
     request.rule = &rule;
     request.measures_tolerance_used =
         options.measures_tolerance_used && config.mode != "FP_SPECIAL";
@@ -61,14 +62,11 @@ class Check {
   Result run(const Scales* scales, const Resources& resources) const {
     const bool plain = !scales && request.actual.shape == request.shape;
     if (!plain) require_float64();
-    Result result{false, config_, request.actual, request.expected, {}, {}, {}, {}};
-    result.summary =
-        plain ? compare(request, resources) : compare_blocks(request, scales, resources);
-    result.statistics = statistics_of(rule, result.summary);
-    result.passed = result.summary.mismatches == 0 &&
-                    std::ranges::all_of(result.statistics, &Statistic::passed);
+    Result result{config_, request.actual, request.expected, {}, {}, {}, {}};
+    result.tally = plain ? compare(request, resources) : compare_blocks(request, scales, resources);
+    result.verdict = verdict_of(rule, request.budget, result.tally);
     if (std::ranges::count(request.shape, 0) > 0 && !may_be_empty()) {
-      result.passed = false;
+      result.verdict.passed = false;
       result.reason = "the tensor is empty";
     }
     return result;
@@ -84,7 +82,7 @@ class Check {
 
  private:
   bool may_be_empty() const {
-    const Formula formula = rule.tolerance.formula;
+    const Formula formula = rule.params.formula;
     return config_.type->name == "SHAPE" || formula == Formula::kRescaleInexact ||
            formula == Formula::kBoundedProduct;
   }
@@ -93,8 +91,8 @@ class Check {
 };
 
 void doubt(Result& result, std::string warning, bool fails) {
-  if (!result.passed) return;
-  result.passed = !fails;
+  if (!result.verdict.passed) return;
+  result.verdict.passed = !fails;
   (fails ? result.reason : result.warning) = std::move(warning);
 }
 
@@ -102,8 +100,8 @@ Result verify_single(const TensorConfig& config, const Inputs& inputs, const Opt
                      const Resources& resources) {
   const Check check(config, inputs.actual, inputs.reference, inputs.bounds, false, options);
   Result result = check.run(nullptr, resources);
-  if (result.summary.unproven == 0) return result;
-  const std::string some = sentence(result.summary.unproven, " of ", result.summary.checked,
+  if (result.tally.unproven == 0) return result;
+  const std::string some = sentence(result.tally.unproven, " of ", result.tally.checked,
                                     " elements are far from the reference, and pass only because ");
   if (config.mode == "FP_SPECIAL") {
     doubt(result, some + "FP_SPECIAL ignores magnitudes", false);
@@ -174,7 +172,7 @@ Result verify_scaled(Check& data, Check& scale, std::int64_t block_size, const O
   // The second member fails a NaN scale, which the first lets stand for an overflow.
   scale.rule =
       joined_rule(Rule::Join::kAll, {scale.rule, within_rule(INFINITY, std::nullopt, true)});
-  if (Result result = scale.run(nullptr, resources); !result.passed) return result;
+  if (Result result = scale.run(nullptr, resources); !result.verdict.passed) return result;
 
   Result result = data.run(&scales, resources);
   if (wiped_out > 0) {
@@ -201,7 +199,7 @@ Result verify_pair(const OutputConfig& config, const Inputs& inputs, const Optio
   if (config.data.mode == "ULP")
     return verify_scaled(data, scale, config.data.block_size, options, resources);
   Result scales = scale.run(nullptr, resources);
-  return scales.passed ? data.run(nullptr, resources) : scales;
+  return scales.verdict.passed ? data.run(nullptr, resources) : scales;
 }
 
 }  // namespace

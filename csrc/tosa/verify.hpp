@@ -3,10 +3,9 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "core/compare.hpp"
-#include "core/statistics.hpp"
+#include "engine/compare.hpp"
+#include "result/verdict.hpp"
 #include "tosa/config.hpp"
 
 namespace ulpcheck::tosa {
@@ -21,12 +20,11 @@ struct Inputs {
 };
 
 struct Result {
-  bool passed = false;
   TensorConfig config;      // Of the tensor described: the scales, if those fail.
   Tensor actual, expected;  // For their types and shape alone: the data may be gone.
-  Summary summary;
-  std::vector<Statistic> statistics;
-  std::string reason;   // For a failure that the summary does not show.
+  Tally tally;
+  Verdict verdict;
+  std::string reason;   // For a failure that the tally does not show.
   std::string warning;  // For a pass that proves little.
 };
 

@@ -7,8 +7,7 @@ import pytest
 
 from ulpcheck import Report
 from ulpcheck._base.words import aligned, plain
-from ulpcheck._engine.notes import WEAK_PASS
-from ulpcheck._engine.outcomes import observers
+from ulpcheck._engine.reporting import observers
 
 _NEAR_THE_LIMIT, _LOOSE = 0.8, 0.01
 
@@ -26,7 +25,7 @@ class ToleranceReport:
 
     def _observe(self, report: Report) -> None:
         if report.passed:  # A failure either fails the test, or is what the test wanted.
-            is_weak = any(note.startswith(WEAK_PASS) for note in report.notes)
+            is_weak = report.weakness is not None
             check = {"used": _share_used(report), "rule": report.rule, "checks": 1, "weak": is_weak}
             self._current = _merged(self._current, check)
 

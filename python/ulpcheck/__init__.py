@@ -3,24 +3,16 @@
 PYTEST_DONT_REWRITE: it has no test assertions, and may be imported before pytest starts.
 """
 
-from ulpcheck import derive
-from ulpcheck._api.compare import check, compare, diagnose
-from ulpcheck._api.html_report import HtmlReport, html_report
-from ulpcheck._api.many import check_all, compare_all
-from ulpcheck._api.open import open_tensor, open_tensors
-from ulpcheck._api.suggest import suggest
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from ulpcheck import _core
+from ulpcheck._api.compare import check, compare, diagnose, isa
 from ulpcheck._base.exports import publish as _publish
 from ulpcheck._base.region import Region
-from ulpcheck._engine.local import isa
-from ulpcheck._results.report import (
-    Finding,
-    Mismatch,
-    MismatchError,
-    Report,
-    Statistic,
-    WeakCheckWarning,
-)
-from ulpcheck._results.summary import Summary
+from ulpcheck._results.errors import MismatchError, WeakCheckWarning
+from ulpcheck._results.records import Finding, Mismatch, Statistic
+from ulpcheck._results.report import Report
 from ulpcheck._rules import (
     AbsError,
     Close,
@@ -33,9 +25,17 @@ from ulpcheck._rules import (
     Ulp,
     Within,
 )
-from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
 
-__version__ = "0.1.0"
+if _TYPE_CHECKING:
+    from ulpcheck import derive
+    from ulpcheck._api.html_report import HtmlReport, html_report
+    from ulpcheck._api.many import check_all, compare_all
+    from ulpcheck._api.open import open_tensor, open_tensors
+    from ulpcheck._api.suggest import suggest
+    from ulpcheck._results.summary import Summary
+    from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
+
+__version__ = _core.VERSION
 
 __all__ = [
     "AbsError",
@@ -73,3 +73,27 @@ __all__ = [
     "suggest",
 ]
 _publish(globals())
+
+# A plain check needs none of these modules, so each is imported on first use.
+_LAZY_MODULES = {
+    "._api.html_report": ("HtmlReport", "html_report"),
+    "._api.many": ("check_all", "compare_all"),
+    "._api.open": ("open_tensor", "open_tensors"),
+    "._api.suggest": ("suggest",),
+    "._results.summary": ("Summary",),
+    ".tosa": ("DotProduct", "MaxRelative", "ReduceProduct"),
+}
+
+if not _TYPE_CHECKING:  # A type checker would take every misspelt name for a lazy one.
+
+    def __getattr__(name: str) -> object:
+        if name in ("derive", "tosa"):
+            return _importlib.import_module(f".{name}", __name__)
+        for module, names in _LAZY_MODULES.items():
+            if name in names:
+                globals()[name] = getattr(_importlib.import_module(module, __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__, "tosa"})

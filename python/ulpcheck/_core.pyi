@@ -1,33 +1,13 @@
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Result = TypeVar("_Result")
 
-# The array, the row of its format, whether it is complex, and whether it holds only the region.
-_Array: TypeAlias = tuple[NDArray[Any], int, bool, bool]
-
-# Index, actual, expected, error, allowed, error in ULPs, and the stored bytes of both sides.
-_Mismatch: TypeAlias = tuple[tuple[int, ...], complex, complex, float, float, float, bytes, bytes]
-
-# The fields of ulpcheck._engine.local.Tally.
-_Tally: TypeAlias = tuple[
-    int, int, int, int, int, int,
-    float, float, float,
-    _Mismatch | None, _Mismatch | None, list[_Mismatch],
-    int, float, list[tuple[str, float, float, bool]],
-    int, bool, bool,
-]  # fmt: skip
-
-# The verdict, the tensor's name, the mode, both shapes, both formats, the reason and the warning.
-_TosaResult: TypeAlias = tuple[
-    bool, str, str, tuple[int, ...], tuple[int, ...], str, str, str, str, _Tally
-]
-
+VERSION: str
 LARGEST_SCATTER: float
-SCATTER_LEAST_EXPONENT: int
 
 class Format:
     name: str
@@ -39,6 +19,8 @@ class Format:
     is_float: bool
     saturates: bool
     def ulp(self, x: float, /) -> float: ...
+    def ulps(self, values: Any, /) -> NDArray[Any]: ...
+    def round(self, values: Any, /) -> NDArray[Any]: ...
     def holds(self, narrow: Format, /) -> bool: ...
     def values_of_codes(self) -> NDArray[Any]: ...
 
@@ -50,25 +32,91 @@ class Goal:
     mismatches: ClassVar[Goal]
     verdict: ClassVar[Goal]
 
-class Whole:
-    correlation: ClassVar[Whole]
-    cosine: ClassVar[Whole]
-    relative_norm: ClassVar[Whole]
+class WholeTensor:
+    correlation: ClassVar[WholeTensor]
+    cosine: ClassVar[WholeTensor]
+    relative_norm: ClassVar[WholeTensor]
 
 class Rule:
     @property
     def judges_whole_tensor(self) -> bool: ...
+    def require_real_bounds(self, are_complex: bool, /) -> None: ...
 
-class Outcome:
-    @property
-    def mismatches(self) -> int: ...
-    def unpack_survey(
-        self,
-    ) -> tuple[
-        NDArray[Any], NDArray[Any], NDArray[Any], dict[int, tuple[NDArray[Any], float, float]]
-    ]: ...
-    def merge(self, other: Outcome, /) -> None: ...
-    def unpack(self, rule: Rule, /) -> _Tally: ...
+class Mismatch:
+    index: tuple[int, ...]
+    actual: Any
+    expected: Any
+    actual_code: bytes
+    expected_code: bytes
+    error: float
+    allowed: float
+    ulp_error: float
+
+class ErrorHistogram:
+    LEAST_EXPONENT: ClassVar[int]
+    steps: list[int]
+    errors: NDArray[np.uint16]
+    shares: NDArray[np.uint16]
+    ulp_counts: NDArray[np.int64]
+    def by_size(self) -> dict[int, tuple[NDArray[np.int64], float, float]]: ...
+
+class ZeroOutputProbe:
+    zero_mismatches: int
+    has_nonzero: bool
+    has_number: bool
+    def __init__(
+        self, ran: bool, zero_mismatches: int, has_nonzero: bool, has_number: bool
+    ) -> None: ...
+
+# These are the fields that Python names. csrc/result/tally.hpp has them all.
+class Tally:
+    checked: int
+    mismatches: int
+    flushed_mismatches: int
+    cap_mismatches: int
+    undefined: int
+    unproven: int
+    max_abs_error: float
+    max_rel_error: float
+    max_ulp_error: float
+    tolerance_used: float
+    zero_probe: ZeroOutputProbe
+    histogram: ErrorHistogram | None
+    first: Mismatch | None
+    first_beyond_cap: Mismatch | None
+    worst: list[Mismatch]
+    def merge(self, other: Tally, /) -> None: ...
+    def merge_undefined(self, other: Tally, has_cap: bool, /) -> None: ...
+
+class Statistic:
+    name: str
+    value: float
+    limit: float
+    passed: bool
+
+class Weakness:
+    none: ClassVar[Weakness]
+    nothing_checked: ClassVar[Weakness]
+    all_references_nan: ClassVar[Weakness]
+    zero_output_passes: ClassVar[Weakness]
+
+class Verdict:
+    passed: bool
+    allowed_mismatches: int
+    statistics: list[Statistic]
+    weakness: Weakness
+
+class TosaResult:
+    tally: Tally
+    verdict: Verdict
+    name: str
+    mode: str
+    shape: list[int]
+    expected_shape: list[int]
+    dtype: str
+    expected_dtype: str
+    reason: str
+    warning: str
 
 class TosaConfig:
     formats: list[str]
@@ -84,7 +132,7 @@ class CudaPlan:
     def arguments(self, totals: int, extremes: int, /) -> int: ...
     @staticmethod
     def listed_blocks(totals: bytes, /) -> int: ...
-    def outcome(self, totals: bytes, extremes: bytes, /) -> Outcome | None: ...
+    def tally(self, totals: bytes, extremes: bytes, /) -> Tally | None: ...
 
 class DlpackView:
     address: int
@@ -103,70 +151,51 @@ def thread_limit(threads: int, /) -> int: ...
 def cgroup_cpu_quota(membership: str, mount: str, /) -> int: ...
 def ulp_rule(n: float, lower: float, underflow: Underflow, equal_nan: bool, /) -> Rule: ...
 def abs_error_rule(
-    bounds: _Array,
-    lower_bound: float,
-    normal_divisor: float,
-    underflow: Underflow,
-    equal_nan: bool,
-    /,
+    lower_bound: float, normal_divisor: float, underflow: Underflow, equal_nan: bool, /
 ) -> Rule: ...
 def close_rule(rtol: float, atol: float, equal_nan: bool, /) -> Rule: ...
-def within_rule(bound: float, wrap: int | None, equal_nan: bool, /) -> Rule: ...
-def within_each_rule(bound: _Array, wrap: int | None, equal_nan: bool, /) -> Rule: ...
+def within_rule(bound: float | None, wrap: int | None, equal_nan: bool, /) -> Rule: ...
 def exact_rule(bitwise: bool, equal_nan: bool, /) -> Rule: ...
-def dot_product_rule(
-    bounds: _Array, ksb: float, s: int, abs_bound: float, variance_error_bound: float, /
-) -> Rule: ...
-def reduce_product_rule(n: float, bounds: _Array | None, /) -> Rule: ...
+def dot_product_rule(ksb: float, s: int, abs_bound: float, variance_bound: float, /) -> Rule: ...
+def reduce_product_rule(n: float, has_bounds: bool, /) -> Rule: ...
 def max_relative_rule(max: float, scale: float, ulp_bound: float, /) -> Rule: ...
-def moment_rule(whole: Whole, limit: float, equal_nan: bool, /) -> Rule: ...
-def scatter_rule(deviations: _Array, output: int, /) -> Rule: ...
+def moment_rule(whole: WholeTensor, limit: float, equal_nan: bool, /) -> Rule: ...
+def scatter_rule(output: int, /) -> Rule: ...
 def joined_rule(needs_all: bool, members: Sequence[Rule], /) -> Rule: ...
 def check_region(
     shape: Sequence[int], anchor: Sequence[int], extents: Sequence[int], /
 ) -> None: ...
-def compare(
-    shape: Sequence[int],
-    actual: _Array,
-    expected: _Array,
-    rule: Rule,
-    cap: Rule | None,
-    format: int,
-    masks: Sequence[tuple[_Array, bool]],
-    region: tuple[Sequence[int], Sequence[int]] | None,
-    threads: int,
-    goal: Goal,
-    measures_tolerance_used: bool,
-    budget_for_zeros: int | None,
-    survey_steps: Sequence[int] | None,
-    marks: NDArray[Any] | None,
-    earlier: Outcome | None,
-    /,
-) -> Outcome: ...
+def unpack_codes(
+    packed: NDArray[Any], bits: int, first_bit: int, count: int, /
+) -> NDArray[Any]: ...
+def chi_squared_limit(count: float, /) -> float: ...
+
+# The core reads a Job, a Budget, an ElementType and an InMemory by the names of their fields.
+def compare(job: Any, threads: int, earlier: Tally | None, /) -> Tally: ...
+def verdict_of(rule: Rule, budget: Any, tally: Tally, /) -> Verdict: ...
+def allowed_mismatches(budget: Any, checked: int, /) -> int: ...
 def plan_cuda(
-    shape: Sequence[int],
-    arrays: Sequence[tuple[int, Sequence[int], int]],
-    rule: Rule,
-    cap: Rule | None,
-    format: int,
-    selects_zeros: Sequence[bool],
-    region: tuple[Sequence[int], Sequence[int]] | None,
-    goal: Goal,
-    measures_tolerance_used: bool,
-    budget_for_zeros: int | None,
-    processors: int,
-    /,
+    job: Any, locations: Sequence[tuple[int, Sequence[int]]], processors: int, /
 ) -> CudaPlan | None: ...
-def surely_passes(actual: _Array, expected: _Array, rule: Rule, strongly: bool, /) -> bool: ...
+def arrays_pass(
+    actual: NDArray[Any],
+    actual_type: Any,
+    expected: NDArray[Any],
+    expected_type: Any,
+    rule: Rule,
+    bounds: tuple[Any, ...],
+    probes_zero_output: bool,
+    /,
+) -> bool | None: ...
 def tosa_verify(
     config: TosaConfig,
-    actual: Sequence[_Array],
-    reference: Sequence[_Array],
-    bounds: _Array | None,
+    actual: Sequence[Any],
+    reference: Sequence[Any],
+    bounds: Any,
     strict: bool,
     threads: int,
     /,
-) -> _TosaResult: ...
+) -> TosaResult: ...
 def tosa_verify_files(
     descriptor: bytes,
     name: str,
@@ -175,4 +204,4 @@ def tosa_verify_files(
     bounds: Sequence[bytes],
     strict: bool,
     /,
-) -> _TosaResult: ...
+) -> TosaResult: ...

@@ -10,8 +10,9 @@ import emulated_cuda
 import samples
 import ulpcheck as uc
 from devices import HAS_CUDA, as_torch, hard_pairs, held, put
-from ulpcheck._engine import outcomes
-from ulpcheck._engine.device import fused
+from ulpcheck._api.prepare import prepare
+from ulpcheck._engine import reporting
+from ulpcheck._engine.device import cuda_kernel
 
 DEVICE = "cuda" if HAS_CUDA else "cpu"
 SIZE = 2**22 if HAS_CUDA else 2**15
@@ -26,17 +27,17 @@ def answers(monkeypatch):
         pytest.importorskip("cuda.core")
     else:
         gpu = emulated_cuda.Gpu()
-        monkeypatch.setattr(fused, "_gpu", lambda index: gpu)
-        monkeypatch.setattr(fused, "gpu_of", lambda array: 0)
-        monkeypatch.setattr(fused, "stream_for", lambda arrays, index: 0)
-    found, original = [], fused.outcomes_of
+        monkeypatch.setattr(cuda_kernel, "_gpu", lambda index: gpu)
+        monkeypatch.setattr(cuda_kernel, "gpu_of", lambda array: 0)
+        monkeypatch.setattr(cuda_kernel, "stream_for", lambda arrays, index: 0)
+    found, original = [], cuda_kernel.tallies_of
 
     def recording(jobs):
         results = original(jobs)
         found.extend(result is not None for result in results)
         return results
 
-    monkeypatch.setattr(fused, "outcomes_of", recording)
+    monkeypatch.setattr(cuda_kernel, "tallies_of", recording)
     return found
 
 
@@ -47,7 +48,7 @@ def agree(answers):
 
         def moved(x):
             if isinstance(x, uc.Rule):
-                return x._map_tensors(lambda bounds: put(bounds.values(), DEVICE))
+                return x._map_bounds(lambda bounds: put(bounds.values(), DEVICE))
             if not hasattr(x, "untyped_storage"):
                 return x
             memory = x.new_empty(0, device=DEVICE)
@@ -104,7 +105,7 @@ def test_values_on_the_limits(agree, types, rules):
         else:
             actual, expected = hard_pairs(*types, rule)
         agree(actual, expected, rule)
-        # The screen is loosest once it has met the largest errors.
+        # The prefilter is loosest once it has met the largest errors.
         agree(np.resize(actual, SIZE), np.resize(expected, SIZE), rule)
 
 
@@ -167,7 +168,7 @@ def test_values_held_in_another_type(agree):
 
 
 def test_the_tolerance_used(agree, monkeypatch):
-    monkeypatch.setattr(outcomes, "observers", [lambda report: None])
+    monkeypatch.setattr(reporting, "observers", [lambda report: None])
     assert 0 < agree(*noisy("float32"), uc.Close(1e-5, 1e-5)).tolerance_used < 1
 
 
@@ -212,8 +213,8 @@ def test_the_kernel_compiles_for_old_and_new_gpus():
     pytest.importorskip("cuda.core")
     from ulpcheck._engine.device.cuda_driver import compile_kernel
 
-    rule, row = uc.Ulp(1) | uc.Within(1), put(np.ones(1, np.float16), "cpu").type.row
-    arrays, goal = [(4096, [2], row)] * 2, uc._core.Goal.report
-    plan = uc._core.plan_cuda([2**20], arrays, rule._native, None, row, [], None, goal, False, 0, 1)
+    values = np.ones(2**20, np.float16)
+    job = prepare(values, values, uc.Ulp(1) | uc.Within(1))
+    plan = uc._core.plan_cuda(job, [(4096, [2])] * 2, 1)
     for architecture in "sm_75", "sm_90":
         assert b"compare" in compile_kernel(plan.source(), architecture)

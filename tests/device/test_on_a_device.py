@@ -8,7 +8,7 @@ import pytest
 import samples
 import ulpcheck as uc
 from devices import HAS_CUDA, Traffic, as_torch, torch
-from ulpcheck._engine.device import screen
+from ulpcheck._engine.device import prefilter
 from ulpcheck.compat.torch import assert_close
 
 SHAPE = 300, 1000
@@ -19,7 +19,7 @@ WAYS = [("lazy", "cuda")] + [("cuda", "torch"), ("cuda", "cuda")] * HAS_CUDA
 def on(request, monkeypatch):
     """Moves an array to the device. Each tensor of SHAPE makes several pieces."""
     monkeypatch.setenv("ULPCHECK_DEVICE", request.param[1])
-    monkeypatch.setattr(screen, "PIECE_BYTES", 2**19)
+    monkeypatch.setattr(prefilter, "PIECE_BYTES", 2**19)
     return lambda array: as_torch(array, request.param[0])
 
 

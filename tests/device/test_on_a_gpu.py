@@ -7,8 +7,8 @@ import pytest
 
 import ulpcheck as uc
 from devices import needs_cuda, torch
-from ulpcheck._engine import local
-from ulpcheck._engine.device import fused
+from ulpcheck import _core
+from ulpcheck._engine.device import cuda_kernel
 
 pytestmark = needs_cuda
 SIZE = 2**22
@@ -18,13 +18,13 @@ PAUSE = 2 * 10**8  # Clock cycles.
 @pytest.fixture
 def no_host(monkeypatch):
     """Fails a test in which the host compares any element."""
-    original = local._compare
+    original = _core.compare
 
     def compare(job, *arguments):
         assert job.actual.shape == (0,)
         return original(job, *arguments)
 
-    monkeypatch.setattr(local, "_compare", compare)
+    monkeypatch.setattr(_core, "compare", compare)
 
 
 @pytest.mark.parametrize("way", ["cuda", "torch", "host"])
@@ -73,7 +73,7 @@ def test_other_libraries(library, name, monkeypatch):
     wanted = [uc.compare(view(actual), view(expected)) for view in views]
     assert uc.diagnose(*sides) == uc.diagnose(actual, expected)
     assert [uc.compare(view(sides[0]), view(expected)) for view in views] == wanted
-    monkeypatch.setattr(local, "_compare", None)
+    monkeypatch.setattr(_core, "compare", None)
     assert [uc.compare(*map(view, sides)) for view in views] == wanted
 
 
@@ -137,8 +137,8 @@ def test_tensors_whose_memory_is_not_their_values():
 def test_a_kernel_that_cannot_be_made_leaves_the_check_to_torch(monkeypatch):
     from ulpcheck._engine.device import cuda_driver
 
-    monkeypatch.setattr(fused, "_unusable", set())
-    monkeypatch.setattr(fused._gpu(0), "_kernels", {})
+    monkeypatch.setattr(cuda_kernel, "_unusable", set())
+    monkeypatch.setattr(cuda_kernel._gpu(0), "_kernels", {})
     monkeypatch.setattr(cuda_driver, "SOURCE", cuda_driver.SOURCE / "missing")
     ones = torch.ones(SIZE, device="cuda")
     with pytest.warns(RuntimeWarning, match="cannot use its CUDA kernel"):

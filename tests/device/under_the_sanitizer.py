@@ -3,18 +3,18 @@
 import torch
 
 import ulpcheck as uc
-from ulpcheck._engine import device, outcomes
+from ulpcheck._engine import device, reporting
 
 answered = []
-on_gpu = device.outcome_of
-device.outcome_of = lambda job: answered.append(on_gpu(job)) or answered[-1]
-outcomes.observers.append(lambda report: None)
+on_gpu = device.tally_of
+device.tally_of = lambda job: answered.append(on_gpu(job)) or answered[-1]
+reporting.observers.append(lambda report: None)
 
 
 def agree(actual, expected, rule, **options):
     def moved(x):
         if isinstance(x, uc.Rule):
-            return x._map_tensors(lambda bounds: torch.tensor(bounds.values()).cuda())
+            return x._map_bounds(lambda bounds: torch.tensor(bounds.values()).cuda())
         return x.cuda() if torch.is_tensor(x) else x
 
     on_host = uc.compare(actual, expected, rule, **options)
@@ -30,7 +30,7 @@ noisy = reference * (1 + 1e-2 * torch.randn(reference.shape))
 noisy[7, :9] = torch.nan
 mask = torch.rand(515) < 0.5
 agree(noisy, reference, uc.Close(2e-2, 1e-3), max_mismatches=9, cap=uc.Within(0.05))
-outcomes.observers.clear()
+reporting.observers.clear()
 for dtype in torch.float32, torch.bfloat16, torch.float8_e4m3fn, torch.int64:
     agree(noisy.to(dtype), reference.to(dtype), uc.Ulp(1))
 agree(noisy[0, :5], reference[0, :5], uc.Exact())

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "core/compare.hpp"
-#include "core/errors.hpp"
-#include "core/isa.hpp"
+#include "engine/compare.hpp"
+#include "model/errors.hpp"
+#include "platform/isa.hpp"
 #include "tosa/diagnostics.hpp"
 #include "tosa/npy.hpp"
 #include "tosa/verify.hpp"

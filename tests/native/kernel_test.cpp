@@ -1,6 +1,6 @@
 // Tests that need no Python, so that they also run on emulated CPUs.
 //
-// Checks lane by lane that the screen is conservative. Then prints a digest of many summaries,
+// Checks lane by lane that the prefilter is conservative. Then prints a digest of many summaries,
 // which must be the same on every CPU.
 #include <algorithm>
 #include <bit>
@@ -12,11 +12,11 @@
 #include <random>
 #include <vector>
 
-#include "core/compare.hpp"
-#include "core/criterion.hpp"
-#include "core/envelope.hpp"
-#include "core/isa.hpp"
-#include "core/lane_set.hpp"
+#include "engine/applied_rule.hpp"
+#include "engine/compare.hpp"
+#include "engine/fast_paths/limits.hpp"
+#include "kernels/lane_set.hpp"
+#include "platform/isa.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -36,15 +36,16 @@ double nudged(double x) {
 }
 
 double edge_value(const Format& format) {
-  const double anchor = pick({0.0, ulp(format, 0), exp2(format.min_exponent), 1.0, format.max,
-                              0x1p-1074, 0x1p-1022, 0x1p-60, 0x1p1023, double{INFINITY}});
+  const double anchor =
+      pick({0.0, ulp(format, 0), power_of_two(format.min_exponent), 1.0, format.max, 0x1p-1074,
+            0x1p-1022, 0x1p-60, 0x1p1023, double{INFINITY}});
   const double fraction = static_cast<double>(random_bits() >> 11) * 0x1p-53;
   const double factor = pick({1.0, 1.0, 0.5, 2.0, 1 + fraction, 9 * fraction});
   const double sign = pick({-1.0, 1.0});
   return nudged(anchor * factor) * sign;
 }
 
-Rule random_rule(const Tensor& bounds) {
+Rule random_rule() {
   const Underflow mode = pick({Underflow::kStrict, Underflow::kFlush, Underflow::kBand});
   const double n = pick({0.0, 0.5, 0.75, 1.0, 3.0, 0x1p10, 0x1p23, double{INFINITY}});
   const double lower_bound = pick({0.0, 0.5}), divisor = pick({1.0, 2.0});
@@ -52,76 +53,76 @@ Rule random_rule(const Tensor& bounds) {
     case 0:
       return ulp_rule(n, pick({n, n, 1.0}), mode, true);
     case 1:
-      return abs_error_rule(bounds, lower_bound, divisor, mode, true);
+      return abs_error_rule(lower_bound, divisor, mode, true);
     case 2:
       return close_rule(n / 8, pick({0.0, 0x1p-1074, 1.0}), true);
     default:
-      return within_rule(bounds, std::nullopt, true);
+      return within_rule(std::nullopt, std::nullopt, true);
   }
 }
 
-struct ScreenCounts {
+struct PrefilterCounts {
   long cleared = 0;
   long wrongly = 0;
 };
 
 // Puts the values under test at, and next to, the ends of what the rule allows.
-void try_screen(const Kernels& kernels, const Format& format, ScreenCounts& counts) {
+void try_prefilter(const Kernels& kernels, const Format& format, PrefilterCounts& counts) {
   const Precision precision = make_precision(format, formats()[0]);
-  const Criterion criterion = make_criterion(random_rule({}).tolerance, format, precision);
+  const AppliedRule applied = apply_to_format(random_rule(), format, precision);
   double actual[kWordLanes], expected[kWordLanes], bounds[kWordLanes];
   for (int lane = 0; lane < kWordLanes; ++lane) {
     actual[lane] = expected[lane] = edge_value(format);
-    bounds[lane] = pick({0.0, 1.0, 0.3, exp2(format.fraction_bits), double{INFINITY}});
+    bounds[lane] = pick({0.0, 1.0, 0.3, power_of_two(format.fraction_bits), double{INFINITY}});
   }
   const Pairs pairs{actual, expected};
-  Verdicts verdicts;
-  kernels.judge(criterion, pairs, bounds, 1, verdicts);
+  BlockVerdicts verdicts;
+  kernels.judge(applied, pairs, bounds, 1, verdicts);
   for (int lane = 0; lane < kWordLanes; ++lane) {
     const double step = verdicts.allowed[lane] * pick({-1.0, 1.0, 0.5, -0.1});
     const double near_edge = nudged(expected[lane] + step);
     const double value = pick({near_edge, near_edge, near_edge, edge_value(format)});
     actual[lane] = std::clamp(value, -format.max, format.max);
   }
-  kernels.judge(criterion, pairs, bounds, 1, verdicts);
+  kernels.judge(applied, pairs, bounds, 1, verdicts);
 
-  const auto figures_of = [&](int lane) {
+  const auto maxima_of = [&](int lane) {
     return kernels.measure(precision, pairs, LaneSet{{std::uint64_t{1} << lane}}, 1);
   };
   // Each figure so far is out of the way, or within a rounding of that of some lane.
-  const Figures some = figures_of(random_bits() % kWordLanes);
+  const Maxima some = maxima_of(random_bits() % kWordLanes);
   const auto so_far = [](double figure) {
     return pick({double{INFINITY}, std::max(0.0, nudged(figure))});
   };
-  const Figures figures{so_far(some.max_abs_error), so_far(some.max_rel_error),
-                        so_far(some.max_ulp_error), pick({1.0, 1.0, 0.5, 0.1})};
+  const Maxima maxima{so_far(some.max_abs_error), so_far(some.max_rel_error),
+                      so_far(some.max_ulp_error), pick({1.0, 1.0, 0.5, 0.1})};
 
-  const Envelope envelope = make_envelope(criterion, figures);
+  const SafeLimits safe = make_safe_limits(applied, maxima);
   const Codes codes{{reinterpret_cast<std::byte*>(actual)},
                     {reinterpret_cast<std::byte*>(expected)}};
-  for_each_lane(kernels.screen(criterion, envelope, codes, bounds, 1), [&](int lane) {
-    const Figures own = figures_of(lane);
+  for_each_lane(kernels.prefilter_f64(applied, safe, codes, bounds, 1), [&](int lane) {
+    const Maxima own = maxima_of(lane);
     const double used = kernels.tolerance_used(verdicts, LaneSet{{std::uint64_t{1} << lane}}, 1);
     ++counts.cleared;
-    if (contains(verdicts.passed, lane) && used <= figures.tolerance_used &&
-        own.max_abs_error <= figures.max_abs_error && own.max_rel_error <= figures.max_rel_error &&
-        own.max_ulp_error <= figures.max_ulp_error) {
+    if (contains(verdicts.passed, lane) && used <= maxima.tolerance_used &&
+        own.max_abs_error <= maxima.max_abs_error && own.max_rel_error <= maxima.max_rel_error &&
+        own.max_ulp_error <= maxima.max_ulp_error) {
       return;
     }
     if (++counts.wrongly > 10) return;
-    std::fprintf(stderr, "%s: the screen cleared %a against %a\n", format.name, actual[lane],
+    std::fprintf(stderr, "%s: the prefilter cleared %a against %a\n", format.name, actual[lane],
                  expected[lane]);
   });
 }
 
-bool screen_is_conservative(const Kernels& kernels) {
-  ScreenCounts counts;
+bool prefilter_is_conservative(const Kernels& kernels) {
+  PrefilterCounts counts;
   for (const Format& format : formats()) {
     for (int round = 0; is_float(format) && round < 4000; ++round) {
-      try_screen(kernels, format, counts);
+      try_prefilter(kernels, format, counts);
     }
   }
-  std::fprintf(stderr, "%s: the screen cleared %ld lanes, %ld wrongly\n", kernels.isa,
+  std::fprintf(stderr, "%s: the prefilter cleared %ld lanes, %ld wrongly\n", kernels.isa,
                counts.cleared, counts.wrongly);
   return counts.cleared > 0 && counts.wrongly == 0;
 }
@@ -133,14 +134,14 @@ class Digest {
     state_ = std::rotl((state_ ^ bits) * 0x100000001b3, 29);
   }
 
-  void add(const Summary& summary) {
-    for (const auto count : {summary.checked, summary.mismatches, summary.nan_mismatches,
-                             summary.inf_mismatches, summary.flushed_mismatches}) {
+  void add(const Tally& tally) {
+    for (const auto count : {tally.checked, tally.mismatches, tally.nan_mismatches,
+                             tally.inf_mismatches, tally.flushed_mismatches}) {
       add(static_cast<double>(count));
     }
-    const Figures& figures = summary.figures;
-    for (double x : {figures.max_abs_error, figures.max_rel_error, figures.max_ulp_error}) add(x);
-    for (const Mismatch& found : summary.worst) {
+    const Maxima& maxima = tally.maxima;
+    for (double x : {maxima.max_abs_error, maxima.max_rel_error, maxima.max_ulp_error}) add(x);
+    for (const Mismatch& found : tally.worst) {
       add(static_cast<double>(found.rank.index));
       for (double x : {found.actual.real, found.expected.real, found.error, found.allowed}) add(x);
     }
@@ -175,10 +176,10 @@ void digest_format(const Kernels& kernels, const Format& format, Digest& digest)
 
   const Format& float64 = formats()[0];
   const bool complex = format.bits >= 32 && is_float(format) && pick({false, true});
-  Rule rule = random_rule(view(bounds.data(), float64));
+  Rule rule = random_rule();
   if (pick({false, true})) {
     const Rule::Join join = pick({Rule::Join::kAny, Rule::Join::kAll});
-    rule = joined_rule(join, {rule, random_rule(view(bounds.data(), float64))});
+    rule = joined_rule(join, {rule, random_rule()});
   }
   if (!is_float(format)) rule = ulp_rule(0.5, 1, Underflow::kStrict, true);
   Request request;
@@ -186,6 +187,8 @@ void digest_format(const Kernels& kernels, const Format& format, Digest& digest)
   request.actual = view(codes.data(), format, complex);
   request.expected = view(reference.data(), float64, complex);
   request.rule = &rule;
+  request.bounds.resize(has_bounds(rule) + std::ranges::count_if(rule.members, has_bounds),
+                        view(bounds.data(), float64));
   if (pick({false, true})) request.selectors = {{view(mask.data(), formats().back())}};
   digest.add(compare(request, {kernels, 1, {}}));
   request.goal = Goal::kMismatches;
@@ -207,7 +210,7 @@ bool short_cuts_agree(const Kernels& kernels, const Format& format) {
       codes[side].insert(codes[side].end(), bytes, bytes + format.bytes);
     }
   }
-  const double n = pick({0.5, 1.0, 2.0}), rtol = nudged(n * exp2(-format.fraction_bits));
+  const double n = pick({0.5, 1.0, 2.0}), rtol = nudged(n * power_of_two(-format.fraction_bits));
   const Rule rule = pick({false, true}) ? ulp_rule(n, n, Underflow::kStrict, true)
                                         : close_rule(rtol, pick({0.0, 1e-5}), true);
   Request request;
@@ -231,9 +234,9 @@ bool short_cuts_agree(const Kernels& kernels, const Format& format) {
   return mismatches(Goal::kMismatches) == mismatches(Goal::kReport);
 }
 
-// A whole block of one pair may be skimmed in float32, and the pair alone may not. The rule's limit
-// and the figures so far are out of the way, or lie close to the pair's own error.
-bool skim_agrees(const Kernels& kernels, const Format& format, const Format& reference) {
+// A whole block of one pair may be passed in float32, and the pair alone may not. The rule's limit
+// and the maxima so far are out of the way, or lie close to the pair's own error.
+bool prefilter_f32_agrees(const Kernels& kernels, const Format& format, const Format& reference) {
   const auto block_of = [](const void* code, int bytes) {
     std::vector<std::byte> block(kBlockLanes * bytes);
     for (int lane = 0; lane < kBlockLanes; ++lane) std::memcpy(&block[lane * bytes], code, bytes);
@@ -267,30 +270,31 @@ bool skim_agrees(const Kernels& kernels, const Format& format, const Format& ref
     request.shape = request.actual.shape = request.expected.shape = {length};
     return compare(request, {kernels, 1, {}});
   };
-  const Figures own = over(1).figures;
+  const Maxima own = over(1).maxima;
   const auto limit = [&](double x) { return close_to(x * pick({1.0, 1.0, 2.0, 1e9})); };
   const double n = limit(own.max_ulp_error), rtol = limit(own.max_rel_error),
                atol = limit(own.max_abs_error);
   const Underflow mode = pick({Underflow::kStrict, Underflow::kBand});
   rule = pick({ulp_rule(n, n, mode, true), close_rule(rtol, 0, true), close_rule(0, atol, true),
                close_rule(rtol / 2, atol / 2, true)});
-  request.figures_so_far = {limit(own.max_abs_error), limit(own.max_rel_error),
-                            limit(own.max_ulp_error), close_to(0.5)};
+  request.maxima_so_far = {limit(own.max_abs_error), limit(own.max_rel_error),
+                           limit(own.max_ulp_error), close_to(0.5)};
   request.measures_tolerance_used = pick({false, false, true});
   request.goal = pick({Goal::kReport, Goal::kReport, Goal::kMismatches});
 
-  const Summary alone = over(1), whole = over(kBlockLanes);
+  const Tally alone = over(1), whole = over(kBlockLanes);
   return whole.mismatches == alone.mismatches * kBlockLanes &&
-         std::memcmp(&whole.figures, &alone.figures, sizeof(Figures)) == 0;
+         std::memcmp(&whole.maxima, &alone.maxima, sizeof(Maxima)) == 0;
 }
 
 bool fast_paths_agree(const Kernels& kernels, const Format& format) {
   for (int round = 0; round < 100; ++round) {
     if (!short_cuts_agree(kernels, format)) return false;
   }
-  const bool is_skimmed = is_float(format) && format.bits >= 8 && format.bits < 64;
-  for (int round = 0; is_skimmed && round < 6000; ++round) {
-    if (!skim_agrees(kernels, format, *pick({&format, find_format("float32"), &formats()[0]})))
+  const bool has_float32_prefilter = is_float(format) && format.bits >= 8 && format.bits < 64;
+  for (int round = 0; has_float32_prefilter && round < 6000; ++round) {
+    if (!prefilter_f32_agrees(kernels, format,
+                              *pick({&format, find_format("float32"), &formats()[0]})))
       return false;
   }
   return true;
@@ -306,8 +310,9 @@ void digest_threads(const Kernels& kernels, Digest& digest) {
     expected[index] = static_cast<double>(random_bits() >> 11) * 0x1p-53;
     actual[index % kColumns * kRows + index / kColumns] = static_cast<float>(expected[index]);
   }
-  const Rule rule = joined_rule(Rule::Join::kAll, {ulp_rule(0.499, 0.499, Underflow::kStrict, true),
-                                                   moment_rule(Rule::Whole::kCosine, 0.5, true)});
+  const Rule rule =
+      joined_rule(Rule::Join::kAll, {ulp_rule(0.499, 0.499, Underflow::kStrict, true),
+                                     moment_rule(Rule::WholeTensor::kCosine, 0.5, true)});
   Request request;
   request.shape = {kRows, kColumns};
   request.actual = view(actual.data(), *find_format("float32"));
@@ -317,12 +322,12 @@ void digest_threads(const Kernels& kernels, Digest& digest) {
   request.expected.strides = {8 * kColumns, 8};
   request.rule = &rule;
   request.marks = marks.data();
-  request.survey_steps = Dims{64, 64};
-  const Summary summary = compare(request, {kernels, 3, {}});
-  digest.add(summary);
-  digest.add(summary.moments.relative_norm());
+  request.histogram_steps = Dims{64, 64};
+  const Tally tally = compare(request, {kernels, 3, {}});
+  digest.add(tally);
+  digest.add(tally.moments.relative_norm());
   digest.add(static_cast<double>(std::ranges::count(marks, 1)));
-  for (const std::uint16_t level : summary.survey->shares) digest.add(level);
+  for (const std::uint16_t level : tally.histogram->shares) digest.add(level);
 }
 
 }  // namespace
@@ -342,5 +347,5 @@ int main() {
     return 1;
   }
   std::printf("digest %016llx\n", digest.value());
-  return screen_is_conservative(kernels) ? 0 : 1;
+  return prefilter_is_conservative(kernels) ? 0 : 1;
 }

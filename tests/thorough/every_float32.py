@@ -16,7 +16,7 @@ import ulpcheck as uc
 from agreement import BLOCK, ISAS
 from ulpcheck import _core
 from ulpcheck._api.prepare import prepare
-from ulpcheck._engine import local
+from ulpcheck._engine.run import run
 
 STEP = 2**16
 FORMAT = oracle.FORMATS["float32"]
@@ -51,7 +51,7 @@ def disagreements(actual, expected, rule, passes, asks_oracle):
     for os.environ["ULPCHECK_ISA"] in ISAS:
         for goal in _core.Goal.report, _core.Goal.mismatches:
             marks = np.zeros(STEP, bool)
-            local.compare_box(job._replace(goal=goal), job.box(), marks)
+            run(job._replace(goal=goal, marks=marks))
             count += np.count_nonzero(marks != failed)
     return np.array([count, np.count_nonzero(failed)])
 

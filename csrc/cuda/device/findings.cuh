@@ -1,10 +1,10 @@
-// Judges the elements that the screen left, and keeps what a report needs of them.
+// Judges the elements that the prefilter left, and keeps what a report needs of them.
 //
 // Each warp has its own Findings in shared memory. All threads of a warp call these functions
 // together, each with an element of its own, and `is_active` false if it has none.
 #pragma once
 
-#include "cuda/device/screen.cuh"
+#include "cuda/device/prefilter.cuh"
 
 namespace ulpcheck::cuda {
 
@@ -29,7 +29,7 @@ __forceinline__ void in_lane(int lane, Change change) {
 }
 
 struct Findings {
-  Figures figures;  // At least the warp's own, and at most those of the whole tensor.
+  Maxima maxima;  // At least the warp's own, and at most those of the whole tensor.
   Extremes extremes;
   unsigned long long checked, mismatches, nan_mismatches, inf_mismatches, flushed_mismatches,
       cap_mismatches;
@@ -37,7 +37,7 @@ struct Findings {
 };
 
 inline void clear(Findings& found, const Launch& launch) {
-  found.figures = launch.figures_so_far;
+  found.maxima = launch.maxima_so_far;
   constexpr Rank kLowest{true, {-1, 0}, kNoIndex};
   found.extremes.first.rank = found.extremes.first_beyond_cap.rank = kLowest;
   for (Miss& miss : found.extremes.worst) miss.rank = kLowest;
@@ -54,8 +54,9 @@ inline void add_to_worst(Extremes& extremes, const Miss& miss) {
   if (place < int{kWorstKept}) extremes.worst[place] = miss;
 }
 
-// Raising a maximum also fetches what the other warps have found, so the screens tighten together.
-inline void raise_figure(double& figure, unsigned long long& total, double value) {
+// Raising a maximum also fetches what the other warps have found, so the prefilters tighten
+// together.
+inline void raise_maximum(double& figure, unsigned long long& total, double value) {
   value = reduce_over_warp(value, [](double x, double y) { return fmax(x, y); });
   in_lane(0, [&] {
     if (!(value > figure)) return;
@@ -64,18 +65,18 @@ inline void raise_figure(double& figure, unsigned long long& total, double value
   });
 }
 
-__forceinline__ void record_figures(Findings& found, const Launch& launch, const Pair& pair,
-                                    const Judged& judged, bool is_active) {
-  Figures& figures = found.figures;
-  if (!lanes_where(is_active && !raises_no_figure(figures, launch.precision, pair, judged))) return;
+__forceinline__ void record_maxima(Findings& found, const Launch& launch, const Pair& pair,
+                                   const Judged& judged, bool is_active) {
+  Maxima& maxima = found.maxima;
+  if (!lanes_where(is_active && !raises_no_maximum(maxima, launch.precision, pair, judged))) return;
   const Errors errors = errors_of(launch.precision, pair, {is_active});
-  unsigned long long* totals = launch.totals->figures;
-  raise_figure(figures.max_abs_error, totals[0], scalar(errors.absolute));
-  raise_figure(figures.max_rel_error, totals[1], scalar(errors.relative));
-  raise_figure(figures.max_ulp_error, totals[2], scalar(errors.ulps));
+  unsigned long long* totals = launch.totals->maxima;
+  raise_maximum(maxima.max_abs_error, totals[0], scalar(errors.absolute));
+  raise_maximum(maxima.max_rel_error, totals[1], scalar(errors.relative));
+  raise_maximum(maxima.max_ulp_error, totals[2], scalar(errors.ulps));
   if constexpr (kMeasuresTolerance) {
     const Doubles used = share_used(judged.error, judged.allowed, {is_active && judged.passed});
-    raise_figure(figures.tolerance_used, totals[3], scalar(used));
+    raise_maximum(maxima.tolerance_used, totals[3], scalar(used));
   }
 }
 
@@ -118,7 +119,7 @@ __noinline__ void examine(Findings& found, const Launch& launch, std::uint64_t n
 
   const Pair pair = pair_of(element);
   const Judged judged = judge(Rule{}, launch, element);
-  record_figures(found, launch, pair, judged, is_active);
+  record_maxima(found, launch, pair, judged, is_active);
   const bool failed = is_active && !judged.passed;
   const unsigned failures = lanes_where(failed);
   if (!failures) return;
@@ -149,10 +150,10 @@ __noinline__ void examine(Findings& found, const Launch& launch, std::uint64_t n
   }
 }
 
-// Judges a zero in place of the value under test, as Worker::test_strength does. Returns whether
-// an output of all zeros is now known to fail.
-__noinline__ bool test_strength(Findings& found, const Launch& launch, std::uint64_t number,
-                                bool is_active) {
+// Judges a zero in place of the value under test, as Worker::probe_zero_output does. Returns
+// whether an output of all zeros is now known to fail.
+__noinline__ bool probe_zero_output(Findings& found, const Launch& launch, std::uint64_t number,
+                                    bool is_active) {
   Element element = element_at(launch, Position(launch, is_active ? number : 0));
   element.codes[kActual] = 0;
   const double expected = double_of<kExpected>(element);
@@ -161,7 +162,7 @@ __noinline__ bool test_strength(Findings& found, const Launch& launch, std::uint
   const bool has_nonzero = lanes_where(is_active && expected != 0);
   std::int64_t count = __popc(lanes_where(failed));
   if (kHasCap && lanes_where(failed && !judge(Cap{}, launch, element).passed)) {
-    count += launch.budget_for_zeros;
+    count += launch.zero_budget;
   }
   bool is_settled = false;
   in_lane(0, [&] {
@@ -170,8 +171,8 @@ __noinline__ bool test_strength(Findings& found, const Launch& launch, std::uint
     // NaN references never settle it, so they must not add to the total without end.
     unsigned long long& total = launch.totals->zero_mismatches;
     const std::int64_t before = count ? atomicAdd(&total, 0ull) : 0;
-    if (count && before <= launch.budget_for_zeros) atomicAdd(&total, count);
-    is_settled = found.has_number && before + count > launch.budget_for_zeros;
+    if (count && before <= launch.zero_budget) atomicAdd(&total, count);
+    is_settled = found.has_number && before + count > launch.zero_budget;
   });
   return lanes_where(is_settled);
 }

@@ -1,8 +1,8 @@
-// The exact verdict of one element. The arithmetic of each rule is that of kernels/verdict.hpp.
+// The exact verdict of one element. The arithmetic of each rule is that of kernels/rules.hpp.
 #pragma once
 
 #include "cuda/device/operands.cuh"
-#include "kernels/verdict.hpp"
+#include "kernels/rules.hpp"
 
 namespace ulpcheck::cuda {
 
@@ -68,7 +68,7 @@ __forceinline__ Judged judge(Single<kNumber, kFormula, kBounds, kIsBitwise, kWra
   const Pair pair = kWraps ? integer_pair(element, launch.periods[kNumber]) : pair_of(element);
   double bound = 0;
   if constexpr (reads_bounds(kFormula)) bound = double_of<kBounds>(element);
-  const Verdict verdict = judge_general<kFormula>(launch.criteria[kNumber], pair, bound);
+  const LaneVerdict verdict = judge_general<kFormula>(launch.applied_rules[kNumber], pair, bound);
   const bool passed = verdict.passed.raw && (!kIsBitwise || has_same_bits(element));
   return {passed, passed || verdict.flushed.raw, scalar(abs(pair.difference)),
           scalar(verdict.allowed)};

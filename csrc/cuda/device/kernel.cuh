@@ -25,16 +25,16 @@ __forceinline__ unsigned bits_where(const Pack<kPackLanes> (&packs)[kStepPacks],
   return bits;
 }
 
-// The elements that the screen leaves, of those that are `selected`.
-template <typename Screen>
+// The elements that the prefilter leaves, of those that are `selected`.
+template <typename Prefilter>
 __forceinline__ unsigned doubts_in(const Pack<kPackLanes> (&packs)[kStepPacks], unsigned selected,
-                                   const Screen& screen, const Launch& launch) {
+                                   const Prefilter& prefilter, const Launch& launch) {
   bool are_identical = launch.identical_bytes_pass;
 #pragma unroll
   for (int run = 0; run < kStepPacks; ++run) are_identical &= packs[run].has_identical_sides();
   if (are_identical) return 0;
-  const unsigned left = selected & ~bits_where(packs, [&](auto x) { return screen.clears(x); });
-  return left ? left & ~bits_where(packs, [&](auto x) { return screen.clears_special(x); }) : 0;
+  const unsigned left = selected & ~bits_where(packs, [&](auto x) { return prefilter.clears(x); });
+  return left ? left & ~bits_where(packs, [&](auto x) { return prefilter.clears_special(x); }) : 0;
 }
 
 // Calls visit(number, is_active) until no thread has a bit left, or it returns true. So a doubtful
@@ -53,7 +53,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
   const std::uint64_t thread = std::uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   const std::uint64_t elements = launch.elements;
   const std::uint64_t stepped = elements - elements % kStepElements;
-  bool tests_strength = launch.tests_strength, has_zero = false;
+  bool probes_zero_output = launch.probes_zero_output, has_zero = false;
   unsigned checked = 0;
 
   // The elements that fill no step are few, and go to the judge one by one.
@@ -61,12 +61,13 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
     const bool is_active =
         number < elements && is_selected(element_at(launch, Position(launch, number)));
     checked += is_active;
-    if (tests_strength) tests_strength = !test_strength(found, launch, number, is_active);
+    if (probes_zero_output)
+      probes_zero_output = !probe_zero_output(found, launch, number, is_active);
     examine(found, launch, number, is_active);
   }
 
-  auto screen = make_screen(launch);
-  screen.set_figures(found.figures);
+  auto prefilter = make_prefilter(launch);
+  prefilter.set_maxima(found.maxima);
   for (std::uint64_t first = thread / kWarpThreads * kStepElements + warp_lane() * kPackLanes;
        first < stepped; first += threads / kWarpThreads * kStepElements) {
     Pack<kPackLanes> packs[kStepPacks];
@@ -76,16 +77,16 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
     }
     const unsigned selected = kHasMask ? bits_where(packs, [](auto x) { return is_selected(x); })
                                        : ~0u >> (32 - kStepPacks * kPackLanes);
-    const unsigned doubtful = doubts_in(packs, selected, screen, launch);
+    const unsigned doubtful = doubts_in(packs, selected, prefilter, launch);
     checked += __popc(selected);
 
-    if (tests_strength) {
+    if (probes_zero_output) {
       // A zero passes against a zero, so such references need no judge.
       const unsigned nonzero =
           selected & bits_where(packs, [](const Element& x) { return x.codes[kExpected] != 0; });
       has_zero |= nonzero != selected;
-      tests_strength = !visit_bits(nonzero, first, [&](std::uint64_t number, bool is_active) {
-        return test_strength(found, launch, number, is_active);
+      probes_zero_output = !visit_bits(nonzero, first, [&](std::uint64_t number, bool is_active) {
+        return probe_zero_output(found, launch, number, is_active);
       });
     }
     if (lanes_where(doubtful)) {
@@ -93,7 +94,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
         examine(found, launch, number, is_active);
         return false;
       });
-      screen.set_figures(found.figures);
+      prefilter.set_maxima(found.maxima);
     }
   }
 

@@ -7,9 +7,9 @@
 //   kPackLanes           how many neighbouring elements a thread reads at once
 //   kStepPacks           how many such packs it reads before it looks at any
 //   kSameType            whether the two sides have one type
-//   kScreenBits          the width of the floats of a LimitScreen, or zero for the GeneralScreen
-//   kMeasuresTolerance   whether the report has the share of the tolerance that was used
-//   Rule, Cap            each a Single or a Joined; Cap is Rule again unless kHasCap
+//   kPrefilterBits          the width of the floats of a LimitPrefilter, or zero for the
+//   GeneralPrefilter kMeasuresTolerance   whether the report has the share of the tolerance that
+//   was used Rule, Cap            each a Single or a Joined; Cap is Rule again unless kHasCap
 //   kByteValues          the value of each code, for each operand that is a float of one byte
 #pragma once
 #pragma nv_diag_suppress 1097  // The shared headers have attributes for GCC and Clang.

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from ulpcheck import _core
+from ulpcheck._api.assertion import Failure, failure_of
 from ulpcheck._api.prepare import prepare
 from ulpcheck._base.region import Region
-from ulpcheck._diagnosis import diagnosed
-from ulpcheck._engine.budget import NO_BUDGET, read_budget
-from ulpcheck._engine.notes import CAUTION, WEAK_PASS
-from ulpcheck._engine.outcomes import report_of
-from ulpcheck._engine.shortcuts import passes_at_once, passes_on_device, surely_passes
-from ulpcheck._results.report import Finding, MismatchError, Report, WeakCheckWarning
+from ulpcheck._engine.budget import read_budget
+from ulpcheck._engine.reporting import report_of
+from ulpcheck._results.errors import MismatchError
+from ulpcheck._results.records import Finding
+from ulpcheck._results.report import Report
 from ulpcheck._rules import Rule
 
 if TYPE_CHECKING:
@@ -57,7 +54,7 @@ def compare(
         TypeError, ValueError: The arguments cannot be compared. A mismatch raises nothing.
     """
     budget = read_budget(max_mismatches, max_mismatch_fraction)
-    return report_of(prepare(actual, expected, rule, where, region, cap, dtype, threads), budget)
+    return report_of(prepare(actual, expected, rule, where, region, cap, dtype, threads, budget))
 
 
 def check(
@@ -79,7 +76,7 @@ def check(
     if something was skipped, clipped or guessed.
     """
     __tracebackhide__ = True
-    is_plain = (
+    has_no_options = (
         where is None
         and region is None
         and cap is None
@@ -87,22 +84,13 @@ def check(
         and threads is None
         and type(max_mismatches) is type(max_mismatch_fraction) is int
         and max_mismatches == max_mismatch_fraction == 0
-        and type(actual) is type(expected) is np.ndarray
     )
-    if is_plain and surely_passes(actual, expected, rule, strongly=True):
-        return
-
-    budget = read_budget(max_mismatches, max_mismatch_fraction)
-    job = prepare(actual, expected, rule, where, region, cap, dtype, threads)
-    if not is_plain and budget == NO_BUDGET and passes_at_once(job, strongly=True):
-        return
-    notes = passes_on_device([(job, budget)], strongly=True)[0] if job.is_on_device() else None
-    if notes is None:
-        report = report_of(job, budget)
-        if not report.passed:
-            raise MismatchError(diagnosed(report, job))
-        notes = report.notes
-    warn_if_weak(notes)
+    options: tuple[Any, ...] = ()
+    if not has_no_options:
+        budget = read_budget(max_mismatches, max_mismatch_fraction)
+        options = (where, region, cap, dtype, threads, budget)
+    if failure := failure_of(actual, expected, rule, options, stacklevel=2):
+        raise MismatchError(failure.diagnosed())
 
 
 def diagnose(
@@ -120,10 +108,9 @@ def diagnose(
     See :func:`compare` for the arguments.
     """
     job = prepare(actual, expected, rule, where, region, None, dtype, threads)
-    return list(diagnosed(report_of(job), job).findings)
+    return list(Failure(job, report_of(job)).diagnosed().findings)
 
 
-def warn_if_weak(notes: Iterable[str], prefix: str = "", stacklevel: int = 3) -> None:
-    for note in notes:
-        if note.startswith((WEAK_PASS, CAUTION)):
-            warnings.warn(prefix + note, WeakCheckWarning, stacklevel=stacklevel)
+def isa() -> str:
+    """The vector code in use: ``"avx512"``, ``"avx2"`` or ``"baseline"`` (SSE2 or NEON)."""
+    return _core.isa()

@@ -79,3 +79,6 @@ def html_report(
     )
     summary = summary_of(pairing, rule, settings, diagnose=True, listener=page.add)
     return HtmlReport(summary, page.finish(summary))
+
+
+HtmlReport.__module__ = "ulpcheck"  # Tracebacks and pickles then use the public name.

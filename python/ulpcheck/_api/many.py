@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ulpcheck._api.compare import warn_if_weak
+from ulpcheck._api.assertion import warn, warnings_of
 from ulpcheck._api.pairs import Rules, Settings, reports_a_pass, summary_of
 from ulpcheck._base.arguments import flag
 from ulpcheck._base.formats import type_if_named
 from ulpcheck._engine.budget import read_budget
-from ulpcheck._files import NO_WEIGHTS
 from ulpcheck._inputs.pairing import (
     pair_up,
     read_selection,
     sides_of,
 )
-from ulpcheck._results.report import MismatchError, WeakCheckWarning
+from ulpcheck._results.errors import MismatchError
 from ulpcheck._results.summary import Summary
 from ulpcheck._rules import Rule
 
@@ -85,9 +83,7 @@ def check_all(actual: Any, expected: Any, rule: Rules = None, **options: Any) ->
     if not summary.passed:
         raise MismatchError(summary)
     if not summary.reports:
-        warnings.warn("This pass proves nothing: no tensor was compared.", WeakCheckWarning, 2)
-    for note in summary.notes:
-        if not note.endswith(NO_WEIGHTS):
-            warnings.warn(note, WeakCheckWarning, 2)
+        warn(["This pass proves nothing: no tensor was compared."], stacklevel=2)
+    warn(summary.cautions, stacklevel=2)
     for name, report in summary.reports.items():
-        warn_if_weak(report.notes, f"{name}: ")
+        warn([f"{name}: {note}" for note in warnings_of(report)], stacklevel=2)

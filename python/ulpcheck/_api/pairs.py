@@ -20,8 +20,8 @@ from ulpcheck._base.words import hint_on_axes
 from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.outcomes import report_of
-from ulpcheck._engine.shortcuts import passes_on_device
+from ulpcheck._engine.reporting import report_of
+from ulpcheck._engine.shortcuts import quick_passes
 from ulpcheck._files import Unread
 from ulpcheck._inputs.arrays import as_tensor, mask_of
 from ulpcheck._inputs.left_out import confirm_skipped_lines
@@ -35,7 +35,7 @@ Rules = Rule | Mapping[str, Rule] | None
 # Given each tensor's name, its job if it could be compared, and its report.
 Listener = Callable[[str, Job | None, Report], None]
 
-# If false, a summary that passes may have reports that hold nothing but their notes.
+# If false, a summary that passes may have reports that hold nothing but their warnings.
 reports_a_pass: ContextVar[bool] = ContextVar("reports_a_pass", default=True)
 
 
@@ -80,7 +80,7 @@ def summarise(
     patterns = Patterns(by_pattern)
     chosen = {name: patterns.first(name) for name in pairing.pairs}
     reports: dict[str, Report] = {}
-    deferred: dict[str, tuple[Job, Budget]] = {}  # These share one wait for their device.
+    deferred: dict[str, Job] = {}  # These share one wait for their device.
 
     def finish(name: str, job: Job | None, report: Report) -> None:
         reports[name] = diagnosed(report, job) if job and diagnose else report
@@ -89,9 +89,9 @@ def summarise(
         if listener:
             listener(name, job, reports[name])
 
-    def compare(name: str, job: Job, budget: Budget) -> None:
+    def compare(name: str, job: Job) -> None:
         with _naming_errors(name, pairing):
-            report = report_of(job, budget)
+            report = report_of(job)
         finish(name, job, report)
 
     for name, actual, expected in pairing.to_compare():
@@ -101,10 +101,10 @@ def summarise(
         if isinstance(found, Report):
             finish(name, None, found)
         elif found.is_on_device() and not reports_a_pass.get():
-            deferred[name] = found, settings.budget
+            deferred[name] = found
             reports[name] = _bare_report(True, found.actual, found.expected, found.rule)
         else:
-            compare(name, found, settings.budget)
+            compare(name, found)
 
     names_agree = (allow_missing or not pairing.missing) and (
         allow_unexpected or not pairing.unexpected
@@ -114,22 +114,24 @@ def summarise(
     def all_pass() -> bool:
         return names_agree and not share_no_name and all(reports.values())
 
-    cleared = dict(zip(deferred, passes_on_device([*deferred.values()], True), strict=True))
-    for name, found_notes in cleared.items():
-        if found_notes is None:
-            compare(name, *deferred.pop(name))
+    probing = [job._replace(probes_zero_output=True) for job in deferred.values()]
+    for name, warnings in zip(list(deferred), quick_passes(probing), strict=True):
+        if warnings is None:
+            compare(name, deferred.pop(name))
         else:
-            reports[name] = dataclasses.replace(reports[name], notes=found_notes)
+            reports[name] = dataclasses.replace(reports[name], cautions=warnings)
     if not all_pass():
-        for name, (job, budget) in deferred.items():
-            compare(name, job, budget)
+        for name, job in deferred.items():
+            compare(name, job)
 
+    notes = [*pairing.notes, *patterns.notes_on_unused(chosen)]
     return Summary(
         passed=all_pass(),
         reports=reports,
         missing=pairing.missing,
         unexpected=pairing.unexpected,
-        notes=[*pairing.notes, *patterns.notes_on_unused(chosen)],
+        notes=notes,
+        cautions=[note for note in notes if note not in pairing.harmless],
     )
 
 
@@ -198,6 +200,7 @@ def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job 
         cap=settings.cap,
         dtype=named and named.name,
         threads=settings.threads,
+        budget=settings.budget,
     )
 
 

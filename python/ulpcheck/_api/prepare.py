@@ -9,14 +9,13 @@ import numpy as np
 from ulpcheck._base.arguments import shown, thread_count
 from ulpcheck._base.formats import TYPES, ElementType, type_if_named
 from ulpcheck._base.region import Region
-from ulpcheck._base.tensors import InMemory, Piecewise, Tensor, viewed
+from ulpcheck._base.tensors import InMemory, Piecewise, Tensor, notes_of
 from ulpcheck._base.words import hint_on_axes
 from ulpcheck._engine.baseline import with_baselines_measured
-from ulpcheck._engine.job import Job, Selector
-from ulpcheck._engine.local import is_in_memory, run
+from ulpcheck._engine.budget import NO_BUDGET, Budget
+from ulpcheck._engine.job import Job, Selector, bounds_of
+from ulpcheck._engine.run import run
 from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor, mask_of
-from ulpcheck._inputs.left_out import confirm_skipped_lines
-from ulpcheck._inputs.pairing import only_pair
 from ulpcheck._rules import Exact, NoWorseThan, Rule, default_rule, uses_bits
 
 
@@ -29,14 +28,18 @@ def prepare(
     cap: Rule | None = None,
     dtype: Any = None,
     threads: int | None = None,
+    budget: Budget = NO_BUDGET,
 ) -> Job:
     named = type_if_named(dtype)
     tensor, reference = _as_sides(actual, expected, named)
     shape = tensor.shape
     notes: tuple[str, ...] = ()
     if type(tensor) is Piecewise or type(reference) is Piecewise:
-        confirm_skipped_lines(tensor, reference)
-        notes = _notes_of(tensor, reference)
+        notes = notes_of(tensor, reference)
+        if getattr(tensor, "skipped", ()) or getattr(reference, "skipped", ()):
+            from ulpcheck._inputs.left_out import confirm_skipped_lines
+
+            confirm_skipped_lines(tensor, reference)
     if reference.shape not in (shape, ()):
         raise ValueError(
             f"actual has shape {shape} but expected has shape {reference.shape}; shapes must "
@@ -60,19 +63,30 @@ def prepare(
 
     selectors = _common_mask(actual, expected)
     if where is not None:
-        selectors.append(Selector(_broadcast_mask(where, shape)))
-    job = Job(tensor, reference, rule, under_test, cap, selectors, region, thread_count(threads))
-    if notes or selectors or rule._tensors or cap:
-        job = job._replace(notes=(*notes, *_notes_of(*job.tensors()[2:])))
+        selectors += (Selector(_broadcast_mask(where, shape)),)
+    bounds = bounds_of(rule, cap)
+    if selectors or bounds:
+        notes += notes_of(*(selector.mask for selector in selectors), *bounds)
+    job = Job(
+        tensor,
+        reference,
+        rule,
+        under_test,
+        cap,
+        bounds,
+        selectors,
+        region,
+        budget,
+        thread_count(threads),
+        notes,
+    )
     if not (rule._is_ready and (cap is None or cap._is_ready)):
         job = with_baselines_measured(job)
-        if any(getattr(x, "is_view", False) for x in job.tensors()):
-            job = job.map_tensors(viewed)
-    if not is_in_memory(job):  # The core sees only pieces, whose shapes always agree.
-        for bounds in job.tensors()[2:]:
-            if bounds.shape not in (shape, ()):
+    if bounds and not job.is_in_memory():  # The core sees only pieces, whose shapes always agree.
+        for bound in bounds:
+            if bound.shape not in (shape, ()):
                 raise ValueError(
-                    f"the rule's bounds have shape {bounds.shape}, but actual has shape {shape}; "
+                    f"the rule's bounds have shape {bound.shape}, but actual has shape {shape}; "
                     "pass a scalar or a tensor of that shape"
                 )
     return job
@@ -95,12 +109,10 @@ def _with_raw_bits(rule: Rule, named: ElementType) -> Rule:
     return rule if rule._is_ready else rule._map_members(read)
 
 
-def _notes_of(*tensors: Tensor) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(note for x in tensors for note in getattr(x, "notes", ())))
-
-
 def _as_sides(actual: Any, expected: Any, named: ElementType | None) -> tuple[Tensor, Tensor]:
     if isinstance(actual, str | os.PathLike) or isinstance(expected, str | os.PathLike):
+        from ulpcheck._inputs.pairing import only_pair
+
         actual, expected = only_pair(actual, expected, named)
     return as_tensor("actual", actual, named), as_tensor("expected", expected, named)
 
@@ -153,18 +165,18 @@ def _broadcast_mask(where: Any, shape: tuple[int, ...]) -> Tensor:
         ) from None
 
 
-def _common_mask(actual: object, expected: object) -> list[Selector]:
+def _common_mask(actual: object, expected: object) -> tuple[Selector, ...]:
     """What NumPy masked arrays hide is skipped, provided that both sides hide the same."""
     masks = [mask_of(actual), mask_of(expected)]
     if masks[0] is None and masks[1] is None:
-        return []
+        return ()
     boolean = TYPES["bool"]
     first, second = (InMemory(np.asarray(False) if x is None else x, boolean) for x in masks)
     if first.array.ndim < second.array.ndim:
         first, second = second, first
     if difference := run(Job(first, second, Exact(), boolean)).first:
         raise ValueError(
-            f"actual and expected have different masks, first at index {difference[0]}; "
+            f"actual and expected have different masks, first at index {difference.index}; "
             "pass their .data, and select the elements to check with where="
         )
-    return [Selector(first, selects_zeros=True)]
+    return (Selector(first, selects_zeros=True),)

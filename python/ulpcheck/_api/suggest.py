@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,19 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
+from ulpcheck._api.assertion import warn
 from ulpcheck._api.prepare import prepare
 from ulpcheck._base.arguments import flag, real_number
 from ulpcheck._base.formats import ulps_at
 from ulpcheck._base.region import Region
 from ulpcheck._base.words import counted
+from ulpcheck._core import ErrorHistogram, Tally
 from ulpcheck._diagnosis import diagnosed
+from ulpcheck._engine.clipping import cautions_on_clipping
+from ulpcheck._engine.histogram import histogram_of, top_of_size_bin, ulp_percentile
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import Tally
-from ulpcheck._engine.notes import cautions
-from ulpcheck._engine.outcomes import may_clip, notes_on_clipping, tally_of
+from ulpcheck._engine.notes import cautions_of
 from ulpcheck._engine.reporting import report_on
-from ulpcheck._engine.survey import Survey, survey_of, top_of_scatter_bin
-from ulpcheck._results.report import WeakCheckWarning
+from ulpcheck._engine.run import run
 from ulpcheck._rules import ANY_FINITE_ERROR, Close, Exact, Rule, Ulp, Within, default_rule
 
 if TYPE_CHECKING:
@@ -85,12 +85,8 @@ def suggest(
     suggestion = suggestion_for(job, headroom)
     if flag("verbose", verbose):
         print(suggestion)
-    is_clipped = may_clip(job.under_test, job.expected.type, suggestion.rule)
-    clipping = notes_on_clipping(job) if is_clipped else ()
-    for note in cautions(job._replace(notes=(*job.notes, *clipping))):
-        warnings.warn(note, WeakCheckWarning, stacklevel=2)
-    if suggestion.doubt:
-        warnings.warn(suggestion.doubt, WeakCheckWarning, stacklevel=2)
+    job = job._replace(cautions=job.cautions + cautions_on_clipping(job, suggestion.rule))
+    warn([*cautions_of(job), *filter(None, [suggestion.doubt])], stacklevel=2)
     return suggestion.rule
 
 
@@ -98,25 +94,26 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     headroom = real_number("headroom", headroom)
     if not 1 <= headroom < math.inf:
         raise ValueError(f"headroom must be 1 or more, and finite, but got {headroom}")
-    tally = tally_of(job)
+    tally = run(job)
     if tally.undefined:
         raise NoRuleError("no tolerance can pass, as an element has an x or z digit, or no value")
     if tally.first or tally.max_abs_error == math.inf:
-        found = f", first at {tally.first[0]}" if tally.first else ""
+        found = f", first at {tally.first.index}" if tally.first else ""
         raise NoRuleError(f"no tolerance can pass, as a NaN or an infinity does not match{found}")
     if not tally.checked:
         raise NoRuleError("there is no element to suggest a rule for")
     if not tally.max_abs_error:
         return Suggestion(Exact(), [f"no error in {counted(tally.checked, 'element')}"], None)
 
-    survey = survey_of(job)
+    histogram = histogram_of(job)
     with np.errstate(all="ignore"):
-        cloud = _cloud(survey, tally, job.under_test.format)
+        cloud = _cloud(histogram, tally, job.under_test.format)
         rule = _tightest(job, tally, cloud, headroom)
         doubt = _doubt(job, cloud)
-    used = tally_of(job._replace(rule=rule, measures_tolerance_used=True)).tolerance_used
+    used = run(job._replace(rule=rule, measures_tolerance_used=True)).tolerance_used
     percentiles = (
-        f"{x}% up to {min(survey.ulp_percentile(x), tally.max_ulp_error):.3g}" for x in _PERCENTS
+        f"{x}% up to {min(ulp_percentile(histogram, x), tally.max_ulp_error):.3g}"
+        for x in _PERCENTS
     )
     lines = [
         f"headroom: {1 / used:.2f} times the worst of {counted(tally.checked, 'element')}",
@@ -127,13 +124,14 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     return Suggestion(rule, lines, doubt)
 
 
-def _cloud(survey: Survey, tally: Tally, format: _core.Format) -> _Cloud:
-    columns = list(survey.scatter)
-    table = np.array([survey.scatter[column][0].sum(axis=0) for column in columns])
+def _cloud(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _Cloud:
+    by_size = histogram.by_size()
+    columns = list(by_size)
+    table = np.array([by_size[column][0].sum(axis=0) for column in columns])
     at, error_bins = np.nonzero(table)
     size_bins = np.array(columns)[at]
-    sizes = top_of_scatter_bin(size_bins)
-    errors = np.minimum(top_of_scatter_bin(error_bins), tally.max_abs_error)
+    sizes = top_of_size_bin(size_bins)
+    errors = np.minimum(top_of_size_bin(error_bins), tally.max_abs_error)
     # The outer bins have no limit. Only float64 reaches them, and its largest error stands in.
     is_outer = np.isin(size_bins, [1, table.shape[1] - 1])
     errors = np.where(is_outer, tally.max_ulp_error * ulps_at(format, sizes), errors)
@@ -144,7 +142,7 @@ def _tightest(job: Job, tally: Tally, cloud: _Cloud, headroom: float) -> Rule:
     format = job.under_test.format
     if not format.is_float:
         return Within(_rounded_up(tally.max_abs_error))
-    if tally.max_ulp_error <= 0.5 and not tally_of(job._replace(rule=Ulp(0.5))).mismatches:
+    if tally.max_ulp_error <= 0.5 and not run(job._replace(rule=Ulp(0.5))).mismatches:
         return Ulp(0.5)  # Correct rounding never needs more.
 
     def looseness(allowed: NDArray[Any]) -> float:
@@ -167,11 +165,15 @@ def _tightest(job: Job, tally: Tally, cloud: _Cloud, headroom: float) -> Rule:
 
     # The bins give only the form of a rule. The engine then measures how to scale it.
     for _, rough in sorted(candidates, key=lambda candidate: candidate[0]):
-        found = tally_of(job._replace(rule=rough, measures_tolerance_used=True))
-        used = np.divide(*found.worst[0][3:5]) if found.worst else found.tolerance_used
+        found = run(job._replace(rule=rough, measures_tolerance_used=True))
+        used = (
+            np.divide(worst[0].error, worst[0].allowed)
+            if (worst := found.worst)
+            else found.tolerance_used
+        )
         if 0 < used < math.inf:
             rule = _scaled(rough, float(used) * headroom)
-            if not tally_of(job._replace(rule=rule)).mismatches:
+            if not run(job._replace(rule=rule)).mismatches:
                 return rule
     return _scaled(Within(largest), headroom)
 
@@ -213,7 +215,8 @@ def _doubt(job: Job, cloud: _Cloud) -> str | None:
     if in_ulps.max() <= min(limit, 128 * max(common, 1)):
         return None
     strict = job._replace(rule=default_rule(format))
-    causes = diagnosed(report_on(strict, tally_of(strict), 0), strict).findings[:1]
+    tally = run(strict)
+    causes = diagnosed(report_on(strict, tally, strict.verdict(tally)), strict).findings[:1]
     return " ".join(
         [
             f"The errors are too large to be rounding: up to about {in_ulps.max():.2g} ULPs of "

@@ -56,21 +56,9 @@ def is_void(dtype: np.dtype[Any]) -> bool:
     return dtype.type is np.void and dtype.names is None
 
 
-def unpacked(packed: NDArray[Any], bits: int, first_bit: int, count: int) -> NDArray[np.uint8]:
-    """A byte for each of so many codes of fewer than 8 bits, which lie lowest bits first."""
-    stream = np.unpackbits(packed, bitorder="little")[first_bit:][: count * bits]
-    codes = np.zeros(count, np.uint8)
-    for place in range(bits):
-        codes |= stream[place::bits] << np.uint8(place)
-    return codes
-
-
 def ulps_at(format: _core.Format, values: Any) -> NDArray[Any]:
-    """``Format.ulp`` for many values."""
-    if not format.is_float:
-        return np.ones(np.shape(values))
-    sizes = np.maximum(np.abs(values), 2.0**format.min_exponent)
-    return np.asarray(np.ldexp(1.0, np.frexp(sizes)[1] - 1 - format.fraction_bits))
+    """The ULP at each magnitude, of a real or complex value. NaN where that is not finite."""
+    return format.ulps(np.abs(values))
 
 
 def type_if_named(dtype: Any) -> ElementType | None:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from ulpcheck._base.formats import ElementType
 
 Box = tuple[slice, ...]
-CoreArray = tuple[NDArray[Any], int, bool, bool]
 Fetch = Callable[[Box], NDArray[Any]]
 
 NO_VALUE = (
@@ -50,9 +49,6 @@ class InMemory(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.array.shape if self.cut_from is None else self.cut_from
-
-    def for_core(self) -> CoreArray:
-        return self.array, self.type.row, self.type.is_complex, self.cut_from is not None
 
     def in_memory(self) -> InMemory:
         return self
@@ -188,3 +184,8 @@ def _cut(array: NDArray[Any], box: Box) -> NDArray[Any]:
 
 def viewed(tensor: Tensor) -> Tensor:
     return tensor.in_memory() if type(tensor) is Piecewise and tensor.is_view else tensor
+
+
+def notes_of(*tensors: Tensor) -> tuple[str, ...]:
+    """What was guessed or left unread in the files of these tensors. Each note comes once."""
+    return tuple(dict.fromkeys(note for x in tensors for note in getattr(x, "notes", ())))

@@ -26,8 +26,8 @@ from ulpcheck._cli.progress import progress_bar
 from ulpcheck._cli.rule_file import read_rule_file
 from ulpcheck._cli.rule_flags import add_rule_flags, settings_from
 from ulpcheck._cli.scheduler import using_scheduler
+from ulpcheck._engine.host import progress
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import progress
 from ulpcheck._files import Hint, Loose, Options, open_only, settled
 from ulpcheck._files.source import recording_files
 from ulpcheck._html.page import PageBuilder

@@ -10,7 +10,7 @@ from ulpcheck._base.formats import type_if_named
 from ulpcheck._base.words import plain
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.file_flags import add_file_flags, pairing_from
-from ulpcheck._engine.notes import cautions
+from ulpcheck._engine.notes import cautions_of
 from ulpcheck._results.report import Report
 from ulpcheck._results.summary import unpaired
 from ulpcheck._rules import ANY_FINITE_ERROR
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{title}{plain(str(error))}")
             is_sound = False
         else:
-            print(f"{title}{suggestion}", *map(plain, cautions(job)), sep="\n")
+            print(f"{title}{suggestion}", *map(plain, cautions_of(job)), sep="\n")
             is_sound &= suggestion.doubt is None
     for line in *map(plain, pairing.notes), *unpaired(pairing.missing, pairing.unexpected):
         print(line)

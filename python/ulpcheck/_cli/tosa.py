@@ -106,7 +106,7 @@ def _margin(outcome: Outcome) -> float | None:
 
 
 def _warned(outcome: Outcome) -> bool:
-    return bool(outcome.report and outcome.report.notes)
+    return bool(outcome.report and outcome.report.weakness)
 
 
 def _detail(outcome: Outcome) -> str:

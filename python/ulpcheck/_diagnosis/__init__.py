@@ -10,7 +10,8 @@ from ulpcheck._diagnosis import geometry, movement, precision, values
 from ulpcheck._diagnosis.evidence import Evidence
 from ulpcheck._engine import cluster
 from ulpcheck._engine.job import Job
-from ulpcheck._results.report import Finding, Report
+from ulpcheck._results.records import Finding
+from ulpcheck._results.report import Report
 from ulpcheck._rules import Correlation, Cosine, RelativeNorm, default_rule
 
 _MOST_FROM_A_CLUSTER = 2**24
@@ -27,7 +28,7 @@ def diagnosed(report: Report, job: Job) -> Report:
         isinstance(rule, Correlation | Cosine | RelativeNorm) for rule in job.rule._members()
     )
     if has_no_element_rule and not report.mismatches:
-        job = job._replace(rule=default_rule(job.under_test.format))
+        job = job.with_rule(default_rule(job.under_test.format))
     elif not report.mismatches:
         return report
     with np.errstate(all="ignore"):

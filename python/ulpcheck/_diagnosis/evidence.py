@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
-from ulpcheck._base.tensors import InMemory, Tensor, extents_of, whole_box
+from ulpcheck._base.tensors import InMemory, Tensor, extents_of
 from ulpcheck._diagnosis.gather import Indices, numbers, take, unravel
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import compare_box
 from ulpcheck._engine.marks import marked_pieces
-from ulpcheck._results.report import Finding
-from ulpcheck._rules import Rule
+from ulpcheck._engine.run import run
+from ulpcheck._results.records import Finding
 
 Flags = NDArray[np.bool_]
 
@@ -33,7 +32,7 @@ class Points(NamedTuple):
     stored: InMemory  # The tensor under test, in its own type.
     actual: NDArray[Any]
     expected: NDArray[Any]
-    rule: Rule
+    bounds: tuple[Tensor, ...]  # The entries of the rule's bounds at these elements.
     failed: Flags
 
     def where(self, chosen: NDArray[Any]) -> Points:
@@ -45,14 +44,14 @@ class Points(NamedTuple):
             cut(self.stored),
             self.actual[chosen],
             self.expected[chosen],
-            self.rule._map_tensors(cut),
+            tuple(map(cut, self.bounds)),
             self.failed[chosen],
         )
 
 
 class Evidence:
     def __init__(self, job: Job) -> None:
-        job = job._replace(cap=None)
+        job = job.with_rule(job.rule)
         if math.prod(job.actual.shape) <= _SMALL:
             job = job.map_tensors(lambda tensor: tensor.in_memory())
         if not job.actual.shape:
@@ -87,13 +86,11 @@ class Evidence:
             selected &= (numbers(take(mask, indices)) == 0) == selects_zeros
         return selected
 
-    def passes(self, stored: InMemory, reference: InMemory, rule: Rule) -> Flags:
+    def passes(self, stored: InMemory, reference: InMemory, bounds: tuple[Tensor, ...]) -> Flags:
         marks = np.zeros(stored.shape, bool)
-        job = Job(
-            stored, reference, rule, self.job.under_test, goal=_core.Goal.mismatches, threads=1
-        )
+        job = Job(stored, reference, self.job.rule, self.job.under_test, bounds=bounds, marks=marks)
         try:
-            compare_box(job, whole_box(stored.shape), marks)
+            run(job._replace(goal=_core.Goal.mismatches, threads=1))
         except (TypeError, ValueError):  # The rule may not apply to a prediction's type or values.
             marks[:] = True
         return np.asarray(~marks)
@@ -102,7 +99,7 @@ class Evidence:
         """Where a prediction meets the rule, or is off by no more than rounding."""
         if not isinstance(predicted, InMemory):
             predicted = InMemory(predicted, TYPES[predicted.dtype.name])
-        fits = self.passes(points.stored, predicted, points.rule)
+        fits = self.passes(points.stored, predicted, points.bounds)
         if self.format.is_float:
             guess = numbers(predicted)
             error = np.nan_to_num(np.abs(points.actual - points.expected), posinf=0)
@@ -130,9 +127,9 @@ class Evidence:
 
     def _points(self, indices: Indices) -> Points:
         stored, reference = take(self.job.actual, indices), take(self.job.expected, indices)
-        rule = self.job.rule._map_tensors(lambda bounds: take(bounds, indices))
-        failed = ~self.passes(stored, reference, rule)
-        return Points(indices, stored, numbers(stored), numbers(reference), rule, failed)
+        bounds = tuple(take(tensor, indices) for tensor in self.job.bounds)
+        failed = ~self.passes(stored, reference, bounds)
+        return Points(indices, stored, numbers(stored), numbers(reference), bounds, failed)
 
     def _mark(self) -> Indices:
         """Count the mismatches, and draw an even sample that has the first and the last."""

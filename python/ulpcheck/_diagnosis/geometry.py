@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import numbers, take
 from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
-from ulpcheck._results.report import Finding
+from ulpcheck._results.records import Finding
 
 # Logarithms of the odds against chance.
 _FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import Indices, numbers, take, unravel
-from ulpcheck._results.report import Finding
+from ulpcheck._results.records import Finding
 
 _TRIAL_POINTS = 12
 _FURTHEST_SHIFT = 2048

@@ -10,7 +10,7 @@ from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import median
-from ulpcheck._results.report import Finding
+from ulpcheck._results.records import Finding
 
 # The first that holds the values is named.
 _NARROWEST_FIRST = (
@@ -53,7 +53,7 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _holds(format: _core.Format, values: NDArray[Any]) -> Flags:
-    holds: Flags = (values % ulps_at(format, values) == 0) & (np.abs(values) <= format.max)
+    holds: Flags = format.round(values) == values
     return holds
 
 

@@ -10,7 +10,7 @@ from ulpcheck._base.formats import TYPES
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import median
-from ulpcheck._results.report import Finding
+from ulpcheck._results.records import Finding
 
 
 def zeros(evidence: Evidence) -> Iterator[Finding]:
@@ -48,7 +48,7 @@ def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
         is_near = np.abs(
             tensor.values().astype(points.actual.dtype) - points.expected
         ) < 1e-3 * np.abs(points.expected)
-        return np.asarray(evidence.passes(tensor, reference, points.rule) | is_near)
+        return np.asarray(evidence.passes(tensor, reference, points.bounds) | is_near)
 
     explained = fits(evidence.wrong)
     if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(

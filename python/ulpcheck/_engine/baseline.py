@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ulpcheck._base.formats import TYPES
-from ulpcheck._base.tensors import InMemory, Tensor, viewed
+from ulpcheck._base.tensors import InMemory, Tensor, notes_of, viewed
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.outcomes import tally_of
+from ulpcheck._engine.run import run
 from ulpcheck._rules import ANY_FINITE_ERROR, NoWorseThan, Rule, Within, named
 
 
@@ -19,7 +19,7 @@ def with_baselines_measured(job: Job) -> Job:
     return job._replace(
         rule=job.rule._map_members(measure),
         cap=job.cap and job.cap._map_members(measure),
-        notes=(*job.notes, *(note for x in baselines for note in getattr(x, "notes", ()))),
+        cautions=job.cautions + notes_of(*baselines),
     )
 
 
@@ -30,11 +30,11 @@ def _bound_for(rule: NoWorseThan, job: Job) -> Rule:
             f"NoWorseThan: baseline has shape {baseline.shape}, but actual has shape "
             f"{job.actual.shape}; compute both from the same inputs"
         )
-    measuring = job._replace(rule=ANY_FINITE_ERROR, cap=None)
-    tally = tally_of(measuring._replace(actual=baseline, under_test=baseline.type))
+    measuring = job.with_rule(ANY_FINITE_ERROR)
+    tally = run(measuring._replace(actual=baseline, under_test=baseline.type))
     error, origin = tally.max_abs_error, "the baseline's largest error is"
     if tally.first or error == math.inf:
-        where = f" at index {tally.first[0]}" if tally.first else ""
+        where = f" at index {tally.first.index}" if tally.first else ""
         raise ValueError(
             f"NoWorseThan: baseline has no finite error{where}, so it sets no bound; "
             "mend it, or leave that element out with where="
@@ -42,7 +42,7 @@ def _bound_for(rule: NoWorseThan, job: Job) -> Rule:
     if error == 0 and job.under_test.format.is_float:
         wide = TYPES["float64"]
         zeros = InMemory(np.asarray(0.0), wide).broadcast_to(baseline.shape)
-        largest = tally_of(measuring._replace(actual=zeros, under_test=wide)).max_abs_error
+        largest = run(measuring._replace(actual=zeros, under_test=wide)).max_abs_error
         error = job.under_test.format.ulp(min(largest, job.under_test.format.max)) / 2
         origin = "the baseline is exact, and one rounding is"
     bound = Within(rule.factor * error, equal_nan=rule.equal_nan)

@@ -1,38 +1,48 @@
 """How many mismatches a tensor may have."""
 
-import math
-from decimal import Decimal
-from fractions import Fraction
+from numbers import Rational
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ulpcheck import _core
 from ulpcheck._base.arguments import real_number, whole_number
+from ulpcheck._inputs.frameworks import is_instance
+
+_LARGEST_DENOMINATOR = 2**62  # The core holds a fraction in 64-bit integers.
 
 
 class Budget(NamedTuple):
     mismatches: int
-    fraction: Fraction | int
+    fraction: float | Rational  # The core reads a float as its shortest decimal.
 
     def allows(self, checked: int) -> int:
-        return max(self.mismatches, math.floor(self.fraction * checked))
+        return _core.allowed_mismatches(self, checked)
 
 
-NO_BUDGET = Budget(0, 0)
+NO_BUDGET = Budget(0, 0.0)
 
 
-def read_budget(max_mismatches: Any, max_mismatch_fraction: Any) -> Budget:
+def read_budget(max_mismatches: Any, fraction: Any) -> Budget:
     mismatches = whole_number("max_mismatches", max_mismatches, least=0)
-    if type(max_mismatch_fraction) is int and max_mismatch_fraction == 0:
-        return Budget(mismatches, 0)
-    fraction = max_mismatch_fraction
-    size = real_number(
-        "max_mismatch_fraction", float(fraction) if isinstance(fraction, Decimal) else fraction
-    )
+    if type(fraction) is int and fraction == 0:
+        return Budget(mismatches, 0.0)
+    is_decimal = is_instance(fraction, "decimal", "Decimal")
+    size = real_number("max_mismatch_fraction", float(fraction) if is_decimal else fraction)
     if not 0 <= size <= 1:
         raise ValueError(
             f"max_mismatch_fraction must be from 0 to 1, such as 0.05 for 5%, but got {fraction}"
         )
-    # The float 0.29 is a little below 29/100. Its text is what the user meant.
-    typed = isinstance(fraction, Fraction | Decimal | np.generic)
-    return Budget(mismatches, Fraction(str(fraction if typed else size)))
+    if is_decimal or isinstance(fraction, Rational | np.generic):
+        return Budget(mismatches, _as_written(fraction))
+    return Budget(mismatches, size)
+
+
+def _as_written(number: Any) -> Rational:
+    """A float32 of 0.29 is a little below 29/100, and its text is what the user meant."""
+    from fractions import Fraction
+
+    exact = Fraction(str(number))
+    near = exact.limit_denominator(_LARGEST_DENOMINATOR)
+    below = Fraction(int(exact * _LARGEST_DENOMINATOR), _LARGEST_DENOMINATOR)
+    return near if near <= exact else below

@@ -1,4 +1,4 @@
-"""Runs a job with Dask: the engine goes to each chunk, and only the outcomes travel."""
+"""Runs a job with Dask: the engine goes to each chunk, and only the tallies travel."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._base.tensors import Box, InMemory, Piecewise, Tensor, extents_of, size_of
+from ulpcheck._engine.host import progress, run_in_pieces, run_piece
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import outcome_of, progress
 from ulpcheck._engine.pieces import pieces
 from ulpcheck._inputs.frameworks import checked_chunk
 
@@ -33,11 +33,11 @@ def is_for_dask(job: Job) -> bool:
     return bool(lazy) and client.get() is not None and all(x.is_shareable for x in lazy)
 
 
-def outcome_with_dask(job: Job) -> _core.Outcome:
+def run_with_dask(job: Job) -> _core.Tally:
     whole, tensors = job.box(), job.tensors()
     chunked = [x.chunked for x in tensors if type(x) is Piecewise and x.chunked is not None]
     if 0 in extents_of(whole) or not whole:
-        return outcome_of(job)
+        return run_in_pieces(job)
     # The side with the most bytes stays where it is. A scalar has no chunks to match.
     chunks = max(chunked, key=lambda array: (array.ndim, array.itemsize)).chunks if chunked else ()
     if chunks:
@@ -53,7 +53,7 @@ def outcome_with_dask(job: Job) -> _core.Outcome:
         for number, x in enumerate(tensors)
         if type(x) is Piecewise and x.chunked is not None and x.shape
     }
-    bare = job.map_tensors(lambda x: Piecewise(x.shape, x.type, _absent))._replace(threads=1)
+    bare = _without_data(job)._replace(threads=1)
     for count, place in enumerate(places):
         parts = [
             arrays[number].dtype if number in arrays else _sent(x, place.box)
@@ -72,10 +72,20 @@ def outcome_with_dask(job: Job) -> _core.Outcome:
     root = importlib.import_module("dask.delayed").Delayed(
         name, layers.from_collections(name, graph, list(arrays.values()))
     )
-    outcome: _core.Outcome = root.compute(scheduler=client.get())
+    tally: _core.Tally = root.compute(scheduler=client.get())
     if tell := progress.get():
         tell(size_of(whole))
-    return outcome
+    return tally
+
+
+def _without_data(job: Job) -> Job:
+    """The job as it is sent with every task. A rule keeps the user's bounds, so they go too."""
+
+    def placeholder(tensor: Tensor) -> Tensor:
+        return Piecewise(tensor.shape, tensor.type, _absent)
+
+    rule, cap = job.rule._map_bounds(placeholder), job.cap and job.cap._map_bounds(placeholder)
+    return job.map_tensors(placeholder)._replace(rule=rule, cap=cap)
 
 
 def _absent(box: Box) -> NoReturn:
@@ -110,7 +120,7 @@ class _Task:
     def __init__(self, bare: Job, place: _Place, parts: Sequence[Any]) -> None:
         self._bare, self._place, self._parts = bare, place, parts
 
-    def __call__(self, *chunks: Any) -> _core.Outcome:
+    def __call__(self, *chunks: Any) -> _core.Tally:
         place, parts, given = self._place, iter(self._parts), iter(chunks)
 
         def filled(tensor: Tensor) -> Any:
@@ -119,11 +129,12 @@ class _Task:
             array = checked_chunk(next(given), extents_of(place.chunk), part)
             return InMemory(array, tensor.type, tensor.shape, place.chunk).part(place.box)
 
-        return outcome_of(self._bare.within(place.box).map_tensors(filled))
+        job = self._bare.within(place.box).map_tensors(filled)
+        return run_piece(job, place.box) if job.is_in_memory() else run_in_pieces(job)
 
 
-def _merged(first: _core.Outcome, *rest: _core.Outcome) -> _core.Outcome:
+def _merged(first: _core.Tally, *rest: _core.Tally) -> _core.Tally:
     merged = copy.copy(first)  # A task may run twice, so it must leave its inputs alone.
-    for outcome in rest:
-        merged.merge(outcome)
+    for tally in rest:
+        merged.merge(tally)
     return merged

@@ -1,14 +1,18 @@
-"""A comparison whose arguments have been validated."""
+"""A comparison whose arguments have been validated. It is what the core takes as its request."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ulpcheck import _core
 from ulpcheck._base.formats import ElementType
 from ulpcheck._base.region import Region
-from ulpcheck._base.tensors import Box, Piecewise, Tensor, extents_of, whole_box
+from ulpcheck._base.tensors import Box, Piecewise, Tensor, extents_of, viewed, whole_box
+from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._rules import Rule
 
 
@@ -18,21 +22,26 @@ class Selector(NamedTuple):
 
 
 class Job(NamedTuple):
+    """csrc/bindings/request.cpp reads these fields by name, and model/request.hpp explains them."""
+
     actual: Tensor
     expected: Tensor
     rule: Rule
     under_test: ElementType
     cap: Rule | None = None
-    selectors: Sequence[Selector] = ()
+    bounds: tuple[Tensor, ...] = ()  # For the slots of the rule, and then those of the cap.
+    selectors: tuple[Selector, ...] = ()
     region: Region | None = None
+    budget: Budget = NO_BUDGET
     threads: int = 0  # Zero leaves the choice to the core.
-    notes: Sequence[str] = ()  # On what was guessed or left unread in the tensors' files.
+    cautions: tuple[str, ...] = ()  # What was skipped, clipped or guessed on the way here.
 
-    # What to find out. csrc/core/request.hpp explains these.
+    # What to find out.
     goal: _core.Goal = _core.Goal.report
     measures_tolerance_used: bool = False
-    budget_for_zeros: int | None = None
-    survey_steps: Sequence[int] | None = None
+    probes_zero_output: bool = False
+    histogram_steps: Sequence[int] | None = None
+    marks: NDArray[np.bool_] | None = None  # Of the region's shape. Set to true at each mismatch.
 
     def box(self) -> Box:
         """The region, or the whole tensor."""
@@ -47,13 +56,18 @@ class Job(NamedTuple):
 
     def tensors(self) -> list[Tensor]:
         """All that the job reads, in the order in which :meth:`map_tensors` meets them."""
-        masks = [selector.mask for selector in self.selectors]
-        bounds = self.rule._tensors + (self.cap._tensors if self.cap else ())
-        return [self.actual, self.expected, *masks, *bounds]
+        return [self.actual, self.expected, *[x.mask for x in self.selectors], *self.bounds]
+
+    def with_rule(self, rule: Rule) -> Job:
+        """The same tensors under another rule, with that rule's own bounds and no cap."""
+        return self._replace(rule=rule, cap=None, bounds=bounds_of(rule))
 
     def single_rules(self) -> tuple[Rule, ...]:
         """Those that the rule and the cap are made of."""
         return self.rule._members() + (self.cap._members() if self.cap else ())
+
+    def is_in_memory(self) -> bool:
+        return Piecewise not in map(type, self.tensors())
 
     def is_on_device(self) -> bool:
         """Whether both sides are on an accelerator. A scalar reference counts as being there."""
@@ -67,7 +81,13 @@ class Job(NamedTuple):
         return self._replace(
             actual=change(self.actual),
             expected=change(self.expected),
-            selectors=[Selector(change(mask), inverted) for mask, inverted in self.selectors],
-            rule=self.rule._map_tensors(change),
-            cap=self.cap and self.cap._map_tensors(change),
+            selectors=tuple(Selector(change(mask), zeros) for mask, zeros in self.selectors),
+            bounds=tuple(map(change, self.bounds)),
         )
+
+    def verdict(self, tally: _core.Tally) -> _core.Verdict:
+        return _core.verdict_of(self.rule._native, self.budget, tally)
+
+
+def bounds_of(rule: Rule, cap: Rule | None = None) -> tuple[Tensor, ...]:
+    return tuple(map(viewed, rule._tensors + cap._tensors if cap else rule._tensors))

@@ -9,22 +9,22 @@ from ulpcheck import _core
 from ulpcheck._base.tensors import Box, extents_of
 from ulpcheck._engine.budget import NO_BUDGET
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import compare_box, is_in_memory
 from ulpcheck._engine.pieces import pieces
+from ulpcheck._engine.run import run
 
 _MARKED_AT_ONCE = 2**23
 
 
 def marked_pieces(job: Job) -> Iterator[tuple[Box, NDArray[np.bool_], int]]:
     """Each piece that has mismatches: its box, where they lie in it, and their number."""
-    job = job._replace(goal=_core.Goal.mismatches)
-    boxes = list(pieces(job.box(), job.tensors(), _MARKED_AT_ONCE if is_in_memory(job) else None))
+    job = job._replace(goal=_core.Goal.mismatches, budget=NO_BUDGET)
+    boxes = list(pieces(job.box(), job.tensors(), _MARKED_AT_ONCE if job.is_in_memory() else None))
     if len(boxes) > 1 and job.is_on_device():  # Pieces that pass need not come to the host.
         from ulpcheck._engine import device
 
-        tallies = device.passing_tallies([(job.within(box), NO_BUDGET) for box in boxes])
+        tallies = device.passing_tallies([job.within(box) for box in boxes])
         boxes = [box for box, tally in zip(boxes, tallies, strict=True) if tally is None]
     for box in boxes:
         marks = np.zeros(extents_of(box), bool)
-        if count := compare_box(job, box, marks).mismatches:
+        if count := run(job.within(box)._replace(marks=marks)).mismatches:
             yield box, marks, count

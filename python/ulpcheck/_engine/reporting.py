@@ -1,61 +1,91 @@
-"""Makes a report of what the core found."""
+"""Runs a job, and makes a report of its tally and its verdict."""
 
-from __future__ import annotations
+import dataclasses
+from collections.abc import Callable
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+import numpy as np
 
 from ulpcheck import _core
+from ulpcheck._base.tensors import InMemory
+from ulpcheck._engine.clipping import cautions_on_clipping
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import Tally
-from ulpcheck._engine.notes import notes_on
-from ulpcheck._results.report import Mismatch, Report, Statistic
+from ulpcheck._engine.notes import cautions_of, remarks_on, weakness_of
+from ulpcheck._engine.run import passes, run
+from ulpcheck._results.records import Mismatch, Statistic
+from ulpcheck._results.report import Report
 
-if TYPE_CHECKING:
-    from ulpcheck._core import _Mismatch
+# The pytest plugin listens here. While anyone does, checks measure the tolerance that they use.
+observers: list[Callable[[Report], None]] = []
 
-
-def report_from(tally: Tally, **fields: Any) -> Report:
-    return Report(
-        checked=tally.checked,
-        mismatches=tally.mismatches,
-        nan_mismatches=tally.nan_mismatches,
-        inf_mismatches=tally.inf_mismatches,
-        cap_mismatches=tally.cap_mismatches,
-        max_abs_error=tally.max_abs_error,
-        max_rel_error=tally.max_rel_error,
-        max_ulp_error=tally.max_ulp_error,
-        first=tally.first and _public(tally.first),
-        worst_few=tuple(map(_public, tally.worst)),
-        first_beyond_cap=tally.first_beyond_cap and _public(tally.first_beyond_cap),
-        statistics=tuple(Statistic(*statistic) for statistic in tally.statistics),
-        **fields,
-    )
+_NUMBERS_OF_A_TALLY = [
+    field.name
+    for field in dataclasses.fields(Report)
+    if field.type in (int, float) and hasattr(_core.Tally, field.name)
+]
 
 
-def report_on(job: Job, tally: Tally, allowed_mismatches: int) -> Report:
+def report_of(job: Job) -> Report:
+    job = job._replace(probes_zero_output=True, measures_tolerance_used=bool(observers))
+    tally = run(job)
+    verdict = job.verdict(tally)
+    if verdict.weakness == _core.Weakness.zero_output_passes and _zeros_fail_as_a_whole(job):
+        verdict.weakness = _core.Weakness.none
+    if verdict.passed:
+        rule = job.rule & job.cap if job.cap and tally.mismatches else job.rule
+        if clipped := cautions_on_clipping(job, rule):
+            job = job._replace(cautions=job.cautions + clipped)
     # In a host that flushes subnormals, Python would write them as zero.
-    rule, cap, notes = _core.in_default_fp_mode(
-        lambda: (
-            repr(job.rule),
-            job.cap and repr(job.cap),
-            tuple(notes_on(job, tally, allowed_mismatches)),
-        )
+    report = _core.in_default_fp_mode(report_on, job, tally, verdict)
+    for observer in observers:
+        observer(report)
+    return report
+
+
+def _zeros_fail_as_a_whole(job: Job) -> bool:
+    """The core probes zeros element by element, so whole-tensor rules need one more run."""
+    if not job.rule._native.judges_whole_tensor:
+        return False
+    zero = InMemory(np.zeros((), job.actual.type.storage), job.actual.type)
+    return not passes(
+        job._replace(actual=zero.broadcast_to(job.actual.shape), probes_zero_output=False)
     )
+
+
+def report_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Report:
+    weakness, cautions = weakness_of(job, verdict), cautions_of(job)
     return report_from(
         tally,
-        passed=tally.passes(allowed_mismatches),
-        rule=rule,
-        cap=cap,
-        notes=notes,
+        verdict,
+        rule=repr(job.rule),
+        cap=job.cap and repr(job.cap),
+        weakness=weakness,
+        cautions=cautions,
+        notes=(*filter(None, [weakness]), *cautions, *remarks_on(job, tally, verdict)),
         shape=job.actual.shape,
         expected_shape=job.expected.shape,
         dtype=job.under_test.name,
         actual_dtype=job.actual.type.name,
         expected_dtype=job.expected.type.name,
-        allowed_mismatches=allowed_mismatches,
+        # The core's count stops at 2**63.
+        allowed_mismatches=max(verdict.allowed_mismatches, job.budget.mismatches),
         tolerance_used=tally.tolerance_used if job.measures_tolerance_used else None,
     )
 
 
-def _public(found: _Mismatch) -> Mismatch:
-    return Mismatch(*found[:6])
+def report_from(tally: _core.Tally, verdict: _core.Verdict, **fields: Any) -> Report:
+    """``fields`` are those of the report that the core does not know."""
+    first, beyond_cap = tally.first, tally.first_beyond_cap
+    return Report(
+        passed=verdict.passed,
+        first=_public(first) if first else None,
+        worst_few=tuple(map(_public, tally.worst)),
+        first_beyond_cap=_public(beyond_cap) if beyond_cap else None,
+        statistics=tuple(Statistic(x.name, x.value, x.limit, x.passed) for x in verdict.statistics),
+        **{name: getattr(tally, name) for name in _NUMBERS_OF_A_TALLY},
+        **fields,
+    )
+
+
+def _public(x: _core.Mismatch) -> Mismatch:
+    return Mismatch(x.index, x.actual, x.expected, x.error, x.allowed, x.ulp_error)

@@ -1,68 +1,65 @@
-"""Ways to a pass that make no report."""
-
-from __future__ import annotations
+"""The short cuts to a pass, which make no report. _api/assertion.py tries them in order."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from ulpcheck import _core
 from ulpcheck._base.formats import type_of
-from ulpcheck._engine.budget import NO_BUDGET, Budget
+from ulpcheck._engine.budget import NO_BUDGET
+from ulpcheck._engine.clipping import may_clip
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.local import is_in_memory, run
-from ulpcheck._engine.notes import cautions, weakness
-from ulpcheck._engine.outcomes import may_clip, observers, testing_strength
+from ulpcheck._engine.notes import cautions_of, weakness_of
+from ulpcheck._engine.reporting import observers
+from ulpcheck._engine.run import run
 from ulpcheck._rules import Rule, default_rule
 
-Notes = tuple[str, ...]
+Warnings = tuple[str, ...]
 
 
-def surely_passes(actual: Any, expected: Any, rule: object, strongly: bool) -> bool:
-    """The shortest way to a pass, for two NumPy arrays. False leaves the answer open."""
+def arrays_pass(actual: Any, expected: Any, rule: object, probes_zero_output: bool) -> bool | None:
+    """The verdict on two NumPy arrays, with no job made.
+
+    False means that a report is needed, and None that the arrays were not compared.
+    """
     tested, reference = type_of(actual.dtype), type_of(expected.dtype)
     if tested is None or reference is None or observers:
-        return False
+        return None
     if rule is None:
         rule = default_rule(tested.format)
     if not isinstance(rule, Rule) or not rule._is_ready or may_clip(tested, reference, rule):
-        return False
-    return _core.surely_passes(
-        (actual, tested.row, tested.is_complex, False),
-        (expected, reference.row, reference.is_complex, False),
-        rule._native,
-        strongly,
+        return None
+    return _core.arrays_pass(
+        actual, tested, expected, reference, rule._native, rule._tensors, probes_zero_output
     )
 
 
-def passes_at_once(job: Job, strongly: bool) -> bool:
-    """Likewise for any job that is cheap to run again if it fails."""
-    if observers or job.notes or not is_in_memory(job):
-        return False
-    if may_clip(job.under_test, job.expected.type, job.rule):
-        return False
-    job = job._replace(goal=_core.Goal.verdict)
-    if strongly:
-        job = testing_strength(job, NO_BUDGET)
-    tally = run(job)
-    return tally.passes(0) and not weakness(job, tally, 0)
+def quick_passes(jobs: Sequence[Job]) -> list[Warnings | None]:
+    """For each job that passes, what ``check`` should warn of. None means that a report is needed.
 
-
-def passes_on_device(checks: Sequence[tuple[Job, Budget]], strongly: bool) -> list[Notes | None]:
-    """For each job that its device finds to pass, the notes that `check` warns of.
-
-    None leaves the answer open. ``Job.is_on_device`` must hold for each.
+    The jobs whose tensors are on a device share one wait for it.
     """
-    if observers or not checks:
-        return [None] * len(checks)
-    from ulpcheck._engine import device
+    found: list[Warnings | None] = [None] * len(jobs)
+    on_device: dict[int, Job] = {}
+    for number, job in enumerate(jobs):
+        if observers or may_clip(job.under_test, job.expected.type, job.rule):
+            continue
+        job = job._replace(goal=_core.Goal.verdict)
+        if job.is_on_device():
+            on_device[number] = job
+        elif job.budget == NO_BUDGET and job.is_in_memory():  # A failure is cheap to run again.
+            found[number] = _warnings_on(job, run(job))
+    if on_device:
+        from ulpcheck._engine import device
 
-    if strongly:
-        checks = [(testing_strength(job, budget), budget) for job, budget in checks]
-    found: list[Notes | None] = []
-    for tally, (job, budget) in zip(device.passing_tallies(checks), checks, strict=True):
-        if tally is None or may_clip(job.under_test, job.expected.type, job.rule):
-            found.append(None)
-        else:
-            weak = weakness(job, tally, budget.allows(tally.checked))
-            found.append((*filter(None, [weak]), *cautions(job)))
+        tallies = device.passing_tallies(list(on_device.values()))
+        for (number, job), tally in zip(on_device.items(), tallies, strict=True):
+            found[number] = _warnings_on(job, tally) if tally else None
     return found
+
+
+def _warnings_on(job: Job, tally: _core.Tally) -> Warnings | None:
+    verdict = job.verdict(tally)
+    weakness = weakness_of(job, verdict)
+    if not verdict.passed or (weakness and job.rule._native.judges_whole_tensor):
+        return None
+    return (*filter(None, [weakness]), *cautions_of(job))

@@ -1,12 +1,12 @@
 """Opens files and folders as tensors. Binary data stays on disk until a check reads it."""
 
 from ulpcheck._files.contents import (
-    NO_WEIGHTS,
     Contents,
     Hint,
     Loose,
     Options,
     Unread,
+    may_hold_weights,
     notes_on_unread,
     settled,
 )
@@ -16,13 +16,13 @@ from ulpcheck._files.source import FileError
 
 __all__ = [
     "FORMATS",
-    "NO_WEIGHTS",
     "Contents",
     "FileError",
     "Hint",
     "Loose",
     "Options",
     "Unread",
+    "may_hold_weights",
     "notes_on_unread",
     "open_only",
     "open_path",

@@ -10,8 +10,6 @@ from ulpcheck._base.tensors import Tensor
 from ulpcheck._base.words import listed
 from ulpcheck._files.source import FileError
 
-NO_WEIGHTS = " A model keeps no weights in these."  # Ends a note that needs no warning.
-
 _MOST_NAMES_SHOWN = 20
 
 
@@ -79,8 +77,12 @@ def settled(entry: Any, hint: Hint | None = None) -> Any:
     return entry.shaped(hint) if isinstance(entry, Loose) else entry
 
 
+def may_hold_weights(entries: Mapping[str, Unread]) -> bool:
+    return not all(entry.is_paper for entry in entries.values())
+
+
 def notes_on_unread(place: object, entries: Mapping[str, Unread]) -> list[str]:
     """Those that may hold weights come first, as the list may be cut short."""
     names = sorted(entries, key=lambda name: not (entries[name].digest or entries[name].read))
-    ending = NO_WEIGHTS if all(entry.is_paper for entry in entries.values()) else ""
+    ending = "" if may_hold_weights(entries) else " A model keeps no weights in these."
     return [f"Not read in {place}: {listed(names, _MOST_NAMES_SHOWN)}.{ending}"] if names else []

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._base.formats import ElementType
+from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._files.source import File
 
 _DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,5})?"
@@ -136,12 +136,10 @@ def significant_digits(cells: Sequence[str]) -> int | None:
 def restored(values: NDArray[Any], cells: Sequence[str], element_type: ElementType) -> NDArray[Any]:
     """Each value of the type in place of its print. A number that prints none of them stays."""
     with np.errstate(all="ignore"):
-        if element_type.itemsize > 2:
-            nearest = values.astype(np.float32).astype(np.float64)
-        else:
-            grid = np.unique(element_type.format.values_of_codes())
-            grid = grid[np.isfinite(grid)]
-            nearest = np.copysign(grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)], values)
+        # A tfloat32 is stored and printed as a float32.
+        nearest = (TYPES["float32"] if element_type.itemsize > 2 else element_type).format.round(
+            values
+        )
         error, last_place = np.abs(values - nearest), np.zeros(len(values))
         moved = np.flatnonzero(error > 0)
         last_place[moved] = 10.0 ** np.array([_last_place(cells[x]) for x in moved.tolist()], float)

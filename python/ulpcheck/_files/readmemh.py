@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._base.formats import TYPES, ElementType, unpacked
+from ulpcheck import _core
+from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._base.tensors import Tensor
 from ulpcheck._files.contents import Contents, Hint, Loose, Options
 from ulpcheck._files.source import TEXT_BLOCK, File, Reads
@@ -206,7 +207,9 @@ class _Lanes:
         else:
             padded = np.pad(words, [(0, 0), (0, -words.shape[1] % 3 if bits == 6 else 0)])
             in_word = padded.shape[1] * 8 // bits
-            codes = unpacked(padded.ravel(), bits, 0, len(padded) * in_word).reshape(-1, in_word)
+            codes = _core.unpack_codes(padded.ravel(), bits, 0, len(padded) * in_word).reshape(
+                -1, in_word
+            )
         codes = codes[:, :per_word].ravel()[first % per_word :][:count]
         if self._type is None:
             return np.asarray(codes != 0)

@@ -16,7 +16,7 @@ from typing import IO, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._base.formats import unpacked
+from ulpcheck import _core
 
 # Each is the position of the bytes, and the array that they fill.
 Reads = Iterable[tuple[int, NDArray[np.uint8]]]
@@ -186,4 +186,4 @@ class Unpacked:
         first, stop = position * self.bits, (position + len(codes)) * self.bits
         packed = np.empty(-(-stop // 8) - first // 8, np.uint8)
         self.source.read_into([(self.start + first // 8, packed)])
-        codes[:] = unpacked(packed, self.bits, first % 8, len(codes))
+        codes[:] = _core.unpack_codes(packed, self.bits, first % 8, len(codes))

@@ -10,8 +10,8 @@ from typing import Any
 
 from ulpcheck import _core
 from ulpcheck._base.words import plain
+from ulpcheck._engine.histogram import histogram_of
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.survey import survey_of
 from ulpcheck._html.plots import plots_of
 from ulpcheck._results import text
 from ulpcheck._results.report import Report
@@ -67,7 +67,7 @@ class PageBuilder:
         if self._spent < (_ROOM_FOR_PASSES if report.passed else _ROOM_FOR_FAILURES):
             entry |= _core.in_default_fp_mode(_words, report)
             if job and report.checked:
-                entry |= plots_of(survey_of(job, self._cells))
+                entry |= plots_of(histogram_of(job, self._cells))
         # With no < in it, nothing in a name can end the script.
         self._tensors.append(json.dumps(entry, separators=(",", ":")).replace("<", "\\u003c"))
         self._spent += len(self._tensors[-1])

@@ -6,27 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck import _core
-from ulpcheck._engine.survey import Survey
+from ulpcheck._core import ErrorHistogram
 
 _BINS = 56
 
 
-def plots_of(survey: Survey) -> dict[str, Any]:
+def plots_of(histogram: ErrorHistogram) -> dict[str, Any]:
     """The bins of the histogram and the scatter are in octaves, and a null stands for zero."""
     maps = {
         name: base64.b64encode(levels.astype("<u2").tobytes()).decode()
-        for name, levels in (("errors", survey.errors), ("shares", survey.shares))
+        for name, levels in (("errors", histogram.errors), ("shares", histogram.shares))
     }
     return {
-        "map": {"steps": survey.steps, **maps},
-        "histogram": _histogram(survey),
-        "scatter": _scatter(survey),
+        "map": {"steps": histogram.steps, **maps},
+        "histogram": _ulp_bars(histogram),
+        "scatter": _scatter(histogram),
     }
 
 
-def _histogram(survey: Survey) -> dict[str, Any]:
-    octaves = survey.ulp_counts.reshape(2, -1, 8).sum(axis=2)
+def _ulp_bars(histogram: ErrorHistogram) -> dict[str, Any]:
+    octaves = histogram.ulp_counts.reshape(2, -1, 8).sum(axis=2)
     used = np.flatnonzero(octaves[:, 1:].any(axis=0)) + 1
     width = _width(used)
     bars: dict[int, Any] = {}
@@ -37,17 +36,18 @@ def _histogram(survey: Survey) -> dict[str, Any]:
     return {"width": width, "exact": octaves[:, 0].tolist(), "bars": rows}
 
 
-def _scatter(survey: Survey) -> dict[str, Any]:
-    found = {column: np.argwhere(counts) for column, (counts, _, _) in survey.scatter.items()}
+def _scatter(histogram: ErrorHistogram) -> dict[str, Any]:
+    by_size = histogram.by_size()
+    found = {column: np.argwhere(counts) for column, (counts, _, _) in by_size.items()}
     across = _width([column for column in found if column])
     up = _width([row for cells in found.values() for row in cells[:, 1].tolist() if row])
 
     def octave(number: int, width: int) -> float | None:
-        return number // width * width / 2 + _core.SCATTER_LEAST_EXPONENT if number else None
+        return number // width * width / 2 + histogram.LEAST_EXPONENT if number else None
 
     cells: dict[tuple[float | None, float | None, int], int] = {}
     bounds: dict[float | None, list[float]] = {}
-    for column, (counts, least, most) in survey.scatter.items():
+    for column, (counts, least, most) in by_size.items():
         for failed, row in found[column].tolist():
             key = octave(column, across), octave(row, up), failed
             cells[key] = cells.get(key, 0) + int(counts[failed, row])

@@ -3,7 +3,6 @@
 import functools
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 from ulpcheck._base.arguments import shown
 from ulpcheck._base.formats import ElementType, is_void, type_of
 from ulpcheck._base.tensors import NO_VALUE, Box, InMemory, Piecewise, Tensor
-from ulpcheck._files import Options, open_only, settled
 from ulpcheck._inputs.array_likes import from_sequence, refuse_units
 from ulpcheck._inputs.frameworks import from_framework, is_instance
 
@@ -31,7 +29,7 @@ def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) ->
     elif isinstance(value, list | tuple):
         found, raw_bits_are = from_sequence(name, value, functools.partial(_entry, name)), None
     elif isinstance(value, os.PathLike):
-        found = settled(open_only(name, Path(value), Options(dtype=raw_bits_are)))
+        found = _from_file(name, value, raw_bits_are)
     elif is_instance(value, "xarray", "DataArray"):
         return as_tensor(name, value.data, raw_bits_are)
     else:
@@ -85,6 +83,14 @@ def mask_of(value: object) -> NDArray[np.bool_] | None:
     if not isinstance(value, np.ma.MaskedArray) or value.mask is np.ma.nomask:
         return None
     return np.asarray(value.mask)
+
+
+def _from_file(name: str, path: os.PathLike[str], raw_bits_are: ElementType | None) -> Any:
+    from pathlib import Path
+
+    from ulpcheck._files import Options, open_only, settled
+
+    return settled(open_only(name, Path(path), Options(dtype=raw_bits_are)))
 
 
 def _may_be_raw_bits(found: Tensor | NDArray[Any], itemsize: int) -> bool:

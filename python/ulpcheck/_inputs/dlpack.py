@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
-from ulpcheck._base.formats import TYPES, ElementType, type_of, unpacked
+from ulpcheck._base.formats import TYPES, ElementType, type_of
 from ulpcheck._base.tensors import Box, InMemory, OnDevice, Piecewise, Tensor, extents_of
 from ulpcheck._inputs.array_likes import from_array_like
 
@@ -111,9 +111,9 @@ def _viewed(capsule: object) -> InMemory:
     array = view.array(element_type.storage)
     if lanes > 1:  # As torch has float4: each byte holds neighbours along the last axis.
         shape = (*array.shape[:-1], lanes * (array.shape[-1] if array.ndim else 1))
-        array = unpacked(array.ravel(), bits, 0, array.size * lanes).reshape(shape)
+        array = _core.unpack_codes(array.ravel(), bits, 0, array.size * lanes).reshape(shape)
     elif view.is_packed:
-        array = unpacked(array, bits, 0, math.prod(view.shape)).reshape(view.shape)
+        array = _core.unpack_codes(array, bits, 0, math.prod(view.shape)).reshape(view.shape)
     return InMemory(array, element_type)
 
 

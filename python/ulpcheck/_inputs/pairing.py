@@ -21,6 +21,7 @@ from ulpcheck._files import (
     Loose,
     Options,
     Unread,
+    may_hold_weights,
     notes_on_unread,
     open_only,
     open_path,
@@ -77,6 +78,7 @@ class Pairing(NamedTuple):
     missing: list[str]
     unexpected: list[str]
     notes: list[str]
+    harmless: list[str]  # The notes that need no warning.
     digits: dict[str, int]  # To how many a pair was printed, if it comes from text.
 
     def to_compare(self) -> Iterator[tuple[str, Any, Any]]:
@@ -100,8 +102,10 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
         }
 
     ours, theirs = selected(all_ours), selected(all_theirs)
+    harmless: list[str] = []
     for side, unread in zip((actual, expected), take_unread(ours, theirs), strict=True):
-        notes += notes_on_unread(side.value, unread)
+        notes += (left_out := notes_on_unread(side.value, unread))
+        harmless += [] if may_hold_weights(unread) else left_out
     if not ours and not theirs and (include or exclude):
         raise ValueError("include and exclude leave no tensor to compare; check the patterns")
 
@@ -129,6 +133,7 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
         [name for name in theirs if name not in ours],
         [name for name in ours if name not in theirs],
         list(dict.fromkeys([*notes, *include.notes_on_unused(), *exclude.notes_on_unused()])),
+        harmless,
         {
             name: min(digits)
             for name, pair in pairs.items()

@@ -6,7 +6,6 @@ import operator
 import sys
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
@@ -120,8 +119,8 @@ def _from_packed_float4(pairs: Any) -> Piecewise:
     def fetch(box: Box) -> NDArray[Any]:
         start, stop = box[-1].start, box[-1].stop
         packed = _on_host(pairs[(*box[:-1], slice(start // 2, (stop + 1) // 2))], TYPES["uint8"])
-        codes = np.empty((*packed.shape[:-1], 2 * packed.shape[-1]), np.uint8)
-        codes[..., 0::2], codes[..., 1::2] = packed & 15, packed >> 4
+        codes = _core.unpack_codes(packed.ravel(), 4, 0, 2 * packed.size)
+        codes = codes.reshape(*packed.shape[:-1], 2 * packed.shape[-1])
         return codes[..., start % 2 : start % 2 + stop - start]
 
     return Piecewise((*pairs.shape[:-1], 2 * pairs.shape[-1]), TYPES["float4_e2m1fn"], fetch)

@@ -1,105 +1,21 @@
 """The result of a comparison."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ulpcheck import _core
 from ulpcheck._results.json_form import check_version, from_json, to_json
+from ulpcheck._results.records import ReportFields
 from ulpcheck._results.text import describe, headline
-
-if TYPE_CHECKING:
-    from ulpcheck._results.summary import Summary
 
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Mismatch:
-    """One element that failed.
-
-    Attributes:
-        index: Its position in the whole tensor.
-        actual: Its value, exactly: a ``bool``, ``int``, ``float`` or ``complex``.
-        expected: The reference's value, likewise.
-        error: The distance that the rule judged. Infinite or NaN if a value is.
-        allowed: The distance that the rule allowed.
-        ulp_error: ``|actual - expected|`` in ULPs. NaN unless both values are finite.
-    """
-
-    index: tuple[int, ...]
-    actual: Any
-    expected: Any
-    error: float
-    allowed: float
-    ulp_error: float
-
-
-@dataclass(frozen=True)
-class Statistic:
-    """A test of the tensor as a whole, such as the variance of a dot product's errors."""
-
-    name: str
-    value: float
-    limit: float
-    passed: bool
-
-
-@dataclass(frozen=True)
-class Finding:
-    """An explanation of a failure, which has been tested on the data.
-
-    Attributes:
-        kind: One of those in docs/diagnosis.md, such as ``"transposed"``.
-        text: A sentence, with its evidence.
-        share: How many of the mismatches it explains, from 0 to 1.
-    """
-
-    kind: str
-    text: str
-    share: float
-
-    def __str__(self) -> str:
-        return self.text
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Report:
+class Report(ReportFields):
     """What a comparison found. It is true if the tensor passed, and keeps no input alive.
 
     docs/api.md describes each field.
     """
-
-    passed: bool
-    rule: str
-    shape: tuple[int, ...]
-    expected_shape: tuple[int, ...]
-    dtype: str
-    actual_dtype: str
-    expected_dtype: str
-    checked: int = 0
-    mismatches: int = 0
-    nan_mismatches: int = 0
-    inf_mismatches: int = 0
-    allowed_mismatches: int = 0
-    max_abs_error: float = 0.0
-    max_rel_error: float = 0.0
-    max_ulp_error: float = 0.0
-    first: Mismatch | None = None
-    worst_few: tuple[Mismatch, ...] = ()
-    cap: str | None = None
-    cap_mismatches: int = 0
-    first_beyond_cap: Mismatch | None = None
-    statistics: tuple[Statistic, ...] = ()
-    tolerance_used: float | None = None
-    reason: str | None = None
-    notes: tuple[str, ...] = ()
-    findings: tuple[Finding, ...] = ()
-
-    @property
-    def worst(self) -> Mismatch | None:
-        """A mismatch with a NaN or an infinity if there is one, else the widest miss."""
-        return self.worst_few[0] if self.worst_few else None
 
     def __bool__(self) -> bool:
         return self.passed
@@ -120,14 +36,18 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON data, with a format ``version``."""
-        return {"version": FORMAT_VERSION, **to_json(self), "worst": to_json(self.worst)}
+        data = {"version": FORMAT_VERSION, **to_json(self), "worst": to_json(self.worst)}
+        for key, in_notes in _warnings_in_notes(data).items():
+            if not data[key] and not in_notes:
+                del data[key]
+        return data
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Report":
         """Read what :meth:`to_dict` gave, in this release or an earlier one."""
         check_version(data, "report", FORMAT_VERSION)
         try:
-            report: Report = from_json(Report, data)
+            report: Report = from_json(Report, {**_warnings_in_notes(data), **data})
         except KeyError as error:
             raise ValueError(f"data is not a whole report: it lacks the key {error}") from None
         except (TypeError, ValueError) as error:
@@ -135,16 +55,10 @@ class Report:
         return report
 
 
-class MismatchError(AssertionError):
-    """A tensor failed its check. ``report`` says how; after ``check_all`` it is the Summary."""
-
-    def __init__(self, report: "Report | Summary") -> None:
-        super().__init__(str(report))
-        self.report: Any = report
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.report,), vars(self)
-
-
-class WeakCheckWarning(UserWarning):
-    """A check passed, but the pass proves little."""
+def _warnings_in_notes(data: Mapping[str, Any]) -> dict[str, Any]:
+    """The two fields that a report of the first release has only as sentences among its notes."""
+    notes = [str(note) for note in data.get("notes", ())]
+    is_tosa = str(data["rule"]).startswith("TOSA ")
+    weak = [note for note in notes if is_tosa or note.startswith("This pass proves")]
+    cautions = [note for note in notes if note.startswith("Caution:")]
+    return {"weakness": weak[0] if weak else None, "cautions": cautions}

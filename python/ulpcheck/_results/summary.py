@@ -25,6 +25,7 @@ class Summary:
         missing: The names that only ``expected`` has.
         unexpected: The names that only ``actual`` has.
         notes: Remarks on the comparison as a whole.
+        cautions: The notes that say what was skipped or guessed. ``check_all`` warns of these.
     """
 
     passed: bool
@@ -32,6 +33,7 @@ class Summary:
     missing: list[str] = field(default_factory=list)
     unexpected: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
 
     @property
     def first_failure(self) -> str | None:
@@ -56,6 +58,7 @@ class Summary:
             "missing": list(self.missing),
             "unexpected": list(self.unexpected),
             "notes": list(self.notes),
+            **({"cautions": list(self.cautions)} if self.cautions != self.notes else {}),
             "tensors": {name: report.to_dict() for name, report in self.reports.items()},
         }
 
@@ -69,7 +72,9 @@ class Summary:
             "missing": list,
             "unexpected": list,
             "notes": list,
+            "cautions": list,
         }
+        data = {"cautions": data.get("notes"), **data}  # Absent if every note is a caution.
         for key, kind in kinds.items():
             if not isinstance(data.get(key), kind):
                 raise ValueError(f"data is not a valid summary: {key} must be a {kind.__name__}")
@@ -142,3 +147,6 @@ def _row(name: str, report: Report) -> list[str]:
         *(figures if report.checked else ["-"] * 3),
         remark(report),
     ]
+
+
+Summary.__module__ = "ulpcheck"  # Tracebacks and pickles then use the public name.

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ulpcheck._base.formats import TYPES
 from ulpcheck._base.words import aligned, counted, plain
-
-if TYPE_CHECKING:
-    from ulpcheck._results.report import Mismatch, Report
+from ulpcheck._results.records import Mismatch, ReportFields
 
 
-def headline(report: Report) -> str:
+def headline(report: ReportFields) -> str:
     verdict = "PASS" if report.passed else "FAIL"
     if report.reason:
         return f"{verdict}: {plain(report.reason)}"
@@ -37,7 +35,7 @@ def headline(report: Report) -> str:
     return text
 
 
-def describe(report: Report) -> str:
+def describe(report: ReportFields) -> str:
     lines = [_operands(report)]
     if report.nan_mismatches or report.inf_mismatches:
         finite = report.mismatches - report.nan_mismatches - report.inf_mismatches
@@ -75,7 +73,7 @@ def _share(part: int, whole: int) -> str:
     return "over 99.9%" if text == "100%" and part < whole else text
 
 
-def _operands(report: Report) -> str:
+def _operands(report: ReportFields) -> str:
     actual = report.dtype
     if report.actual_dtype != report.dtype:
         actual += f" held in {report.actual_dtype}"
@@ -86,7 +84,7 @@ def _operands(report: Report) -> str:
     return text
 
 
-def mismatch_rows(report: Report) -> list[list[str]]:
+def mismatch_rows(report: ReportFields) -> list[list[str]]:
     labelled = [("first", report.first)]
     if report.mismatches > 1:
         labelled += [("" if i else "worst", found) for i, found in enumerate(report.worst_few)]
@@ -97,7 +95,7 @@ def mismatch_rows(report: Report) -> list[list[str]]:
     return rows
 
 
-def _cells(found: Mismatch, report: Report) -> list[str]:
+def _cells(found: Mismatch, report: ReportFields) -> list[str]:
     # Enough digits to single out a value of the format under test, and two more for the reference.
     fraction_bits = TYPES[report.dtype].format.fraction_bits
     digits = max(6, math.ceil((fraction_bits + 1) * math.log10(2)) + 2)

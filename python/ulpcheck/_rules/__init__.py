@@ -1,6 +1,6 @@
 """The rules, as immutable values. The core validates their numbers and applies them."""
 
-from ulpcheck._rules.base import Rule, conditions_of, failing_nan, judges_whole_tensor, named
+from ulpcheck._rules.base import Rule, bounds_in, conditions_of, failing_nan, named
 from ulpcheck._rules.elements import (
     ANY_FINITE_ERROR,
     AbsError,
@@ -26,10 +26,10 @@ __all__ = [
     "Scatter",
     "Ulp",
     "Within",
+    "bounds_in",
     "conditions_of",
     "default_rule",
     "failing_nan",
-    "judges_whole_tensor",
     "named",
     "uses_bits",
 ]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import shown
-from ulpcheck._base.tensors import CoreArray, InMemory, Piecewise, Tensor
+from ulpcheck._base.tensors import InMemory, Piecewise, Tensor
 from ulpcheck._inputs.arrays import as_kept_tensor, as_tensor
 
 if TYPE_CHECKING:
@@ -26,12 +26,15 @@ class Rule:
     """
 
     # These are set on each instance. ClassVar keeps them out of the fields.
-    _native: ClassVar[_core.Rule]
-    _tensors: ClassVar[tuple[Tensor, ...]] = ()
-    _is_ready: ClassVar[bool] = True  # Whether _native is all that a check needs.
+    _native: ClassVar[_core.Rule]  # It holds no tensor, only a slot for each one of _tensors.
+    _tensors: ClassVar[tuple[Tensor, ...]] = ()  # The bounds with which a job fills those slots.
+    _bounds_name: ClassVar[str]  # The field that holds a single rule's tensor of bounds.
+    _is_ready: ClassVar[bool] = True  # False if a baseline must be measured, or bounds fetched.
 
     def __post_init__(self) -> None:
         self._set("_native", _core.in_default_fp_mode(self._build))
+        for bounds in self._tensors:
+            self._native.require_real_bounds(bounds.type.is_complex)
 
     def _build(self) -> _core.Rule:
         """Normalise the fields, and make the core's rule of them."""
@@ -45,29 +48,26 @@ class Rule:
         self._set(name, value)
         return value
 
-    def _bounds_field(self, name: str = "bounds") -> CoreArray:
-        """Bounds that come piece by piece stay where they are, and a stand-in goes to the core."""
-        tensor = self._field(name, as_kept_tensor)
-        if isinstance(tensor, InMemory) and tensor.cut_from is None:
+    def _read_bounds(self) -> None:
+        tensor = self._field(self._bounds_name, as_kept_tensor)
+        if isinstance(tensor, InMemory):
             view = tensor.values().view()
             view.flags.writeable = False
-            self._set(name, view)
-            tensor = as_tensor(name, view)
+            self._set(self._bounds_name, view)
+            tensor = as_tensor(self._bounds_name, view)
         self._set("_tensors", (tensor,))
-        self._set("_bounds_name", name)
-        if isinstance(tensor, Piecewise):
-            self._set("_is_ready", False)
-            tensor = InMemory(np.zeros((), f"V{tensor.type.itemsize}"), tensor.type)
-        core_array: CoreArray = tensor.for_core()
-        return core_array
-
-    def _map_tensors(self, change: Callable[[Tensor], Tensor]) -> Rule:
-        if not self._tensors:
-            return self
-        return dataclasses.replace(self, **{vars(self)["_bounds_name"]: change(self._tensors[0])})
+        self._set("_is_ready", isinstance(tensor, InMemory))
 
     def _map_members(self, change: Callable[[Rule], Rule]) -> Rule:
         return change(self)
+
+    def _map_bounds(self, change: Callable[[Tensor], Any]) -> Rule:
+        def changed(rule: Rule) -> Rule:
+            if not rule._tensors:
+                return rule
+            return dataclasses.replace(rule, **{rule._bounds_name: change(*rule._tensors)})
+
+        return self._map_members(changed)
 
     def _underflow_field(self) -> _core.Underflow:
         modes, mode = _core.Underflow.__members__, vars(self)["underflow"]
@@ -80,7 +80,7 @@ class Rule:
 
     def _shows(self, field: dataclasses.Field[Any]) -> bool:
         """Whether repr() gives this field."""
-        return not _same(getattr(self, field.name), field.default)
+        return not _same(vars(self)[field.name], field.default)
 
     def _members(self) -> tuple[Rule, ...]:
         """The single rules that this one is made of."""
@@ -107,11 +107,33 @@ class Rule:
     def __repr__(self) -> str:
         shown_arguments = [
             ("" if field.default is dataclasses.MISSING else f"{field.name}=")
-            + _literal(getattr(self, field.name))
+            + _literal(vars(self)[field.name])
             for field in dataclasses.fields(self)
             if self._shows(field)
         ]
         return f"{type(self).__name__}({', '.join(shown_arguments)})"
+
+
+_RuleType = TypeVar("_RuleType", bound=type[Rule])
+
+
+def bounds_in(name: str) -> Callable[[_RuleType], _RuleType]:
+    """Name the field that holds a rule's tensor of bounds.
+
+    torch frees a tensor's memory when it grows, so the rule keeps no array over that memory.
+    Reading the field then gives a copy.
+    """
+
+    def read(rule: Rule) -> Any:
+        value = vars(rule)[name]
+        return np.asarray(value) if getattr(value, "is_view", False) else value
+
+    def decorate(kind: _RuleType) -> _RuleType:
+        kind._bounds_name = name
+        setattr(kind, name, property(read, lambda rule, value: vars(rule).update({name: value})))
+        return kind
+
+    return decorate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,11 +145,6 @@ class _Joined(Rule):
         self._set("_tensors", tuple(tensor for rule in self.rules for tensor in rule._tensors))
         self._set("_is_ready", all(rule._is_ready for rule in self.rules))
         return _core.joined_rule(self.operator == "&", [rule._native for rule in self.rules])
-
-    def _map_tensors(self, change: Callable[[Tensor], Tensor]) -> Rule:
-        if not self._tensors:
-            return self
-        return dataclasses.replace(self, rules=tuple(x._map_tensors(change) for x in self.rules))
 
     def _map_members(self, change: Callable[[Rule], Rule]) -> Rule:
         return dataclasses.replace(self, rules=tuple(x._map_members(change) for x in self.rules))
@@ -189,10 +206,6 @@ def _literal(value: object) -> str:
             return f"<{value.dtype.name} tensor of shape {value.shape}>"
         value = value.item()
     return repr(value).removesuffix(".0")
-
-
-def judges_whole_tensor(rule: Rule) -> bool:
-    return rule._native.judges_whole_tensor
 
 
 def failing_nan(rule: Rule) -> Rule:

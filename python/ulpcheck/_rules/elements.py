@@ -11,7 +11,7 @@ import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, real_number, whole_number
-from ulpcheck._rules.base import Rule
+from ulpcheck._rules.base import Rule, bounds_in
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -49,6 +49,7 @@ class Ulp(Rule):
         return self.lower != self.n if field.name == "lower" else super()._shows(field)
 
 
+@bounds_in("bounds")
 @dataclass(frozen=True, eq=False, repr=False)
 class AbsError(Rule):
     """A bound for each element, scaled by the reference and the format's precision.
@@ -65,11 +66,11 @@ class AbsError(Rule):
     equal_nan: bool = True
 
     def _build(self) -> _core.Rule:
-        bounds, given = self._bounds_field(), vars(self)["bounds"]
+        self._read_bounds()
+        given = vars(self)["bounds"]
         if type(given) is np.ndarray and not given.ndim and np.isrealobj(given) and not given >= 0:
             raise ValueError(f"AbsError: bounds must be zero or positive, but got {given}")
         return _core.abs_error_rule(
-            bounds,
             self._field("lower_bound", real_number),
             self._field("normal_divisor", real_number),
             self._underflow_field(),
@@ -97,6 +98,7 @@ class Close(Rule):
         return not field.kw_only or super()._shows(field)
 
 
+@bounds_in("bound")
 @dataclass(frozen=True, eq=False, repr=False)
 class Within(Rule):
     """``|actual - expected| <= bound``, a scalar or a tensor of the same shape.
@@ -118,7 +120,8 @@ class Within(Rule):
         is_array = hasattr(self.bound, "__len__") or hasattr(self.bound, "__dlpack__")
         rank = getattr(self.bound, "ndim", is_array and not isinstance(self.bound, str))
         if rank or isinstance(self.bound, os.PathLike) or getattr(self.bound, "shape", ()):
-            return _core.within_each_rule(self._bounds_field("bound"), wrap, equal_nan)
+            self._read_bounds()
+            return _core.within_rule(None, wrap, equal_nan)
         return _core.within_rule(self._field("bound", real_number), wrap, equal_nan)
 
 

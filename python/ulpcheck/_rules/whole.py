@@ -10,7 +10,7 @@ from ulpcheck import _core
 from ulpcheck._base.arguments import flag, real_number
 from ulpcheck._base.formats import TYPES
 from ulpcheck._inputs.arrays import as_kept_tensor
-from ulpcheck._rules.base import Rule
+from ulpcheck._rules.base import Rule, bounds_in
 
 if TYPE_CHECKING:
     import dataclasses
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-def _moment_rule(rule: Rule, whole: _core.Whole, limit: str) -> _core.Rule:
+def _moment_rule(rule: Rule, whole: _core.WholeTensor, limit: str) -> _core.Rule:
     return _core.moment_rule(whole, rule._field(limit, real_number), rule._field("equal_nan", flag))
 
 
@@ -31,7 +31,7 @@ class Correlation(Rule):
     equal_nan: bool = True
 
     def _build(self) -> _core.Rule:
-        return _moment_rule(self, _core.Whole.correlation, "min")
+        return _moment_rule(self, _core.WholeTensor.correlation, "min")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +43,7 @@ class Cosine(Rule):
     equal_nan: bool = True
 
     def _build(self) -> _core.Rule:
-        return _moment_rule(self, _core.Whole.cosine, "min")
+        return _moment_rule(self, _core.WholeTensor.cosine, "min")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,9 +55,10 @@ class RelativeNorm(Rule):
     equal_nan: bool = True
 
     def _build(self) -> _core.Rule:
-        return _moment_rule(self, _core.Whole.relative_norm, "max")
+        return _moment_rule(self, _core.WholeTensor.relative_norm, "max")
 
 
+@bounds_in("bounds")
 @dataclass(frozen=True, eq=False, repr=False)
 class Scatter(Rule):
     """The errors beyond half a ULP are no more spread out than these standard deviations say."""
@@ -66,7 +67,8 @@ class Scatter(Rule):
     output: str  # The format of that ULP.
 
     def _build(self) -> _core.Rule:
-        return _core.scatter_rule(self._bounds_field(), TYPES[self.output].row)
+        self._read_bounds()
+        return _core.scatter_rule(TYPES[self.output].row)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,8 +89,9 @@ class NoWorseThan(Rule):
             raise ValueError(
                 f"NoWorseThan: factor must be positive and finite, but got {self.factor}"
             )
-        self._set("_is_ready", False)  # Each check replaces it, once the reference is known.
-        return _core.exact_rule(True, self._field("equal_nan", flag))
+        # It is a Within whose bound each check measures. Until then it allows no error.
+        self._set("_is_ready", False)
+        return _core.within_rule(0, None, self._field("equal_nan", flag))
 
     def _shows(self, field: dataclasses.Field[Any]) -> bool:
         return not field.kw_only or super()._shows(field)

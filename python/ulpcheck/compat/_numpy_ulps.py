@@ -9,13 +9,14 @@ import numpy as np
 from numpy import testing
 from numpy.typing import NDArray
 
+from ulpcheck._api.assertion import Failure
 from ulpcheck._api.prepare import prepare
 from ulpcheck._base.formats import TYPES, ulps_at
-from ulpcheck._engine.outcomes import report_of
-from ulpcheck._engine.shortcuts import surely_passes
+from ulpcheck._engine.reporting import report_of
+from ulpcheck._engine.shortcuts import arrays_pass
 from ulpcheck._rules import Ulp, Within, named
 from ulpcheck.compat._numpy_arrays import as_engine_arrays
-from ulpcheck.compat._verdict import Failure, are_ordinary
+from ulpcheck.compat._verdict import are_ordinary, with_diagnosis
 
 # Taken now, as a test run may replace them with ours.
 _their_max_ulp: Callable[..., Any] = testing.assert_array_max_ulp
@@ -68,7 +69,7 @@ def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: Any = 1) -> None:
                 and a.size
                 and np.isfinite([a.min(), a.max(), b.min(), b.max()]).all()
             )
-            if is_finite and surely_passes(a, b, Ulp(nulp), strongly=False):
+            if is_finite and arrays_pass(a, b, Ulp(nulp), probes_zero_output=False):
                 return None
             error = np.abs(a.astype(np.float64) - b.astype(np.float64))
             format = element_type.format
@@ -120,7 +121,8 @@ def _error(
     with np.errstate(all="ignore"):
         error = np.abs(x.astype(np.float64) - y.astype(np.float64))
         bound = np.where(failed, np.fmin(allowed, np.nextafter(error, 0)), np.inf)
+        bound[np.isnan(bound)] = 0
     rule = named(name, Within(bound, equal_nan=False))
     job = prepare(x, y, rule, where=failed | np.isfinite(error))
     report = report_of(job)
-    return AssertionError(lines if report.passed else Failure(job, report).below(lines))
+    return AssertionError(lines if report.passed else with_diagnosis(lines, Failure(job, report)))

@@ -7,15 +7,17 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from ulpcheck._api.assertion import Failure
 from ulpcheck._inputs.arrays import as_tensor
 from ulpcheck._rules import Close, Within
 from ulpcheck.compat._verdict import (
     SMALL,
-    Failure,
+    among_mismatches,
     are_ordinary,
     close_rule,
     failure_of,
     has_special_complex,
+    with_diagnosis,
 )
 
 torch: Any = importlib.import_module("torch")
@@ -43,7 +45,7 @@ def first_error(
         error: Exception = first.to_error(msg)
         return error
     first.msg = first.pair.peers_lines(first.failure)
-    text = first.failure.below(str(first.to_error()))
+    text = with_diagnosis(str(first.to_error()), first.failure)
     return AssertionError(msg(text) if callable(msg) else text)
 
 
@@ -86,11 +88,12 @@ class _EnginePair(_theirs.TensorLikePair):  # type: ignore[misc]
             f"Mismatched elements: {report.mismatches} / {report.checked} "
             f"({report.mismatches / report.checked:.1%})",
         ]
-        tallies = failure.among_mismatches(_BY_ABSOLUTE, _BY_RELATIVE)
+        tallies = among_mismatches(failure, _BY_ABSOLUTE, _BY_RELATIVE)
         for kind, tolerance, tally in zip(
             ("absolute", "relative"), (self.atol, self.rtol), tallies, strict=True
         ):
-            index, _, expected, difference, *_ = (tally.worst or tallies[0].worst)[0]
+            worst = (tally.worst or tallies[0].worst)[0]
+            index, expected, difference = worst.index, worst.expected, worst.error
             if kind == "relative":
                 difference = difference / abs(expected) if expected else difference * math.inf
             allowed = "" if is_exact else f" (up to {tolerance} allowed)"

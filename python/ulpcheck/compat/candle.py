@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulpcheck._base.tensors import Tensor
-from ulpcheck._diagnosis import diagnosed
 from ulpcheck._inputs.arrays import as_unmasked_tensor
 from ulpcheck._inputs.frameworks import is_instance
-from ulpcheck._results.report import MismatchError
+from ulpcheck._results.errors import MismatchError
 from ulpcheck._rules import Close, Exact, Rule
 from ulpcheck.compat._verdict import failure_of
 
@@ -75,7 +74,7 @@ def _assert(actual: Any, expected: Any, rule: Rule, flags: _Flags) -> None:
             "not broadcast together"
         ) from None
     if failure := failure_of(values.broadcast_to(shape), reference.broadcast_to(shape), rule):
-        raise MismatchError(diagnosed(failure.report, failure.job))
+        raise MismatchError(failure.diagnosed())
 
 
 def _assert_same(what: str, actual: object, expected: object) -> None:

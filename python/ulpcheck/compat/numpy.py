@@ -11,18 +11,20 @@ from numpy import testing as _testing
 from numpy.typing import NDArray
 
 from ulpcheck import _core
+from ulpcheck._api.assertion import Failure
 from ulpcheck._api.prepare import prepare
-from ulpcheck._engine.outcomes import tally_of
+from ulpcheck._engine.run import passes
 from ulpcheck._rules import ANY_FINITE_ERROR, Exact, Rule
 from ulpcheck.compat._numpy_arrays import as_engine_arrays
 from ulpcheck.compat._numpy_ulps import assert_array_almost_equal_nulp, assert_array_max_ulp
 from ulpcheck.compat._verdict import (
     SMALL,
-    Failure,
+    among_mismatches,
     are_ordinary,
     close_rule,
     failure_of,
     has_special_complex,
+    with_diagnosis,
 )
 
 __all__ = [
@@ -50,7 +52,7 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
         x, y = (_weakly(a, *arrays), _weakly(b, *arrays[::-1]))
         x, y = np.broadcast_arrays(x, y)
         job = prepare(x, y, close_rule(rtol, atol, bool(equal_nan)))
-        return tally_of(job._replace(goal=_core.Goal.verdict)).passes(0)
+        return passes(job._replace(goal=_core.Goal.verdict))
     return _their_allclose(a, b, rtol, atol, equal_nan)
 
 
@@ -160,7 +162,7 @@ def _assert(
         build: Any = _testing.build_err_msg
         remarks = f"{err_msg}\n{_remarks(failure)}"
         lines = build(arrays, remarks, header, verbose, ("ACTUAL", "DESIRED"), 6)
-    raise AssertionError(failure.below(lines))
+    raise AssertionError(with_diagnosis(lines, failure))
 
 
 def _remarks(failure: Failure) -> str:
@@ -172,7 +174,7 @@ def _remarks(failure: Failure) -> str:
         return f"{'-' if is_negative else '+'}inf location mismatch:"
     largest: Any = report
     if report.mismatches < report.checked:
-        (largest,) = failure.among_mismatches(ANY_FINITE_ERROR)
+        (largest,) = among_mismatches(failure, ANY_FINITE_ERROR)
     absolute, relative = (
         np.array2string(np.array(x))
         for x in (largest.max_abs_error, largest.max_rel_error or np.inf)

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag
 from ulpcheck._base.formats import TYPES, type_named, ulps_at
+from ulpcheck._base.tensors import notes_of
 from ulpcheck._inputs.arrays import as_unmasked_tensor
-from ulpcheck._results.report import WeakCheckWarning
+from ulpcheck._results.errors import WeakCheckWarning
 from ulpcheck._rules import Rule, Scatter, Within, named
 
 Array = NDArray[np.float64]
@@ -61,7 +62,7 @@ def read_inputs(
     if truncating is None:  # Tensor cores take only products, and only of narrow types.
         is_on_device = any(getattr(tensor, "on_device", None) for tensor in tensors.values())
         truncating = is_on_device and multiplies and inputs.bits <= 16
-    for note in (note for tensor in tensors.values() for note in getattr(tensor, "notes", ())):
+    for note in notes_of(*tensors.values()):
         warnings.warn(note, WeakCheckWarning, stacklevel=4)
     arrays = [tensor.in_memory().values().astype(np.float64) for tensor in tensors.values()]
     return arrays, Formats(
@@ -153,4 +154,4 @@ def _allowance_for_correlation(
         distinct = 1.0 if len(usable) > 1 else math.inf
     else:
         distinct = count * (count - 1) / max(float((repeats * (repeats - 1)).sum()), 1e-9)
-    return factor * math.sqrt(1 + 2 * math.sqrt(8 / distinct) + 16 / distinct)
+    return factor * math.sqrt(_core.chi_squared_limit(distinct))

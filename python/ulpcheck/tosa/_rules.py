@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import real_number, whole_number
-from ulpcheck._rules import Rule
+from ulpcheck._rules import Rule, bounds_in
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
+@bounds_in("bounds")
 @dataclass(frozen=True, eq=False, repr=False)
 class DotProduct(Rule):
     """A limit on each error of a dot product, and on the variance and bias of all of them.
@@ -33,8 +34,8 @@ class DotProduct(Rule):
     variance_error_bound: float = 0
 
     def _build(self) -> _core.Rule:
+        self._read_bounds()
         return _core.dot_product_rule(
-            self._bounds_field(),
             real_number("DotProduct: ksb", self._field("ksb", whole_number)),
             max(-1, min(self._field("s", whole_number), 6)),
             self._field("abs_bound", real_number),
@@ -42,6 +43,7 @@ class DotProduct(Rule):
         )
 
 
+@bounds_in("bounds")
 @dataclass(frozen=True, eq=False, repr=False)
 class ReduceProduct(Rule):
     """The error of ``n`` multiplications, each rounded.
@@ -54,9 +56,11 @@ class ReduceProduct(Rule):
     bounds: ArrayLike | None = None
 
     def _build(self) -> _core.Rule:
+        if self.bounds is not None:
+            self._read_bounds()
         return _core.reduce_product_rule(
             real_number("ReduceProduct: n", self._field("n", whole_number)),
-            None if self.bounds is None else self._bounds_field(),
+            bool(self._tensors),
         )
 
 

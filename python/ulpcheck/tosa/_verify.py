@@ -7,21 +7,18 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, shown, thread_count
 from ulpcheck._base.formats import TYPES
-from ulpcheck._base.tensors import CoreArray, InMemory
-from ulpcheck._engine.local import Tally
+from ulpcheck._base.tensors import InMemory
 from ulpcheck._engine.reporting import report_from
 from ulpcheck._inputs.arrays import as_unmasked_tensor
-from ulpcheck._results.report import Report, WeakCheckWarning
-
-if TYPE_CHECKING:
-    from ulpcheck._core import _TosaResult
+from ulpcheck._results.errors import WeakCheckWarning
+from ulpcheck._results.report import Report
 
 # In these, "error over allowance" says nothing of how near a pass came to failing.
 _MODES_WITHOUT_MARGIN = ("EXACT", "FP_SPECIAL", "RESCALE_INEXACT")
@@ -65,8 +62,8 @@ def verify(
         thread_count(threads),
     )
     report = _to_report(result)
-    if report.passed and report.notes:
-        warnings.warn(report.notes[0], WeakCheckWarning, stacklevel=2)
+    if report.weakness:
+        warnings.warn(report.weakness, WeakCheckWarning, stacklevel=2)
     return report
 
 
@@ -111,7 +108,7 @@ def _parts(argument: str, value: Any, formats: Sequence[str]) -> list[tuple[Any,
     return list(zip(value, formats, strict=True))
 
 
-def _read(argument: str, value: Any, format: str, is_result: bool = False) -> CoreArray:
+def _read(argument: str, value: Any, format: str, is_result: bool = False) -> InMemory:
     stored = TYPES[format]
     wide = stored.format.is_float and not is_result
     tensor = as_unmasked_tensor(argument, value, None if wide else stored).in_memory()
@@ -122,25 +119,23 @@ def _read(argument: str, value: Any, format: str, is_result: bool = False) -> Co
     if not (tensor.type.format.is_float if wide else tensor.type == stored):
         needed = "float64" if wide else f"{format}, or its raw bits"
         raise TypeError(f"{argument} is {tensor.type.name}, but config needs {needed}")
-    return tensor.for_core()
+    return tensor
 
 
-def _to_report(result: _TosaResult) -> Report:
-    passed, name, mode, shape, expected_shape, dtype, expected_dtype, reason, warning, found = (
-        result
-    )
-    tally = Tally(*found)
-    has_margin = mode not in _MODES_WITHOUT_MARGIN and tally.checked > 0
+def _to_report(result: _core.TosaResult) -> Report:
+    tally, weakness = result.tally, f"{result.warning}." if result.warning else None
+    has_margin = result.mode not in _MODES_WITHOUT_MARGIN and tally.checked > 0
     return report_from(
         tally,
-        passed=passed,
-        reason=reason or None,
-        rule=f"TOSA {mode} for {name!r}",
-        shape=expected_shape if tally.checked else shape,  # The result may be packed.
-        expected_shape=expected_shape,
-        dtype=dtype,
-        actual_dtype=dtype,
-        expected_dtype=expected_dtype,
+        result.verdict,
+        reason=result.reason or None,
+        rule=f"TOSA {result.mode} for {result.name!r}",
+        shape=tuple(result.expected_shape if tally.checked else result.shape),  # It may be packed.
+        expected_shape=tuple(result.expected_shape),
+        dtype=result.dtype,
+        actual_dtype=result.dtype,
+        expected_dtype=result.expected_dtype,
         tolerance_used=tally.tolerance_used if has_margin else None,
-        notes=(f"{warning}.",) if warning else (),
+        weakness=weakness,
+        notes=(weakness,) if weakness else (),
     )

@@ -11,7 +11,7 @@ from ulpcheck._api.compare import compare
 from ulpcheck._base.arguments import instance_of, shown
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._inputs.arrays import as_unmasked_tensor, as_values
-from ulpcheck._results.report import Mismatch
+from ulpcheck._results.records import Mismatch
 from ulpcheck._rules import Exact
 from ulpcheck.vision._geometry import Padding
 

@@ -1,0 +1,36 @@
+// Reads a Python Job (ulpcheck/_engine/job.py) as the core's Request, field by field and by name.
+// A Request borrows the job's arrays and rules, so the job must outlive it.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "engine/compare.hpp"
+#include "model/errors.hpp"
+
+namespace ulpcheck {
+
+namespace py = pybind11;
+
+const Format& format_at(std::size_t row);
+
+// `type` is an ElementType of ulpcheck/_base/formats.py.
+Tensor borrow(const py::array& array, py::handle type);
+
+// Borrows an InMemory of ulpcheck/_base/tensors.py.
+Tensor borrow_tensor(py::handle in_memory);
+
+// A scalar with no data and the type of any Python tensor, for planning a check that runs
+// elsewhere.
+Tensor type_only(py::handle tensor);
+
+const Rule& read_rule(py::handle rule);
+Budget read_budget(py::handle budget);
+Request read_request(py::handle job, Tensor (*read_tensor)(py::handle));
+
+// Resources that let Ctrl-C through. Call it with the GIL, which keeps Python from changing the
+// environment meanwhile. Zero threads stands for the default.
+Resources python_resources(int threads);
+
+}  // namespace ulpcheck

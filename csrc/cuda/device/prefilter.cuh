@@ -1,0 +1,206 @@
+// Clears the elements that surely pass and surely raise no maximum, which is nearly all of them.
+// Any doubt leaves an element to cuda/device/findings.cuh.
+//
+// Each error here is rounded up and each limit down, so no margin is needed: an error that equals
+// its limit is cleared.
+#pragma once
+
+#include "cuda/device/directed.cuh"
+#include "cuda/device/judge.cuh"
+
+namespace ulpcheck::cuda {
+
+// Whether the maxima and the tolerance used stay as they are. A NaN error or limit raises none.
+__forceinline__ bool raises_no_maximum(const Maxima& maxima, const Precision& precision,
+                                       const Pair& pair, const Judged& judged) {
+  const double error = fabs(scalar(pair.difference)), magnitude = fabs(scalar(pair.expected));
+  const double ulp = scalar(ulp_at(precision, magnitude));
+  bool raises = (error > maxima.max_abs_error) | (error > __dmul_rd(ulp, maxima.max_ulp_error)) |
+                ((error > __dmul_rd(magnitude, maxima.max_rel_error)) & (magnitude != 0));
+  if constexpr (kMeasuresTolerance) {
+    raises |= judged.passed & (judged.error > __dmul_rd(judged.allowed, maxima.tolerance_used));
+  }
+  return !raises;
+}
+
+// For any variant. It runs the judge, and spares only the divisions.
+class GeneralPrefilter {
+ public:
+  __forceinline__ GeneralPrefilter(const Launch& launch) : launch_(launch) {}
+  __forceinline__ void set_maxima(const Maxima& maxima) { maxima_ = maxima; }
+
+  __forceinline__ Sign clears(const Element& element) const {
+    const Judged judged = judge(Rule{}, launch_, element);
+    const bool is_ordinary =
+        raises_no_maximum(maxima_, launch_.precision, pair_of(element), judged);
+    return judged.passed & !needs_host(element) & is_ordinary ? kTrue : kFalse;
+  }
+
+  __forceinline__ bool clears_special(const Element&) const { return false; }
+
+ private:
+  const Launch& launch_;
+  Maxima maxima_;
+};
+
+// Exact, but for a bound that is too wide for the type, which is rounded down.
+template <typename Real, int kOperand>
+__forceinline__ Real value_of(const Element& element) {
+  if constexpr (sizeof(Real) == sizeof(double)) {
+    return double_of<kOperand>(element);
+  } else if constexpr (kFitsFloat32<kOperand>) {
+    return float_of<kOperand>(element);
+  } else {
+    return __double2float_rd(double_of<kOperand>(element));
+  }
+}
+
+template <typename Real>
+struct Distance {
+  Real error, magnitude;  // The second is that of the reference.
+  Sign has_zero_reference;
+};
+
+// A number of ULPs, as a limit on the error.
+template <typename Real>
+class UlpLimit {
+ public:
+  UlpLimit() = default;
+  __forceinline__ UlpLimit(const Precision& precision, double ulps)
+      : per_binade_(precision.epsilon > 0 ? at_most<Real>(__dmul_rd(ulps, precision.epsilon)) : 0),
+        floor_(at_most<Real>(__dmul_rd(ulps, precision.min_ulp))) {}
+
+  __forceinline__ Sign admits(const Distance<Real>& distance, Sign has_floor) const {
+    return is_at_most(distance.error, binade_of(distance.magnitude), per_binade_) |
+           (is_at_most(distance.error, floor_) & has_floor);
+  }
+
+ private:
+  Real per_binade_, floor_;
+};
+
+template <typename Real, typename Node>
+class Allowance;
+
+template <typename Real, int kNumber, Formula kFormula, int kBounds, bool kIsBitwise, bool kWraps>
+class Allowance<Real, Single<kNumber, kFormula, kBounds, kIsBitwise, kWraps>> {
+ public:
+  __forceinline__ Allowance(const Launch& launch) {
+    const RuleParams& given = launch.applied_rules[kNumber].params;
+    ulps_ = {launch.precision, fmin(given.ulps_away, given.ulps_toward)};
+    relative_ = at_most<Real>(given.relative);
+    absolute_ = at_most<Real>(given.absolute);
+  }
+
+  // For a finite error.
+  __forceinline__ Sign admits(const Distance<Real>& distance, const Element& element) const {
+    if constexpr (kIsBitwise) {
+      return has_same_bits(element) ? kTrue : kFalse;
+    } else if constexpr (kFormula == Formula::kUlp) {
+      return ulps_.admits(distance, ~distance.has_zero_reference);
+    } else if constexpr (kFormula == Formula::kClose) {
+      return is_at_most(distance.error,
+                        product_plus_down(distance.magnitude, relative_, absolute_));
+    } else {
+      return distance.error <= value_of<Real, kBounds>(element) ? kTrue : kFalse;
+    }
+  }
+
+  // For equal values, or two NaNs.
+  static __forceinline__ bool admits_alike(const Launch& launch, const Element& element,
+                                           bool are_nan) {
+    return (!are_nan | launch.applied_rules[kNumber].params.equal_nan) &
+           (!kIsBitwise || has_same_bits(element));
+  }
+
+ private:
+  UlpLimit<Real> ulps_;
+  Real relative_, absolute_;
+};
+
+template <typename Real, bool kNeedsAll, typename First, typename Second>
+class Allowance<Real, Joined<kNeedsAll, First, Second>> {
+ public:
+  __forceinline__ Allowance(const Launch& launch) : first_(launch), second_(launch) {}
+
+  __forceinline__ Sign admits(const Distance<Real>& distance, const Element& element) const {
+    return join(first_.admits(distance, element), second_.admits(distance, element));
+  }
+
+  static __forceinline__ bool admits_alike(const Launch& launch, const Element& element,
+                                           bool are_nan) {
+    return join(Allowance<Real, First>::admits_alike(launch, element, are_nan),
+                Allowance<Real, Second>::admits_alike(launch, element, are_nan));
+  }
+
+ private:
+  static __forceinline__ Sign join(Sign x, Sign y) { return kNeedsAll ? x & y : x | y; }
+
+  Allowance<Real, First> first_;
+  Allowance<Real, Second> second_;
+};
+
+// For rules that only limit the error, and sides that `Real` holds exactly. Most GPUs are many
+// times slower in float64 than in float32.
+template <typename Real>
+class LimitPrefilter {
+ public:
+  __forceinline__ LimitPrefilter(const Launch& launch) : launch_(launch), allowance_(launch) {}
+
+  __forceinline__ void set_maxima(const Maxima& maxima) {
+    absolute_ = at_most<Real>(maxima.max_abs_error);
+    relative_ = at_most<Real>(maxima.max_rel_error);
+    ulps_ = {launch_.precision, maxima.max_ulp_error};
+  }
+
+  // A NaN or an infinity on either side gives an error that is not within the finite `absolute_`.
+  __forceinline__ Sign clears(const Element& element) const {
+    const Real actual = value_of<Real, kActual>(element);
+    const Real expected = value_of<Real, kExpected>(element), magnitude = fabs(expected);
+    const Real error = fmax(minus_up(actual, expected), minus_up(expected, actual));
+    const Distance<Real> distance{error, magnitude, is_at_most(magnitude, magnitude, Real{0.5})};
+    const Sign raises_no_ratio =
+        (is_at_most(error, magnitude, relative_) | distance.has_zero_reference) &
+        ulps_.admits(distance, kTrue);
+    const Sign passes = raises_no_ratio & allowance_.admits(distance, element);
+    return (error <= absolute_) & has_valid_bounds(element) ? passes : kFalse;
+  }
+
+  // Equal infinities and NaNs. Few tensors have any, so this is asked only after a doubt.
+  __forceinline__ bool clears_special(const Element& element) const {
+    const Real actual = value_of<Real, kActual>(element);
+    const Real expected = value_of<Real, kExpected>(element);
+    const bool are_nan = (actual != actual) & (expected != expected);
+    return ((actual == expected) | are_nan) & has_valid_bounds(element) &
+           Allowance<Real, Rule>::admits_alike(launch_, element, are_nan);
+  }
+
+ private:
+  static __forceinline__ bool has_valid_bounds(const Element& element) {
+    bool are_valid = true;
+    for_each_operand([&]<int kOperand>() {
+      if constexpr (kOperands[kOperand].role == Role::kBounds) {
+        are_valid &= value_of<Real, kOperand>(element) >= 0;
+      }
+    });
+    return are_valid;
+  }
+
+  const Launch& launch_;
+  Allowance<Real, Rule> allowance_;
+  Real absolute_, relative_;
+  UlpLimit<Real> ulps_;
+};
+
+template <int kBits = kPrefilterBits>
+__forceinline__ auto make_prefilter(const Launch& launch) {
+  if constexpr (kBits == 0) {
+    return GeneralPrefilter(launch);
+  } else if constexpr (kBits == 32) {
+    return LimitPrefilter<float>(launch);
+  } else {
+    return LimitPrefilter<double>(launch);
+  }
+}
+
+}  // namespace ulpcheck::cuda

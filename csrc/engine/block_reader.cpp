@@ -1,0 +1,183 @@
+#include "engine/block_reader.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "kernels/lane_set.hpp"
+
+namespace ulpcheck {
+namespace {
+
+bool has_large_integers(const OperandBuffer& buffer) {
+  return !buffer.ordinary() && buffer.tensor().format->bits == 64;
+}
+
+Integer integer_at(const OperandBuffer& buffer, int lane) {
+  return read_integer(*buffer.tensor().format, buffer.code(lane));
+}
+
+template <int kBytes>
+void equal_codes(const std::byte* x, const std::byte* y, int count, std::byte* equal) {
+  for (int lane = 0; lane < count; ++lane) {
+    equal[lane] = std::byte{std::memcmp(x + lane * kBytes, y + lane * kBytes, kBytes) == 0};
+  }
+}
+
+}  // namespace
+
+BlockReader::BlockReader(const Plan& plan, const Kernels& kernels)
+    : plan_(plan), kernels_(kernels) {
+  buffers_.reserve(plan.operands.size());
+  for (int track = 0; track < plan.index_track(); ++track) {
+    buffers_.push_back(
+        std::make_unique<OperandBuffer>(plan.operands[track].tensor, plan.walk, track, kernels));
+  }
+}
+
+void BlockReader::select(std::int64_t block_number) {
+  static const LaneSet kWholeBlock = first_lanes(kBlockLanes);
+  plan_.walk.locate(block_number, block_);
+  selected_count_ = block_.count();
+  words_ = words_for(selected_count_);
+  selected_ = selected_count_ == kBlockLanes ? kWholeBlock : first_lanes(selected_count_);
+
+  for (const int operand : plan_.masks) {
+    const Operand::Role role = plan_.operands[operand].role;
+    const LaneSet nonzero = nonzero_lanes(*buffers_[operand]);
+    selected_ = selected_ & (role == Operand::Role::kMask ? nonzero : ~nonzero);
+    selected_count_ = kernels_.count(selected_);
+  }
+}
+
+LaneSet BlockReader::nonzero_lanes(OperandBuffer& mask) const {
+  const Format& format = *mask.tensor().format;
+  mask.load(block_);
+  if (!is_float(format) && format.bytes == 1) return kernels_.nonzero_bytes(mask.codes(), words_);
+  mask.decode();
+  return nonzero_values(mask);
+}
+
+LaneSet BlockReader::nonzero_values(const OperandBuffer& buffer) const {
+  const LaneSet zero = kernels_.in_range(buffer.real(), 0, 0, words_);
+  if (!buffer.tensor().complex) return ~zero;
+  return ~(zero & kernels_.in_range(buffer.imaginary(), 0, 0, words_));
+}
+
+void BlockReader::load() {
+  decoded_ = false;
+  buffers_[Plan::kActual]->load(block_);
+  buffers_[Plan::kExpected]->load(block_);
+  for (const int operand : plan_.bounds) {
+    buffers_[operand]->load(block_);
+    buffers_[operand]->decode();
+  }
+}
+
+void BlockReader::zero_the_actual() {
+  decoded_ = false;
+  buffers_[Plan::kActual]->load_zeros();
+}
+
+BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
+  const Walk& walk = plan_.walk;
+  const auto is_dense = [&](int operand) {
+    const Tensor& tensor = plan_.operands[operand].tensor;
+    return walk.column_stride(operand) == tensor.element_bytes() && !tensor.byte_swapped;
+  };
+  const auto start = [&](int operand) {
+    return plan_.operands[operand].tensor.data + block_.origins[operand];
+  };
+  if (!is_dense(Plan::kActual) || !is_dense(Plan::kExpected)) return {};
+  walk.locate(block_number, block_);
+  Run run{start(Plan::kActual), start(Plan::kExpected), nullptr, walk.run_length(block_number)};
+  if (const int bounds = plan_.rule.bounds; bounds >= 0) {
+    const bool aligned = reinterpret_cast<std::uintptr_t>(start(bounds)) % alignof(double) == 0;
+    const Tensor& tensor = plan_.operands[bounds].tensor;
+    if (!is_dense(bounds) || !aligned || tensor.format != &formats()[0] || tensor.complex)
+      return {};
+    run.bounds = reinterpret_cast<const double*>(start(bounds));
+  }
+  return run;
+}
+
+std::optional<Codes> BlockReader::codes_to_prefilter() {
+  if (plan_.stored_encodings) return plan_.codes_at(actual().codes(), expected().codes());
+  if (plan_.complex() || real_.difference) return std::nullopt;
+  return Codes{{reinterpret_cast<const std::byte*>(real_.actual)},
+               {reinterpret_cast<const std::byte*>(real_.expected)}};
+}
+
+void BlockReader::decode() {
+  if (std::exchange(decoded_, true)) return;
+  buffers_[Plan::kActual]->decode();
+  buffers_[Plan::kExpected]->decode();
+  real_ = {actual().real(), expected().real()};
+  if (has_large_integers(actual()) || has_large_integers(expected())) subtract_exactly();
+  if (!plan_.complex()) return;
+
+  imaginary_ = {actual().imaginary(), expected().imaginary()};
+  kernels_.moduli(real_, imaginary_, words_, expected_modulus_, difference_modulus_);
+  moduli_ = {expected_modulus_, expected_modulus_, difference_modulus_, difference_modulus_};
+  all_parts_finite_ = ~find_non_finite().lanes;
+}
+
+Integer BlockReader::integer_difference(int lane) const {
+  return integer_at(actual(), lane) - integer_at(expected(), lane);
+}
+
+void BlockReader::subtract_exactly() {
+  const bool float_actual = is_float(*plan_.actual().format);
+  const bool float_expected = is_float(*plan_.expected().format);
+  for (int lane = 0; lane < words_ * kWordLanes; ++lane) {
+    if (float_actual || float_expected) {
+      outward_[lane] = difference_[lane] =
+          float_actual ? -subtract(integer_at(expected(), lane), real_.actual[lane])
+                       : subtract(integer_at(actual(), lane), real_.expected[lane]);
+    } else {
+      const Integer difference = integer_difference(lane);
+      difference_[lane] = round_to_nearest(difference);
+      outward_[lane] = round_outward(difference);
+    }
+  }
+  real_.difference = difference_;
+  real_.outward = outward_;
+}
+
+Pairs BlockReader::wrapped(Integer period) {
+  if (!real_.difference) {
+    kernels_.wrapped_distances(real_, round_to_nearest(period), words_, wrapped_);
+    return {real_.actual, real_.expected, wrapped_, wrapped_};
+  }
+  for (int lane = 0; lane < words_ * kWordLanes; ++lane) {
+    const Integer distance = wrapped_distance(integer_difference(lane), period);
+    wrapped_[lane] = round_to_nearest(distance);
+    wrapped_outward_[lane] = round_outward(distance);
+  }
+  return {real_.actual, real_.expected, wrapped_, wrapped_outward_};
+}
+
+NonFinite BlockReader::find_non_finite() const {
+  const NonFinite in_real = kernels_.find_non_finite(real_, words_);
+  if (!plan_.complex()) return in_real;
+  const NonFinite in_imaginary = kernels_.find_non_finite(imaginary_, words_);
+  return {in_real.lanes | in_imaginary.lanes, in_real.nan | in_imaginary.nan};
+}
+
+bool BlockReader::identical() const {
+  const int lines = words_ * plan_.actual().element_bytes();
+  return kernels_.equal_lines(actual().codes(), expected().codes(), lines);
+}
+
+LaneSet BlockReader::identical_lanes() const {
+  const int bytes = plan_.actual().element_bytes();
+  const auto find = bytes == 1   ? equal_codes<1>
+                    : bytes == 2 ? equal_codes<2>
+                    : bytes == 4 ? equal_codes<4>
+                    : bytes == 8 ? equal_codes<8>
+                                 : equal_codes<16>;
+  std::byte equal[kBlockLanes];
+  find(actual().codes(), expected().codes(), words_ * kWordLanes, equal);
+  return kernels_.nonzero_bytes(equal, words_);
+}
+
+}  // namespace ulpcheck

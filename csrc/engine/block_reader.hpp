@@ -1,0 +1,106 @@
+// Reads one block of every operand, and presents it as pairs of numbers.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/plan.hpp"
+#include "engine/traversal/operand_buffer.hpp"
+
+namespace ulpcheck {
+
+class BlockReader {
+ public:
+  BlockReader(const Plan& plan, const Kernels& kernels);
+
+  // Moves to a block, and finds which of its lanes are to be checked.
+  void select(std::int64_t block_number);
+
+  // Then fetches the codes of the two sides, and the values of the bounds.
+  void load();
+
+  // Then fills in the pairs.
+  void decode();
+
+  // Puts zeros in place of the tensor under test, until the next load().
+  void zero_the_actual();
+
+  // WholeTensor blocks that lie end to end in the memory of every operand, from a given one on.
+  struct Run {
+    const std::byte* actual;
+    const std::byte* expected;
+    const double* bounds;  // Null if the rule has none.
+    std::int64_t blocks;
+  };
+  Run dense_run(std::int64_t block_number);
+
+  const Block& block() const { return block_; }
+  int words() const { return words_; }
+  const LaneSet& selected() const { return selected_; }
+  int selected_count() const { return selected_count_; }
+
+  // Lane 0 has the lowest index of its block.
+  std::int64_t index(int lane) const {
+    return plan_.first_index + plan_.walk.offset(block_, plan_.index_track(), lane);
+  }
+  std::int64_t lowest_index() const {
+    return plan_.first_index + block_.origins[plan_.index_track()];
+  }
+
+  const OperandBuffer& buffer(int operand) const { return *buffers_[operand]; }
+  const OperandBuffer& actual() const { return buffer(Plan::kActual); }
+  const OperandBuffer& expected() const { return buffer(Plan::kExpected); }
+
+  // Whether the two sides, being of one type, agree in every byte of the block, or in which lanes.
+  bool identical() const;
+  LaneSet identical_lanes() const;
+
+  // Nothing if the block has complex numbers, or integers that a double does not hold. It needs
+  // decode() first, unless the plan has stored_encodings.
+  std::optional<Codes> codes_to_prefilter();
+
+  // These need decode() first.
+  bool is_ordinary() const { return actual().ordinary() && expected().ordinary(); }
+  LaneSet nonzero_references() const { return nonzero_values(expected()); }
+  const Pairs& real() const { return real_; }
+
+  // For complex numbers. The moduli stand as real pairs, with |e| on both sides and |a - e| as
+  // their difference. They mean something only in the lanes where all four parts are finite.
+  const Pairs& imaginary() const { return imaginary_; }
+  const Pairs& moduli() const { return moduli_; }
+  const LaneSet& all_parts_finite() const { return all_parts_finite_; }
+
+  NonFinite find_non_finite() const;
+
+  // The real pairs, with the distance round a circle of this period as their difference.
+  Pairs wrapped(Integer period);
+
+ private:
+  LaneSet nonzero_lanes(OperandBuffer& mask) const;
+  LaneSet nonzero_values(const OperandBuffer& buffer) const;
+  void subtract_exactly();
+  Integer integer_difference(int lane) const;
+
+  const Plan& plan_;
+  const Kernels& kernels_;
+  std::vector<std::unique_ptr<OperandBuffer>> buffers_;
+
+  Block block_;
+  int words_ = 0;
+  LaneSet selected_{};
+  int selected_count_ = 0;
+  bool decoded_ = false;
+  Pairs real_{}, imaginary_{}, moduli_{};
+  LaneSet all_parts_finite_{};
+
+  alignas(64) double difference_[kBlockLanes];
+  alignas(64) double outward_[kBlockLanes];
+  alignas(64) double expected_modulus_[kBlockLanes];
+  alignas(64) double difference_modulus_[kBlockLanes];
+  alignas(64) double wrapped_[kBlockLanes];
+  alignas(64) double wrapped_outward_[kBlockLanes];
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,73 @@
+#include "engine/compare.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "engine/invalid_entries.hpp"
+#include "engine/worker.hpp"
+#include "model/errors.hpp"
+#include "platform/cpu_allowance.hpp"
+#include "platform/fp_mode.hpp"
+#include "platform/parallel.hpp"
+
+namespace ulpcheck {
+namespace {
+
+constexpr std::int64_t kChunkBlocks = 256;
+
+// Starting a thread costs about as much as checking a chunk or two.
+constexpr std::int64_t kMinChunksPerThread = 4;
+
+// Each thread has its own buffers, so this bounds the memory used.
+constexpr int kMaxThreads = 64;
+
+int worker_count(std::int64_t chunks, int threads) {
+  const std::int64_t useful = std::min<std::int64_t>(chunks / kMinChunksPerThread, kMaxThreads);
+  if (useful <= 1) return 1;
+  return std::min(static_cast<int>(useful), threads > 0 ? threads : cpu_allowance());
+}
+
+Tally conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& workers,
+               const std::vector<Moments>& moments_by_chunk) {
+  Tally tally = std::move(workers[0]->tally());
+  for (std::size_t i = 1; i < workers.size(); ++i) tally.merge(workers[i]->tally());
+  for (const Moments& moments : moments_by_chunk) tally.moments.merge(moments);
+  // After an early stop, the invalid entry may not be the first. It only fails the verdict, and a
+  // full run then names the first.
+  if (tally.invalid && plan.request.goal != Goal::kVerdict) {
+    throw InvalidValue(describe(plan, *tally.invalid));
+  }
+  tally.locate(plan.shape);
+  return tally;
+}
+
+}  // namespace
+
+Tally compare(const Request& request, const Resources& resources) {
+  const Plan plan = in_default_fp_mode([&] { return Plan(request); });
+  const std::int64_t blocks = plan.walk.block_count();
+  const std::int64_t chunks = (blocks + kChunkBlocks - 1) / kChunkBlocks;
+
+  std::vector<std::unique_ptr<Worker>> workers(worker_count(chunks, resources.threads));
+  for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
+
+  // Merged in the order of the chunks, so that the threads leave no trace in them.
+  std::vector<Moments> moments(plan.needs_moments ? chunks : 0);
+
+  const auto check_chunk = [&](int number, std::int64_t chunk) {
+    // The mode is set for each chunk, because `poll` runs the host's code in between.
+    return in_default_fp_mode([&] {
+      Worker& worker = *workers[number];
+      const std::int64_t begin = chunk * kChunkBlocks;
+      const bool goes_on = worker.check_blocks(begin, std::min(blocks, begin + kChunkBlocks));
+      if (plan.needs_moments) moments[chunk] = std::exchange(worker.tally().moments, {});
+      return goes_on;
+    });
+  };
+  for_each_chunk(chunks, static_cast<int>(workers.size()), check_chunk, resources.poll);
+  return in_default_fp_mode([&] { return conclude(plan, workers, moments); });
+}
+
+}  // namespace ulpcheck

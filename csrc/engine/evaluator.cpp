@@ -1,0 +1,145 @@
+#include "engine/evaluator.hpp"
+
+#include "engine/applied_rule.hpp"
+#include "engine/fast_paths/limits.hpp"
+#include "kernels/lane_set.hpp"
+
+namespace ulpcheck {
+namespace {
+
+LaneSet combine(Rule::Join how, const LaneSet& x, const LaneSet& y) {
+  return how == Rule::Join::kAny ? x | y : x & y;
+}
+
+}  // namespace
+
+void Evaluator::set_maxima(const Maxima& maxima) {
+  maxima_ = maxima;
+  for (std::optional<SafeLimits>& safe : safe_limits_) safe.reset();
+  float32_limits_.reset();
+  failure_limits_.reset();
+}
+
+LaneSet Evaluator::prefilter(const RuleNode& node) {
+  const Rule::Join how = node.rule->join;
+  if (how != Rule::Join::kNone) {
+    LaneSet cleared = prefilter(node.members[0]);
+    for (auto member = node.members.begin() + 1; member != node.members.end(); ++member) {
+      if (how == Rule::Join::kAny && !any(reader_.selected() & ~cleared)) break;
+      cleared = combine(how, cleared, prefilter(*member));
+    }
+    return cleared;
+  }
+
+  const std::optional<Codes> codes = reader_.codes_to_prefilter();
+  if (!codes || node.rule->bitwise) return {};
+
+  const AppliedRule& applied = node.applied;
+  const LaneSet cleared =
+      kernels_.prefilter_f64(applied, safe_limits(node), *codes, bounds(node), reader_.words());
+  if (&plan_.format == plan_.actual().format || limits_the_difference(applied.params)) {
+    return cleared;
+  }
+  const double max = plan_.precision.max;
+  return cleared & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
+}
+
+const SafeLimits& Evaluator::safe_limits(const RuleNode& node) {
+  std::optional<SafeLimits>& made = safe_limits_[node.number];
+  if (!made) made = make_safe_limits(node.applied, maxima_);
+  return *made;
+}
+
+const Float32Limits& Evaluator::float32_limits() {
+  if (!float32_limits_)
+    float32_limits_ =
+        make_float32_limits(plan_.rule.applied, maxima_, plan_.format, *plan_.expected().format);
+  return *float32_limits_;
+}
+
+LaneSet Evaluator::find_sure_failures(const RuleNode& node, const Rank* bar) {
+  if (!bar || (bar->finite && bar->index > reader_.lowest_index())) return {};
+  const std::optional<Codes> codes = reader_.codes_to_prefilter();
+  if (!codes) return {};
+  if (!failure_limits_) failure_limits_ = make_failure_limits(node.applied, maxima_, *bar);
+  return kernels_.find_sure_failures(node.applied, *failure_limits_, *codes, bounds(node),
+                                     reader_.words());
+}
+
+BlockVerdicts& Evaluator::judge(const RuleNode& node, int level) {
+  const Rule& rule = *node.rule;
+  if (rule.join != Rule::Join::kNone) {
+    BlockVerdicts& verdicts = judge(node.members[0], level);
+    for (auto member = node.members.begin() + 1; member != node.members.end(); ++member) {
+      join(rule.join, judge(*member, level + 1), verdicts);
+    }
+    return verdicts;
+  }
+
+  BlockVerdicts& verdicts =
+      plan_.complex()
+          ? judge_complex(node, level)
+          : judge_pairs(node, rule.wrap != 0 ? reader_.wrapped(rule.wrap) : reader_.real(), level);
+  if (rule.bitwise) {
+    const bool comparable = same_type(plan_.actual(), plan_.expected());
+    verdicts.passed = comparable ? verdicts.passed & reader_.identical_lanes() : LaneSet{};
+    verdicts.passed_if_flushing = verdicts.passed;
+  }
+  return verdicts;
+}
+
+BlockVerdicts& Evaluator::judge_complex(const RuleNode& node, int level) {
+  const bool uses_moduli = limits_the_difference(node.applied.params);
+  const LaneSet& finite = reader_.all_parts_finite();
+  if (uses_moduli && !any(reader_.selected() & ~finite)) {
+    return judge_pairs(node, reader_.moduli(), level);
+  }
+
+  BlockVerdicts& verdicts = judge_pairs(node, reader_.real(), level);
+  join(Rule::Join::kAll, judge_pairs(node, reader_.imaginary(), level + 1), verdicts);
+  if (uses_moduli) {
+    const BlockVerdicts& whole = judge_pairs(node, reader_.moduli(), level + 1);
+    kernels_.copy_lanes(whole, finite, reader_.words(), verdicts);
+    verdicts.passed = (whole.passed & finite) | (verdicts.passed & ~finite);
+    verdicts.passed_if_flushing = verdicts.passed;
+  }
+  return verdicts;
+}
+
+BlockVerdicts& Evaluator::judge_pairs(const RuleNode& node, const Pairs& pairs, int level) {
+  BlockVerdicts& verdicts = scratch(level);
+  kernels_.judge(node.applied, pairs, bounds(node), reader_.words(), verdicts);
+  return verdicts;
+}
+
+// An element keeps the error and allowance of the member that decides it: the one that does best
+// if any may pass it, and worst if all must.
+void Evaluator::join(Rule::Join how, const BlockVerdicts& other, BlockVerdicts& into) const {
+  const int words = reader_.words();
+  const LaneSet passed = combine(how, into.passed, other.passed);
+  if (plan_.request.measures_tolerance_used || plan_.request.histogram_steps ||
+      any(reader_.selected() & ~passed)) {
+    const auto does_worse = [&](const BlockVerdicts& x, const BlockVerdicts& y) {
+      const LaneSet alike = (x.passed & y.passed) | (~x.passed & ~y.passed);
+      return (~x.passed & y.passed) | (alike & kernels_.misses_by_more(x, y, words));
+    };
+    const LaneSet other_decides =
+        how == Rule::Join::kAny ? does_worse(into, other) : does_worse(other, into);
+    kernels_.copy_lanes(other, other_decides, words, into);
+  }
+  const LaneSet proven = combine(how, into.passed & ~into.unproven, other.passed & ~other.unproven);
+  into.unproven = passed & ~proven;
+  into.passed = passed;
+  into.passed_if_flushing = combine(how, into.passed_if_flushing, other.passed_if_flushing);
+}
+
+const double* Evaluator::bounds(const RuleNode& node) const {
+  return node.bounds < 0 ? nullptr : reader_.buffer(node.bounds).real();
+}
+
+BlockVerdicts& Evaluator::scratch(int level) {
+  while (std::ssize(scratch_) <= level) scratch_.emplace_back(new BlockVerdicts);  // Not zeroed.
+  return *scratch_[level];
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,43 @@
+// Enters the block that a reader holds into a tally. Vector code finds_sure_failures the
+// mismatches, so that scalar code sees only the few that may be kept.
+#pragma once
+
+#include <optional>
+
+#include "engine/block_reader.hpp"
+#include "result/tally.hpp"
+
+namespace ulpcheck {
+
+class Recorder {
+ public:
+  Recorder(const Plan& plan, const Kernels& kernels, const BlockReader& reader, Tally& tally)
+      : plan_(plan), kernels_(kernels), reader_(reader), tally_(tally) {}
+
+  void record_maxima();
+  void record_sums();
+  void record_dot_errors(const ErrorSums& sums);
+  void record_verdicts(const BlockVerdicts& verdicts);
+  void count_mismatches(const LaneSet& failed);  // Enough for those that the sure found.
+  void record_mismatches(const LaneSet& failed, const BlockVerdicts& verdicts);
+  void record_beyond_cap(const LaneSet& failed, const BlockVerdicts& verdicts);
+
+ private:
+  void mark(const LaneSet& failed);
+  void histogram(const BlockVerdicts& verdicts);
+  double ulps_at(int lane) const;
+  void keep_first(const LaneSet& lanes, const BlockVerdicts& verdicts,
+                  std::optional<Mismatch>& first);
+  void keep_worst_non_finite(const LaneSet& lanes, const BlockVerdicts& verdicts);
+  void keep_worst_finite(LaneSet lanes, const BlockVerdicts& verdicts);
+  LaneSet may_beat_bar(const BlockVerdicts& verdicts) const;
+  void offer(int lane, const Rank& rank, const BlockVerdicts& verdicts);
+  Mismatch describe(int lane, const Rank& rank, const BlockVerdicts& verdicts) const;
+
+  const Plan& plan_;
+  const Kernels& kernels_;
+  const BlockReader& reader_;
+  Tally& tally_;
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,172 @@
+// The fast paths. Each picks out lanes that need no closer look, and leaves any doubt to the judge.
+// engine/fast_paths/limits.cpp says why their limits are safe.
+#pragma once
+
+#include "kernels/blocks.hpp"
+#include "kernels/stream.hpp"
+#include "kernels/sums.hpp"
+#include "kernels/tosa.hpp"
+
+namespace ulpcheck {
+namespace {
+
+template <Formula kFormula>
+[[gnu::always_inline]] inline Doubles stream_bound(const double* bounds, int lane, int offset) {
+  if constexpr (!reads_bounds(kFormula)) return 0.0;
+  return stream<Encoding::kFloat64>(side_of(bounds), lane, offset);
+}
+
+// The limit is finite whatever NaNs arise, because `absolute` comes last.
+[[gnu::always_inline]] inline Doubles limit_within(const SafeLimits& safe, Doubles expected,
+                                                   Doubles further) {
+  const Doubles in_ulps = max(binade(expected) * safe.per_binade, safe.floor);
+  return min(min(min(in_ulps, abs(expected) * safe.relative), further), safe.absolute);
+}
+
+// The allowance of a general rule other than Ulp.
+template <Formula kFormula>
+[[gnu::always_inline]] inline Doubles allowance(const AppliedRule& applied, Doubles expected,
+                                                Doubles bound) {
+  if constexpr (kFormula == Formula::kClose) {
+    return close_allowance(applied.params, abs(expected));
+  }
+  if constexpr (kFormula == Formula::kAbsError) {
+    return abs_error_allowance(applied, abs(expected), bound);
+  }
+  return bound;
+}
+
+// In these kernels, a subnormal limit may have been rounded up. Adding DBL_MIN to the error keeps
+// such a limit from admitting anything.
+template <Formula kFormula>
+[[gnu::always_inline]] inline Mask clears(const AppliedRule& applied, const SafeLimits& safe,
+                                          Doubles actual, Doubles expected, Doubles bound) {
+  const Doubles error = abs(actual - expected) + DBL_MIN;
+  const auto within = [&](Doubles limit) { return (error <= limit) | equal(actual, expected); };
+
+  if constexpr (kFormula == Formula::kUlp) {  // The safe holds all of this rule.
+    const Doubles in_ulps = max(binade(expected) * safe.per_binade, safe.floor);
+    return within(min(min(in_ulps, abs(expected) * safe.relative), safe.absolute));
+  } else if constexpr (kFormula < kFirstTosaFormula) {
+    const Doubles allowed = allowance<kFormula>(applied, expected, bound);
+    const Mask cleared = within(limit_within(safe, expected, allowed * safe.share));
+    return reads_bounds(kFormula) ? cleared & (bound >= 0.0) : cleared;
+  } else {
+    const Doubles allowed = tosa_allowance<kFormula>(applied, expected, bound);
+    return within(limit_within(safe, expected, allowed * safe.share)) &
+           allowance_is_enough<kFormula>(expected, bound, allowed);
+  }
+}
+
+struct Prefilter {
+  template <Formula kFormula, Encoding kActual, Encoding kExpected>
+  static LaneSet run(const AppliedRule& given, const SafeLimits& limits, const Codes& block,
+                     const double* bounds, int words) {
+    // Copies stay in registers. The originals would be read again after each store.
+    const AppliedRule applied = given;
+    const SafeLimits safe = limits;
+    const Codes codes = block;
+    return lanes_by_step(words, [&](int lane, int offset) {
+      return clears<kFormula>(applied, safe, stream<kActual>(codes.actual, lane, offset),
+                              stream<kExpected>(codes.expected, lane, offset),
+                              stream_bound<kFormula>(bounds, lane, offset));
+    });
+  }
+};
+
+// Screens a whole block and takes its sums in one pass. They hold only if every lane is cleared.
+struct DotProductPrefilter {
+  template <Formula kFormula, Encoding kActual, Encoding kExpected>
+  static bool run(const AppliedRule& applied, const SafeLimits& safe, const Codes& codes,
+                  const double* bounds, ErrorSums& found) {
+    Mask cleared = uniform(true);
+    double sums[2];
+    add_up<2>(kBlockWords, sums, [&](int lane, auto add) {
+      // Float8 is read in whole vectors of codes, which must not reach past the block.
+      const int offset = kActual == Encoding::kFloat8 ? lane % kStepLanes : 0;
+      const Doubles actual = stream<kActual>(codes.actual, lane - offset, offset);
+      const Doubles expected = stream<kExpected>(codes.expected, lane, 0);
+      const Doubles bound = stream_bound<kFormula>(bounds, lane, 0);
+      cleared = cleared & clears<kFormula>(applied, safe, actual, expected, bound) &
+                ~may_overflow(applied, bound);
+      const Doubles z = (actual - expected) / dot_unit(applied.precision, bound);
+      add(0, z);
+      add(1, z * z);
+    });
+    found = {sums[0], sums[1]};
+    return all(cleared);
+  }
+};
+
+struct SureFailures {
+  template <Formula kFormula, Encoding kActual, Encoding kExpected>
+  static LaneSet run(const AppliedRule& given, const FailureLimits& limits, const Codes& block,
+                     const double* bounds, int words) {
+    const AppliedRule applied = given;
+    const FailureLimits sure = limits;
+    const Codes codes = block;
+    return lanes_by_step(words, [&](int lane, int offset) {
+      const Doubles actual = stream<kActual>(codes.actual, lane, offset);
+      const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
+      const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
+      const Doubles error = abs(actual - expected);
+
+      const Doubles unit = kFormula == Formula::kUlp
+                               ? ulp_at(applied.precision, expected)
+                               : allowance<kFormula>(applied, expected, bound);
+      Doubles passing = unit;
+      if constexpr (kFormula == Formula::kUlp || kFormula == Formula::kAbsError) {
+        passing = unit * sure.fails_beyond + (abs(expected) * 0x1p-50 + sure.margin);
+      }
+      const Doubles ordinary = max(unit * sure.ordinary_up_to, sure.ordinary_error);
+      const Mask found =
+          (error > passing) & (error + DBL_MIN <= limit_within(sure.maxima, expected, ordinary));
+      return reads_bounds(kFormula) ? found & (bound >= 0.0) : found;
+    });
+  }
+};
+
+template <typename Kernel, Formula kFormula, Encoding kActual>
+auto for_expected(const Codes& codes) {
+  if constexpr (kFormula < kFirstTosaFormula) {
+    constexpr Encoding kFloat32 = Encoding::kFloat32;
+    if (codes.expected.encoding == kActual) return Kernel::template run<kFormula, kActual, kActual>;
+    if (codes.expected.encoding == kFloat32)
+      return Kernel::template run<kFormula, kActual, kFloat32>;
+  }
+  return Kernel::template run<kFormula, kActual, Encoding::kFloat64>;
+}
+
+template <typename Kernel, Formula kFirst, Formula kLast>
+auto compiled_for(const AppliedRule& applied, const Codes& codes) {
+  return for_formula<kFirst, kLast>(applied.params.formula, [&]<Formula kFormula>() {
+    const auto choose = [&]<Encoding kActual>() {
+      return for_expected<Kernel, kFormula, kActual>(codes);
+    };
+    const Encoding actual = codes.actual.encoding;
+    return actual == Encoding::kFloat64 ? choose.template operator()<Encoding::kFloat64>()
+                                        : for_narrow(actual, choose);
+  });
+}
+
+LaneSet prefilter_f64(const AppliedRule& applied, const SafeLimits& safe, const Codes& codes,
+                      const double* bounds, int words) {
+  const auto run = compiled_for<Prefilter, Formula::kUlp, kLastFormula>(applied, codes);
+  return run(applied, safe, codes, bounds, words);
+}
+
+bool prefilter_dot_product(const AppliedRule& applied, const SafeLimits& safe, const Codes& codes,
+                           const double* bounds, ErrorSums& sums) {
+  const auto run =
+      compiled_for<DotProductPrefilter, Formula::kDotProduct, Formula::kDotProduct>(applied, codes);
+  return run(applied, safe, codes, bounds, sums);
+}
+
+LaneSet find_sure_failures(const AppliedRule& applied, const FailureLimits& sure,
+                           const Codes& codes, const double* bounds, int words) {
+  const auto run = compiled_for<SureFailures, Formula::kUlp, Formula::kPerElement>(applied, codes);
+  return run(applied, sure, codes, bounds, words);
+}
+
+}  // namespace
+}  // namespace ulpcheck

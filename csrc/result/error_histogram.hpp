@@ -1,0 +1,56 @@
+// Where the errors lie and how large they are, in a size that does not grow with the tensor.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "model/tensor.hpp"
+
+namespace ulpcheck {
+
+// The level of a number that is not negative is the top 16 bits of its double: 16 to an octave.
+struct ErrorHistogram {
+  static constexpr int kUlpBins = 1 << 14;  // Half of a level each.
+
+  // The bins of the by_size are half an octave wide. The first holds only zero, and the second and
+  // the last also hold all that lies beyond them.
+  static constexpr int kSizeBins = 640;
+  static constexpr int kLeastExponent = -170;  // Where the first bin would begin.
+
+  struct Element {
+    std::int64_t index;
+    bool passed;
+    bool finite;
+    double size;  // Of the reference.
+    double error, allowed, ulp_error;
+  };
+
+  // The elements whose references fall in one bin.
+  struct Column {
+    std::vector<std::int64_t> counts;  // By error, passes first. Empty until there is an element.
+    double least_allowed = 0, most_allowed = 0;
+  };
+
+  ErrorHistogram(const Dims& shape, const Dims& steps);
+  void add(const Element& element);
+  void merge(const ErrorHistogram& other);
+
+  // Each cell of the map spans `steps` elements along each axis.
+  Dims shape, steps, cells;
+
+  // For each cell: zero if nothing was checked, or else one more than the highest level. A mismatch
+  // with a NaN or an infinity has the level of NaN. Other mismatches, and nothing else, have a
+  // share of their allowance above the level of 1.
+  std::vector<std::uint16_t> errors, shares;
+
+  std::vector<std::int64_t> ulp_counts;  // Of finite pairs by bin, passes first.
+  std::vector<Column> by_size;
+
+ private:
+  void move_to(std::int64_t index);
+
+  // The indices from begin_ up to end_ lie in cell_.
+  std::int64_t begin_ = 0, end_ = 0, cell_ = 0;
+};
+
+}  // namespace ulpcheck

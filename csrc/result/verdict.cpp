@@ -1,0 +1,71 @@
+#include "result/verdict.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "platform/fp_mode.hpp"
+
+namespace ulpcheck {
+
+namespace {
+
+void add_statistics(const Rule& rule, const Tally& tally, std::vector<Statistic>& statistics) {
+  const auto at_most = [&](const char* name, double value, double limit) {
+    statistics.push_back({name, value, limit, value <= limit});
+  };
+  const auto at_least = [&](const char* name, double value) {
+    statistics.push_back({name, value, rule.limit, value >= rule.limit});
+  };
+  switch (rule.whole) {
+    case Rule::WholeTensor::kCorrelation:
+      return at_least("correlation", tally.moments.correlation());
+    case Rule::WholeTensor::kCosine:
+      return at_least("cosine", tally.moments.cosine());
+    case Rule::WholeTensor::kRelativeNorm:
+      return at_most("relative norm", tally.moments.relative_norm(), rule.limit);
+    case Rule::WholeTensor::kScatter:
+      if (const auto count = static_cast<double>(tally.scatter_count); count > 0) {
+        at_most("scatter", tally.scatter.value() / count, chi_squared_limit(count));
+      }
+      return;
+    case Rule::WholeTensor::kDotProduct:
+      if (const auto count = static_cast<double>(tally.checked - tally.undefined); count > 0) {
+        const TosaParameters& given = rule.tosa;
+        at_most("variance", tally.dot_errors_squared.value(), given.variance_error_bound * count);
+        if (!given.tests_bias) return;
+        at_most("bias", std::abs(tally.dot_errors.value()),
+                std::sqrt(10 * given.variance_error_bound * count));
+      }
+      return;
+    case Rule::WholeTensor::kNone:
+      return;
+  }
+}
+
+Weakness weakness_of(const Rule& rule, const Tally& tally, std::int64_t allowed_mismatches) {
+  using enum Weakness;
+  const ZeroOutputProbe& probe = tally.zero_probe;
+  if (!probe.ran) return kNone;
+  if (tally.checked == 0) return kNothingChecked;
+  if (!probe.has_number) return kAllReferencesNan;
+  const bool zeros_pass = probe.has_nonzero && probe.zero_mismatches <= allowed_mismatches;
+  return zeros_pass && !rejects_zero_output(rule) ? kZeroOutputPasses : kNone;
+}
+
+}  // namespace
+
+double chi_squared_limit(double n) { return 1 + 2 * std::sqrt(8 / n) + 16 / n; }
+
+Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally) {
+  Verdict verdict;
+  verdict.allowed_mismatches = budget.allowed(tally.checked);
+  for (const Rule* single : whole_tensor_rules(rule)) {
+    in_default_fp_mode([&] { add_statistics(*single, tally, verdict.statistics); });
+  }
+  verdict.passed = tally.mismatches <= verdict.allowed_mismatches && tally.cap_mismatches == 0 &&
+                   !tally.invalid && std::ranges::all_of(verdict.statistics, &Statistic::passed);
+  if (verdict.passed) verdict.weakness = weakness_of(rule, tally, verdict.allowed_mismatches);
+  return verdict;
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,42 @@
+// Decides from a tally whether the tensor passes. Every front end comes here for that.
+#pragma once
+
+#include <vector>
+
+#include "model/budget.hpp"
+#include "model/rule.hpp"
+#include "result/tally.hpp"
+
+namespace ulpcheck {
+
+// A test of the tensor as a whole, such as its cosine similarity.
+struct Statistic {
+  const char* name;
+  double value;
+  double limit;
+  bool passed;
+};
+
+// Why a pass proves little. It is kNone for a failure, and if the zero output was not probed.
+enum class Weakness {
+  kNone,
+  kNothingChecked,
+  kAllReferencesNan,
+  kZeroOutputPasses,  // Element by element. A whole-tensor rule may still fail the zeros.
+};
+
+struct Verdict {
+  bool passed = false;
+  std::int64_t allowed_mismatches = 0;
+  std::vector<Statistic> statistics;
+  Weakness weakness = Weakness::kNone;
+};
+
+// `tally` must cover the whole tensor, after any merging.
+Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally);
+
+// The mean square of n independent errors of unit deviation exceeds this with a chance below e^-8
+// (Laurent and Massart's bound on the chi-squared distribution).
+double chi_squared_limit(double n);
+
+}  // namespace ulpcheck

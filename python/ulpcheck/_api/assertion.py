@@ -1,0 +1,59 @@
+"""What every assertion shares: the ladder of short cuts, and the warnings of a pass."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ulpcheck._api.prepare import prepare
+from ulpcheck._engine.job import Job
+from ulpcheck._engine.reporting import report_of
+from ulpcheck._engine.shortcuts import arrays_pass, quick_passes
+from ulpcheck._results.errors import WeakCheckWarning
+from ulpcheck._results.report import Report
+from ulpcheck._rules import Rule
+
+
+class Failure(NamedTuple):
+    job: Job
+    report: Report
+
+    def diagnosed(self) -> Report:
+        from ulpcheck._diagnosis import diagnosed
+
+        return diagnosed(self.report, self.job)
+
+
+def failure_of(
+    actual: Any, expected: Any, rule: Rule | None, options: tuple[Any, ...], stacklevel: int
+) -> Failure | None:
+    """Try each way to a verdict, the cheapest first.
+
+    ``options`` are the further arguments of :func:`prepare`, if any. A weak pass warns at the
+    caller's ``stacklevel``. With a level of zero it does not, and no zero output is probed.
+    """
+    probes, passed = stacklevel > 0, None
+    if not options and type(actual) is type(expected) is np.ndarray:
+        passed = arrays_pass(actual, expected, rule, probes)
+        if passed:
+            return None
+    job = prepare(actual, expected, rule, *options)
+    notes = None if passed is False else quick_passes([job._replace(probes_zero_output=probes)])[0]
+    if notes is None:
+        report = report_of(job)
+        if not report.passed:
+            return Failure(job, report)
+        notes = warnings_of(report)
+    if probes:
+        warn(notes, stacklevel + 1)
+    return None
+
+
+def warnings_of(report: Report) -> tuple[str, ...]:
+    return (*filter(None, [report.weakness]), *report.cautions)
+
+
+def warn(notes: Iterable[str], stacklevel: int) -> None:
+    for note in notes:
+        warnings.warn(note, WeakCheckWarning, stacklevel=stacklevel + 1)

@@ -1,0 +1,94 @@
+"""The arithmetic of the prefilter, which compares floats by their bits.
+
+Each test gives an *excess*: a tensor of integers that is zero or less where the test surely holds.
+The bits of floats that are not negative are in the order of their values, with NaN above infinity.
+So an excess is a subtraction, and no device can flush it or take a NaN in it for a number.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck import _core
+
+Excess = Any  # A torch tensor, as are all that this module leaves untyped.
+
+
+def torch() -> Any:
+    """Whoever has a torch tensor has imported it."""
+    return sys.modules["torch"]
+
+
+def either(x: Excess, y: Excess) -> Excess:
+    return torch().minimum(*_in_one_type(x, y))
+
+
+def both(x: Excess, y: Excess) -> Excess:
+    return torch().maximum(*_in_one_type(x, y))
+
+
+def _in_one_type(x: Any, y: Any) -> tuple[Any, Any]:
+    if x.dtype == y.dtype:
+        return x, y
+    return (x, y.to(x.dtype)) if x.element_size() > y.element_size() else (x.to(y.dtype), y)
+
+
+def is_nonzero(integers: Any) -> Any:
+    """One or zero. The most negative integer has no absolute value, so it is clamped first."""
+    return integers.clamp(-1, 1).abs_()
+
+
+def differs(x: Any, y: Any) -> Any:
+    """One or zero, for integers of one type. On a CPU, only the widest compare faster."""
+    if x.element_size() == 8:
+        return (x != y).to(torch().int8)
+    return (x - y).clamp_(-1, 1).abs_()
+
+
+class Lanes:
+    """The float type that a prefilter works in, and the integer type that holds its bits."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.floats = getattr(torch(), f"float{8 * width}")
+        self.integers = getattr(torch(), f"int{8 * width}")
+        self._numpy = np.dtype(f"f{width}")
+        limits = np.finfo(self._numpy)
+        self.whole_numbers_end = 2 ** (limits.nmant + 1)  # Up to here, every integer is a float.
+        self.margin = 8 * float(limits.eps)  # More than all the roundings of a limit come to.
+        self.infinity = self.bits_at_most(float(limits.max)) + 1
+        self.least_normal = self.bits_at_most(float(limits.tiny))
+        # From here up, one step between floats is more than flushing subnormals can change.
+        self.floor = self.bits_at_most(float(limits.tiny) * 8 / float(limits.eps))
+
+    def rounded_down(self, values: Any) -> NDArray[Any]:
+        """Values keep their sign, and a NaN stays one."""
+
+        def narrow() -> NDArray[Any]:
+            wide = np.asarray(values, np.float64)
+            near = wide.astype(self._numpy)
+            return np.where(near > wide, np.nextafter(near, self._numpy.type(-np.inf)), near)
+
+        with np.errstate(all="ignore"):
+            return _core.in_default_fp_mode(narrow)
+
+    @functools.lru_cache(1024)  # noqa: B019
+    def at_most(self, value: float) -> float:
+        """A finite float, so that zero times it is zero."""
+        return float(self.rounded_down(min(value, sys.float_info.max)))
+
+    @functools.lru_cache(1024)  # noqa: B019
+    def bits_at_most(self, value: float) -> int:
+        return int(self.rounded_down(math.fabs(value)).view(f"i{self.width}"))
+
+    def magnitude(self, floats: Any) -> Any:
+        return floats.view(self.integers) & (2 ** (8 * self.width - 1) - 1)
+
+
+lanes_of = functools.cache(Lanes)

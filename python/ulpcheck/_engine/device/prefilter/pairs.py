@@ -1,0 +1,136 @@
+"""The errors between two sides, as the bits of floats that are no lower than the true errors."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from ulpcheck._engine.device.prefilter.lanes import Excess, both, differs, either, is_nonzero, torch
+from ulpcheck._engine.device.prefilter.values import Piece, Values
+
+_INFINITIES = {"float16": 0x7C00, "bfloat16": 0x7F80}
+
+
+class FloatPair:
+    """Two sides of which at least one is a float."""
+
+    def __init__(self, piece: Piece, actual: Values, expected: Values, is_sharp: bool) -> None:
+        """If ``is_sharp``, an exact difference is not rounded up, so it may equal its limit."""
+        self.actual, self.expected, self._lanes = actual, expected, piece.lanes
+        self._is_sharp = is_sharp
+        self._identical: dict[bool, Excess] = {}
+
+    def error(self, wrap: None) -> Any:
+        """At least infinity where either side is not finite."""
+        return self._error
+
+    def error_of_zero(self, wrap: None) -> Any:
+        self.expected.floats  # noqa: B018  # This makes sure that the magnitude is exact.
+        return self.expected.magnitude
+
+    @cached_property
+    def _error(self) -> Any:
+        lanes, actual, expected = self._lanes, self.actual.floats, self.expected.floats
+        difference = actual - expected
+        error = lanes.magnitude(difference)
+        if not self._is_sharp:
+            return error.clamp_(lanes.floor, lanes.infinity).add_(1)
+        # One of these two ways back is itself exact, so it shows any rounding or flushing.
+        changes = lanes.magnitude(actual - difference).sub_(self.expected.magnitude)
+        changes |= lanes.magnitude(difference + expected).sub_(self.actual.magnitude)
+        is_inexact = changes.clamp_(-1, 1).abs_()
+        return both(error.clamp_(max=lanes.infinity), is_inexact * lanes.floor).add_(is_inexact)
+
+    @cached_property
+    def _codes(self) -> tuple[Any, Any, Any, Any, int]:
+        """Both sides in one type, their magnitudes, and its infinity. Narrow codes are faster."""
+        actual, expected = self.actual, self.expected
+        if actual.type == expected.type and (infinity := _INFINITIES.get(actual.type.name)):
+            magnitudes = actual.unsigned_codes, expected.unsigned_codes
+            return actual.codes, expected.codes, *magnitudes, infinity
+        bits = (side.floats.view(self._lanes.integers) for side in (actual, expected))
+        return next(bits), next(bits), actual.magnitude, expected.magnitude, self._lanes.infinity
+
+    def same_bits(self) -> Excess:
+        is_one_type = self.actual.type == self.expected.type
+        actual, expected = (
+            (self.actual.codes, self.expected.codes) if is_one_type else self._codes[:2]
+        )
+        return differs(actual, expected)
+
+    def identical(self, equal_nan: bool) -> Excess:
+        """Two values that pass any rule: one number twice, or if ``equal_nan``, two NaNs."""
+        if equal_nan not in self._identical:
+            *_, actual, expected, infinity = self._codes
+            self._identical[equal_nan] = (
+                either(self.same_bits(), either(actual, expected).neg_().add_(infinity + 1))
+                if equal_nan
+                else both(self.same_bits(), expected - infinity)
+            )
+        return self._identical[equal_nan]
+
+    def equal(self, equal_nan: bool) -> Excess:
+        *_, actual, expected, _ = self._codes
+        return either(self.identical(equal_nan), actual | expected)
+
+    def reference_sizes(self) -> tuple[Any, int]:
+        """Zero for a zero, and above the number that comes with it for a NaN."""
+        return self._codes[3:]
+
+    def is_away(self) -> Any:
+        """One where the value under test is further from zero, on the reference's side of it."""
+        is_larger = (self.actual.magnitude - self.expected.magnitude).clamp_(0, 1)
+        return is_larger.sub_(is_nonzero(self.actual.signs() - self.expected.signs())).clamp_(min=0)
+
+
+class IntegerPair:
+    """Two sides that are integers or booleans."""
+
+    def __init__(self, piece: Piece, actual: Values, expected: Values) -> None:
+        self.actual, self.expected, self._piece = actual, expected, piece
+        self._width = max(actual.type.itemsize, expected.type.itemsize)
+
+    @cached_property
+    def _integers(self) -> tuple[Any, Any]:
+        wide = torch().int32 if self._width <= 2 else torch().int64
+        return self.actual.as_integers(wide), self.expected.as_integers(wide)
+
+    def error(self, wrap: int | None) -> Any:
+        if self._width < 8:
+            return self._rounded_up((self._integers[0] - self._integers[1]).abs_(), wrap)
+        return self._rounded_up(both(*self._integers).sub_(either(*self._integers)), wrap)
+
+    def error_of_zero(self, wrap: int | None) -> Any:
+        return self._rounded_up(self._integers[1].abs(), wrap)
+
+    def _rounded_up(self, distance: Any, wrap: int | None) -> Any:
+        lanes = self._piece.lanes
+        if self._width == 8:  # A distance that has overflowed is negative.
+            self._piece.require(-distance.clamp(-1, 0))
+        if wrap and wrap < 2 ** (8 * distance.element_size() - 1):  # No longer period wraps any.
+            distance = distance % wrap
+            distance = either(distance, wrap - distance)
+        bits = distance.to(lanes.floats).view(lanes.integers)
+        if self._width <= 2:
+            return bits
+        return distance.sub_(lanes.whole_numbers_end).clamp_(0, 1).to(lanes.integers).add_(bits)
+
+    def same_bits(self) -> Excess:
+        is_one_type = self.actual.type == self.expected.type
+        actual, expected = (
+            (self.actual.codes, self.expected.codes) if is_one_type else self._integers
+        )
+        return differs(actual, expected)
+
+    def identical(self, equal_nan: bool) -> Excess:
+        return self.same_bits()
+
+    equal = identical
+
+    def is_away(self) -> Any:
+        actual, expected = self._integers
+        product = (actual - expected).clamp_(-1, 1) * expected.clamp(-1, 1)
+        return product.clamp_(min=0).to(self._piece.lanes.integers)
+
+
+Pair = FloatPair | IntegerPair
