@@ -1,4 +1,4 @@
-// Applies a rule to a format, giving the constants that kernels need.
+// Computes the constants that kernels need for a rule and a format.
 #pragma once
 
 #include "model/format.hpp"

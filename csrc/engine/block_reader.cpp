@@ -3,8 +3,6 @@
 #include <cstring>
 #include <utility>
 
-#include "kernels/lane_set.hpp"
-
 namespace ulpcheck {
 namespace {
 

@@ -8,6 +8,7 @@
 
 #include "engine/plan.hpp"
 #include "engine/traversal/operand_buffer.hpp"
+#include "kernels/lane_set.hpp"
 
 namespace ulpcheck {
 
@@ -18,16 +19,16 @@ class BlockReader {
   // Moves to a block, and finds which of its lanes are to be checked.
   void select(std::int64_t block_number);
 
-  // Then fetches the codes of the two sides, and the values of the bounds.
+  // After select(): fetches the codes of both sides, and decodes the bounds.
   void load();
 
-  // Then fills in the pairs.
+  // After load(): decodes both sides to doubles.
   void decode();
 
   // Puts zeros in place of the tensor under test, until the next load().
   void zero_the_actual();
 
-  // WholeTensor blocks that lie end to end in the memory of every operand, from a given one on.
+  // Consecutive whole blocks that are contiguous in every operand, and so can be read in place.
   struct Run {
     const std::byte* actual;
     const std::byte* expected;
@@ -40,8 +41,9 @@ class BlockReader {
   int words() const { return words_; }
   const LaneSet& selected() const { return selected_; }
   int selected_count() const { return selected_count_; }
+  bool all_in(const LaneSet& lanes) const { return !any(selected_ & ~lanes); }
 
-  // Lane 0 has the lowest index of its block.
+  // The flat index in the whole tensor. Lane 0 has the lowest of its block.
   std::int64_t index(int lane) const {
     return plan_.first_index + plan_.walk.offset(block_, plan_.index_track(), lane);
   }
@@ -53,7 +55,7 @@ class BlockReader {
   const OperandBuffer& actual() const { return buffer(Plan::kActual); }
   const OperandBuffer& expected() const { return buffer(Plan::kExpected); }
 
-  // Whether the two sides, being of one type, agree in every byte of the block, or in which lanes.
+  // Bytewise equality of the block, or of each lane. The two sides must have one type.
   bool identical() const;
   LaneSet identical_lanes() const;
 
@@ -61,7 +63,7 @@ class BlockReader {
   // decode() first, unless the plan has stored_encodings.
   std::optional<Codes> codes_to_prefilter();
 
-  // These need decode() first.
+  // The accessors from here on need decode() first.
   bool is_ordinary() const { return actual().ordinary() && expected().ordinary(); }
   LaneSet nonzero_references() const { return nonzero_values(expected()); }
   const Pairs& real() const { return real_; }
@@ -74,7 +76,7 @@ class BlockReader {
 
   NonFinite find_non_finite() const;
 
-  // The real pairs, with the distance round a circle of this period as their difference.
+  // The real pairs, with their distance modulo `period` as the difference.
   Pairs wrapped(Integer period);
 
  private:

@@ -34,8 +34,8 @@ Tally conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& wor
   Tally tally = std::move(workers[0]->tally());
   for (std::size_t i = 1; i < workers.size(); ++i) tally.merge(workers[i]->tally());
   for (const Moments& moments : moments_by_chunk) tally.moments.merge(moments);
-  // After an early stop, the invalid entry may not be the first. It only fails the verdict, and a
-  // full run then names the first.
+  // After an early stop, the invalid entry found may not be the first. So it only fails the
+  // verdict, and a full run is left to name it.
   if (tally.invalid && plan.request.goal != Goal::kVerdict) {
     throw InvalidValue(describe(plan, *tally.invalid));
   }
@@ -53,7 +53,7 @@ Tally compare(const Request& request, const Resources& resources) {
   std::vector<std::unique_ptr<Worker>> workers(worker_count(chunks, resources.threads));
   for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
 
-  // Merged in the order of the chunks, so that the threads leave no trace in them.
+  // Merged in chunk order, so that rounding does not depend on the number of threads.
   std::vector<Moments> moments(plan.needs_moments ? chunks : 0);
 
   const auto check_chunk = [&](int number, std::int64_t chunk) {

@@ -1,6 +1,5 @@
 #include "engine/evaluator.hpp"
 
-#include "engine/applied_rule.hpp"
 #include "engine/fast_paths/limits.hpp"
 #include "kernels/lane_set.hpp"
 
@@ -25,7 +24,7 @@ LaneSet Evaluator::prefilter(const RuleNode& node) {
   if (how != Rule::Join::kNone) {
     LaneSet cleared = prefilter(node.members[0]);
     for (auto member = node.members.begin() + 1; member != node.members.end(); ++member) {
-      if (how == Rule::Join::kAny && !any(reader_.selected() & ~cleared)) break;
+      if (how == Rule::Join::kAny && reader_.all_in(cleared)) break;
       cleared = combine(how, cleared, prefilter(*member));
     }
     return cleared;
@@ -91,7 +90,7 @@ BlockVerdicts& Evaluator::judge(const RuleNode& node, int level) {
 BlockVerdicts& Evaluator::judge_complex(const RuleNode& node, int level) {
   const bool uses_moduli = limits_the_difference(node.applied.params);
   const LaneSet& finite = reader_.all_parts_finite();
-  if (uses_moduli && !any(reader_.selected() & ~finite)) {
+  if (uses_moduli && reader_.all_in(finite)) {
     return judge_pairs(node, reader_.moduli(), level);
   }
 
@@ -112,13 +111,13 @@ BlockVerdicts& Evaluator::judge_pairs(const RuleNode& node, const Pairs& pairs, 
   return verdicts;
 }
 
-// An element keeps the error and allowance of the member that decides it: the one that does best
-// if any may pass it, and worst if all must.
+// An element keeps the error and allowance of the member that decides it: the best under kAny, and
+// the worst under kAll.
 void Evaluator::join(Rule::Join how, const BlockVerdicts& other, BlockVerdicts& into) const {
   const int words = reader_.words();
   const LaneSet passed = combine(how, into.passed, other.passed);
   if (plan_.request.measures_tolerance_used || plan_.request.histogram_steps ||
-      any(reader_.selected() & ~passed)) {
+      !reader_.all_in(passed)) {
     const auto does_worse = [&](const BlockVerdicts& x, const BlockVerdicts& y) {
       const LaneSet alike = (x.passed & y.passed) | (~x.passed & ~y.passed);
       return (~x.passed & y.passed) | (alike & kernels_.misses_by_more(x, y, words));

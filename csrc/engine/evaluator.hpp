@@ -7,7 +7,7 @@
 
 #include "engine/block_reader.hpp"
 #include "engine/plan.hpp"
-#include "result/tally.hpp"
+#include "result/rank.hpp"
 
 namespace ulpcheck {
 
@@ -21,14 +21,14 @@ class Evaluator {
 
   void set_maxima(const Maxima& maxima);
 
-  // The lanes that surely fail a node that is not joined, rank below `bar`, and raise no figure.
+  // The lanes that surely fail the single rule `node`, rank below `bar`, and raise no maximum.
   LaneSet find_sure_failures(const RuleNode& node, const Rank* bar);
 
-  // The exact verdicts. They last until the next call.
+  // The exact verdicts, valid until the next call.
   const BlockVerdicts& judge(const RuleNode& node) { return judge(node, 0); }
 
   const SafeLimits& safe_limits(const RuleNode& node);
-  const Float32Limits& float32_limits();  // If the plan prefilters_in_float32.
+  const Float32Limits& float32_limits();  // Requires Plan::prefilters_in_float32.
 
  private:
   // Each of these leaves its result in scratch(level), and may use the levels above.
@@ -44,7 +44,7 @@ class Evaluator {
   const Kernels& kernels_;
   BlockReader& reader_;
   Maxima maxima_;
-  std::vector<std::optional<SafeLimits>> safe_limits_;  // For each node, made when needed.
+  std::vector<std::optional<SafeLimits>> safe_limits_;  // By RuleNode::number; made lazily.
   std::optional<Float32Limits> float32_limits_;
   std::optional<FailureLimits> failure_limits_;
   std::vector<std::unique_ptr<BlockVerdicts>> scratch_;

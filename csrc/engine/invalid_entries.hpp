@@ -11,8 +11,8 @@ namespace ulpcheck {
 // The selected lanes in which some bound is negative or NaN.
 LaneSet find_doubtful_bounds(const Plan& plan, const Kernels& kernels, const BlockReader& reader);
 
-// Enters the faults of a decoded block into `tally`: stray bits, and the bad ones among the
-// `doubtful_bounds`.
+// Records the invalid entries of a decoded block: codes with stray bits, and those
+// `doubtful_bounds` that are negative, or NaN where the reference is not.
 void record_invalid_entries(const Plan& plan, const BlockReader& reader,
                             const LaneSet& doubtful_bounds, Tally& tally);
 

@@ -70,8 +70,8 @@ bool equal_values_pass(const Rule& rule, const Format& format) {
          rule.whole == Rule::WholeTensor::kNone && std::ranges::all_of(rule.members, member_agrees);
 }
 
-// A rule that rejects zeros as a whole gets -1, so that the probe looks only for a reference that
-// is not NaN. The upper limit keeps the sums of this number over many blocks within 64 bits.
+// A rule that rejects an all-zero output gets -1, so that the probe looks only for a reference that
+// is not NaN. The upper limit keeps sums of this number over many blocks within 64 bits.
 std::int64_t budget_for_zero_output(const Request& request) {
   if (rejects_zero_output(*request.rule)) return -1;
   const std::int64_t elements = size_in_bytes(request.shape, 1).value_or(INT64_MAX);
@@ -130,8 +130,8 @@ void Plan::choose_fast_paths() {
   maxima_so_far = wants_maxima ? request.maxima_so_far : Maxima{INFINITY, INFINITY, INFINITY};
   if (!wants_maxima || !request.measures_tolerance_used) maxima_so_far.tolerance_used = 1;
 
-  // Values held in a wider type may be beyond the format's range, and a narrow one may have stray
-  // bits. Either could fail against itself.
+  // A value stored in a wider type may be beyond the format's range, and a sub-byte code may have
+  // stray bits. Either could fail against itself.
   const bool as_stored = &format == actual().format;
   const bool one_type = as_stored && same_type(actual(), expected()) && !request.histogram_steps;
   has_sub_byte_side = actual().format->bits < 8 || expected().format->bits < 8;
@@ -151,7 +151,7 @@ void Plan::choose_fast_paths() {
                      given.whole == Rule::WholeTensor::kNone && !is_tosa(given.params);
   prefilters_runs = stored_encodings && given.join == Rule::Join::kNone && !given.bitwise &&
                     !scatter && !needs_moments && !cap && !request.histogram_steps;
-  // The bits of a tfloat32 may hold values that are not of that format.
+  // A tfloat32 is stored as a float32, and so may hold values outside its format.
   prefilters_in_float32 = prefilters_runs && plain && bounds.empty() && format.bits < 64 &&
                           &format != find_format("tfloat32") &&
                           (format.bits <= 16 || reference->encoding != Encoding::kFloat64);

@@ -16,18 +16,18 @@ void check_region(const Region& region, const Dims& shape);
 struct Operand {
   enum class Role { kValues, kMask, kInvertedMask, kBounds, kTosaBounds };
 
-  const char* name;  // For messages.
+  const char* name;
   Role role;
   Tensor tensor;
 };
 
-// A rule, applied to the format under test.
+// A node of the rule's tree, with its constants for the format under test.
 struct RuleNode {
   const Rule* rule;
   std::vector<RuleNode> members;
   AppliedRule applied{};
-  int number = 0;   // Among the tests of the plan that are not joined.
-  int bounds = -1;  // The number of its operand of bounds, if it has one.
+  int number = 0;   // Its index among the plan's single (not joined) rules.
+  int bounds = -1;  // The index of its bounds in Plan::operands, or -1 if it has none.
 };
 
 // Shared by all threads. It borrows the request.
@@ -41,7 +41,7 @@ class Plan {
   const Tensor& expected() const { return operands[kExpected].tensor; }
   bool complex() const { return actual().complex || expected().complex; }
 
-  // The side whose memory order is followed. The one with more bytes gains more from that.
+  // The side whose memory order the walk follows: the wider one, which gains more from locality.
   int lead() const {
     return actual().element_bytes() > expected().element_bytes() ? kActual : kExpected;
   }
@@ -50,7 +50,7 @@ class Plan {
 
   bool needs_sums() const { return dot_product || scatter || needs_moments; }
 
-  // If there are stored_encodings.
+  // Requires stored_encodings.
   Codes codes_at(const std::byte* actual, const std::byte* expected) const {
     Codes codes = *stored_encodings;
     codes.actual.codes = actual;
@@ -58,8 +58,8 @@ class Plan {
     return codes;
   }
 
-  // Operand n is track n of the walk. One more track counts indices from first_index, and the last
-  // gives places among the marks, if there are any.
+  // Operand n is track n of the walk. The next track gives the flat index less first_index, and the
+  // last gives the offset into Request::marks, if there are marks.
   int index_track() const { return static_cast<int>(operands.size()); }
   int marks_track() const { return index_track() + 1; }
 
@@ -68,33 +68,33 @@ class Plan {
   const Precision precision;
   const Dims& shape;
   const Region region;
-  std::int64_t first_index;  // That of the region's anchor.
+  std::int64_t first_index;  // The flat index of the region's anchor.
   std::vector<Operand> operands;
-  std::vector<int> masks, bounds;  // The operands in those roles. Bounds are of either kind.
+  std::vector<int> masks, bounds;  // Indices into `operands`. `bounds` includes kTosaBounds.
   Walk walk;
 
   RuleNode rule;
   std::optional<RuleNode> cap;
   int single_rules = 0;
-  std::optional<RuleNode> dot_product, scatter;  // The parts of the rule that need their own sums.
+  std::optional<RuleNode> dot_product, scatter;  // Single rules that need their own sums.
   Precision scatter_precision;
   bool needs_moments = false;
 
-  // Set if an output of all zeros is to be probed. Beyond so many mismatches it surely fails.
+  // Set if the ZeroOutputProbe is to run: the most mismatches with which zeros could still pass.
   std::optional<std::int64_t> zero_budget;
 
-  // Which fast paths are open.
-  Maxima maxima_so_far;       // Those that are not wanted start out of reach.
+  // Which fast paths apply. Maxima not asked for start at their ceiling, so no element raises them.
+  Maxima maxima_so_far;
   bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
-  std::optional<Codes> stored_encodings;  // Set if the prefilter needs neither side decoded.
+  std::optional<Codes> stored_encodings;  // Set if the prefilters can read both sides undecoded.
   std::optional<Neighbours> neighbours;
   std::optional<Float32VerdictLimits> float32_verdict_limits;
-  bool prefilters_runs;        // Whether the prefilter needs nothing but the memory of a dense run.
-  bool prefilters_in_float32;  // Whether it can be tried in float32 first.
-  bool takes_runs;             // Whether any fast path takes such runs.
+  bool prefilters_runs;        // Whether the prefilters can read a dense run in place.
+  bool prefilters_in_float32;  // Whether prefilter_f32 is tried before prefilter_f64.
+  bool takes_runs;             // Whether equal_codes or a prefilter takes dense runs.
   bool finds_sure_failures;
 
-  // Which faults the prefilter could let through.
+  // Invalid input that a prefilter could pass, so it needs its own check: stray bits, bad bounds.
   bool has_sub_byte_side;
   bool prefilter_may_skip_bounds;
 

@@ -100,6 +100,7 @@ void Recorder::count_mismatches(const LaneSet& failed) {
 void Recorder::mark(const LaneSet& failed) {
   std::uint8_t bytes[kBlockLanes];
   for (int lane = 0; lane < kBlockLanes; lane += 8) {
+    // Spreads eight bits to eight bytes of 0 or 1.
     const std::uint64_t bits = failed.words[lane / kWordLanes] >> lane % kWordLanes & 0xff;
     const std::uint64_t one_bit_a_byte = bits * 0x0101010101010101 & 0x8040201008040201;
     const std::uint64_t ones = (one_bit_a_byte + 0x7f7f7f7f7f7f7f7f) >> 7 & 0x0101010101010101;
@@ -165,7 +166,7 @@ void Recorder::keep_worst_finite(LaneSet lanes, const BlockVerdicts& verdicts) {
   lanes = lanes & may_beat_bar(verdicts);
 
   // Where errors grow along the tensor, each would displace the one before. Offering the last few
-  // first raises the bar above the rest.
+  // first raises the rank to beat above the rest.
   for (std::size_t offered = 0; offered < kWorstKept; ++offered) {
     const int lane = pop_last(lanes);
     if (lane < 0) return;

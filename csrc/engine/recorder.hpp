@@ -1,5 +1,5 @@
-// Enters the block that a reader holds into a tally. Vector code finds_sure_failures the
-// mismatches, so that scalar code sees only the few that may be kept.
+// Records a reader's block in a Tally. Vector code filters the mismatches, so that scalar code sees
+// only the few that may be reported.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ class Recorder {
   void record_sums();
   void record_dot_errors(const ErrorSums& sums);
   void record_verdicts(const BlockVerdicts& verdicts);
-  void count_mismatches(const LaneSet& failed);  // Enough for those that the sure found.
+  void count_mismatches(const LaneSet& failed);  // Counts and marks; enough for sure failures.
   void record_mismatches(const LaneSet& failed, const BlockVerdicts& verdicts);
   void record_beyond_cap(const LaneSet& failed, const BlockVerdicts& verdicts);
 

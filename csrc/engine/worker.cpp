@@ -37,14 +37,15 @@ bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
   return true;
 }
 
-// How many blocks in a row surely pass. This spares them the cost of the stages.
+// Returns how many consecutive blocks from `begin` surely pass. They are read in place, without the
+// overhead of check_block().
 std::int64_t Worker::pass_dense_run(std::int64_t begin, std::int64_t end) {
   const BlockReader::Run run = reader_.dense_run(begin);
   const int lines = kBlockWords * plan_.actual().element_bytes();
   const int expected_bytes = plan_.expected().element_bytes();
   const std::int64_t blocks = std::min(run.blocks, end - begin);
 
-  // WholeTensor pages first, by their codes alone.
+  // Try 4 KiB at a time first, comparing codes alone.
   const int page = std::max(1, 64 / lines);
   for (std::int64_t done = 0; done < blocks; ++done) {
     const std::byte* actual = run.actual + done * lines * 64;
@@ -88,11 +89,7 @@ bool Worker::codes_pass(const std::byte* actual, const std::byte* expected, int 
          (plan_.identical_bytes_pass && kernels_.equal_lines(actual, expected, lines));
 }
 
-bool Worker::covers_selection(const LaneSet& lanes) const {
-  return !any(reader_.selected() & ~lanes);
-}
-
-// Each buffer is slower than the one before, and most blocks leave early.
+// Tries equal codes, then sure failures and prefilter_f64, then the exact judge: cheapest first.
 void Worker::check_block(std::int64_t number) {
   reader_.select(number);
   if (reader_.selected_count() == 0) return;
@@ -122,7 +119,7 @@ bool Worker::settle_block() {
   if (failures_are_dense_ && tally_.first->rank.index < reader_.lowest_index()) {
     failing = reader_.selected() & evaluator_.find_sure_failures(plan_.rule, tally_.rank_to_beat());
   }
-  if (!covers_selection(failing) && !covers_selection(failing | evaluator_.prefilter(plan_.rule))) {
+  if (!reader_.all_in(failing) && !reader_.all_in(failing | evaluator_.prefilter(plan_.rule))) {
     return false;
   }
   failures_are_dense_ = any(failing);
@@ -168,7 +165,7 @@ void Worker::probe_zero_output() {
   const LaneSet failed = selected & ~evaluator_.judge(plan_.rule).passed;
   zero_probe.zero_mismatches += kernels_.count(failed);
   if (plan_.cap && any(failed & ~evaluator_.judge(*plan_.cap).passed)) {
-    zero_probe.zero_mismatches += *plan_.zero_budget;
+    zero_probe.zero_mismatches += *plan_.zero_budget;  // One cap failure exceeds any budget.
   }
 }
 

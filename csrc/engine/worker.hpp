@@ -1,4 +1,4 @@
-// One thread's buffers and findings, and the way of a block through the stages.
+// One thread's buffers and Tally. Sends each block through the fast paths, then the exact judge.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,6 @@ class Worker {
   void judge_block();
   bool is_probing_zero_output() const;
   void probe_zero_output();
-  bool covers_selection(const LaneSet& lanes) const;
 
   const Plan& plan_;
   const Kernels& kernels_;
@@ -38,7 +37,7 @@ class Worker {
   Evaluator evaluator_;
   Recorder recorder_;
   Backoff by_pages_, in_float32_;
-  bool failures_are_dense_ = false;  // In the last block.
+  bool failures_are_dense_ = false;  // The last block had failures, so look for sure failures.
 };
 
 }  // namespace ulpcheck

@@ -72,7 +72,7 @@ template <typename Test>
   return set;
 }
 
-// Likewise for test(lane).
+// Gathers the masks that test(lane) returns for each vector.
 template <typename Test>
 [[gnu::always_inline]] inline LaneSet lanes_where(int words, Test test) {
   return lanes_by_step(words, [&](int step, int offset) { return test(step + offset); });
@@ -84,8 +84,8 @@ inline void prefetch_at(const void* address, int bytes_ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(ahead));
 }
 
-// Asks for memory that a later block will read. The hardware's prefetcher falls behind when the
-// operands of a block are read one after the other.
+// Prefetches two blocks ahead. The hardware's prefetcher falls behind when the operands of a block
+// are read one after the other.
 inline void prefetch_ahead(const void* address, int bytes_per_lane) {
   prefetch_at(address, 2 * kBlockLanes * bytes_per_lane);
 }

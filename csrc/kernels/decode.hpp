@@ -1,4 +1,4 @@
-// Turns stored codes into doubles, exactly.
+// Converts stored codes to doubles. That is exact, except for integers beyond 2^53.
 #pragma once
 
 #include "kernels/blocks.hpp"
@@ -18,8 +18,8 @@ bool widen(const std::byte* codes, int words, double* values) {
   return true;
 }
 
-// For conversions that compilers vectorise from a plain loop. convert(code, odd) returns the
-// value, and sets bits of `odd` if the code is out of the ordinary.
+// For conversions that compilers vectorise from a plain loop. convert(code, odd) returns the value,
+// and sets bits of `odd` for a code with stray bits or an integer beyond 2^50.
 template <typename Code, typename Convert>
 [[gnu::always_inline]] inline bool convert_each(const std::byte* __restrict codes, int words,
                                                 double* __restrict values, Convert convert) {
@@ -32,7 +32,7 @@ template <typename Code, typename Convert>
   return odd == 0;
 }
 
-// Any float of up to 8 bits, from its row of the table.
+// Decodes a float of up to 8 bits through float32, driven by its Format alone.
 bool decode_small_float(const Format& format, const std::byte* codes, int words, double* values) {
   using Code = std::uint8_t;
   constexpr int kNan = 0x7fc00000, kInf = 0x7f800000, kNoCode = 1 << 8;

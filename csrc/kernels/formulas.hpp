@@ -31,12 +31,12 @@ inline Doubles abs_error_allowance(const AppliedRule& applied, Doubles magnitude
   return times(applied.abs_error_scale, max(floored * bound, applied.params.absolute));
 }
 
-// What a report takes the maxima of. Any may be NaN, which max() drops from its first argument.
+// The errors behind Maxima. Any may be NaN, which max() drops from its first argument.
 struct Errors {
   Doubles absolute, relative, ulps;
 };
 
-// All are zero or NaN where `counts` is false, or a side is not finite.
+// Each error is zero or NaN where `counts` is false, or a side is not finite.
 [[gnu::always_inline]] inline Errors errors_of(const Precision& precision, const Pair& pair,
                                                Mask counts) {
   counts = counts & is_finite(pair.actual) & is_finite(pair.expected);

@@ -34,12 +34,12 @@ struct Pairs {
 // The formats that the fast paths read as they are stored.
 enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16, kFloat8 };
 
-// How a code of 8 bits, in the high byte of 16, becomes a float16 that is `scale` times too small.
+// Turns a float8 code, in the high byte of 16 bits, into a float16 that is `scale` times too small.
 struct Float8 {
   int shift;
   std::int16_t kept;      // The bits to keep after the shift.
-  std::int16_t last;      // The largest magnitude for which that holds.
-  std::int16_t lone_nan;  // One more code for which it does not.
+  std::int16_t last;      // The largest magnitude that converts correctly.
+  std::int16_t lone_nan;  // The NaN at -0 of the fnuz formats, or else 1, which matches no code.
   float scale;
 };
 
@@ -49,16 +49,15 @@ struct Side {
   Float8 float8 = {};
 };
 
-// A block as the prefilter takes it. `expected` is float64 or, outside TOSA, float32 or like
-// `actual`.
+// A block as the prefilters read it. `expected` is float64, except that rules other than TOSA's
+// also take float32 or the encoding of `actual`.
 struct Codes {
   Side actual;
   Side expected;
 };
 
-// An error of at most
-//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance)
-// needs no closer look. engine/fast_paths/limits.cpp says why.
+// An error surely passes and raises no maximum (engine/fast_paths/limits.cpp) if it is at most
+//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance).
 struct SafeLimits {
   double absolute;
   double relative;
@@ -67,9 +66,9 @@ struct SafeLimits {
   double share;
 };
 
-// With u as the ULP for Ulp and the allowance for other rules, an error is a mismatch of no further
-// interest if it is within `maxima` and max(u * ordinary_up_to, ordinary_error), and beyond
-//   u * fails_beyond + |e| * 2^-50 + margin,   or just u where the rule limits the difference.
+// With u as the ULP for Ulp and the allowance for other rules, an error surely fails if it exceeds
+//   u * fails_beyond + |e| * 2^-50 + margin,   or just u for Close and Within.
+// It changes only the counts if it is within `maxima` and max(u * ordinary_up_to, ordinary_error).
 struct FailureLimits {
   SafeLimits maxima;
   double fails_beyond;
@@ -78,12 +77,12 @@ struct FailureLimits {
   double ordinary_error;
 };
 
-// An error needs no closer look if, in float32, it is below
-//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))   the safe,
-//   rtol * |e| + atol                                                    the allowance, or both.
+// An error surely passes and raises no maximum if, in float32, it is below the `terms`:
+//   kSafeLimits   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
+//   kAllowance    rtol * |e| + atol
 struct Float32Limits {
   enum class Terms { kSafeLimits, kAllowance, kBoth };
-  static constexpr float kRounding = 0x1.01p-24f;  // A float64 moves by less than this share.
+  static constexpr float kRounding = 0x1.01p-24f;  // Bounds float32's relative rounding error.
   Terms terms;
   float absolute, relative, per_binade, floor;
   float rtol, atol;
@@ -102,7 +101,7 @@ struct Float32VerdictLimits {
 };
 
 // Two codes of 8 or 16 bits pass if the reference's magnitude, as a code, is at most `last`, and
-// they are equal, or are neighbours and it is at least `first`.
+// they are equal, or they differ by one and that magnitude is at least `first`.
 struct Neighbours {
   int bytes;
   int first;
@@ -117,7 +116,7 @@ struct BlockVerdicts {
   alignas(64) double allowed[kBlockLanes];
   LaneSet passed;
   LaneSet passed_if_flushing;  // What `passed` would be under Underflow::kFlush.
-  LaneSet unproven;            // Passed, though far off, because the rule has no grip on them.
+  LaneSet unproven;            // Passes far from the reference, under a vacuous bound.
 };
 
 struct ErrorSums {
@@ -125,7 +124,7 @@ struct ErrorSums {
   double squared;
 };
 
-// One wild element, or a few, must not decide a test of the scatter.
+// Clips each error, in standard deviations, so that a few outliers cannot decide the scatter test.
 constexpr double kLargestScatter = 8;
 
 struct Sizes {
@@ -144,8 +143,8 @@ struct NonFinite {
 struct Kernels {
   const char* isa;
 
-  // Converts codes to doubles. Returns false if one is out of the ordinary: a code with stray
-  // bits, or an integer beyond 2^50, whose differences a double may not hold.
+  // Converts codes to doubles. Returns false if there is a code with stray bits, or an integer
+  // beyond 2^50, whose differences a double may not hold.
   bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
   void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
   // Whether two runs of 64-byte lines are equal.
@@ -154,7 +153,7 @@ struct Kernels {
   // Whether two runs of 64-byte lines surely pass.
   bool (*are_neighbours)(const Neighbours&, const std::byte* actual, const std::byte* expected,
                          int lines);
-  // Whether all of a whole block does.
+  // True if all 512 lanes surely pass, judged in float32.
   bool (*prefilter_f32_verdict)(const Float32VerdictLimits&, const Codes&, const double* bounds);
   bool (*prefilter_f32)(const Float32Limits&, const Codes&);
 
@@ -166,7 +165,7 @@ struct Kernels {
   LaneSet (*prefilter_f64)(const AppliedRule&, const SafeLimits&, const Codes&,
                            const double* bounds, int words);
 
-  // Whether the prefilter clears a whole block. If so, it also gives what sum_dot_errors would.
+  // True if all 512 lanes surely pass and raise no maximum. The sums are then sum_dot_errors'.
   bool (*prefilter_dot_product)(const AppliedRule&, const SafeLimits&, const Codes&,
                                 const double* bounds, ErrorSums&);
 
@@ -174,19 +173,18 @@ struct Kernels {
   LaneSet (*find_sure_failures)(const AppliedRule&, const FailureLimits&, const Codes&,
                                 const double* bounds, int words);
 
-  // Over the scaled errors of a dot product that pass, added in the same order on every CPU.
+  // Sums the scaled errors of a dot product's passing lanes, in the same order on every CPU.
   ErrorSums (*sum_dot_errors)(const AppliedRule&, const Pairs&, const double* bounds,
                               const LaneSet& selected, int words);
 
-  // The squares of the errors beyond half a ULP, each in units of its standard deviation.
+  // Sums the squares of the errors beyond half a ULP, each in units of its standard deviation.
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,
                         const LaneSet& finite, int words);
   Sizes (*largest_sizes)(const Pairs&, const LaneSet& finite, int words);
-  // Over the values times their scales, less those of the lane `pivot`.
+  // Sums the values times their scales, less the scaled values of the lane `pivot`.
   ShiftedSums (*sum_shifted)(const Pairs&, const Sizes& scales, int pivot, const LaneSet& finite,
                              int words);
 
-  // The exact verdict of each lane.
   void (*judge)(const AppliedRule&, const Pairs&, const double* bounds, int words, BlockVerdicts&);
 
   // The largest errors among the finite pairs in `selected`.

@@ -45,10 +45,6 @@ inline bool contains(const LaneSet& set, int lane) {
   return set.words[lane / kWordLanes] >> lane % kWordLanes & 1;
 }
 
-inline void insert(LaneSet& set, int lane) {
-  set.words[lane / kWordLanes] |= std::uint64_t{1} << lane % kWordLanes;
-}
-
 // Removes the highest lane and returns it, or returns -1 if there is none.
 inline int pop_last(LaneSet& set) {
   for (int word = kBlockWords; word-- > 0;) {

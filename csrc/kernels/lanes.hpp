@@ -46,7 +46,7 @@ inline Mask equal(Doubles x, Doubles y) { return {simd::equal(x.raw, y.raw)}; }
 inline Mask either_nan(Doubles x, Doubles y) { return {simd::either_nan(x.raw, y.raw)}; }
 inline Mask is_nan(Doubles x) { return either_nan(x, x); }
 
-// Both give `y` if either argument is NaN.
+// max and min return `y` if either argument is NaN.
 inline Doubles max(Doubles x, Doubles y) { return simd::max(x.raw, y.raw); }
 inline Doubles min(Doubles x, Doubles y) { return simd::min(x.raw, y.raw); }
 

@@ -38,7 +38,7 @@ void moduli(const Pairs& real, const Pairs& imaginary, int words, double* of_exp
   });
 }
 
-// Exact for integers up to 2^50: their quotient cannot round across a half.
+// Distances modulo `period`. Exact for integers up to 2^50: no quotient rounds across a half.
 void wrapped_distances(const Pairs& pairs, double period, int words, double* distances) {
   for_each_vector(words, [&](int lane) {
     const Doubles distance = abs(load_pair(pairs, lane).difference);

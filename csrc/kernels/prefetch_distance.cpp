@@ -19,7 +19,7 @@ bool is_zen5_or_later() {
 #endif
 }
 
-// Zen 5 is up to a fifth slower with the near ones, and Zen 4 up to a third from 4,096 bytes on.
+// Zen 5 is up to a fifth slower with kNear; Zen 4 is up to a third slower from 4,096 bytes on.
 constexpr PrefetchDistance kNear{.float64 = 2048, .narrower = 384, .undecoded = 0};
 constexpr PrefetchDistance kFar{.float64 = 8192, .narrower = 4096, .undecoded = 4096};
 

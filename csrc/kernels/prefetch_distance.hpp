@@ -1,9 +1,8 @@
-// How far ahead of a loop its memory is prefetched. That changes the speed, and never a result.
+// How many bytes ahead of a loop its memory is prefetched. This affects only speed.
 #pragma once
 
 namespace ulpcheck {
 
-// In bytes.
 struct PrefetchDistance {
   int float64;
   int narrower;

@@ -1,5 +1,5 @@
-// The prefilter in float32, where a vector holds twice as many. It answers for a whole block.
-// engine/fast_paths/limits.cpp says why its limits are safe.
+// Tests whether a whole block surely passes, in float32 for twice the lanes of prefilter_f64.
+// engine/fast_paths/limits.cpp proves the limits.
 #pragma once
 
 #include "kernels/stream.hpp"

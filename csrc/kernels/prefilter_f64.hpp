@@ -1,5 +1,5 @@
-// The fast paths. Each picks out lanes that need no closer look, and leaves any doubt to the judge.
-// engine/fast_paths/limits.cpp says why their limits are safe.
+// Float64 fast paths that find the lanes which surely pass, or surely fail, and leave the rest to
+// the exact judge. engine/fast_paths/limits.cpp proves the limits.
 #pragma once
 
 #include "kernels/blocks.hpp"
@@ -23,7 +23,7 @@ template <Formula kFormula>
   return min(min(min(in_ulps, abs(expected) * safe.relative), further), safe.absolute);
 }
 
-// The allowance of a general rule other than Ulp.
+// The allowance of Close, AbsError or Within.
 template <Formula kFormula>
 [[gnu::always_inline]] inline Doubles allowance(const AppliedRule& applied, Doubles expected,
                                                 Doubles bound) {
@@ -36,15 +36,15 @@ template <Formula kFormula>
   return bound;
 }
 
-// In these kernels, a subnormal limit may have been rounded up. Adding DBL_MIN to the error keeps
-// such a limit from admitting anything.
+// The lanes that surely pass and raise no maximum. A subnormal limit may have been rounded up;
+// adding DBL_MIN to the error keeps such a limit from admitting anything.
 template <Formula kFormula>
 [[gnu::always_inline]] inline Mask clears(const AppliedRule& applied, const SafeLimits& safe,
                                           Doubles actual, Doubles expected, Doubles bound) {
   const Doubles error = abs(actual - expected) + DBL_MIN;
   const auto within = [&](Doubles limit) { return (error <= limit) | equal(actual, expected); };
 
-  if constexpr (kFormula == Formula::kUlp) {  // The safe holds all of this rule.
+  if constexpr (kFormula == Formula::kUlp) {  // SafeLimits already includes the Ulp bound.
     const Doubles in_ulps = max(binade(expected) * safe.per_binade, safe.floor);
     return within(min(min(in_ulps, abs(expected) * safe.relative), safe.absolute));
   } else if constexpr (kFormula < kFirstTosaFormula) {
@@ -74,7 +74,7 @@ struct Prefilter {
   }
 };
 
-// Screens a whole block and takes its sums in one pass. They hold only if every lane is cleared.
+// Prefilters a whole block and sums its errors in one pass. The sums hold only if all lanes clear.
 struct DotProductPrefilter {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
   static bool run(const AppliedRule& applied, const SafeLimits& safe, const Codes& codes,

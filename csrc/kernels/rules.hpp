@@ -1,7 +1,5 @@
 // The one definition of every rule but TOSA's, for the CPU and the GPU alike. The numbered steps
-// are those of docs/rules.md.
-//
-// Each test says what passes, so a NaN that nobody thought of fails.
+// are those of docs/rules.md. Each comparison states what passes, so an unforeseen NaN fails.
 #pragma once
 
 #include "kernels/formulas.hpp"
@@ -16,7 +14,7 @@ struct LaneVerdict {
   Mask unproven = uniform(false);
 };
 
-// Step 2.
+// Step 2: the bound is zero at an infinite reference, and for Ulp and kBand at a zero one.
 inline Mask has_a_bound(const AppliedRule& applied, Doubles expected) {
   const bool zero_has_none =
       applied.params.underflow == Underflow::kBand ||
@@ -32,7 +30,7 @@ inline Mask has_a_bound(const AppliedRule& applied, Doubles expected) {
   const Underflow underflow = applied.params.underflow;
   const Doubles e = abs(pair.expected);
 
-  // Step 3, and step 6 for limits that steps 4 and 5 leave alone.
+  // Step 3, mirror a negative reference; step 6, test the interval if it lies in the normal range.
   const Doubles a = negate_by(pair.actual, pair.expected);
   const Doubles excess = negate_by(pair.outward, pair.expected);
   const Doubles allowed = select(excess < 0.0, toward, away);
@@ -47,7 +45,7 @@ inline Mask has_a_bound(const AppliedRule& applied, Doubles expected) {
     return {above_lo & below_hi, uniform(false), allowed};
   }
 
-  // Step 4.
+  // Step 4: overflow.
   const Mask negated = pair.expected < 0.0;
   const Doubles top = select(negated, format.max_below_zero, format.max);
   const Doubles bottom = -select(negated, format.max, format.max_below_zero);
@@ -57,7 +55,7 @@ inline Mask has_a_bound(const AppliedRule& applied, Doubles expected) {
   below_hi = select(hi_overflows, a <= beyond_top, below_hi);
   above_lo = select(lo > top, a >= beyond_top, select(lo < bottom, a >= beyond_bottom, above_lo));
 
-  // Step 5.
+  // Step 5: underflow.
   const Mask lo_underflows = lo < format.min_normal;
   if (underflow == Underflow::kBand) {
     below_hi = select((e > 0.0) & (hi < format.min_normal), a <= format.min_normal, below_hi);
@@ -72,7 +70,7 @@ inline Mask has_a_bound(const AppliedRule& applied, Doubles expected) {
     passed = passed | (equal(toward, kInfinity) & equal(away, kInfinity) & ~is_nan(e));
   }
 
-  // Step 1. Every test above is false where e is NaN.
+  // Step 1: a NaN reference, for which every test above is false.
   if (applied.params.equal_nan) {
     passed = passed | (is_nan(e) & (is_nan(a) | uniform(format.saturates)));
   }

@@ -6,7 +6,7 @@
 namespace ulpcheck {
 namespace {
 
-// Here and not in the core, because baseline x86-64 has no instruction for it.
+// A kernel, because baseline x86-64 has no POPCNT instruction.
 int count(const LaneSet& set) {
   int lanes = 0;
   for (const std::uint64_t word : set.words) lanes += __builtin_popcountll(word);

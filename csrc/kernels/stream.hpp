@@ -1,5 +1,5 @@
-// Reads a side as it is stored, and widens it on the way, which saves a pass.
-// Loops go in unrolled steps of kStepLanes, so the offset within a step is a constant.
+// Loads stored codes and widens them in registers, which saves a decoding pass. Loops go in
+// unrolled steps of kStepLanes, so the offset within a step is a constant.
 #pragma once
 
 #include "kernels/blocks.hpp"
@@ -23,7 +23,7 @@ template <auto load_float16>
   return load_float16(reinterpret_cast<const std::byte*>(&halves) + offset % kCount * 2);
 }
 
-// Where `kCount` codes lie. Each cache line that they begin is prefetched.
+// The address of `kCount` codes. Prefetches ahead once for each cache line that they begin.
 template <Encoding kEncoding, int kCount>
 [[gnu::always_inline]] inline const std::byte* locate(const Side& side, int step, int offset) {
   using enum Encoding;
@@ -50,7 +50,7 @@ template <Encoding kEncoding>
   return load(codes);
 }
 
-// Twice as many lanes. It is exact, but for float64.
+// Loads 2 * kLanes codes as float32. Float64 is rounded; every other encoding is exact.
 template <Encoding kEncoding>
 [[gnu::always_inline]] inline simd::Floats stream_floats(const Side& side, int step, int offset) {
   const std::byte* codes = locate<kEncoding, 2 * kLanes>(side, step, offset);

@@ -1,5 +1,5 @@
-// The only file built with instruction-set flags, once for each set. Everything that it includes
-// is in an anonymous namespace, so the table below is the one symbol that leaves it.
+// The only file built with instruction-set flags, once for each set. All kernels are in an
+// anonymous namespace, so the table below is the one symbol that it exports.
 #include "kernels/decode.hpp"
 #include "kernels/equal_codes.hpp"
 #include "kernels/judge.hpp"

@@ -49,7 +49,7 @@ inline Doubles product_bound(const AppliedRule& applied, Doubles r) {
   return at_least(abs(r), applied.precision.min_normal) * applied.tosa.growth;
 }
 
-// The least that a partial product can be.
+// A lower bound on the magnitude of any partial product.
 inline Doubles least_partial(const AppliedRule& applied, Doubles r, Doubles b) {
   return select(is_finite(b), abs(r) / b * applied.tosa.least_shrinkage, 0.0);
 }
@@ -126,7 +126,7 @@ inline Mask may_overflow(const AppliedRule& applied, Doubles b) {
 
 struct DotError {
   Mask passed;
-  Doubles scaled;  // z. Zero where the element is exempt or fails.
+  Doubles scaled;  // (x - r) / dot_unit. Zero where the element is exempt or fails.
 };
 
 [[gnu::always_inline]] inline DotError dot_error(const AppliedRule& applied, const Pair& pair,

@@ -1,4 +1,4 @@
-// What the core throws for input that it cannot check, and helpers to word it.
+// The exceptions for input that cannot be checked, and helpers for their messages.
 #pragma once
 
 #include <sstream>

@@ -32,7 +32,7 @@ constexpr Format kFormats[] = {
     {"float6_e2m3fn",   kFloat,    1,  6,  3,     0, 7.5,               kNone,              false},
     {"float4_e2m1fn",   kFloat,    1,  4,  1,     0, 6,                 kNone,              false},
 
-    // The scale of a block in the OCP microscaling formats, and their integer element.
+    // The block scale and the integer element of the OCP microscaling formats.
     {"float8_e8m0fnu",  kFloat,    1,  8,  0,  -127, power_of_two(127),  kNanAtTop, false, Fields::kExponentOnly},
     {"mxint8",          kFloat,    1,  8,  6,     0, 127.0 / 64, kNone,     false, Fields::kFixedPoint},
 

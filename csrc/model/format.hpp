@@ -1,4 +1,4 @@
-// The precision table: every number format that ulpcheck reads, as a row of data.
+// Every number format that ulpcheck reads, as a row of a table.
 #pragma once
 
 #include <bit>
@@ -55,12 +55,11 @@ std::span<const Format> formats();
 
 inline std::size_t row_of(const Format& format) { return &format - formats().data(); }
 
-// Null if there is no format of this name.
-const Format* find_format(std::string_view name);
+const Format* find_format(std::string_view name);  // Null if there is none.
 
 inline bool is_float(const Format& format) { return format.kind == Kind::kFloat; }
 
-// The unit in the last place of `format` at the finite value `x`. That of an integer is 1.
+// The unit in the last place of `format` at the finite value `x`; 1 for an integer format.
 double ulp(const Format& format, double x);
 
 // The finite value of `format` that is nearest to `x`, with ties to even. An integer format is
@@ -78,8 +77,8 @@ constexpr std::int64_t largest_code(const Format& format) {
 // Whether every finite value of the float format `narrow` is also one of `wide`.
 bool holds(const Format& wide, const Format& narrow);
 
-// Gives each of `count` packed codes of `bits` bits a byte of its own. Code i starts at bit
-// first_bit + i * bits of the little-endian stream `packed`.
+// Unpacks `count` codes of `bits` bits to one byte each. Code i starts at bit first_bit + i * bits
+// of the little-endian stream `packed`.
 void unpack_codes(const std::uint8_t* packed, int bits, std::int64_t first_bit, std::int64_t count,
                   std::uint8_t* codes);
 

@@ -45,8 +45,8 @@ double subtract(Integer n, double x) {
   const bool n_is_exact = magnitude(n) <= Integer{1} << 53;
   const bool n_is_negligible = !(std::abs(x) < 0x1p120);
   if (n_is_exact || n_is_negligible) return round_to_nearest(n) - x;
-  // If x has a fraction, the result exceeds 2^52. Rounding then needs only quarters, and one more
-  // bit to say that something lies between two of them.
+  // If x has a fraction, the result exceeds 2^52, so rounding needs only two fraction bits of x and
+  // a sticky bit.
   const double quarters = std::floor(4 * x);
   const Integer eighths = 2 * static_cast<Integer>(quarters) + (quarters != 4 * x);
   return round_to_nearest(8 * n - eighths) / 8;

@@ -15,7 +15,7 @@ Integer read_integer(const Format& format, const std::byte* raw);
 
 double round_to_nearest(Integer n);
 
-// `n` rounded away from zero. Its magnitude is within a double exactly when that of `n` is.
+// Rounds away from zero, so that |result| <= x exactly when |n| <= x, for any double x.
 double round_outward(Integer n);
 
 // n - x, rounded once.

@@ -10,7 +10,7 @@ enum class Formula {
   kClose,  // Also Exact, and Within with one bound for all.
   kPerElement,
 
-  // The other modes of TOSA. A bound that is negative or NaN is no error in these.
+  // TOSA's modes other than ULP and EXACT. They accept a negative or NaN bound as input.
   kTosaAbsError,
   kPrecomputed,
   kFromBlock,
@@ -45,7 +45,6 @@ struct TosaParameters {
   bool tests_bias = false;
 };
 
-// The numbers that a rule was given.
 struct RuleParams {
   Formula formula = Formula::kClose;
   Underflow underflow = Underflow::kStrict;
@@ -55,7 +54,7 @@ struct RuleParams {
   double absolute = 0;     // Close: atol. AbsError: lower_bound.
   double relative = 0;     // Close: rtol.
   double normal_divisor = 1;
-  bool unbounded_passes_nan = false;  // As in TOSA.
+  bool unbounded_passes_nan = false;  // TOSA: an infinite bound also passes a NaN.
 };
 
 // The format under test, as the constants that kernels use.
@@ -65,7 +64,7 @@ struct Precision {
   double min_normal;
   double max;
   double max_below_zero;
-  double compare_difference_from;  // The least |e| at which e + bound is too coarse to use.
+  double compare_difference_from;  // From this |e| up, e + bound is too coarse: compare a - e.
   bool may_flush;
   bool overflows_to_nan;
   bool saturates;
@@ -75,15 +74,15 @@ struct Precision {
 // What TOSA's formulas need of their parameters and the format. h is half the format's epsilon.
 struct TosaConstants {
   TosaParameters given;
-  double relative_bound;      // MAX_RELATIVE: g.
-  bool adds_rounding;         // MAX_RELATIVE: whether the output's own rounding comes on top of g.
+  double relative_bound;      // MAX_RELATIVE: max(max * scale, ulp_bound * |max| * epsilon).
+  bool adds_rounding;         // MAX_RELATIVE: whether the output's own rounding is added.
   double growth;              // (1 + h)^n - 1
   double least_shrinkage;     // (1 - h)^(n - 1)
   double most_growth;         // (1 + h)^(n - 1)
-  double rounds_to_infinity;  // The least value that does. NaN if none does.
+  double rounds_to_infinity;  // The overflow threshold. NaN if the format has no infinity.
 };
 
-// One rule, applied to one format.
+// A rule with the constants of the format under test.
 struct AppliedRule {
   RuleParams params;
   Precision precision;
@@ -98,7 +97,7 @@ struct Maxima {
   double tolerance_used = 0;  // The largest error / allowed that is at most 1, among passes.
 };
 
-// How bad a finite mismatch is. The ratio counts first.
+// Orders finite mismatches: by ratio, then by error.
 struct Severity {
   double ratio;  // error / allowed; infinite if nothing is allowed.
   double error;

@@ -28,15 +28,15 @@ enum class Goal {
   kVerdict,     // Stop at the first mismatch. Only pass or fail is valid, and only with no budget.
 };
 
-// Every tensor has this shape or is a scalar, unless it holds only the region.
+// Each tensor has `shape` or is a scalar, unless it has Tensor::holds_only_region set.
 struct Request {
   Dims shape;
   Tensor actual;
   Tensor expected;
   const Rule* rule = nullptr;
-  const Rule* cap = nullptr;        // Judges the mismatches a second time. May be null.
+  const Rule* cap = nullptr;        // A rule that even budgeted mismatches must pass, or null.
   std::vector<Tensor> bounds;       // One for each slot of the rule, and then of the cap.
-  const Format* format = nullptr;   // Whose ULP and range apply. Null for that of `actual`.
+  const Format* format = nullptr;   // The format under test. Null for that of `actual`.
   std::vector<Selector> selectors;  // An element is checked if all of these select it.
   std::optional<Region> region;
   Budget budget;

@@ -12,7 +12,7 @@ namespace {
 // Rules are evaluated by recursion, with a block of scratch space for each level.
 constexpr int kMaxDepth = 32;
 
-// The test is on the bits, because a host that flushes would take a negative subnormal for zero.
+// Tests the bits, because in denormals-are-zero mode a negative subnormal compares equal to zero.
 double checked_tolerance(const char* name, double value) {
   if (std::isnan(value) ||
       std::bit_cast<std::uint64_t>(value) > std::bit_cast<std::uint64_t>(-0.0)) {

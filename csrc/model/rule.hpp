@@ -1,5 +1,5 @@
-// Rules as values. The functions that make them refuse invalid arguments.
-// docs/rules.md defines the arithmetic, and kernels/rules.hpp carries it out.
+// Rules as values, and factories that validate their arguments. docs/rules.md defines the
+// arithmetic; kernels/rules.hpp and kernels/tosa.hpp implement it.
 #pragma once
 
 #include <optional>
@@ -49,7 +49,7 @@ Rule dot_product_rule(double ksb, std::int64_t s, double abs_bound, double varia
 Rule reduce_product_rule(double n, bool has_bounds);
 Rule max_relative_rule(double max, double scale, double ulp_bound);
 
-// Under these two, an element passes if both sides are finite, or are the same infinity or NaN.
+// Whole-tensor rules. An element passes if both sides are finite, or are the same infinity or NaN.
 Rule moment_rule(Rule::WholeTensor whole, double limit, bool equal_nan);
 Rule scatter_rule(const Format& output);
 

@@ -1,4 +1,4 @@
-// A tensor as the core sees it: borrowed memory, and how to step through it.
+// A strided view of borrowed memory.
 #pragma once
 
 #include <cstddef>
@@ -33,7 +33,7 @@ inline Dims c_order_strides(const Dims& shape, std::int64_t element_size) {
   return strides;
 }
 
-// The position of the element with this index in C order.
+// Unravels a flat C-order index.
 inline Dims position_of(std::int64_t index, const Dims& shape) {
   Dims position(shape.size());
   for (std::size_t axis = position.size(); axis-- > 0;) {

@@ -1,4 +1,4 @@
-// Keeps the host's floating-point mode away from the verdict.
+// Makes results independent of the caller's floating-point mode.
 #pragma once
 
 #include <cstdint>
@@ -46,8 +46,8 @@ class DefaultFpMode {
 
 }  // namespace detail
 
-// Calls `function` in that mode. A compiler may move arithmetic across a change of mode within one
-// function, but not out of a call that it cannot see into.
+// Calls `function` under DefaultFpMode. A compiler may move arithmetic across a change of mode
+// within one function, but not out of a call through a volatile pointer.
 template <typename Function>
 decltype(auto) in_default_fp_mode(Function function) {
   const detail::DefaultFpMode mode;

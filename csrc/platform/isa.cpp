@@ -21,7 +21,7 @@ constexpr const Kernels* kTables[] = {&baseline_kernels, &avx2_kernels, &avx512_
 
 bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-// The compilers' __builtin_cpu_supports disagree about which features they know.
+// Uses CPUID, because GCC's and Clang's __builtin_cpu_supports know different features.
 int detect_level() {
   unsigned eax, ebx, ecx, edx;
   if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return 0;

@@ -38,7 +38,7 @@ void for_each_chunk(std::int64_t chunks, int workers,
   try {
     for (int worker = 1; worker < workers; ++worker) threads.emplace_back(run, worker);
   } catch (const std::exception&) {
-    // The system has no more threads to give. Those that started take all the chunks.
+    // Out of threads. The workers already started take all the chunks.
   }
   run(0);
   for (std::thread& thread : threads) thread.join();

@@ -10,10 +10,10 @@ namespace ulpcheck {
 
 // The level of a number that is not negative is the top 16 bits of its double: 16 to an octave.
 struct ErrorHistogram {
-  static constexpr int kUlpBins = 1 << 14;  // Half of a level each.
+  static constexpr int kUlpBins = 1 << 14;  // Two levels to a bin.
 
-  // The bins of the by_size are half an octave wide. The first holds only zero, and the second and
-  // the last also hold all that lies beyond them.
+  // Size bins, for both references and errors, are half an octave wide. The first holds only zero;
+  // the second and the last also hold everything out of range.
   static constexpr int kSizeBins = 640;
   static constexpr int kLeastExponent = -170;  // Where the first bin would begin.
 
@@ -38,9 +38,8 @@ struct ErrorHistogram {
   // Each cell of the map spans `steps` elements along each axis.
   Dims shape, steps, cells;
 
-  // For each cell: zero if nothing was checked, or else one more than the highest level. A mismatch
-  // with a NaN or an infinity has the level of NaN. Other mismatches, and nothing else, have a
-  // share of their allowance above the level of 1.
+  // For each cell, 1 + the highest level of the error, and of error / allowed; 0 if nothing was
+  // checked. A non-finite mismatch has the level of NaN. Only mismatches have a share above 1.
   std::vector<std::uint16_t> errors, shares;
 
   std::vector<std::int64_t> ulp_counts;  // Of finite pairs by bin, passes first.
@@ -49,7 +48,7 @@ struct ErrorHistogram {
  private:
   void move_to(std::int64_t index);
 
-  // The indices from begin_ up to end_ lie in cell_.
+  // A cache: the flat indices in [begin_, end_) lie in cell_.
   std::int64_t begin_ = 0, end_ = 0, cell_ = 0;
 };
 

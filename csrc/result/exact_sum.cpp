@@ -39,8 +39,8 @@ void ExactSum::add(const ExactSum& other) {
   carry();
 }
 
-// Leaves each digit within half the base of zero. That form is unique, and its digits do not
-// cancel each other when they are added up.
+// Normalises to balanced digits, each within half the base of zero. That form is unique, and has no
+// cancellation when the digits are summed.
 void ExactSum::carry() {
   for (std::size_t i = 0; i + 1 < digits_.size(); ++i) {
     const std::int64_t kept = static_cast<std::int32_t>(digits_[i]);

@@ -9,7 +9,7 @@
 namespace ulpcheck {
 namespace {
 
-// The fewest digits that single out the number.
+// The shortest decimal that round-trips.
 std::string shortest(double x) {
   char digits[32];
   return {digits, std::to_chars(digits, digits + sizeof digits, x).ptr};

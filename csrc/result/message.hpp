@@ -1,4 +1,4 @@
-// Words a tally, for callers that have no Python.
+// Formats a Tally as text, for callers that have no Python.
 #pragma once
 
 #include <string>

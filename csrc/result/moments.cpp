@@ -23,7 +23,7 @@ Moments Moments::of_block(const Kernels& kernels, const Pairs& pairs, const Lane
                      scale_for(sizes.expected, moments.expected_),
                      scale_for(sizes.difference, moments.difference_)};
 
-  // Measured from one of its own values, a constant block sums to exactly zero.
+  // Shifted by one of its own values, a constant block sums to exactly zero.
   const ShiftedSums sums = kernels.sum_shifted(pairs, scales, pivot, finite, words);
   moments.count_ = kernels.count(finite);
   const auto fill = [&](Spread& side, double scaled_pivot, double sum, double squares) {

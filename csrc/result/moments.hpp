@@ -11,7 +11,7 @@ class Moments {
   static Moments of_block(const Kernels& kernels, const Pairs& pairs, const LaneSet& finite,
                           int words);
 
-  // The order of merging shows in the last bits.
+  // The result depends on the order of merging in its last bits.
   void merge(Moments other);
 
   // Each is NaN where it is undefined, unless the two sides are equal.
@@ -23,7 +23,7 @@ class Moments {
   // The numbers of one side, in units of 2^exponent.
   struct Spread {
     int exponent = 0;
-    double pivot = 0, offset = 0;  // Their sum is the mean. The pivot is one of the numbers.
+    double pivot = 0, offset = 0;  // The pivot is one of the values.
     double squares = 0;            // About the mean.
 
     double mean() const { return pivot + offset; }
@@ -36,7 +36,7 @@ class Moments {
 
   double count_ = 0;
   Spread actual_, expected_;
-  Spread difference_;    // Its squares are about zero.
+  Spread difference_;    // Its squares are taken about zero, not the mean.
   double products_ = 0;  // Of the two sides, about their means.
 };
 

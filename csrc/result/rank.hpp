@@ -9,14 +9,13 @@ namespace ulpcheck {
 
 constexpr unsigned kWorstKept = 5;
 
-// Where a mismatch stands among the others.
 struct Rank {
   bool finite = true;
   Severity severity{};     // Zero unless finite.
   std::int64_t index = 0;  // In the whole tensor, in C order.
 };
 
-// Whether `x` is the worse. No two elements tie.
+// Whether `x` is worse than `y`. The index breaks ties, so the order is total.
 inline bool outranks(const Rank& x, const Rank& y) {
   if (x.finite != y.finite) return y.finite;
   if (x.severity.ratio != y.severity.ratio) return x.severity.ratio > y.severity.ratio;

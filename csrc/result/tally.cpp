@@ -77,7 +77,8 @@ void Tally::merge_undefined(Tally other, bool has_cap) {
   other.undefined = other.mismatches;
   other.cap_mismatches = has_cap ? other.mismatches : 0;
   other.maxima = {};
-  for (Mismatch& mismatch : other.worst) mismatch.rank.severity.ratio = 1;  // A NaN's ratio is 0.
+  // Other non-finite mismatches have a ratio of 0, so these outrank them.
+  for (Mismatch& mismatch : other.worst) mismatch.rank.severity.ratio = 1;
   merge(other);
 }
 

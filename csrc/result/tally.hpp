@@ -1,5 +1,5 @@
-// What a check found in one tensor, or in one part of it. Tallies of parts merge to the same whole
-// in any order, but for the last bits of the moments.
+// What a check found in one tensor, or in one part of it. Merging is associative and commutative,
+// except in the last bits of the moments.
 #pragma once
 
 #include <array>
@@ -59,9 +59,9 @@ struct Tally {
   std::int64_t mismatches = 0;
   std::int64_t nan_mismatches = 0;      // With a NaN on either side.
   std::int64_t inf_mismatches = 0;      // With an infinity, and no NaN.
-  std::int64_t flushed_mismatches = 0;  // That Underflow::kFlush would pass.
-  std::int64_t cap_mismatches = 0;      // That fail the cap too.
-  std::int64_t undefined = 0;           // Mismatches that have no value, as x in a hex dump.
+  std::int64_t flushed_mismatches = 0;  // Mismatches that Underflow::kFlush would pass.
+  std::int64_t cap_mismatches = 0;      // Mismatches that also fail the cap.
+  std::int64_t undefined = 0;           // Mismatches with no value, such as x in a hex dump.
   std::int64_t unproven = 0;            // Passes far from the reference, under a vacuous bound.
   Maxima maxima;
   ZeroOutputProbe zero_probe;
@@ -75,8 +75,8 @@ struct Tally {
   std::vector<Mismatch> worst;          // The worst first.
   std::optional<InvalidEntry> invalid;  // The one with the lowest index.
 
-  // The list from which merging, pickling and the Python attributes are all made. A field's type
-  // decides how it merges. The build fails if a field is missing here.
+  // Drives merging, pickling and the Python attributes. A field's type decides how it merges. The
+  // build fails if a field is missing here.
   template <typename Visit>
   static constexpr void for_each_field(Visit visit) {
     visit("checked", &Tally::checked);

@@ -6,7 +6,6 @@
 #include "platform/fp_mode.hpp"
 
 namespace ulpcheck {
-
 namespace {
 
 void add_statistics(const Rule& rule, const Tally& tally, std::vector<Statistic>& statistics) {

@@ -1,4 +1,4 @@
-// Decides from a tally whether the tensor passes. Every front end comes here for that.
+// Decides from a Tally whether the tensor passes, for every front end.
 #pragma once
 
 #include <vector>
@@ -22,7 +22,7 @@ enum class Weakness {
   kNone,
   kNothingChecked,
   kAllReferencesNan,
-  kZeroOutputPasses,  // Element by element. A whole-tensor rule may still fail the zeros.
+  kZeroOutputPasses,  // Zeros pass per element; a whole-tensor test may still reject them.
 };
 
 struct Verdict {

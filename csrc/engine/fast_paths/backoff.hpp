@@ -1,4 +1,4 @@
-// Puts off a short cut that keeps failing, so that it costs little on data that it does not suit.
+// Exponential backoff for a fast path, so that it costs little on data where it keeps failing.
 #pragma once
 
 #include <algorithm>

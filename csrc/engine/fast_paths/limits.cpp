@@ -1,5 +1,5 @@
-// The prefilter must never clear a lane that the judge would fail, or that would change the report.
-// Each limit below comes with the reason why it cannot. `d` is the rounded |a - e|.
+// A prefilter must never pass a lane that the exact judge would fail, or that would change the
+// report. Each limit comes with its proof. `a` is actual, `e` expected, `d` the rounded |a - e|.
 #include "engine/fast_paths/limits.hpp"
 
 #include <algorithm>
@@ -11,11 +11,11 @@
 namespace ulpcheck {
 namespace {
 
-// Makes a factor safe to multiply by: finite, so that zero times it is zero, and not subnormal,
-// because then it may have been rounded up.
+// Clamps a factor to be finite, so that zero times it is zero, and flushes a subnormal one, which
+// may have been rounded up.
 double usable(double factor) { return factor < DBL_MIN ? 0 : std::min(factor, DBL_MAX); }
 
-// Scaling by a power of two is exact, so d is within these exactly when it is within `ulps` ULPs.
+// Scaling by a power of two is exact, so d meets these limits iff it is within `ulps` ULPs.
 void limit_ulps(SafeLimits& safe, const Precision& precision, double ulps) {
   safe.per_binade = std::min(safe.per_binade, usable(usable(ulps) * precision.epsilon));
   safe.floor = std::min(safe.floor, usable(usable(ulps) * precision.min_ulp));
@@ -28,7 +28,7 @@ double cautious(double factor) {
 }
 
 // The relative limit is zero where e is, so a zero reference admits only a zero. That covers the
-// rules that allow nothing there.
+// rules whose allowance is zero there.
 SafeLimits raising_none_of(const Maxima& maxima, const Precision& precision) {
   SafeLimits safe{.absolute = usable(maxima.max_abs_error),
                   .relative = cautious(maxima.max_rel_error),
@@ -39,7 +39,7 @@ SafeLimits raising_none_of(const Maxima& maxima, const Precision& precision) {
   return safe;
 }
 
-// Lower by far more than the few roundings of the skim can add, and not subnormal.
+// Lowers x by far more than the few roundings in prefilter_f32 can add, and flushes subnormals.
 float lowered(double x) {
   x *= 1 - 0x1p-20;
   return x < FLT_MIN ? 0 : static_cast<float>(std::min<double>(x, FLT_MAX));
@@ -58,7 +58,7 @@ SafeLimits make_safe_limits(const AppliedRule& applied, const Maxima& maxima) {
   SafeLimits safe = raising_none_of(maxima, precision);
   if (limits_the_difference(params)) return safe;
 
-  // The band takes away the part of the interval beyond zero. This keeps `a` on the side of e.
+  // Underflow::kBand cuts the interval off at zero. This limit keeps `a` on the same side as e.
   if (params.underflow == Underflow::kBand) safe.relative = std::min(safe.relative, 0.5);
 
   // If d is below the bound, so is the true distance, and `a` is within the rounded interval.
@@ -88,8 +88,8 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
   const double most = in_ulps ? std::max(params.ulps_away, params.ulps_toward) : 1;
   const double least = in_ulps ? std::min(params.ulps_away, params.ulps_toward) : 1;
 
-  // The factor and |e| * 2^-50 cover the rounding of the interval's ends and of d. Flushing and
-  // the band move an end by less than the smallest normal number.
+  // The factor in fails_beyond and the kernel's |e| * 2^-50 cover the rounding of the interval's
+  // ends and of d. kFlush and kBand move an end by less than the smallest normal number.
   FailureLimits sure{.maxima = raising_none_of(maxima, applied.precision),
                      .fails_beyond = most * (1 + 0x1p-49),
                      .margin = 2 * std::max(applied.precision.min_normal, DBL_MIN),
@@ -97,8 +97,8 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
                      .ordinary_error = DBL_MAX};
   if (!bar.finite) return sure;
 
-  // A mismatch ranks below the bar if its ratio does, or if that is infinite and its error does.
-  // The last node also takes a tie, which is lost by the later index.
+  // A mismatch ranks below `bar` if its ratio is lower, or if the bar's is infinite and its error
+  // is no greater. Equal errors are safe, because the later index loses the tie.
   const double ratio = usable(std::min(bar.severity.ratio, 0x1p500) * kJustBelowOne);
   sure.ordinary_up_to = usable(usable(ratio * usable(least)) * kJustBelowOne * kJustBelowOne);
   sure.margin = std::max(sure.margin, 2 * ratio * DBL_MIN);  // Rules out subnormal allowances.
@@ -106,9 +106,9 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
   return sure;
 }
 
-// Rounding keeps order. So if the error is below a term in float32, the true distance is below the
-// true term, and that is all that the safe and Ulp ask. A float64 reference is rounded first:
-// the kernel adds that to the error and takes it off |e|, and lowered() covers its own roundings.
+// Rounding is monotonic, so an error below a term in float32 means a true distance below the true
+// term, which is all that SafeLimits and Ulp require. A float64 reference is rounded first: the
+// kernel adds that rounding to the error and takes it off |e|, and lowered() covers the rest.
 Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxima,
                                   const Format& tested, const Format& reference) {
   using enum Float32Limits::Terms;
@@ -125,8 +125,8 @@ Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxi
   const bool is_rounded = reference.bits == 64;
   const auto down = is_rounded ? lowered : rounded_down;
 
-  // Errors often equal a limit. If they are exact, being below the next float means being at most
-  // this one. They are below |e| / 2 (Sterbenz's lemma), or as small multiples of the least ULP.
+  // Errors often equal a limit, and for an exact error, < the next float means <= this one. Errors
+  // are exact below |e| / 2 (Sterbenz's lemma), or as small multiples of the least ULP.
   const bool is_exact = safe.relative <= 0.5 || (&tested == &reference && safe.per_binade <= 0.25 &&
                                                  safe.floor <= 0x1p23 * precision.min_ulp);
   const auto bar = [&](double limit) {
@@ -150,8 +150,8 @@ Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxi
 
 // Rounding e to float32 moves it by at most 2^-23 of its binade, or of the floor, and a subnormal
 // limit is rounded by half as much. kRounding covers both, and lowered() the other roundings. With
-// a positive factor, so does a value that equals the rounded e pass. If that is an infinity, e is
-// beyond the format's range.
+// a positive factor, a value equal to the rounded e passes too. If that is an infinity, e is beyond
+// the format's range.
 std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRule& applied) {
   const RuleParams& params = applied.params;
   const bool in_ulps = params.formula == Formula::kUlp;
@@ -163,8 +163,8 @@ std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRul
   return Float32VerdictLimits{in_ulps, factor, static_cast<float>(applied.precision.min_normal)};
 }
 
-// A neighbour is at most ulp(e) away, which for a normal e is at most epsilon * |e|. Leaving out
-// zero and the largest finite code keeps it finite and of the same sign, unless -0 is a NaN.
+// An adjacent code is at most ulp(e) away, which for a normal e is at most epsilon * |e|. Excluding
+// zero and the largest finite e keeps that code finite and of the same sign, unless -0 is a NaN.
 std::optional<Neighbours> make_neighbours(const AppliedRule& applied, const Format& format) {
   const RuleParams& params = applied.params;
   const Precision& precision = applied.precision;

@@ -1,4 +1,4 @@
-// Works out the limits of the fast paths.
+// Computes the thresholds that the fast paths compare errors with.
 #pragma once
 
 #include <optional>
@@ -9,11 +9,11 @@
 
 namespace ulpcheck {
 
-// Errors within this raise none of the `maxima`. With the term that kernels/prefilter_f64.hpp adds
-// for the rule, they also pass `applied`, if the value under test is within its format's range.
+// Errors within these limits raise none of the `maxima`. Within the allowance term that
+// kernels/prefilter_f64.hpp adds, they also pass `applied`, if the value is in its format's range.
 SafeLimits make_safe_limits(const AppliedRule& applied, const Maxima& maxima);
 
-// For a format that does not saturate, and values within its range. `bar` is as in Tally.
+// For a format that does not saturate, and values within its range. `bar` is Tally::rank_to_beat().
 FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxima,
                                   const Rank& bar);
 
@@ -21,10 +21,10 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
 Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxima,
                                   const Format& tested, const Format& reference);
 
-// For a verdict alone. Nothing if the rule has no such form.
+// For checks that measure no maxima. Nothing unless the rule is Ulp or AbsError, and loose enough.
 std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRule& applied);
 
-// Likewise, for Ulp or Close on two sides of one signed float of 8 or 16 bits.
+// For Ulp or Close with no maxima measured, on two sides of one float format of 8 or 16 bits.
 std::optional<Neighbours> make_neighbours(const AppliedRule& applied, const Format& format);
 
 }  // namespace ulpcheck

@@ -22,8 +22,8 @@ void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, in
   }
 }
 
-// For a tile whose columns lie along memory. Row by row, it would come back to each cache line,
-// and with a pitch that is a power of two those lines evict each other.
+// For a tile whose columns are contiguous. Reading by rows would revisit each cache line, and with
+// a power-of-two pitch those lines evict each other.
 template <int kBytes>
 void gather_columns(const std::byte* origin, const std::int64_t* row_offsets, int rows, int columns,
                     std::int64_t column_stride, std::byte* out) {
@@ -40,7 +40,7 @@ auto gather_for(bool by_columns) {
   return by_columns ? gather_columns<kBytes> : gather_strided<kBytes>;
 }
 
-// Each line of `bytes` from here. An address outside the tensor is harmless.
+// Prefetches `bytes` bytes from start + offset. An address outside the tensor is harmless.
 void prefetch(const std::byte* start, std::int64_t offset, std::int64_t bytes) {
   const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(start) + offset;
   for (std::uintptr_t line = first & ~std::uintptr_t{63}; line < first + bytes; line += 64) {
@@ -82,7 +82,7 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
 
 void OperandBuffer::load(const Block& block) {
   const std::byte* origin = tensor_.data + block.origins[track_];
-  // A constant or a broadcast row comes round again, and is still decoded.
+  // A constant or a broadcast row repeats, so keep its decoded values.
   if (origin == origin_ && block.rows == rows_ && block.columns == columns_) return;
   origin_ = origin;
   rows_ = block.rows;

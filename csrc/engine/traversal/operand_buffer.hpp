@@ -1,4 +1,4 @@
-// Brings one operand's share of a block into the form that kernels read.
+// Gathers and decodes one operand's part of a block for the kernels.
 #pragma once
 
 #include <cstddef>
@@ -13,15 +13,15 @@ class OperandBuffer {
  public:
   OperandBuffer(const Tensor& tensor, const Walk& walk, int track, const Kernels& kernels);
 
-  // Makes codes() the block's elements: side by side, in native byte order, padded with zeros to
-  // a whole word. Memory that is already so is read in place.
+  // Points codes() at the block's elements: contiguous, in native byte order, and zero-padded to a
+  // multiple of 64 lanes. Memory already in that form is read in place.
   void load(const Block& block);
 
-  // Makes them zero bits instead, until the next load().
+  // Points codes() at zero bits, until the next load().
   void load_zeros();
   bool is_all_zero_bits() const;
 
-  // Makes real() and imaginary() their values.
+  // Converts codes() to real() and imaginary().
   void decode();
 
   const Tensor& tensor() const { return tensor_; }
@@ -30,7 +30,7 @@ class OperandBuffer {
   const double* real() const { return real_; }
   const double* imaginary() const;
 
-  // False if Kernels::decode found a code out of the ordinary.
+  // False if decode() met a code with stray bits, or an integer beyond 2^50.
   bool ordinary() const { return ordinary_; }
 
  private:

@@ -7,10 +7,10 @@
 namespace ulpcheck {
 namespace {
 
-// Two cache lines of wide elements are enough, and leave room for more rows.
+// The width of a tile. Two cache lines of 8-byte elements are enough, and leave room for more rows.
 std::int64_t tile_columns(std::int64_t stride) { return std::abs(stride) >= 8 ? 16 : 32; }
 
-// How far a step goes in memory. An axis that repeats one element has no order worth following.
+// The sort key of an axis. A broadcast axis has no memory order to follow, so it sorts last.
 std::int64_t reach(std::int64_t stride) {
   return stride == 0 ? std::numeric_limits<std::int64_t>::max() : std::abs(stride);
 }
@@ -42,7 +42,7 @@ void Walk::order_axes(int lead, int second) {
   });
 }
 
-// Two axes are one if, on every track, the outer one goes on where the inner one ends.
+// Coalesces adjacent axes that are contiguous with each other on every track.
 void Walk::merge_axes() {
   for (std::size_t outer = 1; outer < axes_.size();) {
     Axis& inner = axes_[outer - 1];

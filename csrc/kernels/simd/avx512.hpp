@@ -1,4 +1,4 @@
-// The operations that differ between instruction sets: AVX-512. See baseline.hpp for meanings.
+// SIMD primitives for AVX-512. baseline.hpp specifies them.
 #pragma once
 
 #include <immintrin.h>

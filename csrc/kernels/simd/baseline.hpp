@@ -1,4 +1,4 @@
-// The operations that differ between instruction sets, for SSE2 and NEON.
+// SIMD primitives for SSE2 and NEON.
 #pragma once
 
 #if defined(__x86_64__)
@@ -15,20 +15,21 @@ namespace {
 namespace simd {
 
 // On every instruction set:
-//   max, min        give `y` if either argument is NaN.
-//   comparisons     are false if either argument is NaN.
-//   to_bits         puts lane i in bit i. from_bits undoes it, and ignores higher bits.
-//   nonzero_bytes   sets bit i if byte i of 64 is not zero.
-//   load_*          widen kLanes codes to doubles, at any alignment.
-//   float16_as_floats, load_as_high_bytes   fill a vector with floats, or with 16-bit words.
-//   narrow   rounds two vectors of doubles into one of floats.
+//   max, min            give `y` if either argument is NaN.
+//   less*, equal        are false if either argument is NaN.
+//   to_bits             puts lane i in bit i. from_bits undoes it, and ignores higher bits.
+//   nonzero_bytes       sets bit i if byte i of 64 is not zero.
+//   load_*float*        widen kLanes codes to doubles, at any alignment.
+//   *_as_floats         widen 2 * kLanes codes to floats.
+//   load_as_high_bytes  fills a vector of 16-bit words, with one code in the high byte of each.
+//   narrow              rounds two vectors of doubles into one of floats.
 constexpr int kLanes = 2;
+using Bits = std::uint64_t __attribute__((vector_size(kLanes * sizeof(double))));
 
 #if defined(__x86_64__)
 
 using Vector = __m128d;
 using Mask = __m128d;
-using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vector))));
 
 inline Vector broadcast(double x) { return _mm_set1_pd(x); }
 inline Vector max(Vector x, Vector y) { return _mm_max_pd(x, y); }
@@ -110,7 +111,6 @@ inline __m128i load_as_high_bytes(const std::byte* codes) {
 
 using Vector = float64x2_t;
 using Mask = uint64x2_t;
-using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vector))));
 
 inline Vector broadcast(double x) { return vdupq_n_f64(x); }
 inline Vector max(Vector x, Vector y) { return vbslq_f64(vcgtq_f64(x, y), x, y); }

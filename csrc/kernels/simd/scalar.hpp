@@ -1,5 +1,4 @@
-// The operations that differ between instruction sets, for a GPU thread, which holds one lane.
-// See baseline.hpp for meanings.
+// SIMD primitives for a GPU thread, which holds one lane. baseline.hpp specifies them.
 #pragma once
 
 #include <cstdint>
