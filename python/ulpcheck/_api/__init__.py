@@ -1,1 +1,1 @@
-"""The functions that ``import ulpcheck`` gives."""
+"""The public functions of the top-level package."""

@@ -1,4 +1,4 @@
-"""What every assertion shares: the ladder of short cuts, and the warnings of a pass."""
+"""Shared by all assertions: the fast paths to a pass, and the warnings for a weak one."""
 
 import warnings
 from collections.abc import Iterable
@@ -28,10 +28,10 @@ class Failure(NamedTuple):
 def failure_of(
     actual: Any, expected: Any, rule: Rule | None, options: tuple[Any, ...], stacklevel: int
 ) -> Failure | None:
-    """Try each way to a verdict, the cheapest first.
+    """None on a pass. Tries the cheapest path first: bare arrays, verdict only, full report.
 
-    ``options`` are the further arguments of :func:`prepare`, if any. A weak pass warns at the
-    caller's ``stacklevel``. With a level of zero it does not, and no zero output is probed.
+    ``options`` are the remaining arguments of :func:`prepare`. A weak pass warns at the caller's
+    ``stacklevel``; zero disables the warning, and the zero-output probe of the fast paths.
     """
     probes, passed = stacklevel > 0, None
     if not options and type(actual) is type(expected) is np.ndarray:

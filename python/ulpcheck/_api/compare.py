@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import DTypeLike
 
 from ulpcheck import _core
 from ulpcheck._api.assertion import Failure, failure_of
@@ -14,9 +16,6 @@ from ulpcheck._results.errors import MismatchError
 from ulpcheck._results.records import Finding
 from ulpcheck._results.report import Report
 from ulpcheck._rules import Rule
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 def compare(
@@ -41,11 +40,11 @@ def compare(
         where: A mask, broadcast to the shape. Elements are checked where it is not zero.
         region: A box outside which nothing is checked.
         max_mismatches: How many elements may fail.
-        max_mismatch_fraction: Or what share of those checked, if that allows more.
+        max_mismatch_fraction: The fraction of checked elements that may fail. The larger applies.
         cap: A looser rule. An element that fails this too fails the tensor, whatever the budget.
         dtype: The format under test, for values held in a wider float, or for raw bits held in
             an unsigned or void type of its width.
-        threads: The most threads to use. The report does not depend on it.
+        threads: The maximum number of threads. The report does not depend on it.
 
     Returns:
         A report, which is true if the tensor passed.
@@ -103,7 +102,7 @@ def diagnose(
     dtype: DTypeLike | None = None,
     threads: int | None = None,
 ) -> list[Finding]:
-    """Why the tensor fails, the most likely first. Empty if it passes, or if nothing fits.
+    """Likely causes of a failure, best first. Empty if the tensor passes, or if no cause fits.
 
     See :func:`compare` for the arguments.
     """
@@ -112,5 +111,5 @@ def diagnose(
 
 
 def isa() -> str:
-    """The vector code in use: ``"avx512"``, ``"avx2"`` or ``"baseline"`` (SSE2 or NEON)."""
+    """The instruction set in use: ``"avx512"``, ``"avx2"`` or ``"baseline"`` (SSE2 or NEON)."""
     return _core.isa()

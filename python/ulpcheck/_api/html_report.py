@@ -1,4 +1,4 @@
-"""``html_report``."""
+"""``html_report``: a comparison as a self-contained HTML page."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import html
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import DTypeLike
 
 from ulpcheck._api.pairs import Rules, Settings, summary_of
 from ulpcheck._base.formats import type_if_named
@@ -19,9 +21,6 @@ from ulpcheck._html.page import PageBuilder
 from ulpcheck._inputs.pairing import Selection, pair_up, sides_of
 from ulpcheck._results.summary import Summary
 from ulpcheck._rules import Rule
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class HtmlReport:
     html: str = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page. The file is either left as it was, or replaced whole."""
+        """Write the page atomically. Refuses to overwrite a file of tensors."""
         if os.path.isfile(path) and holds_tensors(File("path", Path(path))):
             raise ValueError(f"path {path} is a file of tensors; name another file")
         save_text(Path(path), self.html)
@@ -68,15 +67,13 @@ def html_report(
     dtype: DTypeLike | None = None,
     threads: int | None = None,
 ) -> HtmlReport:
-    """Compare one tensor as :func:`compare` does, or many as :func:`compare_all`, for a page."""
+    """Compare as :func:`compare` or :func:`compare_all` does, and render the result as HTML."""
     named = type_if_named(dtype)
     budget = read_budget(max_mismatches, max_mismatch_fraction)
     pairing = pair_up(*sides_of(actual, expected, named), Selection())
     page = PageBuilder(str(title), len(pairing.pairs))
-    settings = Settings(None, budget, cap, named, where, region, threads)
-    settings = settings._replace(
-        broadcasts=list(pairing.pairs) == [""] and not isinstance(expected, str | os.PathLike)
-    )
+    broadcasts = list(pairing.pairs) == [""] and not isinstance(expected, str | os.PathLike)
+    settings = Settings(None, budget, cap, named, where, region, threads, broadcasts=broadcasts)
     summary = summary_of(pairing, rule, settings, diagnose=True, listener=page.add)
     return HtmlReport(summary, page.finish(summary))
 

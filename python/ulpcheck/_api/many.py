@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import DTypeLike
 
 from ulpcheck._api.assertion import warn, warnings_of
 from ulpcheck._api.pairs import Rules, Settings, reports_a_pass, summary_of
 from ulpcheck._base.arguments import flag
 from ulpcheck._base.formats import type_if_named
 from ulpcheck._engine.budget import read_budget
-from ulpcheck._inputs.pairing import (
-    pair_up,
-    read_selection,
-    sides_of,
-)
+from ulpcheck._inputs.pairing import pair_up, read_selection, sides_of
 from ulpcheck._results.errors import MismatchError
 from ulpcheck._results.summary import Summary
 from ulpcheck._rules import Rule
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 def compare_all(
@@ -51,19 +46,18 @@ def compare_all(
         include: Patterns of the only names to compare.
         exclude: Patterns of names to leave out.
         rename: Regular expressions and their replacements, for the names of ``actual``.
-        permute: An order of axes, for each tensor of ``actual`` that has as many.
-        allow_missing: Pass although ``actual`` lacks names.
-        allow_unexpected: Pass although ``expected`` does.
-        diagnose: Give the report of each failure its findings.
+        permute: An axis order, applied to each tensor of ``actual`` of that rank.
+        allow_missing: Pass even if ``actual`` lacks names that ``expected`` has.
+        allow_unexpected: Pass even if ``actual`` has names that ``expected`` lacks.
+        diagnose: Add findings to the report of each tensor that fails.
 
-    The rest apply to each tensor as in :func:`compare`. ``dtype`` skips those that it cannot fit.
+    The rest are as in :func:`compare`. ``dtype`` is ignored for a tensor that cannot hold it.
     """
     named = type_if_named(dtype)
     budget = read_budget(max_mismatches, max_mismatch_fraction)
+    selection = read_selection(include, exclude, rename, permute)
     return summary_of(
-        pair_up(
-            *sides_of(actual, expected, named), read_selection(include, exclude, rename, permute)
-        ),
+        pair_up(*sides_of(actual, expected, named), selection),
         rule,
         Settings(None, budget, cap, named, threads=threads),
         allow_missing=flag("allow_missing", allow_missing),

@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import DTypeLike
 
 from ulpcheck._base.arguments import dimensions, shown, whole_number
 from ulpcheck._base.formats import type_if_named
 from ulpcheck._base.tensors import with_notes
 from ulpcheck._files import FORMATS, Options, Unread, notes_on_unread, open_only, open_path, settled
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 def open_tensors(path: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
@@ -21,18 +20,18 @@ def open_tensors(path: str | os.PathLike[str], **options: Any) -> dict[str, Any]
     entries = open_path("path", Path(path), read_options(**options)).tensors
     unread = {name: entry for name, entry in entries.items() if isinstance(entry, Unread)}
     tensors = {name: settled(entry) for name, entry in entries.items() if name not in unread}
-    # Each tensor carries the note, so that it shows in whatever the tensors are passed to.
+    # Attach the notes to every tensor, so that any comparison that uses one reports them.
     notes = tuple(notes_on_unread(path, {x: y for x, y in unread.items() if not y.is_paper}))
     return {name: with_notes(tensor, notes) for name, tensor in tensors.items()}
 
 
 def open_tensor(path: str | os.PathLike[str], **options: Any) -> Any:
-    """The one tensor of a file. It has a ``shape``, and goes wherever ulpcheck takes a tensor.
+    """The only tensor of a file. It has a ``shape``, and is accepted wherever a tensor is.
 
     Binary data is read when it is checked, a piece at a time.
 
     Args:
-        format: One of those in docs/files.md, where the content and the name do not tell.
+        format: A file format from docs/files.md, if neither content nor file name identifies it.
         dtype: The type of a raw dump, of hexadecimal words, or of raw bits.
         shape: The shape of a raw dump, or of text.
         byte_order: ``"little"`` or ``"big"``, for a raw dump.

@@ -32,10 +32,10 @@ from ulpcheck._rules import Exact, Rule, default_rule, failing_nan
 
 Rules = Rule | Mapping[str, Rule] | None
 
-# Given each tensor's name, its job if it could be compared, and its report.
+# Called with each tensor's name, its job (None if it could not be compared) and its report.
 Listener = Callable[[str, Job | None, Report], None]
 
-# If false, a summary that passes may have reports that hold nothing but their warnings.
+# check_all sets this to False: if all pass, reports of device tensors then hold only warnings.
 reports_a_pass: ContextVar[bool] = ContextVar("reports_a_pass", default=True)
 
 
@@ -49,8 +49,8 @@ class Settings(NamedTuple):
     where: Any = None
     region: Region | None = None
     threads: int | None = None
-    equal_nan: bool = True  # If false, that holds for any rule.
-    broadcasts: bool = False  # Whether a reference of rank 0 is a number, as it is for compare.
+    equal_nan: bool = True  # False overrides the equal_nan of every rule.
+    broadcasts: bool = False  # Whether a rank-0 reference is broadcast, as in compare().
 
 
 def summary_of(pairing: Pairing, rules: Rules, common: Settings, **options: Any) -> Summary:
@@ -80,7 +80,7 @@ def summarise(
     patterns = Patterns(by_pattern)
     chosen = {name: patterns.first(name) for name in pairing.pairs}
     reports: dict[str, Report] = {}
-    deferred: dict[str, Job] = {}  # These share one wait for their device.
+    deferred: dict[str, Job] = {}  # Device jobs, batched to share one synchronisation.
 
     def finish(name: str, job: Job | None, report: Report) -> None:
         reports[name] = diagnosed(report, job) if job and diagnose else report
@@ -157,13 +157,16 @@ def _with_note_on_printing(report: Report, digits: int) -> Report:
 
 
 def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job | Report:
-    """Or the failure, if the two differ in shape or kind."""
+    """The pair's job, or a failed report if the two differ in shape or kind."""
     if isinstance(actual, str | Unread) or isinstance(expected, str):
         if isinstance(actual, Unread):
             reason = f"the two differ, and neither is read: {actual.reason}"
         else:
             reason = f"actual is {shown(actual)} but expected is {shown(expected)}"
-        kinds = [_kind_of(side) for side in (actual, expected)]
+        kinds = [
+            "text" if isinstance(x, str) else "unread" if isinstance(x, Unread) else "numbers"
+            for x in (actual, expected)
+        ]
         return Report(
             passed=False,
             reason=reason,
@@ -185,8 +188,9 @@ def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job 
         confirm_skipped_lines(tensor, reference)
         reason = f"actual has shape {tensor.shape} but expected has {reference.shape}"
         reason += hint_on_axes(tensor.shape, reference.shape)
-        return _failure(reason, tensor, reference, settings.rule)
-    if named and not alone and not _fits(named, tensor.type):
+        failure = _bare_report(False, tensor, reference, settings.rule)
+        return dataclasses.replace(failure, reason=reason)
+    if named and not (alone or named == tensor.type or tensor.type.format.holds(named.format)):
         named = None
     rule = settings.rule
     if not settings.equal_nan:
@@ -202,20 +206,6 @@ def job_for(actual: Any, expected: Any, settings: Settings, alone: bool) -> Job 
         threads=settings.threads,
         budget=settings.budget,
     )
-
-
-def _kind_of(entry: object) -> str:
-    return (
-        "text" if isinstance(entry, str) else "unread" if isinstance(entry, Unread) else "numbers"
-    )
-
-
-def _fits(named: ElementType, stored: ElementType) -> bool:
-    return named == stored or stored.format.holds(named.format)
-
-
-def _failure(reason: str, actual: Tensor, expected: Tensor, rule: Rule | None) -> Report:
-    return dataclasses.replace(_bare_report(False, actual, expected, rule), reason=reason)
 
 
 def _bare_report(passed: bool, actual: Tensor, expected: Tensor, rule: Rule | None) -> Report:

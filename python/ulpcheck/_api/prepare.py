@@ -1,4 +1,4 @@
-"""Validates the arguments of a comparison, and makes a job of them."""
+"""Validates the arguments of a comparison and builds its job."""
 
 import dataclasses
 import os
@@ -31,7 +31,12 @@ def prepare(
     budget: Budget = NO_BUDGET,
 ) -> Job:
     named = type_if_named(dtype)
-    tensor, reference = _as_sides(actual, expected, named)
+    sides = actual, expected
+    if isinstance(actual, str | os.PathLike) or isinstance(expected, str | os.PathLike):
+        from ulpcheck._inputs.pairing import only_pair
+
+        sides = only_pair(actual, expected, named)
+    tensor, reference = as_tensor("actual", sides[0], named), as_tensor("expected", sides[1], named)
     shape = tensor.shape
     notes: tuple[str, ...] = ()
     if type(tensor) is Piecewise or type(reference) is Piecewise:
@@ -82,7 +87,7 @@ def prepare(
     )
     if not (rule._is_ready and (cap is None or cap._is_ready)):
         job = with_baselines_measured(job)
-    if bounds and not job.is_in_memory():  # The core sees only pieces, whose shapes always agree.
+    if bounds and not job.is_in_memory():  # The core sees only pieces, so cannot check this.
         for bound in bounds:
             if bound.shape not in (shape, ()):
                 raise ValueError(
@@ -93,7 +98,7 @@ def prepare(
 
 
 def _with_raw_bits(rule: Rule, named: ElementType) -> Rule:
-    """A baseline is read as the sides are. Bounds of the same type could be whole numbers."""
+    """Reinterpret unsigned baselines as bits of ``named``. Unsigned bounds are ambiguous: raise."""
     codes = f"uint{8 * named.itemsize}"
     if any(bounds.type.name == codes for bounds in rule._tensors):
         raise TypeError(
@@ -107,14 +112,6 @@ def _with_raw_bits(rule: Rule, named: ElementType) -> Rule:
         return dataclasses.replace(member, baseline=as_tensor("baseline", member.baseline, named))
 
     return rule if rule._is_ready else rule._map_members(read)
-
-
-def _as_sides(actual: Any, expected: Any, named: ElementType | None) -> tuple[Tensor, Tensor]:
-    if isinstance(actual, str | os.PathLike) or isinstance(expected, str | os.PathLike):
-        from ulpcheck._inputs.pairing import only_pair
-
-        actual, expected = only_pair(actual, expected, named)
-    return as_tensor("actual", actual, named), as_tensor("expected", expected, named)
 
 
 def _checked_rule(name: str, rule: object) -> Rule:
@@ -135,7 +132,7 @@ def _type_under_test(tensor: Tensor, named: ElementType) -> ElementType:
 
 
 def _in_type(element_type: ElementType, constant: InMemory) -> InMemory:
-    """A Python number has no bits of its own, so it takes the tensor's type if that holds it."""
+    """Cast a Python number to the tensor's type, if exact, so that its bits can be compared."""
     if constant.type.is_complex and not element_type.is_complex:
         return constant
     if element_type.format.is_float and element_type.itemsize <= 2:  # NumPy may lack the type.
@@ -149,9 +146,8 @@ def _in_type(element_type: ElementType, constant: InMemory) -> InMemory:
         with np.errstate(all="ignore"):
             array = constant.array.astype(element_type.name.replace("tfloat", "float"))
     converted = InMemory(array, element_type)
-    return (
-        constant if run(Job(converted, constant, Exact(), element_type)).mismatches else converted
-    )
+    is_inexact = run(Job(converted, constant, Exact(), element_type)).mismatches
+    return constant if is_inexact else converted
 
 
 def _broadcast_mask(where: Any, shape: tuple[int, ...]) -> Tensor:
@@ -166,7 +162,7 @@ def _broadcast_mask(where: Any, shape: tuple[int, ...]) -> Tensor:
 
 
 def _common_mask(actual: object, expected: object) -> tuple[Selector, ...]:
-    """What NumPy masked arrays hide is skipped, provided that both sides hide the same."""
+    """A selector that skips the masked elements of NumPy masked arrays. The masks must agree."""
     masks = [mask_of(actual), mask_of(expected)]
     if masks[0] is None and masks[1] is None:
         return ()

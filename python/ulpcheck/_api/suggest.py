@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from decimal import ROUND_CEILING, Context
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck import _core
 from ulpcheck._api.assertion import warn
@@ -26,13 +26,10 @@ from ulpcheck._engine.reporting import report_on
 from ulpcheck._engine.run import run
 from ulpcheck._rules import ANY_FINITE_ERROR, Close, Exact, Rule, Ulp, Within, default_rule
 
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
 HEADROOM = 1.5
 
 _PERCENTS = (50, 90, 99, 99.9)
-_MOST_ROUNDING_ULPS = 1024  # About what a sum of a million terms loses.
+_MOST_ROUNDING_ULPS = 1024  # About the rounding error of a sum of a million terms.
 
 
 class Suggestion(NamedTuple):
@@ -48,8 +45,8 @@ class NoRuleError(ValueError):
     """No tolerance would let the tensor pass."""
 
 
-class _Cloud(NamedTuple):
-    """Upper limits for the references and errors in each bin, and how many there are."""
+class _Bins(NamedTuple):
+    """For each non-empty histogram bin: upper limits of reference size and error, and a count."""
 
     sizes: NDArray[Any]
     errors: NDArray[Any]
@@ -70,7 +67,7 @@ def suggest(
     """The tightest simple rule that this data passes. Its ``repr`` is ready to paste.
 
     Args:
-        headroom: How many times the largest error the rule allows, at least.
+        headroom: The minimum ratio of the allowed error to the largest error seen.
         verbose: Print the rule, its headroom and percentiles of the error.
 
     See :func:`compare` for the rest.
@@ -107,9 +104,9 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
 
     histogram = histogram_of(job)
     with np.errstate(all="ignore"):
-        cloud = _cloud(histogram, tally, job.under_test.format)
-        rule = _tightest(job, tally, cloud, headroom)
-        doubt = _doubt(job, cloud)
+        bins = _bins_of(histogram, tally, job.under_test.format)
+        rule = _tightest(job, tally, bins, headroom)
+        doubt = _doubt(job, bins)
     used = run(job._replace(rule=rule, measures_tolerance_used=True)).tolerance_used
     percentiles = (
         f"{x}% up to {min(ulp_percentile(histogram, x), tally.max_ulp_error):.3g}"
@@ -124,7 +121,7 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     return Suggestion(rule, lines, doubt)
 
 
-def _cloud(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _Cloud:
+def _bins_of(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _Bins:
     by_size = histogram.by_size()
     columns = list(by_size)
     table = np.array([by_size[column][0].sum(axis=0) for column in columns])
@@ -132,13 +129,13 @@ def _cloud(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _Cl
     size_bins = np.array(columns)[at]
     sizes = top_of_size_bin(size_bins)
     errors = np.minimum(top_of_size_bin(error_bins), tally.max_abs_error)
-    # The outer bins have no limit. Only float64 reaches them, and its largest error stands in.
+    # The outer bins are unbounded and only float64 reaches them: use its largest ULP error.
     is_outer = np.isin(size_bins, [1, table.shape[1] - 1])
     errors = np.where(is_outer, tally.max_ulp_error * ulps_at(format, sizes), errors)
-    return _Cloud(sizes, errors, table[at, error_bins])
+    return _Bins(sizes, errors, table[at, error_bins])
 
 
-def _tightest(job: Job, tally: Tally, cloud: _Cloud, headroom: float) -> Rule:
+def _tightest(job: Job, tally: Tally, bins: _Bins, headroom: float) -> Rule:
     format = job.under_test.format
     if not format.is_float:
         return Within(_rounded_up(tally.max_abs_error))
@@ -146,31 +143,25 @@ def _tightest(job: Job, tally: Tally, cloud: _Cloud, headroom: float) -> Rule:
         return Ulp(0.5)  # Correct rounding never needs more.
 
     def looseness(allowed: NDArray[Any]) -> float:
-        return float(
-            np.average(np.log2(np.maximum(allowed, format.ulp(0.0))), weights=cloud.counts)
-        )
+        octaves = np.log2(np.maximum(allowed, format.ulp(0.0)))
+        return float(np.average(octaves, weights=bins.counts))
 
-    # The simpler rules get a start, in octaves.
-    least_sizes, largest = cloud.sizes / 1.5, tally.max_abs_error
+    # Looseness is the mean log2 of the allowed error. Simpler rules get a discount.
+    least_sizes, largest = bins.sizes / 1.5, tally.max_abs_error
+    allowed_by_ulp = tally.max_ulp_error * ulps_at(format, least_sizes)
     candidates: list[tuple[float, Rule]] = [
-        (looseness(np.full_like(cloud.sizes, largest)) - 0.25, Within(largest)),
-        (
-            looseness(tally.max_ulp_error * ulps_at(format, least_sizes)) - 0.75,
-            Ulp(tally.max_ulp_error),
-        ),
+        (looseness(np.full_like(bins.sizes, largest)) - 0.25, Within(largest)),
+        (looseness(allowed_by_ulp) - 0.75, Ulp(tally.max_ulp_error)),
     ]
     for rtol in 2.0 ** np.arange(-format.fraction_bits - 2, 0, 0.5):
-        atol = max((cloud.errors - rtol * least_sizes).max(), 0)
+        atol = max((bins.errors - rtol * least_sizes).max(), 0)
         candidates.append((looseness(atol + rtol * least_sizes), Close(rtol, atol)))
 
-    # The bins give only the form of a rule. The engine then measures how to scale it.
+    # The bins are coarse, so they choose only the rule's form. A run then measures its scale.
     for _, rough in sorted(candidates, key=lambda candidate: candidate[0]):
         found = run(job._replace(rule=rough, measures_tolerance_used=True))
-        used = (
-            np.divide(worst[0].error, worst[0].allowed)
-            if (worst := found.worst)
-            else found.tolerance_used
-        )
+        worst = found.worst
+        used = np.divide(worst[0].error, worst[0].allowed) if worst else found.tolerance_used
         if 0 < used < math.inf:
             rule = _scaled(rough, float(used) * headroom)
             if not run(job._replace(rule=rule)).mismatches:
@@ -187,31 +178,26 @@ def _scaled(rule: Rule, factor: float) -> Rule:
 
 
 def _rounded_up(number: float) -> float:
-    """To two digits."""
+    """Round up to two significant digits."""
     return float(Context(2, ROUND_CEILING).create_decimal(repr(float(number))))
 
 
-def _doubt(job: Job, cloud: _Cloud) -> str | None:
+def _doubt(job: Job, bins: _Bins) -> str | None:
     formats: list[_core.Format] = [job.under_test.format]
     if job.expected.type.format.is_float and formats[0].is_float:
         formats.append(job.expected.type.format)
     format = min(formats, key=lambda format: format.fraction_bits)
 
-    # A small result of a sum has the error of its larger terms.
-    largest = cloud.sizes.max()
-    typical = (
-        largest * math.sqrt(np.average((cloud.sizes / largest) ** 2, weights=cloud.counts))
-        if largest
-        else 0
-    )
-    in_ulps = cloud.errors / ulps_at(format, np.maximum(cloud.sizes, typical))
+    # After cancellation a small sum keeps the error of its terms, so floor sizes at their RMS.
+    largest = bins.sizes.max()
+    mean_square = np.average((bins.sizes / largest) ** 2, weights=bins.counts) if largest else 0
+    typical = largest * math.sqrt(mean_square)
+    in_ulps = bins.errors / ulps_at(format, np.maximum(bins.sizes, typical))
     order = np.argsort(in_ulps)
-    common = in_ulps[order][
-        np.searchsorted(np.cumsum(cloud.counts[order]), 0.99 * cloud.counts.sum())
-    ]
-    limit = (
-        min(_MOST_ROUNDING_ULPS, max(2.0**format.fraction_bits / 8, 2)) if format.is_float else 1.5
-    )
+    at = np.searchsorted(np.cumsum(bins.counts[order]), 0.99 * bins.counts.sum())
+    common = in_ulps[order][at]
+    float_limit = min(_MOST_ROUNDING_ULPS, max(2.0**format.fraction_bits / 8, 2))
+    limit = float_limit if format.is_float else 1.5
     if in_ulps.max() <= min(limit, 128 * max(common, 1)):
         return None
     strict = job._replace(rule=default_rule(format))

@@ -1,1 +1,1 @@
-"""What every layer uses: arguments, formats, and the forms of a tensor."""
+"""The bottom layer: argument validation, element types and tensor representations."""

@@ -1,4 +1,4 @@
-"""Checks on plain arguments: numbers, flags and shapes."""
+"""Validation of plain arguments: numbers, flags and shapes."""
 
 import numbers
 import operator
@@ -16,7 +16,7 @@ def shown(value: object) -> str:
 
 def real_number(name: str, value: Any) -> float:
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
-        value = value.item()  # The scalar of any array library.
+        value = value.item()  # Unwrap a rank-0 array of any library.
     if isinstance(value, bool) or not isinstance(value, numbers.Real | np.floating):
         raise TypeError(f"{name} must be a real number, but got {shown(value)}")
     try:
@@ -26,7 +26,7 @@ def real_number(name: str, value: Any) -> float:
 
 
 def tolerance(name: str, value: Any) -> float:
-    """For a tolerance that goes by another name in the rule that it ends up in."""
+    """Validate here, so that the error names the caller's argument and not the rule's field."""
     if not (number := real_number(name, value)) >= 0:
         raise ValueError(f"{name} must be zero or positive, but got {value}")
     return number
@@ -50,7 +50,7 @@ def whole_number(name: str, value: Any, *, least: int | None = None) -> int:
 
 
 def thread_count(threads: Any) -> int:
-    """For the core, where zero means the default. It uses far fewer than the limit here."""
+    """The core's thread count: zero for the default, and clamped to fit a C integer."""
     return 0 if threads is None else min(whole_number("threads", threads, least=1), 2**16)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def publish(namespace: dict[str, Any]) -> None:
-    """Tracebacks and pickles then name the package, and not the private module of the day."""
+    """Set ``__module__``, so that tracebacks and pickles name no private module, which may move."""
     for name in namespace["__all__"]:
         if isinstance(namespace.get(name), type):
             namespace[name].__module__ = namespace["__name__"]

@@ -1,4 +1,4 @@
-"""Finds the row of the core's precision table for a NumPy type or a name."""
+"""Element types: maps a NumPy dtype or a name to its row in the core's table of formats."""
 
 from typing import Any, NamedTuple
 
@@ -39,12 +39,12 @@ TYPES = _REAL | {
     for name, part in [("complex128", "float64"), ("complex64", "float32")]
 }
 
-# dtype.name is computed on each use, which would dominate a small check.
+# A cache: NumPy recomputes dtype.name on each use, which would dominate a small check.
 _by_scalar_type: dict[type, ElementType] = {}
 
 
 def type_of(dtype: np.dtype[Any]) -> ElementType | None:
-    """The type that elements of this dtype have, or None if ulpcheck does not read it."""
+    """The element type of a dtype, or None if it is unsupported."""
     found = _by_scalar_type.get(dtype.type)
     if found is None and (found := TYPES.get(dtype.name)):
         _by_scalar_type[dtype.type] = found
@@ -52,7 +52,7 @@ def type_of(dtype: np.dtype[Any]) -> ElementType | None:
 
 
 def is_void(dtype: np.dtype[Any]) -> bool:
-    """Whether it is raw bits, as which NumPy and HDF5 save the types that they do not know."""
+    """True for unstructured void, which is how NumPy and HDF5 save types they do not know."""
     return dtype.type is np.void and dtype.names is None
 
 

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck._base.tensors import InMemory, Piecewise
-
-Branches = list[tuple[Any, Any]]
+from ulpcheck._base.tensors import Tensor
 
 
 def flatten(argument: str, tree: Any, other: Any = None) -> dict[str, Any]:
-    """The leaves, but for None. A sequence that faces a tensor in ``other`` is a leaf too."""
+    """The non-None leaves by dotted name. A sequence opposite a tensor in ``other`` is one leaf."""
     leaves: dict[str, Any] = {}
     try:
         for name, leaf in _leaves("", tree, other):
@@ -40,23 +38,19 @@ def _leaves(name: str, tree: Any, other: Any) -> Iterator[tuple[str, Any]]:
 def _is_tensor(tree: Any) -> bool:
     if isinstance(tree, Mapping):
         return False
-    kind = type(tree)  # An instance may make up any attribute that it is asked for.
-    is_array = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")
-    return is_array or (hasattr(kind, "shape") and not hasattr(kind, "_fields")) or _is_ours(tree)
+    kind = type(tree)  # Ask the class: an instance's __getattr__ may answer to any name.
+    is_array = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__") or isinstance(tree, Tensor)
+    return is_array or (hasattr(kind, "shape") and not hasattr(kind, "_fields"))
 
 
-def _is_ours(tree: Any) -> bool:
-    return isinstance(tree, InMemory | Piecewise)
-
-
-def _branches(tree: Any, other: Any) -> Branches | None:
-    if _is_ours(tree) or isinstance(tree, str | bytes | bytearray | memoryview):
+def _branches(tree: Any, other: Any) -> list[tuple[Any, Any]] | None:
+    if isinstance(tree, (Tensor, str, bytes, bytearray, memoryview)):
         return None
     if isinstance(tree, Mapping):
         return list(tree.items())
-    if hasattr(type(tree), "__array__"):  # A Zarr array is a dataclass too.
+    if hasattr(type(tree), "__array__"):  # Before dataclasses, as a Zarr array is one.
         return None
-    if hasattr(type(tree), "members") and hasattr(tree, "store"):  # So is a Zarr group.
+    if hasattr(type(tree), "members") and hasattr(tree, "store"):  # A Zarr group, also a dataclass.
         return sorted(tree.members(), key=lambda member: member[0])
     if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
         return [(field.name, getattr(tree, field.name)) for field in dataclasses.fields(tree)]
@@ -72,7 +66,7 @@ def _branches(tree: Any, other: Any) -> Branches | None:
 
 
 def _field_names(tree: tuple[Any, ...], other: Any) -> Sequence[str] | None:
-    """torch's named results keep their numbers, unless the other side has only names."""
+    """The fields of a namedtuple or torch.return_types. None if ``other`` goes by position."""
     if hasattr(tree, "_fields"):
         is_numbered = type(other) in (list, tuple) and _shape_of_numbers(other) is None
         return None if is_numbered else tuple(tree._fields)
@@ -84,7 +78,7 @@ def _field_names(tree: tuple[Any, ...], other: Any) -> Sequence[str] | None:
 
 
 def _is_cache(tree: Any) -> bool:
-    """The keys and values that a language model keeps, or one layer's."""
+    """True for a transformers key-value cache, or one layer of it."""
     return any(
         base.__module__.startswith("transformers.") and "Cache" in base.__name__
         for base in type(tree).__mro__
@@ -92,7 +86,7 @@ def _is_cache(tree: Any) -> bool:
 
 
 def _has_tensors(tree: Any) -> bool:
-    """A cache also has settings, which are no output of the model."""
+    """Tells a cache's tensors from its settings, which are not model outputs."""
     if _is_cache(tree):
         return True
     if isinstance(tree, Mapping | list | tuple):
@@ -101,7 +95,7 @@ def _has_tensors(tree: Any) -> bool:
 
 
 def _shape_of_numbers(tree: Any) -> tuple[int, ...] | None:
-    """None unless it is a number, or even rows of numbers."""
+    """The shape of a number or of a rectangular nested sequence of numbers, else None."""
     if isinstance(tree, numbers.Number | np.generic) and not isinstance(tree, str | bytes):
         return ()
     if not isinstance(tree, Sequence) or isinstance(tree, str | bytes) or not tree:

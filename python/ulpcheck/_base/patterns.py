@@ -1,4 +1,4 @@
-"""Matches the names of tensors against patterns, as a shell would."""
+"""Matches tensor names against glob patterns."""
 
 import fnmatch
 import re
@@ -8,10 +8,7 @@ _WILD = re.compile(r"[*?\[\]]")
 
 
 class Patterns:
-    """A name is tried only against the patterns whose fixed start or end it has.
-
-    So a pattern for each of many tensors takes no longer for each than one does.
-    """
+    """Globs indexed by literal prefix and suffix, so one pattern per tensor is not quadratic."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._order = {pattern: place for place, pattern in enumerate(dict.fromkeys(patterns))}
@@ -34,18 +31,18 @@ class Patterns:
         return found
 
     def match(self, name: str) -> bool:
-        """Whether any does. All that do count as used."""
+        """True if any pattern matches. Marks all that match as used."""
         self._used.update(found := self._matching(name))
         return bool(found)
 
     def first(self, name: str) -> str | None:
-        """The first that matches. Only that one counts as used."""
+        """The first pattern that matches. Marks only that one as used."""
         found = min(self._matching(name), key=self._order.__getitem__, default=None)
         self._used.update([] if found is None else [found])
         return found
 
     def notes_on_unused(self, names: Iterable[str] = ()) -> list[str]:
-        """They may be mistyped. One that matches any of ``names`` came too late to be used."""
+        """A note per unused pattern: a likely typo, or shadowed if it matches one of ``names``."""
         unused = [pattern for pattern in self._order if pattern not in self._used]
         late = {pattern for name in names for pattern in self._matching(name)} if unused else ()
         return [

@@ -1,4 +1,4 @@
-"""Writes a file so that it is either the old one or the whole new one."""
+"""Atomic file writes."""
 
 import contextlib
 import errno
@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def save_text(path: Path, text: str) -> None:
-    if _is_a_stream(path):  # It must not be replaced, and what it has already must stay.
+    if _is_a_stream(path):  # Append: a stream must be neither replaced nor truncated.
         with path.open("a", encoding="utf-8") as stream:
             stream.write(text)
         return
@@ -30,7 +30,7 @@ def save_text(path: Path, text: str) -> None:
 
 
 def _is_a_stream(path: Path) -> bool:
-    """A pipe, a device, or a file to which the shell has sent one of this process's outputs."""
+    """True for a pipe, a device, a descriptor, or the file that stdout or stderr goes to."""
     if not os.path.exists(path):
         return False
     if not path.is_file() or os.path.abspath(path).startswith(("/dev/fd/", "/proc/self/fd/")):

@@ -1,4 +1,4 @@
-"""The forms in which the engine takes a tensor."""
+"""The engine's tensors: InMemory is read in place, and Piecewise is fetched box by box."""
 
 from __future__ import annotations
 
@@ -34,17 +34,17 @@ def whole_box(shape: Sequence[int]) -> Box:
 
 
 def without_repeats(array: NDArray[Any]) -> NDArray[Any]:
-    """The view from which the array is broadcast. It has as many axes."""
+    """Undo broadcasting: a view in which each zero-stride axis has length 1."""
     return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
 
 
 class InMemory(NamedTuple):
-    """A tensor that the core reads where it lies. The array may hold raw bits of the type."""
+    """A tensor that the core reads in place. The array may hold raw bits of the type."""
 
     array: NDArray[Any]
     type: ElementType
-    cut_from: tuple[int, ...] | None = None  # The whole shape, if the array is only one box of it.
-    box: Box | None = None  # That box, if it is to be cut again.
+    cut_from: tuple[int, ...] | None = None  # The full shape, if the array is only one box of it.
+    box: Box | None = None  # The array's box in the full tensor, needed to slice it again.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,7 +54,7 @@ class InMemory(NamedTuple):
         return self
 
     def part(self, box: Box) -> InMemory:
-        """A scalar stands for every box."""
+        """The part within ``box``, in full-tensor coordinates. A scalar is returned whole."""
         if not self.array.ndim or (self.cut_from is not None and self.box is None):
             return self
         starts = [cut.start for cut in self.box or whole_box(self.shape)]
@@ -79,9 +79,9 @@ class InMemory(NamedTuple):
 
 
 class OnDevice(NamedTuple):
-    """The array on a GPU or other accelerator that a tensor stands for."""
+    """The GPU or other accelerator array behind a Piecewise tensor."""
 
-    array: Any  # A torch tensor, or an array that speaks DLPack.
+    array: Any  # A torch tensor, or an array that supports DLPack.
     axes: tuple[int | None, ...]  # The array's axis for each of the tensor's. None if broadcast.
     gather: Callable[[tuple[NDArray[Any], ...]], NDArray[Any]] | None = None  # Fetches by indices.
 
@@ -102,19 +102,19 @@ class SkippedLine(NamedTuple):
 
 
 class Piecewise(NamedTuple):
-    """A tensor that the host must copy to read, as one on a GPU. It comes a box at a time."""
+    """A tensor fetched one box at a time, such as one in a file or on a GPU."""
 
     shape: tuple[int, ...]
     type: ElementType
     fetch: Fetch
-    order: tuple[int, ...] | None = None  # The axes as they are stored, slowest first, if not C's.
+    order: tuple[int, ...] | None = None  # Storage order of the axes, slowest first. None for C.
     is_shareable: bool = False  # Whether any thread, or a pickled copy, may fetch.
-    chunked: Any = None  # The Dask array that it stands for.
+    chunked: Any = None  # The Dask array behind it, if any.
     undefined: Piecewise | None = None  # True where an element has no value, as x in a hex dump.
     on_device: OnDevice | None = None
-    is_view: bool = False  # Whether a fetch copies nothing, but must not be kept beyond one check.
+    is_view: bool = False  # Fetches are zero-copy, and valid only during one check.
     skipped: tuple[SkippedLine, ...] = ()
-    notes: tuple[str, ...] = ()  # On what was guessed or left unread.
+    notes: tuple[str, ...] = ()  # What the reader guessed or left unread.
 
     def in_memory(self) -> InMemory:
         if self.undefined:
@@ -170,7 +170,7 @@ Tensor = InMemory | Piecewise
 
 
 def with_notes(tensor: Any, notes: Sequence[str]) -> Any:
-    """A number or a label, which a checkpoint may hold too, is left as it is."""
+    """Attach notes to a tensor. A checkpoint's numbers and strings are returned unchanged."""
     if not notes or not isinstance(tensor, InMemory | Piecewise):
         return tensor
     if isinstance(tensor, InMemory):

@@ -25,7 +25,7 @@ def aligned(rows: list[list[str]]) -> list[str]:
 
 
 def hint_on_axes(actual: Sequence[int], expected: Sequence[int]) -> str:
-    """Words to end a message with, if one shape is the other with its axes in another order."""
+    """A suffix for an error message, if one shape is a permutation of the other."""
     if sorted(actual) != sorted(expected):
         return ""
     left: list[int | None] = list(actual)

@@ -1,4 +1,4 @@
-"""Tests explanations of a failure against the data. docs/diagnosis.md describes each."""
+"""Tests hypotheses about a failure against the data. docs/diagnosis.md describes each."""
 
 import dataclasses
 
@@ -18,7 +18,6 @@ _MOST_FROM_A_CLUSTER = 2**24
 
 
 def diagnosed(report: Report, job: Job) -> Report:
-    """The report, with its findings."""
     if report.passed or any(type(x) is Piecewise and x.undefined for x in job.tensors()):
         return report
     if cluster.is_for_dask(job) and size_of(job.box()) > _MOST_FROM_A_CLUSTER:
@@ -43,7 +42,7 @@ def _findings(job: Job) -> list[Finding]:
     if not evidence.mismatches:
         return []
 
-    # What predicts every element, right or wrong, says more than where the wrong ones lie.
+    # Prefer a hypothesis that predicts every element to one that only locates the mismatches.
     moved = [*movement.transposed(evidence)] or [*movement.shifted(evidence)]
     changed = (
         [*values.byte_swapped(evidence)]

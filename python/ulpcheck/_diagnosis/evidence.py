@@ -1,4 +1,4 @@
-"""What each hypothesis is tested on: where the mismatches lie, and two samples."""
+"""Data for testing hypotheses: mismatch counts per axis, and two samples of elements."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ulpcheck._results.records import Finding
 Flags = NDArray[np.bool_]
 
 SAMPLE = 2048
-LEAST_SHARE = 0.8  # Of the mismatches, for an explanation to be given.
+LEAST_SHARE = 0.8  # The fraction of the mismatches that a finding must explain.
 
 _LONGEST_COUNTED_AXIS = 2**17
 _SMALL = 2**18
@@ -50,6 +50,8 @@ class Points(NamedTuple):
 
 
 class Evidence:
+    """``wrong`` is a sample of the mismatches, and ``anywhere`` one of all selected elements."""
+
     def __init__(self, job: Job) -> None:
         job = job.with_rule(job.rule)
         if math.prod(job.actual.shape) <= _SMALL:
@@ -62,7 +64,7 @@ class Evidence:
         self.random = np.random.default_rng(0)
 
         self.mismatches = 0
-        # The mismatches at each index of each axis, counted from the corner.
+        # Mismatches per index of each axis, relative to the corner. None if the axis is too long.
         self.counts = [
             np.zeros(n, np.int64) if n <= _LONGEST_COUNTED_AXIS else None for n in self.extents
         ]
@@ -71,14 +73,13 @@ class Evidence:
             return
 
         size = math.prod(self.extents)
-        anywhere = self.corner + unravel(
-            self.random.choice(size, min(size, SAMPLE), replace=False), self.extents
-        )
+        drawn = self.random.choice(size, min(size, SAMPLE), replace=False)
+        anywhere = self.corner + unravel(drawn, self.extents)
         anywhere = anywhere[:, self.selects(anywhere)]
         both = self._points(np.hstack([wrong, anywhere]))
         is_first = np.arange(len(both.failed)) < wrong.shape[1]
         self.wrong, self.anywhere = both.where(is_first), both.where(~is_first)
-        self.weight = size / min(size, SAMPLE)  # How many elements each of `anywhere` stands for.
+        self.weight = size / min(size, SAMPLE)  # Elements represented by each point of `anywhere`.
 
     def selects(self, indices: Indices) -> Flags:
         selected = np.ones(indices.shape[1], bool)
@@ -103,15 +104,14 @@ class Evidence:
         if self.format.is_float:
             guess = numbers(predicted)
             error = np.nan_to_num(np.abs(points.actual - points.expected), posinf=0)
-            slack = np.maximum(
-                ulps_at(self.format, guess), np.where(points.failed, error / 64, error)
-            )
+            noise = np.where(points.failed, error / 64, error)
+            slack = np.maximum(ulps_at(self.format, guess), noise)
             fits |= np.isfinite(guess) & (np.abs(points.actual - guess) <= slack)
         return fits
 
-    def spares_the_rest(self, points: Points, fits: Flags) -> bool:
-        """Whether a prediction also holds, nearly always, for those of ``anywhere`` that passed."""
-        broken = int(np.count_nonzero(~fits & ~points.failed))
+    def spares_the_rest(self, fits: Flags) -> bool:
+        """True if a prediction also fits nearly all the passing elements of ``anywhere``."""
+        broken = int(np.count_nonzero(~fits & ~self.anywhere.failed))
         return bool(self.weight * broken <= 0.02 * self.mismatches)
 
     def finding(self, kind: str, claim: str, explained: Flags) -> Finding:
@@ -132,7 +132,7 @@ class Evidence:
         return Points(indices, stored, numbers(stored), numbers(reference), bounds, failed)
 
     def _mark(self) -> Indices:
-        """Count the mismatches, and draw an even sample that has the first and the last."""
+        """Count the mismatches, and sample them uniformly, always including the first and last."""
         drawn, keys = np.empty(0, np.int64), np.empty(0)
         first, last = math.prod(self.extents), -1
         for box, marks, count in marked_pieces(self.job):
@@ -140,7 +140,7 @@ class Evidence:
             start = np.array([cut.start for cut in box])[:, None] - self.corner
             self._count(marks, start[:, 0].tolist())
 
-            # Each mismatch has a random key in effect, and the lowest keys are kept.
+            # Bottom-k reservoir sampling across pieces. Only keys below `highest` are generated.
             highest = keys.max() if len(keys) == SAMPLE else 1.0
             highest = min(highest, 1.25 * SAMPLE / count)
             found = self._draw(marks.ravel(), count, self.random.binomial(count, highest))
@@ -155,7 +155,7 @@ class Evidence:
         return self.corner + unravel(np.union1d(ends, inner), self.extents)
 
     def _draw(self, marks: Flags, count: int, wanted: int) -> NDArray[Any]:
-        """The first, the last, and about so many more."""
+        """Flat indices of the first mark, the last, and about ``wanted`` random ones."""
         if count <= len(marks) // 32 or len(marks) <= _SMALL:
             marked = np.flatnonzero(marks)
             return np.append(marked[[0, -1]], self.random.choice(marked, wanted, replace=False))
@@ -171,7 +171,7 @@ class Evidence:
                 assert counts is not None
                 counts[start[axes[0]] :][: part.size] += part.ravel()
                 return
-            # Halving keeps both partial sums small, and their rows long.
+            # Split the axes into two balanced groups, so partial sums are small and rows long.
             sizes = [math.prod(marks.shape[axes[0] : cut]) for cut in axes[1:]]
             cut = 1 + min(range(len(sizes)), key=lambda i: sizes[i] + part.size // sizes[i])
             table = part.reshape(sizes[cut - 1], -1)

@@ -1,4 +1,4 @@
-"""Reads scattered elements of a tensor."""
+"""Gathers elements of a tensor by index, from memory, a device or a file."""
 
 from typing import Any
 
@@ -44,7 +44,7 @@ def numbers(tensor: InMemory) -> NDArray[Any]:
 
 
 def median(values: NDArray[Any]) -> float:
-    """One of the values. NumPy's takes the mean of two, which may overflow."""
+    """The upper median. numpy.median averages two values, which may overflow."""
     return float(np.sort(values)[len(values) // 2])
 
 

@@ -1,7 +1,7 @@
 """Hypotheses about where the mismatches lie.
 
-A place is named only if chance is far less likely to have put them there, allowing for the number
-of places that are as simple to describe.
+A place is reported only if its log-likelihood ratio against uniformly random mismatches, less its
+description length, passes a threshold.
 """
 
 from __future__ import annotations
@@ -18,14 +18,14 @@ from ulpcheck._diagnosis.gather import numbers, take
 from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
 from ulpcheck._results.records import Finding
 
-# Logarithms of the odds against chance.
+# Thresholds, as natural logarithms of the odds against chance.
 _FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0
 
 _CONTRAST = 10  # How many times more often an element must fail inside than outside.
 
 
 class _Axis(NamedTuple):
-    number: int | None  # None for the tensor as one row.
+    number: int | None  # None for the flattened tensor.
     span: range
     sampled: NDArray[Any]  # The index of each mismatch in the sample.
     hit: NDArray[Any]
@@ -44,26 +44,20 @@ def placed(evidence: Evidence) -> Iterator[Finding]:
     is_whole = evidence.extents == evidence.job.actual.shape and not evidence.job.selectors
     if not found and len(axes) > 1 and is_whole:
         flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
-        row = _Axis(
-            None, range(math.prod(evidence.extents)), flat, *np.unique(flat, return_counts=True)
-        )
+        span = range(math.prod(evidence.extents))
+        row = _Axis(None, span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
     if found:
         yield found
 
 
 def _axis(evidence: Evidence, number: int) -> _Axis:
-    cut, counts, sampled = (
-        evidence.box[number],
-        evidence.counts[number],
-        evidence.wrong.indices[number],
-    )
+    span = range(evidence.box[number].start, evidence.box[number].stop)
+    counts, sampled = evidence.counts[number], evidence.wrong.indices[number]
     if counts is None:
-        return _Axis(
-            number, range(cut.start, cut.stop), sampled, *np.unique(sampled, return_counts=True)
-        )
+        return _Axis(number, span, sampled, *np.unique(sampled, return_counts=True))
     hit = np.flatnonzero(counts)
-    return _Axis(number, range(cut.start, cut.stop), sampled, cut.start + hit, counts[hit])
+    return _Axis(number, span, sampled, span.start + hit, counts[hit])
 
 
 def _odds(axis: _Axis, place: IndexSet) -> float:
@@ -80,9 +74,9 @@ def _bound_of(axis: _Axis) -> IndexSet | None:
         return inside >= LEAST_SHARE and inside * (1 - room) >= _CONTRAST * (1 - inside) * room
 
     places = list(covering(axis.hit, axis.span))
-    if not (heavy := axis.counts > axis.counts.max() / 4).all():  # Rounding may add strays.
+    if not (heavy := axis.counts > axis.counts.max() / 4).all():  # Drop strays due to rounding.
         places += covering(axis.hit[heavy], axis.span)
-    elif len(axis.hit) >= 20:  # So it may where each index is one element.
+    elif len(axis.hit) >= 20:  # The counts are alike, so tell strays by their isolation.
         gaps = np.diff(axis.hit)
         is_close = gaps <= 2 * np.median(gaps)
         crowded = axis.hit[np.append(is_close, False) | np.append(False, is_close)]
@@ -111,9 +105,8 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Findin
         return None
     odds = log_choose(size, within) - log_choose(volume, within) - sum(x.cost for _, x in bounds)
     needed = _FOR_A_FULL_PLACE if fill >= 0.5 else _FOR_A_THIN_PLACE
-    if odds - log_choose(evidence.mismatches, within) < needed or (
-        volume > 0.75 * size and fill < 0.9
-    ):
+    is_vague = volume > 0.75 * size and fill < 0.9
+    if odds - log_choose(evidence.mismatches, within) < needed or is_vague:
         return None
     is_box = len(bounds) > 1 and all(place.members is None for _, place in bounds)
     if count == total == evidence.mismatches == volume:
@@ -128,7 +121,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Findin
 
 
 def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:
-    """How many mismatches lie within, of how many: of all, where the counts tell."""
+    """(inside, total) mismatches: exact if the per-axis counts suffice, else of the sample."""
     leaks = [(axis, place) for axis, place in bounds if axis.share_in(place) < 1]
     if len(leaks) <= 1 and all(axis.counts.sum() == evidence.mismatches for axis, _ in bounds):
         axis, place = (leaks or bounds)[0]
@@ -138,14 +131,12 @@ def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:
 
 
 def _is_only_the_datas_edge(evidence: Evidence, bound: _Bound, bounds: list[_Bound]) -> bool:
-    """Whether all beyond this bound is masked, or is padding that no fault would change."""
+    """True if nearly all beyond this bound is masked, or is padding that no fault would change."""
     axis, place = bound
     if axis.number is None:
         return False
-    indices = evidence.random.integers(
-        0, np.array(evidence.extents)[:, None], (len(evidence.extents), 256)
-    )
-    indices += evidence.corner
+    extents = np.array(evidence.extents)[:, None]
+    indices = evidence.corner + evidence.random.integers(0, extents, (len(extents), 256))
     for other, limits in bounds:
         if other is not axis:
             indices[other.number] = limits.draw(evidence.random, indices.shape[1])
@@ -164,7 +155,7 @@ def _is_only_the_datas_edge(evidence: Evidence, bound: _Bound, bounds: list[_Bou
 
 
 def _edges(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
-    """Slices of several axes, as the partial tiles of a matrix are, or the border of an image."""
+    """A union of slices of several axes, such as a matrix's partial tiles or an image's border."""
     bounds: list[_Bound] = []
     for axis in axes:
         floor = axis.counts.min() if len(axis.hit) == len(axis.span) else 0

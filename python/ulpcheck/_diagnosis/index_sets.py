@@ -1,4 +1,4 @@
-"""Sets of indices along one axis, and how much each costs to describe."""
+"""Sets of indices along one axis, each with its description length."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ _MOST_RUNS_SHOWN = 6
 
 
 class IndexSet(NamedTuple):
-    """The indices within ``span`` that are among ``members``, once divided by any ``period``."""
+    """The indices in ``span`` that are in ``members``, modulo ``period``, where those are given."""
 
     span: range
     members: NDArray[Any] | None = None
     period: int | None = None
-    cost: float = 0  # The logarithm of how many sets are as simple.
+    cost: float = 0  # Description length: the log of the number of equally simple sets.
 
     def contains(self, indices: NDArray[Any]) -> NDArray[np.bool_]:
         inside = (indices >= self.span.start) & (indices < self.span.stop)
@@ -71,7 +71,7 @@ def log_choose(total: float, chosen: float) -> float:
 
 
 def covering(indices: NDArray[Any], axis: range) -> Iterator[IndexSet]:
-    """Sets that hold all these sorted indices."""
+    """Candidate supersets of the sorted indices: a range, an explicit list, and periodic sets."""
     first, last, naming = int(indices[0]), int(indices[-1]), math.log(len(axis))
     is_one_number = first == last or first == axis[0] or last == axis[-1]
     yield IndexSet(range(first, last + 1), cost=naming * (1 if is_one_number else 2))
@@ -82,9 +82,8 @@ def covering(indices: NDArray[Any], axis: range) -> Iterator[IndexSet]:
     for period in {*_PERIODS, int(np.gcd.reduce(np.diff(indices)))} - {1}:
         if period <= last - first and len(set((few % period).tolist())) < min(period, 60):
             members = np.unique(indices % period)
-            yield IndexSet(
-                axis, members, period, 2 * math.log(period) + log_choose(period, len(members))
-            )
+            cost = 2 * math.log(period) + log_choose(period, len(members))
+            yield IndexSet(axis, members, period, cost)
 
 
 def _listed(members: NDArray[Any]) -> str:

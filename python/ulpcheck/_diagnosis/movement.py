@@ -21,14 +21,13 @@ Shift = tuple[int, ...]
 
 class _Order(NamedTuple):
     axes: tuple[int, ...]
-    is_written: bool  # Written in this order and read in C order, or else the other way round.
+    is_written: bool  # True: written in this order, read in C order. False: the reverse.
 
     def sources(self, indices: Indices, shape: tuple[int, ...]) -> Indices:
         permuted = tuple(shape[axis] for axis in self.axes)
         if self.is_written:
-            return unravel(np.ravel_multi_index(tuple(indices), shape), permuted)[
-                np.argsort(self.axes)
-            ]
+            flat = np.ravel_multi_index(tuple(indices), shape)
+            return unravel(flat, permuted)[np.argsort(self.axes)]
         return unravel(np.ravel_multi_index(tuple(indices[list(self.axes)]), permuted), shape)
 
     def recipe(self, shape: tuple[int, ...]) -> str:
@@ -42,16 +41,14 @@ def transposed(evidence: Evidence) -> Iterator[Finding]:
     shape = evidence.job.expected.shape
     if not _is_worth_trying(evidence):
         return
-    orders = [
-        _Order(axes, is_written) for is_written in (True, False) for axes in _permutations(shape)
-    ]
+    orders = [_Order(axes, written) for written in (True, False) for axes in _permutations(shape)]
     trial = _trial(evidence)
     for best in _best(evidence, trial, [order.sources(trial.indices, shape) for order in orders]):
-        wrong, rest = _fits(
-            evidence,
-            *(orders[best].sources(x.indices, shape) for x in (evidence.wrong, evidence.anywhere)),
+        sources = (
+            orders[best].sources(x.indices, shape) for x in (evidence.wrong, evidence.anywhere)
         )
-        if wrong.mean() >= LEAST_SHARE and evidence.spares_the_rest(evidence.anywhere, rest):
+        wrong, rest = _fits(evidence, *sources)
+        if wrong.mean() >= LEAST_SHARE and evidence.spares_the_rest(rest):
             claim = f"The axes are in another order: actual matches {orders[best].recipe(shape)}."
             yield evidence.finding("transposed", claim, wrong)
             return
@@ -69,17 +66,13 @@ def shifted(evidence: Evidence) -> Iterator[Finding]:
     trial, found = _trial(evidence), []
     shifts = list(dict.fromkeys(_likely_shifts(evidence, trial)))
     for best in _best(evidence, trial, [sources(trial, shift)[0] for shift in shifts]):
-        (ours, inside), (theirs, rest_inside) = (
-            sources(x, shifts[best]) for x in (evidence.wrong, evidence.anywhere)
-        )
+        ours, inside = sources(evidence.wrong, shifts[best])
+        theirs, rest_inside = sources(evidence.anywhere, shifts[best])
         wrong, rest = _fits(evidence, ours, theirs)
-        holds = (
-            np.count_nonzero(inside) >= 3 and wrong[inside].mean() >= 0.9 and wrong.mean() >= 0.4
-        )
-        if holds and evidence.spares_the_rest(evidence.anywhere, rest | ~rest_inside):
-            claim = _shift_claim(
-                shifts[best], wraps=not inside.all() and wrong[~inside].mean() >= 0.9
-            )
+        holds = np.count_nonzero(inside) >= 3 and wrong[inside].mean() >= 0.9
+        if holds and wrong.mean() >= 0.4 and evidence.spares_the_rest(rest | ~rest_inside):
+            wraps = not inside.all() and wrong[~inside].mean() >= 0.9
+            claim = _shift_claim(shifts[best], wraps)
             found.append(evidence.finding("shifted", claim, wrong))
     yield from sorted(found, key=lambda finding: -finding.share)[:1]
 
@@ -88,19 +81,18 @@ def _shift_claim(shift: Shift, wraps: bool) -> str:
     moves = " and ".join(f"by {by:+,} along axis {axis}" for axis, by in enumerate(shift) if by)
     example = ""
     if np.count_nonzero(shift) == 1:
-        example = (
-            f": index i has what belongs at i {'-' if sum(shift) > 0 else '+'} {abs(sum(shift))}"
-        )
+        by = sum(shift)
+        example = f": index i has what belongs at i {'-' if by > 0 else '+'} {abs(by)}"
     return f"The values are displaced {moves}{', and wrap round' if wraps else ''}{example}."
 
 
 def _is_worth_trying(evidence: Evidence) -> bool:
-    """One value, such as zero, is found elsewhere by chance."""
+    """False if the wrong values are all equal: one value, such as zero, recurs by chance."""
     return bool(evidence.job.expected.shape) and len(np.unique(evidence.wrong.actual)) > 1
 
 
 def _trial(evidence: Evidence) -> Points:
-    """A few mismatches, of as many different values as can be."""
+    """A few mismatches, with distinct values if there are enough, to rank candidates cheaply."""
     _, distinct = np.unique(evidence.wrong.actual, return_index=True)
     pool = distinct if len(distinct) >= _TRIAL_POINTS else np.arange(len(evidence.wrong.failed))
     return evidence.wrong.where(evidence.random.permutation(pool)[:_TRIAL_POINTS])
@@ -112,9 +104,8 @@ def _best(evidence: Evidence, trial: Points, candidates: list[Indices]) -> list[
     repeated = trial.where(np.tile(np.arange(len(trial.failed)), len(candidates)))
     fits = evidence.fits(repeated, take(evidence.job.expected, np.hstack(candidates)))
     scores = fits.reshape(len(candidates), -1).mean(axis=1)
-    return [
-        best for best in np.argsort(-scores, kind="stable")[:3].tolist() if scores[best] >= 0.25
-    ]
+    ranked = np.argsort(-scores, kind="stable")[:3].tolist()
+    return [best for best in ranked if scores[best] >= 0.25]
 
 
 def _fits(evidence: Evidence, for_wrong: Indices, for_anywhere: Indices) -> tuple[Flags, Flags]:
@@ -132,7 +123,7 @@ def _permutations(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
     orders: list[tuple[int, ...]]
     if len(long) <= _MOST_AXES_PERMUTED:
         orders = list(itertools.permutations(long))[1:]
-    else:  # Only the reversal, and the swap or move of one of the last few axes.
+    else:  # Too many to enumerate: try the reversal, and swaps and moves among the last 8 axes.
         orders = [tuple(reversed(long))]
         for first, second in itertools.permutations(range(len(long))[-8:], 2):
             moved, swapped = list(long), list(long)
@@ -159,7 +150,7 @@ def _likely_shifts(evidence: Evidence, trial: Points) -> Iterator[Shift]:
             if all(abs(by) < shape[axis] for axis, by in zip(pair, steps, strict=True)):
                 yield shift(*zip(pair, steps, strict=True))
 
-    # Further afield, look along each axis for the reference that is nearest to a wrong value.
+    # For larger shifts, search each axis for the references closest in value to the wrong ones.
     for axis in long:
         reach = min(shape[axis] // 2, _FURTHEST_SHIFT if math.prod(shape[axis + 1 :]) < 64 else 128)
         steps_along = np.array(sorted(range(-reach, reach + 1), key=abs)[1:])
@@ -167,12 +158,9 @@ def _likely_shifts(evidence: Evidence, trial: Points) -> Iterator[Shift]:
         lines[axis] = (lines[axis] - np.tile(steps_along, len(trial.failed))) % shape[axis]
         references = numbers(take(evidence.job.expected, lines)).reshape(len(trial.failed), -1)
         distances = np.abs(references - trial.actual[:, None])
-        votes = Counter(
-            steps_along[np.argsort(distances, axis=1, kind="stable")[:, :8]].ravel().tolist()
-        )
-        closest = steps_along[
-            np.argmin(np.nan_to_num(np.sort(distances, axis=0)[len(distances) // 3], nan=np.inf))
-        ]
-        yield from (
-            shift((axis, int(by))) for by in [closest, *(by for by, _ in votes.most_common(2))]
-        )
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, :8]
+        votes = Counter(steps_along[nearest].ravel().tolist())
+        typical = np.sort(distances, axis=0)[len(distances) // 3]
+        closest = steps_along[np.argmin(np.nan_to_num(typical, nan=np.inf))]
+        for by in closest, *(by for by, _ in votes.most_common(2)):
+            yield shift((axis, int(by)))

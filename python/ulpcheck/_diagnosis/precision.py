@@ -12,14 +12,14 @@ from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import median
 from ulpcheck._results.records import Finding
 
-# The first that holds the values is named.
+# A finding names the first format that represents all the values.
 _NARROWEST_FIRST = (
     *("float4_e2m1fn", "float6_e3m2fn", "float8_e5m2", "float8_e5m2fnuz", "float6_e2m3fn"),
     *("float8_e4m3fn", "float8_e4m3fnuz", "bfloat16", "float16", "tfloat32", "float32"),
 )
 _INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32")
 
-# Fewer could all lie on one side of the reference by chance.
+# With fewer mismatches, all could err toward zero by chance.
 _LEAST_TRUNCATED = 10
 
 
@@ -28,11 +28,8 @@ def flushed(evidence: Evidence) -> Iterator[Finding]:
     if not format.is_float:
         return
     least_normal = 2.0**format.min_exponent
-    explained = (
-        (wrong.actual == 0)
-        & (np.abs(wrong.expected) < 1.001 * least_normal)
-        & (wrong.expected != 0)
-    )
+    is_subnormal = (np.abs(wrong.expected) < 1.001 * least_normal) & (wrong.expected != 0)
+    explained = (wrong.actual == 0) & is_subnormal
     sizes = np.abs(evidence.anywhere.actual)
     if explained.mean() >= LEAST_SHARE and not ((sizes > 0) & (sizes < least_normal)).any():
         claim = f"Subnormals are flushed: actual is zero for references below {least_normal:.4g}."
@@ -40,7 +37,7 @@ def flushed(evidence: Evidence) -> Iterator[Finding]:
 
 
 def rounded(evidence: Evidence) -> Iterator[Finding]:
-    """Through a narrower format, toward zero, or both."""
+    """Detects a round trip through a narrower format, rounding toward zero, or both."""
     if np.iscomplexobj(evidence.wrong.actual) or np.iscomplexobj(evidence.wrong.expected):
         return
     narrow = _narrower_float(evidence)
@@ -68,17 +65,13 @@ def _narrower_float(evidence: Evidence) -> tuple[_core.Format, Flags] | None:
     typical = median(sizes)
     for format in (TYPES[name].format for name in _NARROWEST_FIRST):
         spare_bits = np.log2(ulps_at(format, seen) / ulps_at(own, seen)).clip(min=0).sum()
-        if (
-            spare_bits < 20
-            or not _holds(format, seen).all()
-            or _holds(format, wrong.expected).mean() > 0.5
-        ):
+        is_narrow = spare_bits >= 20 and _holds(format, seen).all()
+        if not is_narrow or _holds(format, wrong.expected).mean() > 0.5:
             continue
-        # A sum in that format errs by some of its ULPs at the size of the terms.
+        # A sum in that format errs by a few ULPs of its terms, which may exceed the result.
         size = np.maximum(np.abs(wrong.expected), typical)
-        slack = np.maximum(
-            ulps_at(format, wrong.expected), np.minimum(8 * ulps_at(format, size), size / 16)
-        )
+        sum_error = np.minimum(8 * ulps_at(format, size), size / 16)
+        slack = np.maximum(ulps_at(format, wrong.expected), sum_error)
         explained = np.abs(wrong.actual - wrong.expected) <= slack
         if explained.mean() >= 0.9:
             return format, explained
@@ -95,8 +88,7 @@ def _truncated(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
     explained = (short > 0) & (short <= 1.25)
     if np.count_nonzero(explained) < _LEAST_TRUNCATED or explained.mean() < 0.9:
         return
-    # Rounding to nearest would have raised as many as it lowered. And a reference that is
-    # itself a value of the format is not lowered at all.
+    # Round-to-nearest errs both ways equally, and truncation leaves representable values alone.
     everywhere = shortfall(anywhere.actual, anywhere.expected)
     raised, lowered = np.count_nonzero(everywhere < 0), np.count_nonzero(everywhere > 0)
     if raised <= lowered / 5 and (format.is_float or not _holds(format, wrong.expected).any()):
@@ -113,10 +105,9 @@ def _wrapped(evidence: Evidence) -> Iterator[Finding]:
             for points in (evidence.wrong, evidence.anywhere)
         )
         holds = wrong.mean() >= LEAST_SHARE and evidence.wrong.actual.any()
-        if holds and evidence.spares_the_rest(evidence.anywhere, rest):
-            yield evidence.finding(
-                "low_precision", f"Actual went through {name}, and wrapped round.", wrong
-            )
+        if holds and evidence.spares_the_rest(rest):
+            claim = f"Actual went through {name}, and wrapped round."
+            yield evidence.finding("low_precision", claim, wrong)
             return
 
 

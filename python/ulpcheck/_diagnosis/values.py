@@ -24,13 +24,9 @@ def nonfinite(evidence: Evidence) -> Iterator[Finding]:
         return
     nans = np.isnan(actual[explained])
     what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
-    claim = f"Actual is {what}."
-    references = np.abs(evidence.wrong.expected[explained])
-    if (references > evidence.format.max).all():
-        claim = (
-            f"Actual is {what} where the reference is beyond the range of {evidence.format.name}."
-        )
-    yield evidence.finding("nonfinite", claim, explained)
+    if (np.abs(evidence.wrong.expected[explained]) > evidence.format.max).all():
+        what += f" where the reference is beyond the range of {evidence.format.name}"
+    yield evidence.finding("nonfinite", f"Actual is {what}.", explained)
 
 
 def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
@@ -45,15 +41,12 @@ def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
         if evidence.job.expected.type == points.stored.type and points.stored.values() is stored:
             reference = InMemory(points.expected.astype(stored.dtype), points.stored.type)
         tensor = InMemory(swapped, points.stored.type)
-        is_near = np.abs(
-            tensor.values().astype(points.actual.dtype) - points.expected
-        ) < 1e-3 * np.abs(points.expected)
+        error = np.abs(tensor.values().astype(points.actual.dtype) - points.expected)
+        is_near = error < 1e-3 * np.abs(points.expected)
         return np.asarray(evidence.passes(tensor, reference, points.bounds) | is_near)
 
     explained = fits(evidence.wrong)
-    if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(
-        evidence.anywhere, fits(evidence.anywhere)
-    ):
+    if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(fits(evidence.anywhere)):
         claim = f"The {width} bytes of each number are in reverse order."
         yield evidence.finding("byte_swapped", claim, explained)
 
@@ -66,21 +59,17 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
     seen = np.unique(seen[np.isfinite(seen)])
     if len(seen) < 3:
         return
-    low, high = (
-        (actual == seen[0]) & (expected < actual),
-        (actual == seen[-1]) & (expected > actual),
-    )
+    low = (actual == seen[0]) & (expected < actual)
+    high = (actual == seen[-1]) & (expected > actual)
     explained = low | high
     is_telling = np.count_nonzero(explained) > 1 or np.abs(actual[0]) == evidence.format.max
     if explained.mean() >= LEAST_SHARE and is_telling:
-        limits = [
+        limits = " and from ".join(
             f"{side} at {limit:.9g}"
             for side, limit, hit in (("below", seen[0], low), ("above", seen[-1], high))
             if hit.any()
-        ]
-        claim = (
-            f"Actual is clamped from {' and from '.join(limits)}, and the reference goes beyond."
         )
+        claim = f"Actual is clamped from {limits}, and the reference goes beyond."
         yield evidence.finding("saturated", claim, explained)
 
 
@@ -96,22 +85,18 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         sizes = np.abs(expected)
         large = sizes >= median(sizes[sizes > 0])
         factor = _typical(actual[large] / expected[large])
-        candidates.append(
-            ("scaled", f"{subject} the reference times {factor:.6g}.", lambda x: factor * x)
-        )
+        claim = f"{subject} the reference times {factor:.6g}."
+        candidates.append(("scaled", claim, lambda x: factor * x))
     if len(np.unique(actual)) > 1 or actual[0] != 0:
         offset = _typical(actual - expected)
-        candidates.append(
-            ("offset", f"{subject} the reference plus {offset:.6g}.", lambda x: x + offset)
-        )
+        claim = f"{subject} the reference plus {offset:.6g}."
+        candidates.append(("offset", claim, lambda x: x + offset))
 
     def fits(points: Points, predicted: NDArray[Any]) -> Flags:
         found = evidence.fits(points, predicted)
-        return (
-            found
-            if evidence.format.is_float
-            else found | (np.abs(points.actual - predicted) < 0.99)
-        )
+        if not evidence.format.is_float:
+            found |= np.abs(points.actual - predicted) < 0.99
+        return found
 
     found = []
     for kind, claim, predict in candidates:
@@ -120,15 +105,15 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         if explained.mean() < 0.9 or not left <= np.abs(actual - expected).mean() / 3:
             continue
         rest = fits(evidence.anywhere, predict(evidence.anywhere.expected))
-        if not everywhere or evidence.spares_the_rest(evidence.anywhere, rest):
+        if not everywhere or evidence.spares_the_rest(rest):
             found.append((left, evidence.finding(kind, claim, explained)))
     found.sort(key=lambda entry: entry[0])
-    # A constant reference cannot tell the two apart.
+    # With a constant reference, a scale and an offset are indistinguishable, so report both.
     yield from (finding for _, finding in found[: 2 if len(np.unique(expected)) == 1 else 1])
 
 
 def _typical(values: NDArray[Any]) -> Any:
-    """The mean of the middle half: stray values do not move it, and rounding averages out."""
+    """The interquartile mean: robust to outliers, while rounding errors average out."""
     if np.iscomplexobj(values):
         return complex(_typical(values.real), _typical(values.imag))
     middle = np.sort(values)[len(values) // 4 : len(values) - len(values) // 4]

@@ -1,1 +1,1 @@
-"""Takes a job through the core to its report."""
+"""Runs jobs on a back end, and builds reports from their tallies."""

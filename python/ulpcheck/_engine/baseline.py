@@ -1,4 +1,4 @@
-"""Turns each ``NoWorseThan`` of a job into the bound that it stands for."""
+"""Resolves each ``NoWorseThan`` of a job to a ``Within``, by measuring its baseline's error."""
 
 import math
 

@@ -39,7 +39,7 @@ def read_budget(max_mismatches: Any, fraction: Any) -> Budget:
 
 
 def _as_written(number: Any) -> Rational:
-    """A float32 of 0.29 is a little below 29/100, and its text is what the user meant."""
+    """Parse the decimal text: float32(0.29) is just below 29/100, which is what the user meant."""
     from fractions import Fraction
 
     exact = Fraction(str(number))

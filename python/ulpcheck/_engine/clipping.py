@@ -10,7 +10,7 @@ from ulpcheck._rules import AbsError, Rule, Ulp, Within
 
 
 def may_clip(under_test: ElementType, reference: ElementType, rule: Rule) -> bool:
-    """Whether the format's largest value passes for any reference beyond it, or for a NaN."""
+    """True if the format's largest value may pass for any larger reference, or for a NaN."""
     return (
         under_test.format.saturates
         and reference != under_test
@@ -19,7 +19,7 @@ def may_clip(under_test: ElementType, reference: ElementType, rule: Rule) -> boo
 
 
 def cautions_on_clipping(job: Job, rule: Rule) -> tuple[str, ...]:
-    """This takes one more pass over the reference if ``rule`` may clip it."""
+    """Count the clipped references. Costs one more pass over them if ``rule`` may clip."""
     if not may_clip(job.under_test, job.expected.type, rule):
         return ()
     format, references = job.under_test.format, job.expected.broadcast_to(job.actual.shape)

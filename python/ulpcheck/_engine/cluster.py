@@ -1,4 +1,4 @@
-"""Runs a job with Dask: the engine goes to each chunk, and only the tallies travel."""
+"""The Dask back end. Each chunk is checked on its worker, and only tallies come back."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ulpcheck._inputs.frameworks import checked_chunk
 _TASK_ELEMENTS = 2**25
 _MERGED_AT_ONCE = 16
 
-# A distributed.Client, over which files are compared too.
+# A distributed.Client. If set, tensors in files are also compared on its workers.
 client: ContextVar[Any] = ContextVar("client", default=None)
 
 
@@ -38,14 +38,14 @@ def run_with_dask(job: Job) -> _core.Tally:
     chunked = [x.chunked for x in tensors if type(x) is Piecewise and x.chunked is not None]
     if 0 in extents_of(whole) or not whole:
         return run_in_pieces(job)
-    # The side with the most bytes stays where it is. A scalar has no chunks to match.
+    # Keep the largest array's chunks, to move the least data. A scalar has no chunks to match.
     chunks = max(chunked, key=lambda array: (array.ndim, array.itemsize)).chunks if chunked else ()
     if chunks:
         places = list(_chunks_within(whole, chunks))
     else:
         places = [_Place((), box, box) for box in pieces(whole, tensors, _TASK_ELEMENTS)]
 
-    # One plain graph. Each dask.delayed call would copy the graph so far, in quadratic time.
+    # Build the graph directly: each dask.delayed call would copy it, in quadratic time.
     dask = importlib.import_module("dask")
     name, graph = f"ulpcheck-{secrets.token_hex(16)}", dict[Any, Any]()
     arrays = {
@@ -79,7 +79,7 @@ def run_with_dask(job: Job) -> _core.Tally:
 
 
 def _without_data(job: Job) -> Job:
-    """The job as it is sent with every task. A rule keeps the user's bounds, so they go too."""
+    """The job sent with every task: placeholders replace its tensors and its rules' bounds."""
 
     def placeholder(tensor: Tensor) -> Tensor:
         return Piecewise(tensor.shape, tensor.type, _absent)
@@ -98,9 +98,9 @@ def _sent(tensor: Tensor, box: Box) -> Tensor:
 
 
 class _Place(NamedTuple):
-    numbers: tuple[int, ...]  # Of the chunk, along each axis.
+    numbers: tuple[int, ...]  # The chunk's index along each axis.
     chunk: Box
-    box: Box  # What is to be checked of it.
+    box: Box  # The part of the chunk to check.
 
 
 def _chunks_within(whole: Box, chunks: Sequence[Sequence[int]]) -> Iterator[_Place]:
@@ -115,7 +115,7 @@ def _chunks_within(whole: Box, chunks: Sequence[Sequence[int]]) -> Iterator[_Pla
 
 
 class _Task:
-    """Checks one place. Among ``parts``, a dtype stands for the next of the chunks given."""
+    """Checks one chunk. A dtype in ``parts`` is a placeholder for the next chunk argument."""
 
     def __init__(self, bare: Job, place: _Place, parts: Sequence[Any]) -> None:
         self._bare, self._place, self._parts = bare, place, parts

@@ -1,4 +1,4 @@
-"""Runs a job in this process, a piece at a time. It is the back end for files."""
+"""The host back end: fetches tensors a piece at a time, and checks them in this process."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -9,10 +9,10 @@ from ulpcheck._engine.job import Job
 from ulpcheck._engine.pieces import pieces
 from ulpcheck._engine.threads import map_in_threads
 
-# Each holds a piece of every tensor, so this bounds the memory used.
+# Each reader thread holds a piece of every tensor, so this bounds the memory used.
 _MOST_READERS = 4
 
-# Told how many more elements have been checked, after each piece.
+# Called after each piece with its number of elements.
 progress: ContextVar[Callable[[int], None] | None] = ContextVar("progress", default=None)
 
 
@@ -32,7 +32,7 @@ def run_in_pieces(job: Job) -> _core.Tally:
     def compare_piece(box: Box) -> tuple[int, _core.Tally]:
         return size_of(box), run_piece(job, box, tally)
 
-    # The same pieces are merged in the same order for any number of threads.
+    # Pieces merge in a fixed order, so the result is independent of the number of threads.
     for count, found in map_in_threads(compare_piece, boxes, readers):
         tally.merge(found)
         tell(count)

@@ -1,4 +1,4 @@
-"""A comparison whose arguments have been validated. It is what the core takes as its request."""
+"""The job: a comparison with validated arguments, which the core reads as its request."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ class Job(NamedTuple):
     rule: Rule
     under_test: ElementType
     cap: Rule | None = None
-    bounds: tuple[Tensor, ...] = ()  # For the slots of the rule, and then those of the cap.
+    bounds: tuple[Tensor, ...] = ()  # Fills the rule's slots, then the cap's.
     selectors: tuple[Selector, ...] = ()
     region: Region | None = None
     budget: Budget = NO_BUDGET
     threads: int = 0  # Zero leaves the choice to the core.
-    cautions: tuple[str, ...] = ()  # What was skipped, clipped or guessed on the way here.
+    cautions: tuple[str, ...] = ()  # What was skipped, clipped or guessed in the inputs.
 
-    # What to find out.
+    # What the run must compute.
     goal: _core.Goal = _core.Goal.report
     measures_tolerance_used: bool = False
     probes_zero_output: bool = False
@@ -55,7 +55,7 @@ class Job(NamedTuple):
         return self._replace(region=Region([cut.start for cut in box], extents_of(box)))
 
     def tensors(self) -> list[Tensor]:
-        """All that the job reads, in the order in which :meth:`map_tensors` meets them."""
+        """Every tensor of the job, in the order in which :meth:`map_tensors` visits them."""
         return [self.actual, self.expected, *[x.mask for x in self.selectors], *self.bounds]
 
     def with_rule(self, rule: Rule) -> Job:
@@ -63,7 +63,7 @@ class Job(NamedTuple):
         return self._replace(rule=rule, cap=None, bounds=bounds_of(rule))
 
     def single_rules(self) -> tuple[Rule, ...]:
-        """Those that the rule and the cap are made of."""
+        """The leaves of the rule and of the cap."""
         return self.rule._members() + (self.cap._members() if self.cap else ())
 
     def is_in_memory(self) -> bool:

@@ -16,7 +16,7 @@ _MARKED_AT_ONCE = 2**23
 
 
 def marked_pieces(job: Job) -> Iterator[tuple[Box, NDArray[np.bool_], int]]:
-    """Each piece that has mismatches: its box, where they lie in it, and their number."""
+    """Yield (box, mismatch mask, count) for each piece that has mismatches."""
     job = job._replace(goal=_core.Goal.mismatches, budget=NO_BUDGET)
     boxes = list(pieces(job.box(), job.tensors(), _MARKED_AT_ONCE if job.is_in_memory() else None))
     if len(boxes) > 1 and job.is_on_device():  # Pieces that pass need not come to the host.

@@ -1,4 +1,4 @@
-"""Sentences for the results that the numbers alone would leave puzzling, or make misleading."""
+"""The notes of a report: weak passes, cautions, and explanations of surprising results."""
 
 import cmath
 import math

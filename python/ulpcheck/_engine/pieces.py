@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from ulpcheck._base.tensors import Box, Piecewise, Tensor, extents_of
 
-PIECE_ELEMENTS = 2**19  # Of 8 bytes. Narrower ones come in proportion.
+PIECE_ELEMENTS = 2**19  # For 8-byte elements. Narrower types get up to four times as many.
 
-# Where the tensors lie in different orders, larger tiles keep each read long.
+# If the tensors' storage orders differ, larger tiles keep each contiguous read long.
 _TILE_ELEMENTS = 2**21
 
-_MOST_BYTES = 2**24  # Of a piece, over all the tensors that must be fetched.
+_MOST_BYTES = 2**24  # Per piece, summed over the tensors that must be fetched.
 
 
 def steps_for(
@@ -38,7 +38,7 @@ def steps_for(
 
 
 def pieces(box: Box, tensors: Sequence[Tensor], elements: int | None = None) -> Iterator[Box]:
-    """Boxes that cover ``box``, in the order in which the first tensor is stored. At least one."""
+    """One or more boxes that tile ``box``, in the storage order of the first Piecewise tensor."""
     extents = extents_of(box)
     if 0 in extents:
         yield box

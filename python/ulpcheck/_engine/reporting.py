@@ -15,7 +15,7 @@ from ulpcheck._engine.run import passes, run
 from ulpcheck._results.records import Mismatch, Statistic
 from ulpcheck._results.report import Report
 
-# The pytest plugin listens here. While anyone does, checks measure the tolerance that they use.
+# Called with each report, for the pytest plugin. Any observer enables measuring tolerance_used.
 observers: list[Callable[[Report], None]] = []
 
 _NUMBERS_OF_A_TALLY = [
@@ -35,7 +35,7 @@ def report_of(job: Job) -> Report:
         rule = job.rule & job.cap if job.cap and tally.mismatches else job.rule
         if clipped := cautions_on_clipping(job, rule):
             job = job._replace(cautions=job.cautions + clipped)
-    # In a host that flushes subnormals, Python would write them as zero.
+    # If the process has flush-to-zero set, Python would format subnormals as zero.
     report = _core.in_default_fp_mode(report_on, job, tally, verdict)
     for observer in observers:
         observer(report)
@@ -43,13 +43,12 @@ def report_of(job: Job) -> Report:
 
 
 def _zeros_fail_as_a_whole(job: Job) -> bool:
-    """The core probes zeros element by element, so whole-tensor rules need one more run."""
+    """The zero-output probe is per element, so run again to test the whole-tensor rules."""
     if not job.rule._native.judges_whole_tensor:
         return False
     zero = InMemory(np.zeros((), job.actual.type.storage), job.actual.type)
-    return not passes(
-        job._replace(actual=zero.broadcast_to(job.actual.shape), probes_zero_output=False)
-    )
+    zeros = zero.broadcast_to(job.actual.shape)
+    return not passes(job._replace(actual=zeros, probes_zero_output=False))
 
 
 def report_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Report:
@@ -67,14 +66,14 @@ def report_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Report:
         dtype=job.under_test.name,
         actual_dtype=job.actual.type.name,
         expected_dtype=job.expected.type.name,
-        # The core's count stops at 2**63.
+        # The core's count saturates at the int64 limit.
         allowed_mismatches=max(verdict.allowed_mismatches, job.budget.mismatches),
         tolerance_used=tally.tolerance_used if job.measures_tolerance_used else None,
     )
 
 
 def report_from(tally: _core.Tally, verdict: _core.Verdict, **fields: Any) -> Report:
-    """``fields`` are those of the report that the core does not know."""
+    """``fields`` supplies the report's fields that are in neither the tally nor the verdict."""
     first, beyond_cap = tally.first, tally.first_beyond_cap
     return Report(
         passed=verdict.passed,

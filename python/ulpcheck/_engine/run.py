@@ -1,4 +1,4 @@
-"""``run``: the one way from a job to the core, whichever back end holds the tensors."""
+"""Dispatches a job to the back end for its tensors: in memory, host, Dask or device."""
 
 import math
 from typing import Any
@@ -24,7 +24,7 @@ def run(job: Job) -> _core.Tally:
     # The other back ends are loaded only when a job needs them.
     from ulpcheck._engine import cluster, host
 
-    if job.marks is not None:  # The marks lie in this process, and cover one piece.
+    if job.marks is not None:  # The marks array is local to this process, and covers one piece.
         return host.run_piece(job, job.box())
     if cluster.is_for_dask(job):
         return cluster.run_with_dask(job)

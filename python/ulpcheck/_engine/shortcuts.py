@@ -1,4 +1,4 @@
-"""The short cuts to a pass, which make no report. _api/assertion.py tries them in order."""
+"""Fast paths that confirm a pass without building a report."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,10 +17,7 @@ Warnings = tuple[str, ...]
 
 
 def arrays_pass(actual: Any, expected: Any, rule: object, probes_zero_output: bool) -> bool | None:
-    """The verdict on two NumPy arrays, with no job made.
-
-    False means that a report is needed, and None that the arrays were not compared.
-    """
+    """Check two NumPy arrays without a job. False: a report is needed. None: not compared."""
     tested, reference = type_of(actual.dtype), type_of(expected.dtype)
     if tested is None or reference is None or observers:
         return None
@@ -36,7 +33,7 @@ def arrays_pass(actual: Any, expected: Any, rule: object, probes_zero_output: bo
 def quick_passes(jobs: Sequence[Job]) -> list[Warnings | None]:
     """For each job that passes, what ``check`` should warn of. None means that a report is needed.
 
-    The jobs whose tensors are on a device share one wait for it.
+    Jobs on a device are batched to share one synchronisation.
     """
     found: list[Warnings | None] = [None] * len(jobs)
     on_device: dict[int, Job] = {}

@@ -1,4 +1,4 @@
-"""Shares work among threads, of which the caller's is one."""
+"""An ordered parallel map in which the calling thread is one of the workers."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +13,7 @@ def map_in_threads(
 ) -> Iterator[_Result]:
     """Results and errors come in the order of the items.
 
-    A pool would need the caller as one more thread, which takes the GIL from the rest at each item.
+    With a pool, the caller would be an extra thread that contends for the GIL at every item.
     """
     numbered, lock, stop = enumerate(items), threading.Lock(), threading.Event()
     finished: dict[int, _Result | Exception] = {}

@@ -19,7 +19,7 @@ function show(number) {
       tensor.map && element("div", {}, titled("Error by position", errorMap(tensor.shape, tensor.map))),
       tensor.map && element("div", {},
         titled("Error in ULPs", histogram(tensor.histogram)),
-        titled("Error by size of the reference", scatter(tensor.scatter),
+        titled("Error by size of the reference", errorByMagnitude(tensor.error_by_magnitude),
           legend(["pass", "passes"], ["fail", "fails"], ["ink", "the rule's bound"])))),
     tensor.worst?.length > 0 && titled("First and worst mismatches", table(tensor.worst)),
   ]);

@@ -1,6 +1,4 @@
-"""Gathers each tensor's data within a budget of bytes, and writes the page around it."""
-
-from __future__ import annotations
+"""Builds the HTML page, keeping the tensors' embedded data within a size limit."""
 
 import dataclasses
 import html
@@ -19,7 +17,7 @@ from ulpcheck._results.summary import Summary, headline, only_report, remark, un
 
 _CELLS_OF_ONE, _CELLS_OF_ALL = 2**17, 2**19
 
-# Once so many bytes are spent, a tensor gets only its row in the table.
+# Bytes of data after which to drop the details of passes, then of failures, then table rows too.
 _ROOM_FOR_PASSES, _ROOM_FOR_FAILURES, _ROOM_FOR_ROWS = 5_000_000, 8_000_000, 9_500_000
 _MOST_NAMES = 200
 
@@ -68,7 +66,7 @@ class PageBuilder:
             entry |= _core.in_default_fp_mode(_words, report)
             if job and report.checked:
                 entry |= plots_of(histogram_of(job, self._cells))
-        # With no < in it, nothing in a name can end the script.
+        # Escape "<", so that a tensor's name cannot close the script element.
         self._tensors.append(json.dumps(entry, separators=(",", ":")).replace("<", "\\u003c"))
         self._spent += len(self._tensors[-1])
 

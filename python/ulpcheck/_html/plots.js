@@ -1,6 +1,6 @@
 "use strict";
 
-// Strings become text nodes here, and nowhere is markup parsed.
+// Strings become text nodes and are never parsed as markup, so names cannot inject HTML.
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node[name] = value;
@@ -26,7 +26,7 @@ function legend(...entries) {
   return element("p", { class: "hint" }, entries.map(([colour, text]) => [swatch(colour), text]));
 }
 
-// Positions are in octaves. With hasZero, a slot before the first holds null, which stands for zero.
+// Positions are base-2 logarithms. With hasZero, an extra first slot holds zero, passed as null.
 function logAxis(octaves, from, to, hasZero) {
   let [low, high] = extremes(octaves.filter((x) => x !== null));
   if (!(low < high)) [low, high] = isFinite(low) ? [low - 2, low + 2] : [-2, 2];
@@ -74,7 +74,7 @@ function histogram({ width, exact, bars }) {
   return chart(544, x, y, "error in ULPs", "elements", marks);
 }
 
-function scatter({ across, up, cells, bounds }) {
+function errorByMagnitude({ across, up, cells, bounds }) {
   const edges = (part, width) => cells.flatMap((cell) => (cell[part] === null ? [] : [cell[part], cell[part] + width]));
   const hasZero = (part) => cells.some((cell) => cell[part] === null);
   const x = logAxis(edges(0, across), LEFT + 4, 520, hasZero(0));

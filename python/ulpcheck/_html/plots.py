@@ -1,4 +1,4 @@
-"""The data of a tensor's map, histogram and scatter, as map.js and plots.js draw them."""
+"""The data that map.js and plots.js draw: error by position, in ULPs, and by magnitude."""
 
 import base64
 import math
@@ -12,7 +12,7 @@ _BINS = 56
 
 
 def plots_of(histogram: ErrorHistogram) -> dict[str, Any]:
-    """The bins of the histogram and the scatter are in octaves, and a null stands for zero."""
+    """Bin edges are base-2 logarithms, and None marks the bin of exact zeros."""
     maps = {
         name: base64.b64encode(levels.astype("<u2").tobytes()).decode()
         for name, levels in (("errors", histogram.errors), ("shares", histogram.shares))
@@ -20,7 +20,7 @@ def plots_of(histogram: ErrorHistogram) -> dict[str, Any]:
     return {
         "map": {"steps": histogram.steps, **maps},
         "histogram": _ulp_bars(histogram),
-        "scatter": _scatter(histogram),
+        "error_by_magnitude": _error_by_magnitude(histogram),
     }
 
 
@@ -36,7 +36,7 @@ def _ulp_bars(histogram: ErrorHistogram) -> dict[str, Any]:
     return {"width": width, "exact": octaves[:, 0].tolist(), "bars": rows}
 
 
-def _scatter(histogram: ErrorHistogram) -> dict[str, Any]:
+def _error_by_magnitude(histogram: ErrorHistogram) -> dict[str, Any]:
     by_size = histogram.by_size()
     found = {column: np.argwhere(counts) for column, (counts, _, _) in by_size.items()}
     across = _width([column for column in found if column])

@@ -1,1 +1,1 @@
-"""Turns what a user passes into tensors, and pairs them up."""
+"""Converts user input to tensors, and pairs them by name."""

@@ -1,8 +1,8 @@
-"""Lists, data frames and whatever else NumPy can convert. It is exact, or it refuses."""
+"""Converts lists, data frames and other array-likes through NumPy. Lossy conversions raise."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ _NUMBERS = frozenset({bool, int, float, complex})
 
 
 def refuse_units(name: str, value: object) -> None:
-    """Without their units, 1 m would equal 1 km."""
+    """Reject quantities: with their units dropped, 1 m would equal 1 km."""
     if hasattr(value, "units") or hasattr(value, "unit"):
         raise TypeError(
             f"{name} is a {type(value).__name__} with units; convert both sides to one unit, and "
@@ -26,15 +26,13 @@ def refuse_units(name: str, value: object) -> None:
 def from_sequence(
     name: str, value: Sequence[Any], read: Callable[[Any], NDArray[Any]]
 ) -> NDArray[Any]:
-    """``read`` is given each entry that is neither a number nor a list."""
+    """``read`` converts each entry that is not a scalar, a string, a list or a tuple."""
 
     def plain(entry: Any) -> Any:
         if isinstance(entry, list | tuple) and not isinstance(entry, InMemory | Piecewise):
             return entry if _NUMBERS.issuperset(map(type, entry)) else list(map(plain, entry))
-        is_left_to_numpy = isinstance(
-            entry, int | float | complex | np.generic | str | bytes | None
-        )
-        return entry if is_left_to_numpy else read(entry)
+        is_scalar = isinstance(entry, int | float | complex | np.generic | str | bytes | None)
+        return entry if is_scalar else read(entry)
 
     try:
         entries = plain(value)
@@ -72,14 +70,14 @@ def from_array_like(name: str, value: Any) -> NDArray[Any]:
 
 
 def _gaps_in(value: Any) -> int:
-    """Of an Arrow array or table. NumPy is given other entries for those of a dictionary."""
+    """The nulls in Arrow data. Converting a dictionary array replaces them with other values."""
     if not type(value).__module__.startswith("pyarrow"):
         return 0
     return sum(getattr(column, "null_count", 0) for column in getattr(value, "columns", [value]))
 
 
 def _may_be_rounded(array: NDArray[Any]) -> bool:
-    """NumPy, pandas and Arrow all make floats of integers that stand beside a float or a gap."""
+    """NumPy, pandas and Arrow promote integers to floats beside a float or null, rounding some."""
     if array.dtype.kind not in "fc" or array.dtype.type.__module__ != "numpy" or not array.size:
         return False
     ends = (np.fmax.reduce(array.real, None), np.fmin.reduce(array.real, None))
@@ -90,18 +88,16 @@ def _exact_entries(value: Any, shape: tuple[int, ...]) -> NDArray[Any]:
     def listed(column: Any) -> list[Any]:
         return list(column.to_pylist() if hasattr(column, "to_pylist") else column.to_list())
 
-    def columns() -> Iterator[Any]:  # Of polars, or of Arrow.
-        yield from value.get_columns() if hasattr(value, "get_columns") else value.columns
-
     if hasattr(value, "iloc") or type(value).__module__.startswith("pandas"):
         return np.asarray(value.astype(object))
     if hasattr(value, "columns") and len(shape) == 2:
-        return np.array([listed(column) for column in columns()], object).T
+        columns = value.get_columns() if hasattr(value, "get_columns") else value.columns
+        return np.array([listed(column) for column in columns], object).T
     if hasattr(value, "to_pylist") or hasattr(value, "to_list"):
         return np.array(listed(value), object)
     try:
         return np.asarray(value, object)
-    except TypeError:  # It takes no dtype, so it has only the values that it gave.
+    except TypeError:  # Its __array__ takes no dtype, so there are no originals to compare.
         return np.full(shape, None)
 
 

@@ -1,4 +1,4 @@
-"""The one way in for every tensor, in every role. It is read exactly, or it is refused."""
+"""Converts any argument to a tensor. Values are read exactly, or an error is raised."""
 
 import functools
 import os
@@ -48,7 +48,7 @@ def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) ->
 
 
 def as_unmasked_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) -> Tensor:
-    """Likewise, for an argument in which a masked entry would have no meaning."""
+    """:func:`as_tensor` for an argument that must not have masked or undefined elements."""
     if (mask := mask_of(value)) is not None and mask.any():
         raise ValueError(f"{name} has masked entries; give them values with .filled()")
     tensor = as_tensor(name, value, raw_bits_are)
@@ -58,7 +58,7 @@ def as_unmasked_tensor(name: str, value: Any, raw_bits_are: ElementType | None =
 
 
 def as_kept_tensor(name: str, value: Any) -> Tensor:
-    """Likewise, for a tensor that a rule keeps. torch moves a tensor's memory when it grows."""
+    """A tensor for a rule to keep. torch's are viewed afresh at each use: a resize moves them."""
     tensor = as_unmasked_tensor(name, value)
     if type(tensor) is Piecewise or not is_instance(value, "torch", "Tensor"):
         return tensor
@@ -77,7 +77,7 @@ def as_values(name: str, value: Any) -> NDArray[Any]:
 
 def mask_of(value: object) -> NDArray[np.bool_] | None:
     """The mask of a NumPy masked array that has one."""
-    # numpy.ma is slow to import, and nothing can be one of its arrays until it has been.
+    # numpy.ma is slow to import, and no masked array can exist before it is imported.
     if type(value) is np.ndarray or "numpy.ma" not in sys.modules:
         return None
     if not isinstance(value, np.ma.MaskedArray) or value.mask is np.ma.nomask:
@@ -101,14 +101,14 @@ def _may_be_raw_bits(found: Tensor | NDArray[Any], itemsize: int) -> bool:
 
 
 def _entry(name: str, value: Any) -> NDArray[Any]:
-    """An array in a list."""
+    """Convert an array that is an entry of a list."""
     tensor = as_unmasked_tensor(name, value).in_memory()
     is_numpys = tensor.type.storage.name == tensor.type.name
     return tensor.values() if is_numpys or isinstance(value, np.ndarray) else _own_type(tensor)
 
 
 def _own_type(tensor: InMemory) -> NDArray[Any]:
-    """Decoded to float64, it would be held to the default rule of that type."""
+    """View as an ml_dtypes array. Decoded to float64, it would get float64's default rule."""
     if (dtype := getattr(sys.modules.get("ml_dtypes"), tensor.type.name, None)) is None:
         raise TypeError(f"a list holds {tensor.type.name} tensors; stack them, or use compare_all")
     return np.asarray(tensor.array.view(dtype))

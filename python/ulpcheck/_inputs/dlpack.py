@@ -1,4 +1,4 @@
-"""Reads the arrays of any library that speaks DLPack, such as CuPy."""
+"""Reads the arrays of any library that supports DLPack, such as CuPy."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def _unreadable(name: str, value: Any, error: Exception) -> TypeError:
 def _capsule_of(value: Any) -> object:
     try:
         return value.__dlpack__(max_version=_VERSION)
-    except TypeError:  # The protocol has consumers ask again, as older producers take no version.
+    except TypeError:  # Older producers take no max_version, and the protocol says to retry.
         return value.__dlpack__()
 
 
@@ -92,7 +92,7 @@ def _in_pieces(name: str, value: Any) -> Piecewise:
 
 
 def _copied_to_host(value: Any) -> InMemory:
-    """NumPy can ask for this copy only from release 2.1, and only of the types that it has."""
+    """Avoids numpy.from_dlpack, which copies across devices only from 2.1, and lacks some types."""
     try:
         return _viewed(value.__dlpack__(dl_device=_CPU, max_version=_VERSION))
     except _REFUSALS:
@@ -109,7 +109,7 @@ def _viewed(capsule: object) -> InMemory:
         raise TypeError(f"it has the type code {code}, with {lanes} lanes of {bits} bits")
     element_type = _known(_TYPE_NAMES[code].format(bits))
     array = view.array(element_type.storage)
-    if lanes > 1:  # As torch has float4: each byte holds neighbours along the last axis.
+    if lanes > 1:  # Such as torch's float4: each byte packs neighbours along the last axis.
         shape = (*array.shape[:-1], lanes * (array.shape[-1] if array.ndim else 1))
         array = _core.unpack_codes(array.ravel(), bits, 0, array.size * lanes).reshape(shape)
     elif view.is_packed:

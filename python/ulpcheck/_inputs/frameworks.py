@@ -1,4 +1,4 @@
-"""Reads the tensors of other libraries. It imports none: whoever has such a tensor already has."""
+"""Reads other libraries' tensors. It finds each library in sys.modules, and imports none."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def from_framework(
         return np.frombuffer(value, np.uint8)
     if type(value).__module__.startswith("scipy.sparse"):
         raise TypeError(f"{name} is a sparse array; make it dense with .toarray()")
-    # Arrow's arrays speak DLPack only while they have no gaps.
+    # Arrow arrays support DLPack only if they have no nulls.
     if hasattr(value, "__dlpack__") and not hasattr(value, "__arrow_c_array__"):
         refuse_units(name, value)
         return from_dlpack(name, value)
@@ -69,7 +69,7 @@ def _from_chunked(name: str, array: Any, raw_bits_are: ElementType | None) -> Te
     if is_void(array.dtype) and raw_bits_are and raw_bits_are.itemsize == array.dtype.itemsize:
         element_type = raw_bits_are
     if element_type is None:
-        return np.empty(0, array.dtype)  # It is refused as any array of that dtype is.
+        return np.empty(0, array.dtype)  # as_tensor raises the error for an unsupported dtype.
 
     def fetch(box: Box) -> NDArray[Any]:
         part = array[box]
@@ -80,7 +80,7 @@ def _from_chunked(name: str, array: Any, raw_bits_are: ElementType | None) -> Te
 
 
 def checked_chunk(chunk: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Dask takes a chunk's shape and type on trust. If wrong, its bits would be misread."""
+    """Dask does not verify a chunk's shape or dtype, and a wrong one would be misread."""
     if is_instance(chunk, "numpy.ma", "MaskedArray"):
         raise ValueError("a chunk is a masked array; fill it, and select elements with where=")
     array = np.asarray(chunk) if type(chunk) is np.ndarray else from_array_like("a chunk", chunk)
@@ -101,12 +101,8 @@ def _from_candle(tensor: Any) -> Piecewise:
         for axis, cut in enumerate(box):
             part = part.narrow(axis, cut.start, shape[axis])
         values = part.flatten_all().values() if all(shape) else []
-        return _stored_as(values, element_type).reshape(shape)
+        if element_type.name != "bfloat16":
+            return np.array(values, element_type.name).reshape(shape)
+        return (np.array(values, np.float32).view(np.uint32) >> 16).astype(np.uint16).reshape(shape)
 
     return Piecewise(tensor.shape, element_type, fetch)
-
-
-def _stored_as(values: list[Any], element_type: ElementType) -> NDArray[Any]:
-    if element_type.name != "bfloat16":
-        return np.array(values, element_type.name)
-    return (np.array(values, np.float32).view(np.uint32) >> 16).astype(np.uint16)

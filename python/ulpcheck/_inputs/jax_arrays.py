@@ -37,13 +37,11 @@ def from_jax(name: str, array: Any) -> Tensor | NDArray[Any]:
 
 
 def _from_shards(array: Any, element_type: ElementType) -> Piecewise:
-    """A slice of the whole array would be a computation, which may change the bits of a NaN."""
+    """Read shard by shard: slicing the whole array is a computation, which may alter NaN bits."""
     shards = {}
     for shard in array.addressable_shards:
-        spans = (
-            cut.indices(extent)[:2] for cut, extent in zip(shard.index, array.shape, strict=True)
-        )
-        shards[tuple(spans)] = shard  # Of several replicas, one is enough.
+        spans = (cut.indices(n)[:2] for cut, n in zip(shard.index, array.shape, strict=True))
+        shards[tuple(spans)] = shard  # Keyed by position, to keep one of any replicas.
 
     def fetch(box: Box) -> NDArray[Any]:
         values = np.empty(extents_of(box), array.dtype)

@@ -1,4 +1,4 @@
-"""Decides, from both sides, whether what a reader left out may stay out of the comparison."""
+"""Decides, using both sides, whether entries and lines that a reader skipped can be ignored."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ulpcheck._files import FileError, Unread
 
 
 def with_spare_files(*sides: dict[str, Any]) -> list[dict[str, Any]]:
-    """Reads each file that counts only if both sides have it."""
+    """Read the optional files, which are compared only if both sides have them."""
     spare = [
         {name for name, x in side.items() if isinstance(x, Unread) and x.read} for side in sides
     ]
@@ -27,13 +27,13 @@ def with_spare_files(*sides: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def take_unread(ours: dict[str, Any], theirs: dict[str, Any]) -> list[dict[str, Unread]]:
-    """Removes the entries that are not read, but for those that must fail the run."""
+    """Remove and return each side's unread entries. Any that must fail the comparison stay."""
 
     def must_fail(entry: Unread, facing: Any) -> bool:
         if facing is None:
             return bool(entry.digest) and not entry.is_file
         if not isinstance(facing, Unread):
-            if isinstance(facing, str) and not entry.digest:  # A label, of which one is not read.
+            if isinstance(facing, str) and not entry.digest:  # Unread opposite a string.
                 return False
             raise FileError(entry.reason)
         if entry.digest and facing.digest:
@@ -52,9 +52,9 @@ def take_unread(ours: dict[str, Any], theirs: dict[str, Any]) -> list[dict[str, 
 
 
 def confirm_skipped_lines(actual: Tensor, expected: Tensor) -> None:
-    """A line that could be data is left out only if the other side agrees that it is none.
+    """Raise if a skipped line of text could be data, unless the other side confirms it is not.
 
-    That side agrees by having the same line, or by having the same shape with no such line.
+    It confirms that by skipping the same line, or by having the same shape with no skipped lines.
     """
     ours, theirs = (getattr(side, "skipped", ()) for side in (actual, expected))
     if not (ours or theirs) or (actual.shape == expected.shape and not (ours and theirs)):

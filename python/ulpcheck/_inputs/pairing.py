@@ -50,9 +50,8 @@ class Selection(NamedTuple):
 
 def read_selection(include: Any, exclude: Any, rename: Any, permute: Any) -> Selection:
     def patterns(name: str, given: Any) -> list[str]:
-        found = (
-            list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        )
+        is_many = isinstance(given, Iterable) and not isinstance(given, str)
+        found = list(given) if is_many else [given]
         if not all(isinstance(pattern, str) for pattern in found):
             raise TypeError(f"{name} must be a pattern or a list of them, but got {shown(given)}")
         return found
@@ -79,10 +78,10 @@ class Pairing(NamedTuple):
     unexpected: list[str]
     notes: list[str]
     harmless: list[str]  # The notes that need no warning.
-    digits: dict[str, int]  # To how many a pair was printed, if it comes from text.
+    digits: dict[str, int]  # Significant digits printed, for pairs read from text.
 
     def to_compare(self) -> Iterator[tuple[str, Any, Any]]:
-        """Each name and its two sides, but for labels that agree."""
+        """Yield (name, actual, expected), skipping pairs of equal strings."""
         for name, (actual, expected) in self.pairs.items():
             if not (isinstance(actual, str) and isinstance(expected, str) and actual == expected):
                 yield name, actual, expected
@@ -111,7 +110,7 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
 
     if actual.is_path or expected.is_path:
         our_name, their_name = _only_name(found, all_ours), _only_name(wanted, all_theirs)
-        # A lone tensor with no name of its own faces whichever one is selected on the other side.
+        # Pair a single unnamed tensor with the only one selected on the other side.
         if found.is_nameless and len(theirs) == 1 and not exclude.match(our_name or ""):
             ours = dict.fromkeys(theirs, all_ours[our_name or ""])
         elif wanted.is_nameless and len(ours) == 1 and not exclude.match(their_name or ""):
@@ -143,13 +142,13 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
 
 
 def _only_name(contents: Contents, entries: Mapping[str, Any]) -> str | None:
-    """The name of the one tensor that a side has, whatever is selected of it."""
+    """The name of a side's only tensor, before selection. None unless it has exactly one."""
     names = [name for name, entry in entries.items() if not isinstance(entry, Unread)]
     return names[0] if len(names) == 1 and not contents.excluded else None
 
 
 def only_pair(actual: Any, expected: Any, named: ElementType | None) -> tuple[Any, Any]:
-    """Either may be a file of one tensor."""
+    """The two tensors of a single comparison, where either argument may be a file's path."""
     entries = [
         open_only(side.label, Path(side.value), side.options) if side.is_path else side.value
         for side in sides_of(actual, expected, named)
@@ -211,7 +210,7 @@ def _contents(side: Side, other: Side, exclude: Patterns) -> Contents:
 def _renamed(
     tensors: dict[str, Any], renames: Sequence[tuple[str, str]]
 ) -> tuple[dict[str, Any], list[str]]:
-    """Also notes on the patterns that changed nothing."""
+    """The renamed tensors, and a note for each pattern that matched no name."""
     renamed: dict[str, Any] = {}
     unused = dict(renames)
     for name, tensor in tensors.items():

@@ -1,4 +1,4 @@
-"""Reads torch's tensors where they lie, and changes nothing about them."""
+"""Reads torch tensors in place, without modifying them."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def _refuse_other_kinds(name: str, tensor: Any) -> None:
 
 def _refuse_without_memory(name: str, tensor: Any) -> None:
     torch = sys.modules["torch"]
-    # Lazy devices make every tensor a functional one, and those can be copied to the host.
+    # On lazy devices every tensor is functional, yet can still be copied to the host.
     is_eager = (tensor.is_cpu or tensor.is_cuda) and not _is_wrapper(tensor)
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor) or (
         is_eager and torch._is_functional_tensor(tensor)
@@ -82,13 +82,13 @@ def _refuse_without_memory(name: str, tensor: Any) -> None:
 
 
 def left_on_device(tensor: Any, element_type: ElementType) -> Piecewise:
-    """A torch tensor, of which the host fetches only what it needs."""
+    """Wrap a torch tensor so that the host fetches only the parts it needs."""
 
     def fetch(box: Box) -> NDArray[Any]:
         return _on_host(tensor if box == whole_box(tensor.shape) else tensor[box], element_type)
 
     def gather(indices: tuple[NDArray[Any], ...]) -> NDArray[Any]:
-        # Devices can index only some types, and the signed integers are among them.
+        # Devices cannot index every dtype, so view the bits as signed integers.
         return _on_host(_as_codes(tensor)[indices], element_type)
 
     is_plain = not (element_type.is_complex or tensor.is_neg())
@@ -102,7 +102,7 @@ def _as_codes(tensor: Any) -> Any:
 
 def _on_host(tensor: Any, element_type: ElementType) -> NDArray[Any]:
     """This avoids ``Tensor.numpy``, after which a tensor can never be resized again."""
-    # The stored bits know nothing of a lazy conjugate or negation.
+    # Lazy conjugation and negation are flags, which the stored bits do not reflect.
     tensor = tensor.resolve_conj().resolve_neg().cpu()
     if element_type.name.startswith("float8"):  # Older releases have no DLPack code for these.
         tensor = _as_codes(tensor)

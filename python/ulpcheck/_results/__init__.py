@@ -1,1 +1,1 @@
-"""Reports and summaries: their fields, their words and their JSON."""
+"""Reports and summaries: their fields, text and JSON."""

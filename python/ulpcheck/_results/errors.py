@@ -1,4 +1,4 @@
-"""What ``check`` raises, and what it warns with."""
+"""The exception and the warning of ``check``."""
 
 from typing import Any
 

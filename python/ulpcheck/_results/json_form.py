@@ -1,4 +1,4 @@
-"""Records as strict JSON data, which has no NaN, infinity or complex number."""
+"""Converts dataclasses to and from strict JSON, which has no NaN, infinity or complex number."""
 
 import dataclasses
 import math
@@ -20,7 +20,11 @@ def to_json(value: Any) -> Any:
 def from_json(kind: Any, data: Any, name: str = "data") -> Any:
     """``kind`` is an annotation. In a record, ``Any`` stands for a number of any type."""
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = [x for x in dataclasses.fields(kind) if x.name in data or _is_required(x)]
+        fields = [
+            x
+            for x in dataclasses.fields(kind)
+            if x.name in data or x.default is dataclasses.MISSING or "required" in x.metadata
+        ]
         return kind(**{x.name: from_json(x.type, data[x.name], x.name) for x in fields})
     if typing.get_origin(kind) is tuple:
         return tuple(from_json(typing.get_args(kind)[0], entry, name) for entry in data)
@@ -40,10 +44,6 @@ def check_version(data: object, noun: str, known: int) -> None:
             f"data must be a {noun} of format version {known}, but its version is {version!r}; "
             "a later version needs a later ulpcheck"
         )
-
-
-def _is_required(field: dataclasses.Field[Any]) -> bool:
-    return field.default is dataclasses.MISSING or "required" in field.metadata
 
 
 def _number(data: Any) -> Any:

@@ -1,9 +1,9 @@
-"""The data of a comparison's result, without its words or its JSON."""
+"""The dataclasses that hold a comparison's result."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-# A stored report that lacks such a field is damaged. Its default would hide that.
+# Marks a field that a stored report must have, as its default would hide corruption.
 _ALWAYS_STORED = {"required": True}
 
 
@@ -14,7 +14,7 @@ class Mismatch:
     Attributes:
         index: Its position in the whole tensor.
         actual: Its value, exactly: a ``bool``, ``int``, ``float`` or ``complex``.
-        expected: The reference's value, likewise.
+        expected: The reference's value, also exact.
         error: The distance that the rule judged. Infinite or NaN if a value is.
         allowed: The distance that the rule allowed.
         ulp_error: ``|actual - expected|`` in ULPs. NaN unless both values are finite.
@@ -45,7 +45,7 @@ class Finding:
     Attributes:
         kind: One of those in docs/diagnosis.md, such as ``"transposed"``.
         text: A sentence, with its evidence.
-        share: How many of the mismatches it explains, from 0 to 1.
+        share: The fraction of the mismatches that it explains.
     """
 
     kind: str
@@ -94,5 +94,5 @@ class ReportFields:
 
     @property
     def worst(self) -> Mismatch | None:
-        """A mismatch with a NaN or an infinity if there is one, else the widest miss."""
+        """A mismatch with a NaN or an infinity, if any, else the furthest beyond its bound."""
         return self.worst_few[0] if self.worst_few else None

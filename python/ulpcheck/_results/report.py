@@ -21,14 +21,14 @@ class Report(ReportFields):
         return self.passed
 
     def __str__(self) -> str:
-        # In a host that flushes subnormals, Python would print them as zero.
+        # If the process has flush-to-zero set, Python would print subnormals as zero.
         return _core.in_default_fp_mode(describe, self)
 
     def __repr__(self) -> str:
         return f"<Report {headline(self)}>"
 
     def __eq__(self, other: object) -> bool:
-        # The fields may hold NaNs, which their JSON form spells out.
+        # Compare the JSON forms, in which NaN is a string and so equals itself.
         return self.to_dict() == other.to_dict() if isinstance(other, Report) else NotImplemented
 
     def __hash__(self) -> int:
@@ -56,7 +56,7 @@ class Report(ReportFields):
 
 
 def _warnings_in_notes(data: Mapping[str, Any]) -> dict[str, Any]:
-    """The two fields that a report of the first release has only as sentences among its notes."""
+    """Recover ``weakness`` and ``cautions`` from the notes, where the first release kept them."""
     notes = [str(note) for note in data.get("notes", ())]
     is_tosa = str(data["rule"]).startswith("TOSA ")
     weak = [note for note in notes if is_tosa or note.startswith("This pass proves")]

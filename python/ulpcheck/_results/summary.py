@@ -120,13 +120,13 @@ def unpaired(missing: list[str], unexpected: list[str], most: int = _MOST_NAMES_
 
 
 def only_report(summary: Summary) -> Report | None:
-    """The report that says it all, if one pair was compared and no name is left over."""
+    """The single report, if one pair was compared and no name is missing or unexpected."""
     is_one_pair = len(summary.reports) == 1 and not (summary.missing or summary.unexpected)
     return next(iter(summary.reports.values())) if is_one_pair else None
 
 
 def remark(report: Report) -> str:
-    """The few words that a table has room for."""
+    """A short remark for the report's row in a table."""
     if report.reason or report.passed:
         return plain(report.reason or " ".join(report.notes))
     failed = [f"{x.name} {x.value:.6g}" for x in report.statistics if not x.passed]
@@ -134,17 +134,13 @@ def remark(report: Report) -> str:
 
 
 def _row(name: str, report: Report) -> list[str]:
-    figures = [
-        f"{report.mismatches:,}",
-        f"{report.max_abs_error:.3g}",
-        f"{report.max_ulp_error:.3g}",
-    ]
+    errors = f"{report.max_abs_error:.3g}", f"{report.max_ulp_error:.3g}"
     return [
         "pass" if report.passed else "FAIL",
         plain(name),
         report.dtype,
         str(report.shape),
-        *(figures if report.checked else ["-"] * 3),
+        *([f"{report.mismatches:,}", *errors] if report.checked else ["-"] * 3),
         remark(report),
     ]
 

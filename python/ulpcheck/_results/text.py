@@ -1,6 +1,4 @@
-"""Words a report for a person."""
-
-from __future__ import annotations
+"""Formats a report as text."""
 
 import math
 from typing import Any
@@ -21,10 +19,9 @@ def headline(report: ReportFields) -> str:
         verb = "fails" if len(failed) == 1 else "fail"
         return f"{verdict}: the {' and '.join(failed)} of the whole tensor {verb} {report.rule}"
     if not report.mismatches:
-        subject = (
-            "1 element meets" if report.checked == 1 else f"all {report.checked:,} elements meet"
-        )
-        return f"{verdict}: {subject} {report.rule}"
+        if report.checked == 1:
+            return f"{verdict}: 1 element meets {report.rule}"
+        return f"{verdict}: all {report.checked:,} elements meet {report.rule}"
     text = (
         f"{verdict}: {report.mismatches:,} of {counted(report.checked, 'element')} "
         f"({_share(report.mismatches, report.checked)}) "
@@ -54,9 +51,8 @@ def describe(report: ReportFields) -> str:
     for statistic in report.statistics:
         value, limit = _told_apart(statistic.value, statistic.limit, 4, margin=0)
         value = "undefined" if value == "nan" else value
-        lines.append(
-            f"{statistic.name}: {value}, limit {limit}{'' if statistic.passed else ', fails'}"
-        )
+        ending = "" if statistic.passed else ", fails"
+        lines.append(f"{statistic.name}: {value}, limit {limit}{ending}")
     if report.passed and report.tolerance_used is not None:
         lines.append(f"tolerance used: {report.tolerance_used:.1%}")
     if report.first:
@@ -96,7 +92,7 @@ def mismatch_rows(report: ReportFields) -> list[list[str]]:
 
 
 def _cells(found: Mismatch, report: ReportFields) -> list[str]:
-    # Enough digits to single out a value of the format under test, and two more for the reference.
+    # Enough digits to identify a value of the format under test, with some to spare.
     fraction_bits = TYPES[report.dtype].format.fraction_bits
     digits = max(6, math.ceil((fraction_bits + 1) * math.log10(2)) + 2)
     return [
@@ -108,11 +104,12 @@ def _cells(found: Mismatch, report: ReportFields) -> list[str]:
 
 
 def _told_apart(x: Any, y: Any, digits: int, margin: int) -> tuple[str, str]:
-    """Two numbers to ``digits`` digits, or to ``margin`` more than it takes to see them differ."""
+    """Format to ``digits`` digits, or ``margin`` more than tells the two apart if that is more."""
     if x != y:
         needed = next((n for n in range(1, 17) if _rounded(x, n) != _rounded(y, n)), 17)
         digits = max(digits, needed + margin if x == x and y == y else 0)
-    if _is_large_integer(x) or _is_large_integer(y):  # Its neighbour may be a float: show it whole.
+    # Past 2**53 an integer and a nearby float may differ only in the last digits, so show all.
+    if any(isinstance(number, int) and abs(number) > 2**53 for number in (x, y)):
         return _whole(x), _whole(y)
     return _written(x, digits), _written(y, digits)
 
@@ -125,11 +122,6 @@ def _written(number: Any, digits: int) -> str:
     return str(number) if isinstance(number, int) or digits >= 17 else f"{number:.{digits}g}"
 
 
-def _is_large_integer(number: Any) -> bool:
-    return isinstance(number, int) and abs(number) > 2**53
-
-
 def _whole(number: Any) -> str:
-    return (
-        f"{number:.1f}" if isinstance(number, float) and 1e15 < abs(number) < 1e21 else str(number)
-    )
+    is_large_float = isinstance(number, float) and 1e15 < abs(number) < 1e21
+    return f"{number:.1f}" if is_large_float else str(number)

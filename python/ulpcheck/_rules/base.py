@@ -25,9 +25,9 @@ class Rule:
     Use this class for annotations and ``isinstance``, not as a base class.
     """
 
-    # These are set on each instance. ClassVar keeps them out of the fields.
-    _native: ClassVar[_core.Rule]  # It holds no tensor, only a slot for each one of _tensors.
-    _tensors: ClassVar[tuple[Tensor, ...]] = ()  # The bounds with which a job fills those slots.
+    # Per-instance attributes. ClassVar only keeps them out of the dataclass fields.
+    _native: ClassVar[_core.Rule]  # Has a slot for each of _tensors, and no tensor data.
+    _tensors: ClassVar[tuple[Tensor, ...]] = ()  # The bounds tensors, in slot order.
     _bounds_name: ClassVar[str]  # The field that holds a single rule's tensor of bounds.
     _is_ready: ClassVar[bool] = True  # False if a baseline must be measured, or bounds fetched.
 
@@ -83,7 +83,7 @@ class Rule:
         return not _same(vars(self)[field.name], field.default)
 
     def _members(self) -> tuple[Rule, ...]:
-        """The single rules that this one is made of."""
+        """The leaves of the ``|`` and ``&`` tree."""
         return (self,)
 
     def __or__(self, other: Rule) -> Rule:
@@ -120,8 +120,8 @@ _RuleType = TypeVar("_RuleType", bound=type[Rule])
 def bounds_in(name: str) -> Callable[[_RuleType], _RuleType]:
     """Name the field that holds a rule's tensor of bounds.
 
-    torch frees a tensor's memory when it grows, so the rule keeps no array over that memory.
-    Reading the field then gives a copy.
+    The field becomes a property. For a torch tensor it returns a copy, because a resize frees the
+    memory under any view.
     """
 
     def read(rule: Rule) -> Any:
@@ -166,7 +166,7 @@ class _Named(_Joined):
 
 
 def named(name: str, *rules: Rule) -> Rule:
-    """All of these rules, shown by where they came from."""
+    """The conjunction of ``rules``, with ``name`` as its repr."""
     return _Named("&", rules, name)
 
 
@@ -220,7 +220,7 @@ def failing_nan(rule: Rule) -> Rule:
 
 
 def conditions_of(rule: Rule | None) -> tuple[Rule, ...]:
-    """The rules that must all hold."""
+    """The operands of a top-level ``&``, or else the rule itself."""
     if type(rule) is _Joined and rule.operator == "&":
         return rule.rules
     return () if rule is None else (rule,)

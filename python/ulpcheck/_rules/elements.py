@@ -5,16 +5,14 @@ from __future__ import annotations
 import dataclasses
 import os
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, real_number, whole_number
 from ulpcheck._rules.base import Rule, bounds_in
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 UnderflowMode = Literal["strict", "flush", "band"]
 
@@ -138,11 +136,10 @@ class Exact(Rule):
 
 
 def uses_bits(rule: Rule) -> bool:
-    """Whether any part of the rule compares bits."""
     return any(isinstance(member, Exact) and member.bitwise for member in rule._members())
 
 
-ANY_FINITE_ERROR = Within(np.inf)  # For a pass that only measures.
+ANY_FINITE_ERROR = Within(np.inf)  # For a run that only measures errors.
 
 _DEFAULTS_FOR_WIDE_FLOATS = {
     "float64": Close(rtol=1e-7, atol=1e-7),

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, Field, dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, real_number
 from ulpcheck._base.formats import TYPES
 from ulpcheck._inputs.arrays import as_kept_tensor
 from ulpcheck._rules.base import Rule, bounds_in
-
-if TYPE_CHECKING:
-    import dataclasses
-
-    from numpy.typing import ArrayLike
 
 
 def _moment_rule(rule: Rule, whole: _core.WholeTensor, limit: str) -> _core.Rule:
@@ -24,7 +21,7 @@ def _moment_rule(rule: Rule, whole: _core.WholeTensor, limit: str) -> _core.Rule
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Correlation(Rule):
-    """Pearson's correlation of the two sides is at least ``min``. It sees no scale or offset."""
+    """Pearson's correlation is at least ``min``. It cannot detect a wrong scale or offset."""
 
     min: float
     _: KW_ONLY
@@ -36,7 +33,7 @@ class Correlation(Rule):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cosine(Rule):
-    """The cosine of the angle between the two sides is at least ``min``. It sees no scale."""
+    """Cosine similarity is at least ``min``. It cannot detect a wrong scale."""
 
     min: float
     _: KW_ONLY
@@ -61,10 +58,10 @@ class RelativeNorm(Rule):
 @bounds_in("bounds")
 @dataclass(frozen=True, eq=False, repr=False)
 class Scatter(Rule):
-    """The errors beyond half a ULP are no more spread out than these standard deviations say."""
+    """Chi-squared test of the errors beyond half a ULP. ``bounds`` are standard deviations."""
 
     bounds: ArrayLike
-    output: str  # The format of that ULP.
+    output: str  # The name of the output format, which sets the ULP.
 
     def _build(self) -> _core.Rule:
         self._read_bounds()
@@ -73,7 +70,7 @@ class Scatter(Rule):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NoWorseThan(Rule):
-    """No error is more than ``factor`` times the largest of ``baseline``, a trusted result.
+    """No error exceeds ``factor`` times the largest error of ``baseline``, a trusted result.
 
     An exact baseline counts as having the error of one rounding at the largest reference.
     """
@@ -89,9 +86,9 @@ class NoWorseThan(Rule):
             raise ValueError(
                 f"NoWorseThan: factor must be positive and finite, but got {self.factor}"
             )
-        # It is a Within whose bound each check measures. Until then it allows no error.
+        # A placeholder that allows no error. Each check replaces it with a measured Within.
         self._set("_is_ready", False)
         return _core.within_rule(0, None, self._field("equal_nan", flag))
 
-    def _shows(self, field: dataclasses.Field[Any]) -> bool:
+    def _shows(self, field: Field[Any]) -> bool:
         return not field.kw_only or super()._shows(field)

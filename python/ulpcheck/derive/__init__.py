@@ -1,4 +1,4 @@
-"""References and rules that follow from the inputs. docs/tolerances.md has the derivation."""
+"""Float64 references with error bounds derived from the inputs. See docs/tolerances.md."""
 
 from ulpcheck.derive._convolution import conv2d
 from ulpcheck.derive._sums import matmul, mean, sum

@@ -1,6 +1,4 @@
-"""The rule for any sum of products."""
-
-from __future__ import annotations
+"""Error bounds for any sum of products. docs/tolerances.md has the derivation."""
 
 import math
 import warnings
@@ -22,7 +20,7 @@ Array = NDArray[np.float64]
 
 _MOST_SAMPLED, _MOST_SAMPLED_TERMS = 512, 2**21
 _BINADES = 8
-# The most ULPs that a term costs a sum that truncates. Volta cuts each term, and each sum of four.
+# Worst-case ULPs lost per term of a truncating sum. Volta truncates each term and each sum of four.
 _CUT_PER_TERM = 1.25
 _FLOAT32, _FLOAT64 = TYPES["float32"].format, TYPES["float64"].format
 
@@ -36,7 +34,7 @@ class Formats(NamedTuple):
 
 class Sums(NamedTuple):
     reference: Array
-    magnitudes: Array  # The same sums, over the sizes of their terms.
+    magnitudes: Array  # The sums of the terms' absolute values.
     length: int
     terms_of: Callable[[NDArray[Any]], Array]  # A row of terms for each flat index.
     divisor: int = 1
@@ -59,7 +57,7 @@ def read_inputs(
             )
     formats = [tensor.type.format for name, tensor in tensors.items() if name != "bias"]
     inputs = next(x for x in [*formats, _FLOAT32, _FLOAT64] if all(map(x.holds, formats)))
-    if truncating is None:  # Tensor cores take only products, and only of narrow types.
+    if truncating is None:  # Tensor cores truncate, and they run only products of narrow types.
         is_on_device = any(getattr(tensor, "on_device", None) for tensor in tensors.values())
         truncating = is_on_device and multiplies and inputs.bits <= 16
     for note in notes_of(*tensors.values()):
@@ -87,9 +85,8 @@ def _format(name: str, given: Any, default: _core.Format) -> _core.Format:
 
 def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
     # Each term is rounded as a product and in each addition, and a mean in its division.
-    roundings = (
-        sums.length + 2 * (sums.divisor > 1) + 2 * (not formats.accumulate.holds(formats.inputs))
-    )
+    inputs_are_wider = not formats.accumulate.holds(formats.inputs)
+    roundings = sums.length + 2 * (sums.divisor > 1) + 2 * inputs_are_wider
     is_finite = np.isfinite(sums.magnitudes)
     sizes = np.where(is_finite, np.abs(sums.reference), 0)
     magnitudes = np.where(is_finite, sums.magnitudes, 0)
@@ -101,13 +98,9 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
     growth = sum(math.expm1(min(roundings * math.log1p(unit), 700)) for unit in largest)
     underflow = np.where(magnitudes > 0, formats.accumulate.ulp(0.0), 0)
     worst = (growth * magnitudes + roundings * underflow) / sums.divisor
-    deviations = (
-        math.hypot(*units)
-        / math.sqrt(3)
-        * np.hypot(math.sqrt(max(roundings - 1, 0)) * peaks, magnitudes)
-    )
-    deviations = deviations + math.sqrt(roundings) * underflow
-    if formats.is_truncating:  # Cuts all go one way, so they add up and do not cancel.
+    spread = np.hypot(math.sqrt(max(roundings - 1, 0)) * peaks, magnitudes)
+    deviations = math.hypot(*units) / math.sqrt(3) * spread + math.sqrt(roundings) * underflow
+    if formats.is_truncating:  # Truncation errors share a sign, so they grow linearly.
         usual_partial_sums = (sizes + magnitudes / math.sqrt(max(roundings, 1))) / 2
         deviations = np.hypot(deviations, roundings * units[0] * usual_partial_sums)
     deviations = deviations * _allowance_for_correlation(sums, formats, peaks, deviations)
@@ -120,15 +113,14 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
         f"{kind}{formats.accumulate.name} sums, {formats.output.name} output]"
     )
     scatter = Scatter(np.asarray(deviations / sums.divisor), formats.output.name)
-    return np.asarray(sums.reference / sums.divisor), named(
-        name, Within(np.asarray(bound)), scatter
-    )
+    rule = named(name, Within(np.asarray(bound)), scatter)
+    return np.asarray(sums.reference / sums.divisor), rule
 
 
 def _allowance_for_correlation(
     sums: Sums, formats: Formats, peaks: Array, deviations: Array
 ) -> float:
-    """How much larger the deviations must be, where rounding errors are not independent."""
+    """The factor by which to inflate the standard deviations for correlated rounding errors."""
     format, usable = formats.accumulate, np.flatnonzero(deviations)
     if not len(usable):
         return 1
@@ -137,18 +129,18 @@ def _allowance_for_correlation(
     terms = sums.terms_of(chosen)
 
     # While a partial sum stays in one binade, each addition rounds its term to that binade's grid.
-    # Equal or tiny terms all err the same way. A growing sum spends half its time at most in each.
+    # Equal or tiny terms all err one way. A growing sum adds at most half its terms in each binade.
     grid, drift = ulps_at(format, peaks.ravel()[chosen])[:, None], np.zeros(count)
     for _ in range(_BINADES):
         drift += np.abs((np.rint(terms / grid) * grid - terms).sum(axis=1)) / 2
         grid = np.maximum(grid / 2, format.ulp(0.0))
-    if formats.is_truncating:  # In the order given, partial sums may be far above the usual.
+    if formats.is_truncating:  # In the given order, partial sums may far exceed the estimate.
         drift += ulps_at(format, terms.cumsum(axis=1)).sum(axis=1) * _CUT_PER_TERM / 2
-    scatter, factor = np.nan_to_num(drift / deviations.ravel()[chosen]), 1.0
-    while np.mean(np.minimum(scatter / factor, _core.LARGEST_SCATTER) ** 2) > 0.8:
+    z_scores, factor = np.nan_to_num(drift / deviations.ravel()[chosen]), 1.0
+    while np.mean(np.minimum(z_scores / factor, _core.LARGEST_SCATTER) ** 2) > 0.8:
         factor *= 1.1
 
-    # Equal outputs have equal errors, so they count as one in the test's limit.
+    # Equal outputs have equal errors, so they count as one degree of freedom.
     _, repeats = np.unique(sums.magnitudes.ravel()[chosen], return_counts=True)
     if count == 1:
         distinct = 1.0 if len(usable) > 1 else math.inf

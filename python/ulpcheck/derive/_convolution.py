@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck._base.arguments import shown, whole_number
 from ulpcheck._rules import Rule
 from ulpcheck.derive._bounds import Array, Sums, derived, read_inputs
 from ulpcheck.derive._sums import with_bias
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 Pair = int | Iterable[int]
 
@@ -58,9 +55,7 @@ def conv2d(
     if added and added[0].shape != (len(filters),):
         raise ValueError(f"bias must have shape ({len(filters)},), but has shape {added[0].shape}")
     strides, dilations = _pair("stride", stride, 1), _pair("dilation", dilation, 1)
-    spans = [
-        step * (extent - 1) + 1 for step, extent in zip(dilations, filters.shape[2:], strict=True)
-    ]
+    spans = [step * (n - 1) + 1 for step, n in zip(dilations, filters.shape[2:], strict=True)]
     padded = np.pad(images, [(0, 0), (0, 0), *_margins(padding, spans, strides)])
     if any(span > extent for span, extent in zip(spans, padded.shape[2:], strict=True)):
         raise ValueError(f"weight spans {tuple(spans)}, more than the padded {padded.shape[2:]}")

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck._base.arguments import flag, whole_number
 from ulpcheck._rules import Rule
 from ulpcheck.derive._bounds import Array, Sums, derived, read_inputs
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 Axes = int | Iterable[int] | None
 
@@ -36,8 +33,8 @@ def matmul(
         bias: Broadcast to the shape of the product.
         accumulate: The format of the sums. By default float32, or float64 for such inputs.
         output: The format of the result. By default that of the inputs.
-        truncating: Whether the sums are cut toward zero, as tensor cores cut them. By default
-            they are for a product of floats of up to 16 bits on a GPU.
+        truncating: Whether the sums round toward zero, as on tensor cores. By default true for
+            inputs of up to 16 bits on an accelerator.
     """
     given = {"a": a, "b": b} | ({} if bias is None else {"bias": bias})
     (left, right, *added), formats = read_inputs(
@@ -49,10 +46,8 @@ def matmul(
         raise ValueError(
             f"a has shape {left.shape} and b has shape {right.shape}, which cannot be multiplied"
         ) from None
-    rows, columns = (
-        np.atleast_2d(left),
-        np.swapaxes(right, -1, -2) if right.ndim > 1 else right[None],
-    )
+    rows = np.atleast_2d(left)
+    columns = np.swapaxes(right, -1, -2) if right.ndim > 1 else right[None]
     batch = np.broadcast_shapes(rows.shape[:-2], columns.shape[:-2])
     rows, columns = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (rows, columns))
 
@@ -117,18 +112,15 @@ def mean(
 def _along(values: Array, axis: Axes, keepdims: bool) -> Sums:
     given = range(values.ndim) if axis is None else axis if isinstance(axis, Iterable) else [axis]
     axes = [whole_number("axis", entry) for entry in given]
-    if any(not -values.ndim <= x < values.ndim for x in axes) or len(
-        {x % values.ndim for x in axes}
-    ) < len(axes):
+    distinct = {x % values.ndim for x in axes if -values.ndim <= x < values.ndim}
+    if len(distinct) < len(axes):
         raise ValueError(f"axis must name different axes of shape {values.shape}, but got {axis}")
     moved = np.moveaxis(values, axes, range(-len(axes), 0))
     kept = moved.shape[: values.ndim - len(axes)]
     rows = moved.reshape(math.prod(kept), math.prod(moved.shape[len(kept) :]))
     shape = kept
     if flag("keepdims", keepdims):
-        shape = tuple(
-            1 if {at, at - values.ndim} & {*axes} else n for at, n in enumerate(values.shape)
-        )
+        shape = tuple(1 if at in distinct else n for at, n in enumerate(values.shape))
     return Sums(
         rows.sum(axis=1).reshape(shape),
         np.abs(rows).sum(axis=1).reshape(shape),
