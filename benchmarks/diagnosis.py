@@ -6,12 +6,15 @@ import sys
 import tracemalloc
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 import ulpcheck as uc
-from faults import cases
 from timing import Target, best_times, conclude
+
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+from faults import cases
 
 
 def accuracy(seeds: range) -> Iterator[Target]:

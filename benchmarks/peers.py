@@ -19,7 +19,7 @@ from timing import Target, best_times, conclude, times_and_read_limit
 from ulpcheck.compat.numpy import assert_allclose
 from ulpcheck.compat.torch import assert_close
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 import arm_verifier
 
 Array = NDArray[Any]

@@ -15,7 +15,7 @@ import ulpcheck as uc
 from timing import Target, best_times, conclude, times_and_read_limit
 
 TESTS = Path(__file__).parents[1] / "tests"
-sys.path.append(str(TESTS))
+sys.path.append(str(TESTS / "support"))
 import arm_verifier  # noqa: E402
 
 # The mode, its options, and the value of its bounds if it takes any.

@@ -12,6 +12,44 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The reasons to skip that no package could remove: the machine, or a peer's release.
+UNAVOIDABLE = (
+    "there is no CUDA GPU",
+    "the GPU has too little memory",
+    "long double is float64 here",
+    "the instruction set is forced",
+    "the model hub cannot be reached",
+    "other releases have other lines",
+    "this onnx has no 6-bit floats",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-dependencies",
+        action="store_true",
+        help="fail a test that would be skipped for want of an optional dependency",
+    )
+
+
+def fail_if_skipped(report, config):
+    is_skip = report.skipped and not hasattr(report, "wasxfail")
+    if is_skip and config.getoption("require_dependencies"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason not in UNAVOIDABLE:
+            report.outcome, report.longrepr = "failed", f"A dependency is missing: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return fail_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return fail_if_skipped((yield), collector.config)
+
 
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):

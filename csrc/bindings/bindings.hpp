@@ -1,4 +1,4 @@
-// The parts of ulpcheck._core. python/ulpcheck/_core.pyi describes what they add.
+// Each bind_* function adds its part of ulpcheck._core. python/ulpcheck/_core.pyi has the types.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -13,7 +13,7 @@ void bind_cuda(pybind11::module_& module);
 void bind_dlpack(pybind11::module_& module);
 void bind_tosa(pybind11::module_& module);
 
-// Carry a tally between processes that run the same release.
+// The state is raw bytes, so unpickling refuses one from another release.
 struct Tally;
 pybind11::tuple pickle_tally(Tally tally);
 Tally unpickle_tally(const pybind11::tuple& state);

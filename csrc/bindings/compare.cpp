@@ -1,4 +1,4 @@
-// Runs a comparison for Python, and gives its verdict.
+// Python bindings for running a comparison and deciding its verdict.
 #include <optional>
 
 #include "bindings/bindings.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 Tally compare_for_python(const Request& request, int threads) {
   const Resources resources = python_resources(threads);
-  // Winning the GIL back can take far longer than a small check.
+  // Reacquiring the GIL can take far longer than a small check.
   constexpr std::int64_t kSmall = 4096;
   std::optional<py::gil_scoped_release> released;
   if (size_in_bytes(request.shape, 1).value_or(INT64_MAX) > kSmall) released.emplace();
@@ -24,8 +24,8 @@ Tally compare_job(py::handle job, int threads, std::optional<const Tally*> earli
   return compare_for_python(request, threads);
 }
 
-// Making a Job takes longer than a small check, so two plain arrays come here without one. True is
-// a pass that needs no warning. Nothing is returned for a check that this does not cover.
+// Fast path for two plain arrays, as building a Job takes longer than a small check. True is a pass
+// that needs no warning, false calls for the full check, and nullopt means that the shapes differ.
 std::optional<bool> arrays_pass(const py::array& actual, py::handle actual_type,
                                 const py::array& expected, py::handle expected_type,
                                 const Rule& rule, const py::tuple& bounds,
@@ -39,7 +39,7 @@ std::optional<bool> arrays_pass(const py::array& actual, py::handle actual_type,
   request.goal = Goal::kVerdict;
   request.probes_zero_output = probes_zero_output;
   if (request.expected.shape != request.shape) return std::nullopt;
-  if (!whole_tensor_rules(rule).empty()) return false;  // A failure would show only at the end.
+  if (!whole_tensor_rules(rule).empty()) return false;  // No early exit, so no time to gain.
   const Verdict verdict = verdict_of(rule, request.budget, compare_for_python(request, 0));
   return verdict.passed && verdict.weakness == Weakness::kNone;
 }

@@ -34,7 +34,7 @@ std::optional<CudaPlan> plan_cuda(py::handle job,
   return CudaPlan{std::move(*kernel)};
 }
 
-// The list of pointers that cuLaunchKernel takes. It lives as long as the plan.
+// The address of cuLaunchKernel's kernelParams array, which lives as long as the plan.
 std::uintptr_t arguments_for(CudaPlan& plan, std::uintptr_t totals, std::uintptr_t extremes) {
   cuda::Launch& launch = plan.kernel.launch;
   launch.totals = reinterpret_cast<cuda::Totals*>(totals);

@@ -1,4 +1,4 @@
-// Reads a DLPack capsule. NumPy cannot: it knows no device, no bfloat16 and no float8.
+// Reads a DLPack capsule. NumPy's from_dlpack supports neither GPUs, bfloat16 nor float8.
 #include <cstdint>
 
 #include "bindings/bindings.hpp"
@@ -50,7 +50,7 @@ struct DlpackView {
     return type == kCpu || type == kPinnedByCuda || type == kPinnedByRocm;
   }
 
-  // Elements of fewer than 8 bits that follow each other with no gaps.
+  // True for sub-byte elements that are bit-packed.
   bool is_packed() const { return tensor.bits * tensor.lanes < 8 && !is_padded; }
 
   // If the elements are packed, this is a flat array of their bytes.

@@ -1,4 +1,4 @@
-// Shows Python the precision table.
+// Python bindings for the number formats.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -12,7 +12,7 @@
 namespace ulpcheck {
 namespace {
 
-// The value of each of the 2^8 or 2^16 codes.
+// A decoding table, indexed by bit pattern.
 py::array_t<double> values_of_codes(const Format& format) {
   if (format.bytes > 2) throw py::value_error("the format has too many codes to list");
   const int count = 1 << 8 * format.bytes;

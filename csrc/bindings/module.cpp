@@ -1,4 +1,4 @@
-// ulpcheck._core.
+// The entry point of the extension module ulpcheck._core.
 #include "bindings/bindings.hpp"
 #include "model/errors.hpp"
 #include "platform/cpu_allowance.hpp"

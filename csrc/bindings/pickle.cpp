@@ -1,4 +1,4 @@
-// Carries a tally from one process to another, as a cluster's workers need.
+// Pickles a Tally, so that worker processes can return theirs to be merged.
 #include <cstring>
 #include <string>
 #include <type_traits>
@@ -9,7 +9,7 @@
 namespace ulpcheck {
 namespace {
 
-// Writes values as bytes, or reads them back, so that one list of fields serves both ways.
+// Writes values as bytes, or reads them back, so that one list of fields serves both directions.
 class Archive {
  public:
   Archive() = default;

@@ -41,6 +41,8 @@ std::uint8_t* borrow_marks(py::handle marks, const Request& request) {
   return reinterpret_cast<std::uint8_t*>(array.mutable_data());
 }
 
+const Rule& read_rule(py::handle rule) { return *field<const Rule*, "_native">(rule); }
+
 void raise_pending_signals() {
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
@@ -81,11 +83,9 @@ Tensor type_only(py::handle tensor) {
   return scalar;
 }
 
-const Rule& read_rule(py::handle rule) { return *field<const Rule*, "_native">(rule); }
-
 Budget read_budget(py::handle budget) {
   const py::object count = field<"mismatches">(budget), fraction = field<"fraction">(budget);
-  const std::int64_t mismatches = PyNumber_AsSsize_t(count.ptr(), nullptr);  // This saturates.
+  const std::int64_t mismatches = PyNumber_AsSsize_t(count.ptr(), nullptr);  // Clips on overflow.
   if (py::isinstance<py::float_>(fraction)) return make_budget(mismatches, fraction.cast<double>());
   return {mismatches, field<std::int64_t, "numerator">(fraction),
           field<std::int64_t, "denominator">(fraction)};

@@ -21,16 +21,14 @@ Tensor borrow(const py::array& array, py::handle type);
 // Borrows an InMemory of ulpcheck/_base/tensors.py.
 Tensor borrow_tensor(py::handle in_memory);
 
-// A scalar with no data and the type of any Python tensor, for planning a check that runs
-// elsewhere.
+// A scalar with the tensor's type and no data, for planning a check that runs on a GPU.
 Tensor type_only(py::handle tensor);
 
-const Rule& read_rule(py::handle rule);
 Budget read_budget(py::handle budget);
 Request read_request(py::handle job, Tensor (*read_tensor)(py::handle));
 
-// Resources that let Ctrl-C through. Call it with the GIL, which keeps Python from changing the
-// environment meanwhile. Zero threads stands for the default.
+// Resources that poll for signals, so Ctrl-C interrupts a check. Zero threads means the default.
+// Hold the GIL: this calls getenv, which would race with a write to os.environ.
 Resources python_resources(int threads);
 
 }  // namespace ulpcheck

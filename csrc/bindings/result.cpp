@@ -1,4 +1,4 @@
-// Shows Python a Tally and a Verdict, with the names that their fields have in C++.
+// Python bindings for Tally and Verdict. Attributes keep the names of the C++ fields.
 #include <pybind11/complex.h>
 
 #include "bindings/bindings.hpp"

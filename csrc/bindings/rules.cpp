@@ -1,4 +1,4 @@
-// Makes the core's rules for Python.
+// Python bindings for the rule constructors of model/rule.hpp.
 #include <optional>
 #include <utility>
 #include <vector>
@@ -10,7 +10,7 @@
 namespace ulpcheck {
 namespace {
 
-// A period is at most 2^66 in size, which ulpcheck._rules.Within sees to.
+// ulpcheck.Within caps the period's magnitude at 2^66, so it fits in 128 bits.
 std::optional<Integer> to_period(const std::optional<py::int_>& wrap) {
   if (!wrap) return std::nullopt;
   const auto high = (*wrap >> py::int_(64)).cast<std::int64_t>();

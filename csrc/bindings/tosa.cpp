@@ -1,4 +1,4 @@
-// Verifies TOSA outputs for Python.
+// Python bindings for the TOSA verifier.
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,7 +23,7 @@ tosa::Result run_without_gil(int threads, Verify verify) {
   return verify(resources);
 }
 
-// Each list has the data, and then its scales if it has any.
+// `actual` and `reference` are each [data], or [data, scales] for a block-scaled output.
 tosa::Result verify_arrays(const tosa::OutputConfig& config, const std::vector<py::object>& actual,
                            const std::vector<py::object>& reference,
                            const std::optional<py::object>& bounds, bool strict, int threads) {

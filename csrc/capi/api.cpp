@@ -1,7 +1,7 @@
 // The functions of ulpcheck.h.
 #include <cstdio>
+#include <cstring>
 #include <deque>
-#include <memory>
 #include <new>
 
 #include "capi/arguments.hpp"
@@ -15,10 +15,10 @@
 namespace ulpcheck::capi {
 namespace {
 
-// A fixed buffer, so that reporting a lack of memory needs none.
+// A fixed buffer, so that reporting an out-of-memory error does not allocate.
 thread_local char last_error[1024];
 
-// The public struct, and all that it points to.
+// The public struct, extended to own everything that it points to.
 class Report : public ulpcheck_report {
  public:
   Report(Tally tally, const Verdict& verdict) : ulpcheck_report{}, tally_(std::move(tally)) {

@@ -7,11 +7,10 @@ namespace {
 
 constexpr std::size_t kMaxRank = 64;
 
-// Far more than any real rule has. It stops one that contains itself.
+// Far beyond any real rule. They end the recursion on a rule that contains itself.
 constexpr int kMaxRules = 4096, kMaxNesting = 64;
 
 void require_inside(const char* name, const ulpcheck_tensor& given, const Tensor& tensor) {
-  if (std::ranges::count(tensor.shape, 0) > 0) return;
   Integer lowest = given.offset, end = lowest + tensor.element_bytes();
   for (std::size_t axis = 0; axis < given.rank; ++axis) {
     const Integer reach = Integer{tensor.shape[axis] - 1} * tensor.strides[axis];
@@ -27,7 +26,6 @@ void require_inside(const char* name, const ulpcheck_tensor& given, const Tensor
 
 // DLPack and torch count strides in elements. Taken for bytes, those would leave most data unread.
 void require_strides_in_bytes(const char* name, const Tensor& tensor) {
-  if (std::ranges::count(tensor.shape, 0) > 0) return;
   const std::int64_t bytes = tensor.element_bytes();
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const std::int64_t stride = tensor.strides[axis];
@@ -53,6 +51,10 @@ Rule read_nested_rule(const char* name, const ulpcheck_rule* source, int depth, 
     throw InvalidValue(sentence(name, " joins too many rules, or contains itself"));
   }
   const ulpcheck_rule given = read_struct(name, source);
+  if (given.nan_fails && given.kind >= ULPCHECK_DOT_PRODUCT &&
+      given.kind <= ULPCHECK_MAX_RELATIVE) {
+    throw InvalidValue("the rules of TOSA have no nan_fails; join a second rule that has it");
+  }
   const bool equal_nan = !given.nan_fails;
   const auto fill_slot = [&] { bounds.push_back(read_tensor("bounds", given.bounds)); };
   switch (given.kind) {
@@ -82,12 +84,6 @@ Rule read_nested_rule(const char* name, const ulpcheck_rule* source, int depth, 
       return joined_rule(given.kind == ULPCHECK_ANY_OF ? Rule::Join::kAny : Rule::Join::kAll,
                          std::move(members));
     }
-  }
-  if (given.nan_fails && given.kind >= ULPCHECK_DOT_PRODUCT &&
-      given.kind <= ULPCHECK_MAX_RELATIVE) {
-    throw InvalidValue("the rules of TOSA have no nan_fails; join a second rule that has it");
-  }
-  switch (given.kind) {
     case ULPCHECK_DOT_PRODUCT:
       fill_slot();
       return dot_product_rule(given.ksb, given.s, given.abs_bound, given.variance_error_bound);
@@ -128,11 +124,11 @@ Tensor read_tensor(const char* name, const ulpcheck_tensor* source) {
   }
   tensor.strides = given.strides ? Dims(given.strides, given.strides + given.rank)
                                  : c_order_strides(tensor.shape, tensor.element_bytes());
-  require_inside(name, given, tensor);
-  require_strides_in_bytes(name, tensor);
   if (std::ranges::count(tensor.shape, 0) > 0) {
     tensor.strides.assign(given.rank, 0);
   } else {
+    require_inside(name, given, tensor);
+    require_strides_in_bytes(name, tensor);
     tensor.data = static_cast<const std::byte*>(given.data) + given.offset;
   }
   return tensor;

@@ -1,9 +1,7 @@
-// Turns the structs of ulpcheck.h into the core's, trusting nothing in them.
+// Validates the structs of ulpcheck.h and converts them to the core's types.
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
-#include <cstring>
 
 #include "include/ulpcheck.h"
 #include "model/errors.hpp"
@@ -16,7 +14,7 @@ namespace ulpcheck::capi {
 template <typename Struct>
 Struct read_struct(const char* name, const Struct* given) {
   if (!given) throw InvalidValue(sentence(name, " must not be NULL"));
-  // Once a struct grows, the least size becomes that of its first release.
+  // When a struct gains fields, the minimum here must stay its size in the first release.
   if (given->struct_size < sizeof(Struct) || given->struct_size > 4096) {
     throw InvalidValue(sentence(name, " has struct_size ", given->struct_size, ", but needs ",
                                 sizeof(Struct), "; start from ULPCHECK_INIT"));
@@ -33,7 +31,7 @@ Struct read_struct(const char* name, const Struct* given) {
 const Format& read_format(const char* name, const char* dtype);
 Tensor read_tensor(const char* name, const ulpcheck_tensor* given);
 
-// Appends the rule's tensors of bounds to `bounds`, in the order of its slots.
+// Appends the rule's bounds tensors to `bounds`, in the order that Request::bounds expects.
 Rule read_rule(const char* name, const ulpcheck_rule* given, std::vector<Tensor>& bounds);
 
 }  // namespace ulpcheck::capi

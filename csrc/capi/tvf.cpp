@@ -45,9 +45,9 @@ Result verify_tensors(const ArmTensor* reference, const ArmTensor* bounds, const
     throw InvalidValue("ref, its name, imp and config_json must not be null");
   }
   OutputConfig config = parse_config(json, reference->name);
-  config.data.shape.reset();  // Here the tensors' own shapes count.
+  config.data.shape.reset();  // The tensors' own shapes override the configuration's.
 
-  // Unlike its executable, Arm's library tells any two bytes of a boolean apart.
+  // Unlike its executable, Arm's library compares booleans as bytes, so 1 differs from 2.
   DataType type = *config.data.type;
   if (type.name == "BOOL") type.format_name = "uint8";
   config.data.type = &type;
@@ -57,20 +57,18 @@ Result verify_tensors(const ArmTensor* reference, const ArmTensor* bounds, const
     throw InvalidType(sentence(role, " has data_type ", tensor.data_type, ", but ", type.name,
                                " needs ", needed));
   };
-  const bool is_wide = type.has_float64_reference();
-  const Format& beside = is_wide ? *find_format("float64") : type.format();
+  const Format& wide = type.reference_format();
   require_type("imp", *result, type.c_enum);
-  if (is_wide) require_type("ref", *reference, kFloat64Enum);
+  if (type.has_float64_reference()) require_type("ref", *reference, kFloat64Enum);
 
-  Inputs inputs{
-      borrow("imp", *result, type.format()), borrow("ref", *reference, beside), {}, {}, {}};
-  if (bounds) inputs.bounds = borrow("ref_bnd", *bounds, beside);
-  if (inputs.actual.shape != inputs.reference.shape) {  // Nothing comes packed here.
+  Inputs inputs{borrow("imp", *result, type.format()), borrow("ref", *reference, wide), {}, {}, {}};
+  if (bounds) inputs.bounds = borrow("ref_bnd", *bounds, wide);
+  if (inputs.actual.shape != inputs.reference.shape) {  // This API takes no packed data.
     throw InvalidValue(sentence("imp has shape ", to_text(inputs.actual.shape), ", but ref has ",
                                 to_text(inputs.reference.shape)));
   }
   Result verified = verify(config, inputs, {}, {select_kernels(), threads_from_environment(), {}});
-  verified.config.type = &data_type_named(type.name);
+  verified.config.type = &data_type_named(type.name);  // It pointed to the local `type`.
   return verified;
 }
 

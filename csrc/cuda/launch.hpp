@@ -20,7 +20,7 @@ constexpr int kMaxSingleRules = 8;
 constexpr int kActual = 0, kExpected = 1;
 constexpr int kIndexTrack = kMaxOperands;
 
-// What all blocks add to. It must be zero before the launch.
+// Accumulated atomically by all thread blocks. It must be zeroed before the launch.
 struct Totals {
   unsigned long long finished_blocks;
   unsigned long long checked;
@@ -30,8 +30,8 @@ struct Totals {
   unsigned long long flushed_mismatches;
   unsigned long long cap_mismatches;
   unsigned long long zero_mismatches;
-  unsigned long long maxima[4];  // The bits of a Maxima. They order as the numbers do.
-  unsigned listed_blocks;        // How many have written their Extremes.
+  unsigned long long maxima[4];  // A Maxima. Non-negative doubles order as their bits do.
+  unsigned listed_blocks;        // How many blocks have written their Extremes.
   unsigned has_nonzero;
   unsigned has_number;
   unsigned needs_host;  // For an invalid bound, or two values that the kernel cannot subtract.
@@ -40,7 +40,7 @@ struct Totals {
 // A Mismatch, as the kernel records it.
 struct Miss {
   Rank rank;
-  double values[2];  // Of the two sides.
+  double values[2];  // Indexed by kActual and kExpected.
   std::uint64_t codes[2];
   double error, allowed, ulp_error;
 };
@@ -54,7 +54,7 @@ struct Extremes {
   Miss worst[kWorstKept];  // The worst first.
 };
 
-// The kernel's argument. Operands and tests are numbered as in the Plan.
+// The kernel's argument. Operands and single rules are numbered as in the Plan.
 struct Launch {
   std::int64_t elements;
   std::int64_t extents[kMaxAxes];                    // The fastest axis first.
@@ -63,7 +63,7 @@ struct Launch {
 
   Precision precision;
   AppliedRule applied_rules[kMaxSingleRules];
-  std::uint64_t periods[kMaxSingleRules];  // Of integers that wrap round.
+  std::uint64_t periods[kMaxSingleRules];  // Rule::wrap of each single rule.
 
   Maxima maxima_so_far;
   bool identical_bytes_pass;

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "engine/applied_rule.hpp"
 #include "model/errors.hpp"
 #include "platform/isa.hpp"
 
@@ -13,11 +12,11 @@ namespace ulpcheck::cuda {
 namespace {
 
 constexpr int kWidestLoad = 16;  // Bytes.
-constexpr int kStepBytes = 64;   // A thread asks for about so many before it waits for any.
+constexpr int kStepBytes = 64;   // Roughly the bytes of loads that a thread keeps in flight.
 
 bool is_byte_float(const Format& format) { return is_float(format) && format.bytes == 1; }
 
-// Of a float that holds every value of the format.
+// The width of a float that holds every value of the format exactly.
 int bytes_to_hold(const Format& format) { return format.bytes * (is_float(format) ? 1 : 2); }
 
 const char* storage_of(const Format& format) {
@@ -53,8 +52,8 @@ bool is_readable(const Operand& operand, const View& view) {
          std::ranges::all_of(view.strides, is_aligned);
 }
 
-// Whether an error within a limit is enough to pass. For Ulp it is so outside the band, for values
-// within the format's range, which a tfloat32 may exceed.
+// Whether |error| <= limit suffices to pass, as LimitPrefilter assumes. For Ulp this excludes
+// Underflow::kBand and values beyond the format's range, which tfloat32's storage can hold.
 bool only_limits_errors(const Plan& plan, const RuleNode& node) {
   const RuleParams& params = node.applied.params;
   if (!node.members.empty()) {
@@ -80,8 +79,7 @@ std::string type_of(const RuleNode& node) {
   return type;
 }
 
-// Fills in the launch's geometry, and returns its number of axes. That is zero if there are too
-// many.
+// Fills in the extents, origins and strides. Returns the number of axes, or 0 if above kMaxAxes.
 int lay_out(const Plan& plan, const std::vector<View>& views, Launch& launch) {
   const Dims index_strides = c_order_strides(plan.shape, 1);
   std::vector<const Dims*> tracks;
@@ -112,8 +110,8 @@ bool is_packed(const Launch& launch, int operand, int bytes, int lanes) {
          std::ranges::all_of(strides.subspan(1), is_aligned);
 }
 
-// As many as the widest load holds, or one if a pack would straddle two rows or a side is not
-// aligned. Then the threads of a warp still read neighbouring elements.
+// Elements per vector load. It is 1 if a pack would straddle two rows, or if neither side is
+// contiguous and aligned, so that the threads of a warp still read neighbouring elements.
 int lanes_of_a_pack(const KernelPlan& plan, int axes) {
   const Launch& launch = plan.launch;
   int widest = plan.formats[kActual]->bytes;
@@ -174,7 +172,7 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
 
   const int lanes = lanes_of_a_pack(kernel, axes);
   std::string operands;
-  int pack_bytes = 0;  // In registers, where an element that is read by itself takes a whole one.
+  int pack_bytes = 0;  // In registers: an element loaded on its own takes at least 4 bytes.
   for (int number = 0; number < std::ssize(views); ++number) {
     const Format& format = *kernel.formats[number];
     const bool packed = is_packed(launch, number, format.bytes, lanes);
@@ -227,7 +225,7 @@ std::string source_of(const KernelPlan& plan) {
 
 std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
                               std::span<const Extremes> extremes) {
-  // Totals that nothing has added to would read as a pass.
+  // If the kernel had not run, the zeroed totals would read as a pass.
   if (totals.finished_blocks != static_cast<unsigned>(plan.blocks)) {
     throw std::runtime_error(sentence("the GPU finished ", totals.finished_blocks, " of the ",
                                       plan.blocks, " blocks of the check"));

@@ -20,22 +20,21 @@ struct View {
 };
 
 struct KernelPlan {
-  std::string variant;  // Plans that are equal in this can use the same compiled kernel.
+  std::string variant;  // Generated source, and the cache key of the compiled kernel.
   std::vector<const Format*> formats;  // Of the operands.
-  Launch launch;                       // Its two pointers are left to the caller.
+  Launch launch;                       // The caller sets `totals` and `extremes`.
   int blocks;
   Dims shape;
 };
 
-// `views` takes the place of the data and strides of the plan's operands. Nothing is returned for a
-// check that the kernel does not cover.
+// `views` replaces the operands' data and strides. Returns nullopt for an unsupported check.
 std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>& views,
                                       int processors);
 
 // What NVRTC compiles, with csrc/ and csrc/cuda/device/std/ as its include path.
 std::string source_of(const KernelPlan& plan);
 
-// Nothing if the kernel met an element that only the host can take.
+// Returns nullopt if the kernel set Totals::needs_host.
 std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
                               std::span<const Extremes> extremes);
 

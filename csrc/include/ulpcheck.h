@@ -1,7 +1,7 @@
 /* ulpcheck: checks a tensor against its reference. docs/c-library.md is the manual.
  *
  * Zero every struct that you pass in, and set its struct_size: ULPCHECK_INIT does both. Later
- * releases only add fields at the end, where zero keeps today's meaning.
+ * releases only add fields at the end, where zero keeps the earlier behaviour.
  *
  * Every function may be called from many threads at once. None throws, and none keeps a pointer
  * that it was given.
@@ -45,7 +45,7 @@ typedef struct ulpcheck_tensor {
   const char* dtype; /* "float32", "bfloat16", "int8", "bool", "complex64", ... */
   size_t rank;       /* Zero for a scalar. */
   const int64_t* shape;
-  const int64_t* strides; /* In bytes: zero, or at least an element either way. NULL for C order. */
+  const int64_t* strides; /* In bytes; 0, or at least an element in magnitude. NULL: C order. */
   size_t offset;          /* Bytes from `data` to the element at index zero. */
   size_t byte_swapped;    /* Non-zero if the byte order is not this machine's. */
 } ulpcheck_tensor;
@@ -99,7 +99,7 @@ typedef struct ulpcheck_options {
   double max_mismatch_fraction;
   const ulpcheck_rule* cap;
   const char* dtype; /* The format whose ULP applies, for values held in a wider float. */
-  int64_t threads;   /* The most to use. Zero for the default. */
+  int64_t threads;   /* An upper limit. Zero for the default. */
 } ulpcheck_options;
 
 typedef struct ulpcheck_value {
@@ -140,7 +140,7 @@ ULPCHECK_API ulpcheck_status ulpcheck_compare(const ulpcheck_tensor* actual,
 /* Accepts NULL. */
 ULPCHECK_API void ulpcheck_report_free(const ulpcheck_report* report);
 
-/* Why this thread's last comparison could not be made, or "". Valid until its next one. */
+/* Why this thread's last comparison could not be made, or "". Valid until it compares again. */
 ULPCHECK_API const char* ulpcheck_last_error(void);
 
 ULPCHECK_API const char* ulpcheck_version(void);

@@ -14,7 +14,7 @@ void rescale(const Flat& reference, const Scales& scales, std::int64_t start, st
   for (std::int64_t done = 0; done < count;) {
     const std::int64_t block = (start + done) / scales.block_size;
     const std::int64_t end = std::min(count, (block + 1) * scales.block_size - start);
-    // The chosen scale is a power of two, so multiplying by its inverse is dividing by it.
+    // The result's scale is a power of two, so its reciprocal is exact.
     const double scale = scales.reference[block], inverse = 1 / scales.actual[block];
     for (; done < end; ++done) rescaled[done] = rescaled[done] * scale * inverse;
   }

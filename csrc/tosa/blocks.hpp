@@ -1,4 +1,4 @@
-// Packed and block-scaled tensors, which are turned into plain ones a piece at a time.
+// Compares bit-packed and block-scaled tensors, unpacking and rescaling a piece at a time.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace ulpcheck::tosa {
 
-// The bytes of a tensor in C order and native byte order. They are copied only if they must be.
+// The bytes of a tensor in C order and native byte order. Borrowed if already so, else copied.
 class Flat {
  public:
   explicit Flat(const Tensor& tensor);
@@ -24,7 +24,7 @@ class Flat {
   std::int64_t size_ = 1;
 };
 
-// The scales of a pair, one for each block of `block_size` elements.
+// The scales of a block-scaled output, one for each block of `block_size` elements.
 struct Scales {
   std::vector<double> actual, reference;
   std::int64_t block_size;
@@ -33,7 +33,7 @@ struct Scales {
 std::vector<double> decode_scales(const Tensor& tensor, const Kernels& kernels);
 
 // Like compare(), for a request with neither masks nor bounds. Its `actual` may be packed, and its
-// `expected` is float64. With `scales`, each reference is rescaled to the scale that was chosen.
+// `expected` is float64. With `scales`, each reference is converted to the result's scale.
 Tally compare_blocks(const Request& request, const Scales* scales, const Resources& resources);
 
 }  // namespace ulpcheck::tosa

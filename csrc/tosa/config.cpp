@@ -34,7 +34,7 @@ class Field {
     return value_.get<double>();
   }
 
-  // Arm's verifier drops any fraction.
+  // Truncates a fraction, as Arm's verifier does.
   std::int64_t integer() const {
     require(std::abs(number()) < 0x1p62, "a number below 2^62");
     return static_cast<std::int64_t>(number());
@@ -139,7 +139,7 @@ TensorConfig read_tensor(const Field& entry, const std::string& name) {
       extent.require(extent.integer() >= 0, "zero or positive");
       config.shape->push_back(extent.integer());
     }
-    // The value of a SHAPE is a list, so that of rank 0 is empty.
+    // A SHAPE value is a list of extents, so [] means an empty list, not a scalar.
     if (config.type->name == "SHAPE" && config.shape->empty()) config.shape = Dims{0};
   }
   if (const auto size = entry.find("block_size")) config.block_size = size->integer();

@@ -1,4 +1,4 @@
-// Reads how an output is to be verified from TOSA's JSON.
+// Parses the compliance settings of one output from TOSA's JSON.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/kernels.hpp"
+#include "model/parameters.hpp"
 #include "model/tensor.hpp"
 #include "tosa/data_type.hpp"
 

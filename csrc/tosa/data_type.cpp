@@ -7,7 +7,7 @@ namespace {
 
 using enum Family;
 
-// The first kind is the one that Arm's tools write. NumPy saves ml_dtypes arrays as V or f.
+// Arm's tools write the first of the npy_kinds. NumPy saves ml_dtypes arrays as V or f.
 // clang-format off
 constexpr DataType kDataTypes[] = {
     {"FP32",      3, "float32",        kFloat,      "f"},

@@ -21,13 +21,16 @@ struct DataType {
   int c_enum;  // In Arm's tosa_datatype_t.
   std::string_view format_name;
   Family family;
-  std::string_view npy_kinds;  // The kinds of NumPy type, of its width, that a result may have.
+  std::string_view npy_kinds;  // The values of NumPy's dtype.kind that a result file may have.
 
   const Format& format() const { return *find_format(format_name); }
   bool has_float64_reference() const { return is_float(format()); }
+  const Format& reference_format() const {
+    return has_float64_reference() ? *find_format("float64") : format();
+  }
 };
 
-// Throws InvalidValue if there is none.
+// Throws InvalidValue for an unknown name.
 const DataType& data_type_named(std::string_view name);
 
 }  // namespace ulpcheck::tosa

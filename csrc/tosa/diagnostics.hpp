@@ -1,4 +1,4 @@
-// Words a result for standard error.
+// Formats a TOSA verification result for standard error.
 #pragma once
 
 #include <string>
@@ -8,10 +8,10 @@
 
 namespace ulpcheck::tosa {
 
-// Empty for a plain pass.
+// Empty for a pass with no warning.
 std::string diagnostics(const Result& result);
 
-// With control characters escaped.
+// Escapes every byte outside printable ASCII as \xNN.
 std::string printable(std::string_view text);
 
 }  // namespace ulpcheck::tosa

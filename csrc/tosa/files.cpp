@@ -45,17 +45,16 @@ void require_counts(const Files& files, const OutputConfig& config) {
           files.bounds.size());
 }
 
-// What is wrong with a file for its role, or nothing.
+// Why the file's type or shape does not match the configuration, or "" if both do.
 std::string misfit(const NpyFile& file, const TensorConfig& config, bool is_result) {
   const DataType& type = *config.type;
-  const bool float64 = !is_result && type.has_float64_reference();
-  const std::string_view kinds = float64 ? "f" : type.npy_kinds;
-  const int bytes = float64 ? 8 : type.format().bytes;
+  const std::string_view kinds = !is_result && type.has_float64_reference() ? "f" : type.npy_kinds;
+  const int bytes = (is_result ? type.format() : type.reference_format()).bytes;
   if (file.element_bytes != bytes || kinds.find(file.kind) == std::string_view::npos) {
     return sentence(" has the type '", file.descr, "', but should have '", bytes > 1 ? "<" : "|",
                     kinds[0], bytes, "' for ", type.name);
   }
-  // An ml_dtypes array has one value to a byte.
+  // Only uint8 files are bit-packed. An ml_dtypes array has one value per byte.
   const bool packed = is_result && type.family == Family::kPacked && file.kind == 'u';
   const Dims needed = packed ? *packed_shape(type, *config.shape) : *config.shape;
   if (file.shape == needed) return "";
@@ -74,14 +73,13 @@ Result verify_files(const Files& files, const Options& options, const Resources&
     const NpyFile& file = held.emplace_back(path);
     if (const std::string wrong = misfit(file, part, false); !wrong.empty())
       throw InvalidValue(path + wrong);
-    return file.view_as(part.type->has_float64_reference() ? *find_format("float64")
-                                                           : part.type->format());
+    return file.view_as(part.type->reference_format());
   };
   Inputs inputs;
   inputs.reference = load_beside(files.references[0], config.data);
   if (config.scale) inputs.reference_scale = load_beside(files.references[1], *config.scale);
   if (!files.bounds.empty()) inputs.bounds = load_beside(files.bounds[0], config.data);
-  // A wrong call comes before a wrong result.
+  // Throws for a bad mode or missing bounds, which must not be reported as a failed result.
   rule_for(config.data, inputs.bounds.has_value(), config.scale.has_value());
 
   for (std::size_t i = 0; i < files.results.size(); ++i) {

@@ -9,7 +9,7 @@
 
 namespace ulpcheck::tosa {
 
-// Each list has the data's file, and then that of its scales if it has any.
+// Each list of paths is [data], or [data, scales] for a block-scaled output.
 struct Files {
   std::string descriptor;
   std::optional<std::string> output_name;

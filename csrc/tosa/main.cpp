@@ -51,7 +51,7 @@ Call parse_arguments(int count, char** arguments) {
   for (int i = 1; i < count; ++i) {
     const std::string_view argument = arguments[i];
     if (argument == "--") break;
-    if (!argument.starts_with('-')) continue;  // As in Arm's.
+    if (!argument.starts_with('-')) continue;  // Arm's tosa_verify ignores these too.
     const std::string_view flag = argument.substr(0, argument.find('='));
     const auto value = [&]() -> std::string_view {
       if (flag != argument) return argument.substr(flag.size() + 1);
@@ -82,7 +82,7 @@ Call parse_arguments(int count, char** arguments) {
 }
 
 int run(const Call& call) {
-  // Neither of these exits 0, which a harness would take for a pass.
+  // --help and --version exit non-zero, since a test harness would take 0 for a pass.
   if (call.help || call.version) {
     std::fputs(call.help ? kUsage : "ulpcheck-tosa-verify " ULPCHECK_VERSION "\n", stdout);
     return kError;

@@ -34,7 +34,7 @@ class HeaderParser {
     if (!take(token)) refuse();
   }
 
-  // Calls read() for each item of a list that `close` ends, with or without a last comma.
+  // Calls read() for each item up to the token `close`. A trailing comma is allowed.
   template <typename Read>
   void items(std::string_view close, Read read) {
     while (!take(close)) {
@@ -60,7 +60,7 @@ class HeaderParser {
     const char* end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value).ptr;
     if (value < 0) refuse();
     rest_.remove_prefix(end - rest_.data());
-    take("L");  // Python 2 wrote this.
+    take("L");  // Python 2's suffix for a long.
     return value;
   }
 

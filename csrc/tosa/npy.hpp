@@ -15,7 +15,7 @@ class NpyFile {
   // Throws InvalidValue, naming the file, if it is unreadable, malformed or cut off.
   explicit NpyFile(const std::string& path);
 
-  // Its elements as this format, which must have their width.
+  // Borrows the data. `format` must be `element_bytes` wide.
   Tensor view_as(const Format& format) const;
 
   std::string descr;  // Such as "<f4".

@@ -22,7 +22,7 @@ Tensor read_as(const Format& format, const char* role, Tensor tensor) {
   return tensor;
 }
 
-// The reference or the bounds, as the mode reads them.
+// Validates the reference or the bounds, and sets the format in which they are read.
 Tensor read_beside(const TensorConfig& config, const char* role, const Tensor& tensor,
                    const Dims& shape) {
   if (tensor.shape != shape) {
@@ -36,7 +36,6 @@ Tensor read_beside(const TensorConfig& config, const char* role, const Tensor& t
   return tensor;
 }
 
-// One tensor's check, ready to run.
 class Check {
  public:
   Check(const TensorConfig& config, const Tensor& actual, const Tensor& reference,
@@ -49,10 +48,9 @@ class Check {
       throw InvalidValue(sentence("the result of ", config.name, " has shape ",
                                   to_text(actual.shape), ", but should have ", to_text(shape)));
     }
-    std::optional<Tensor> limits;
-    if (bounds) limits = read_beside(config, "the bounds", *bounds, shape);
-    rule = rule_for(config, limits.has_value(), in_pair);
-    if (has_bounds(rule)) request.bounds = {*limits};
+    if (bounds) request.bounds = {read_beside(config, "the bounds", *bounds, shape)};
+    rule = rule_for(config, bounds.has_value(), in_pair);
+    if (!has_bounds(rule)) request.bounds.clear();
     request.rule = &rule;
     request.measures_tolerance_used =
         options.measures_tolerance_used && config.mode != "FP_SPECIAL";
@@ -136,7 +134,7 @@ void check_pairing(const OutputConfig& config, const Dims& shape, const Dims& sc
   }
 }
 
-// The largest magnitude in a block of the reference. NaN counts as more than zero.
+// The largest magnitude in a block of the reference. NaN counts as the least subnormal.
 double largest_in_block(const Flat& reference, const Scales& scales, std::int64_t block) {
   double largest = 0;
   for (std::int64_t i = 0; i < scales.block_size; ++i) {
@@ -153,8 +151,9 @@ Result verify_scaled(Check& data, Check& scale, std::int64_t block_size, const O
                       decode_scales(scale.request.expected, resources.kernels), block_size};
   const Flat reference(data.request.expected);
 
-  // A scale goes unchecked if the reference's is NaN, or if it scales only zeros. One that is far
-  // too small passes, and then so does any data that is at the end of its range.
+  // A scale is not checked if the reference's is NaN, or if its block is all zeros. A scale that is
+  // far too small can pass, and the rescaled reference then overflows, so saturated data passes
+  // too. Such blocks count as wiped out.
   std::vector<std::uint8_t> checked(scales.actual.size());
   std::int64_t wiped_out = 0;
   for (std::int64_t block = 0; block < std::ssize(checked); ++block) {
@@ -169,7 +168,7 @@ Result verify_scaled(Check& data, Check& scale, std::int64_t block_size, const O
   scale.request.selectors = {
       {{reinterpret_cast<const std::byte*>(checked.data()), find_format("bool"), false, false,
         shape, c_order_strides(shape, 1)}}};
-  // The second member fails a NaN scale, which the first lets stand for an overflow.
+  // The ULP rule can accept a NaN scale as an overflow. Within(inf) rejects it.
   scale.rule =
       joined_rule(Rule::Join::kAll, {scale.rule, within_rule(INFINITY, std::nullopt, true)});
   if (Result result = scale.run(nullptr, resources); !result.verdict.passed) return result;
@@ -218,7 +217,7 @@ Result verify(const OutputConfig& config, const Inputs& inputs, const Options& o
 
 std::optional<Dims> packed_shape(const DataType& type, const Dims& shape) {
   if (type.family != Family::kPacked || shape.empty()) return std::nullopt;
-  const int bits = type.format().bits, elements = bits == 4 ? 2 : 4;  // That fill whole bytes.
+  const int bits = type.format().bits, elements = bits == 4 ? 2 : 4;  // Fill whole bytes.
   if (shape.back() % elements != 0) return std::nullopt;
   Dims packed = shape;
   packed.back() = shape.back() / elements * (elements * bits / 8);

@@ -10,8 +10,8 @@
 
 namespace ulpcheck::tosa {
 
-// The formats of these tensors give only the width of an element, as the configuration decides how
-// to read them. The exception is the reference and bounds of a float, which may be any float.
+// The configuration decides how elements are read, so Tensor::format gives only their width. The
+// exception is a float output's reference and bounds, which are read in their own float format.
 struct Inputs {
   Tensor actual;  // FP4 and FP6 may be packed, which shows in a shorter last axis.
   Tensor reference;
@@ -20,8 +20,8 @@ struct Inputs {
 };
 
 struct Result {
-  TensorConfig config;      // Of the tensor described: the scales, if those fail.
-  Tensor actual, expected;  // For their types and shape alone: the data may be gone.
+  TensorConfig config;      // Of the data tensor, or of the scale tensor if that failed.
+  Tensor actual, expected;  // Only type and shape are valid: `data` may dangle.
   Tally tally;
   Verdict verdict;
   std::string reason;   // For a failure that the tally does not show.
@@ -29,15 +29,15 @@ struct Result {
 };
 
 struct Options {
-  bool strict = false;  // Fail wiped-out blocks and vacuous products, which TOSA passes.
+  bool strict = false;  // Fail what TOSA passes by a far too small scale or a vacuous bound.
   bool measures_tolerance_used = false;
 };
 
-// Throws InvalidValue or InvalidType for a wrong call, which is no fault of the implementation.
+// Throws InvalidValue or InvalidType for invalid arguments. A non-compliant result does not throw.
 Result verify(const OutputConfig& config, const Inputs& inputs, const Options& options,
               const Resources& resources);
 
-// The shape in which a tensor of this type and shape is packed, if it can be.
+// The shape in bytes of a bit-packed FP4 or FP6 tensor, or nullopt if it cannot be packed.
 std::optional<Dims> packed_shape(const DataType& type, const Dims& shape);
 
 }  // namespace ulpcheck::tosa

@@ -2,29 +2,21 @@
 
 import pytest
 
+_FLAGS = {
+    "--ulpcheck-patch": "use ulpcheck for the assertions of numpy.testing and torch.testing",
+    "--ulpcheck-report": "list how much of its tolerance each test used",
+    "--ulpcheck-warn-weak": "let the drop-ins warn of a pass that proves nothing",
+}
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add = parser.getgroup("ulpcheck").addoption
-    add(
-        "--ulpcheck-patch",
-        action="store_true",
-        help="use ulpcheck for the assertions of numpy.testing and torch.testing",
-    )
-    add(
-        "--ulpcheck-report",
-        action="store_true",
-        help="list how much of its tolerance each test used",
-    )
-    add(
-        "--ulpcheck-warn-weak",
-        action="store_true",
-        help="let the drop-ins warn of a pass that proves nothing",
-    )
+    for flag, text in _FLAGS.items():
+        parser.getgroup("ulpcheck").addoption(flag, action="store_true", help=text)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """Before any conftest.py can import the originals by name."""
+    """Patch before a conftest.py can bind the original assertions with ``from ... import``."""
     if early_config.known_args_namespace.ulpcheck_patch:
         _patch(early_config)
 

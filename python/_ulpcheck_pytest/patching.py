@@ -1,4 +1,4 @@
-"""Puts the drop-ins in the place of the peers' assertions."""
+"""Replaces the assertions of numpy.testing and torch.testing with ulpcheck's drop-ins."""
 
 import importlib.machinery
 import sys
@@ -10,10 +10,11 @@ import pytest
 
 
 def swap_in_drop_ins(patch: pytest.MonkeyPatch) -> None:
-    """This imports neither library, since a conftest.py may first set how they start up."""
+    """Patch each library on its import: a conftest.py may need to configure it before that."""
 
     def swap_numpy(module: ModuleType) -> None:
-        vars(sys.modules["numpy"])["testing"] = module  # Python would do this only afterwards.
+        # The drop-ins use this attribute, which Python binds only once the import has finished.
+        vars(sys.modules["numpy"])["testing"] = module
         for_numpy = importlib.import_module("ulpcheck.compat.numpy")
 
         # numpy.allclose stays, as the code under test may depend on it too.

@@ -1,4 +1,4 @@
-"""``--ulpcheck-report``."""
+"""``--ulpcheck-report``: lists how much of its tolerance each test used."""
 
 from collections.abc import Generator
 from typing import Any
@@ -24,14 +24,14 @@ class ToleranceReport:
         observers.remove(self._observe)
 
     def _observe(self, report: Report) -> None:
-        if report.passed:  # A failure either fails the test, or is what the test wanted.
+        if report.passed:  # A failed check either fails the test or was expected by it.
             is_weak = report.weakness is not None
             check = {"used": _share_used(report), "rule": report.rule, "checks": 1, "weak": is_weak}
             self._current = _merged(self._current, check)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
-        # As an attribute of the report, it travels from a worker of pytest-xdist.
+        # Stored on the test report, so that pytest-xdist workers send it to the controller.
         (yield).get_result().ulpcheck, self._current = self._current, None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

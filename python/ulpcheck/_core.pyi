@@ -68,7 +68,7 @@ class ZeroOutputProbe:
         self, ran: bool, zero_mismatches: int, has_nonzero: bool, has_number: bool
     ) -> None: ...
 
-# These are the fields that Python names. csrc/result/tally.hpp has them all.
+# Only the fields that Python code uses. csrc/result/tally.hpp has them all.
 class Tally:
     checked: int
     mismatches: int

@@ -121,7 +121,7 @@ def main(target, *flags):
     corpus = Path(tempfile.mkdtemp())  # libFuzzer ends the process, so the caller cleans up.
     path = corpus.with_suffix(".input")
     if target == "rules":
-        seeds = [*RULES, (Path(__file__).parents[1] / "rules_v1.toml").read_bytes()]
+        seeds = [*RULES, (Path(__file__).parents[1] / "data/rules_v1.toml").read_bytes()]
     else:
         seeds = FILES[target][1]()
     for number, seed in enumerate(seeds):

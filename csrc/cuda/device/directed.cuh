@@ -1,4 +1,4 @@
-// Arithmetic that rounds in a chosen direction, which the GPU does at full speed.
+// Arithmetic with directed rounding, which costs nothing extra on a GPU.
 #pragma once
 
 #include <cfloat>
@@ -32,7 +32,7 @@ inline double binade_of(double x) {
   return __builtin_bit_cast(double, __builtin_bit_cast(std::uint64_t, x) & 0x7ffull << 52);
 }
 
-// A finite number that is at most `x`, so that zero times it is zero.
+// Rounds down and clamps to a finite value, so that zero times the result is not NaN.
 template <typename Real>
 inline Real at_most(double x) {
   x = x > DBL_MAX ? DBL_MAX : x;

@@ -1,4 +1,4 @@
-// Judges the elements that the prefilter left, and keeps what a report needs of them.
+// Judges the elements that the prefilter did not clear, and keeps what a report needs of them.
 //
 // Each warp has its own Findings in shared memory. All threads of a warp call these functions
 // together, each with an element of its own, and `is_active` false if it has none.
@@ -54,8 +54,7 @@ inline void add_to_worst(Extremes& extremes, const Miss& miss) {
   if (place < int{kWorstKept}) extremes.worst[place] = miss;
 }
 
-// Raising a maximum also fetches what the other warps have found, so the prefilters tighten
-// together.
+// atomicMax also returns what other warps have found, which lets this warp's prefilter clear more.
 inline void raise_maximum(double& figure, unsigned long long& total, double value) {
   value = reduce_over_warp(value, [](double x, double y) { return fmax(x, y); });
   in_lane(0, [&] {
@@ -99,7 +98,7 @@ __forceinline__ void keep_first(Miss& first, const Launch& launch, const Element
   }
 }
 
-// Where errors grow along the tensor, taking the last lane first raises the bar above the rest.
+// Highest lane first: where errors grow along the tensor, lower lanes then need no insertion.
 __forceinline__ void keep_worst(Extremes& extremes, const Launch& launch, const Element& element,
                                 const Rank& rank, const Judged& judged, bool is_active) {
   const Rank& bar = extremes.worst[kWorstKept - 1].rank;
@@ -168,7 +167,7 @@ __noinline__ bool probe_zero_output(Findings& found, const Launch& launch, std::
   in_lane(0, [&] {
     found.has_number |= has_number;
     found.has_nonzero |= has_nonzero;
-    // NaN references never settle it, so they must not add to the total without end.
+    // All-NaN references never end the probe, so stop adding past the budget to avoid overflow.
     unsigned long long& total = launch.totals->zero_mismatches;
     const std::int64_t before = count ? atomicAdd(&total, 0ull) : 0;
     if (count && before <= launch.zero_budget) atomicAdd(&total, count);

@@ -1,4 +1,4 @@
-// The one conversion that has no intrinsic without CUDA's own headers, which users may lack.
+// float16 to float in PTX, because __half2float needs cuda_fp16.h, which users may lack.
 #pragma once
 
 namespace ulpcheck::cuda {

@@ -10,7 +10,7 @@ __forceinline__ double scalar(Doubles x) { return x.raw.lane; }
 
 constexpr bool kBothIntegers = kIsInteger<kActual> && kIsInteger<kExpected>;
 
-// Whether the host must take the check: to name an invalid bound, or to subtract in 128 bits.
+// Whether the host must redo the check: to report an invalid bound, or to subtract in 128 bits.
 __forceinline__ bool needs_host(const Element& element) {
   bool needs = false;
   for_each_operand([&]<int kOperand>() {
@@ -26,7 +26,7 @@ __forceinline__ bool needs_host(const Element& element) {
   return needs;
 }
 
-// The distance between two integers, round a circle if `period` is not zero.
+// The exact difference of two integers, or their circular distance modulo a non-zero `period`.
 template <typename = void>
 __forceinline__ Pair integer_pair(const Element& element, std::uint64_t period) {
   const std::int64_t actual = integer_of<kActual>(element);

@@ -25,7 +25,7 @@ __forceinline__ unsigned bits_where(const Pack<kPackLanes> (&packs)[kStepPacks],
   return bits;
 }
 
-// The elements that the prefilter leaves, of those that are `selected`.
+// A bit mask of the `selected` elements that the prefilter cannot clear.
 template <typename Prefilter>
 __forceinline__ unsigned doubts_in(const Pack<kPackLanes> (&packs)[kStepPacks], unsigned selected,
                                    const Prefilter& prefilter, const Launch& launch) {
@@ -37,8 +37,8 @@ __forceinline__ unsigned doubts_in(const Pack<kPackLanes> (&packs)[kStepPacks], 
   return left ? left & ~bits_where(packs, [&](auto x) { return prefilter.clears_special(x); }) : 0;
 }
 
-// Calls visit(number, is_active) until no thread has a bit left, or it returns true. So a doubtful
-// element costs one round, and not the whole step.
+// Calls visit(number, is_active) on each thread's next set bit, until no thread has one left or it
+// returns true. An uncleared element thus costs the warp one iteration, not a whole step.
 template <typename Visit>
 __forceinline__ bool visit_bits(unsigned bits, std::uint64_t first, Visit visit) {
   for (; lanes_where(bits); bits &= bits - 1) {
@@ -56,7 +56,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
   bool probes_zero_output = launch.probes_zero_output, has_zero = false;
   unsigned checked = 0;
 
-  // The elements that fill no step are few, and go to the judge one by one.
+  // The tail that does not fill a step is short, so it skips the prefilter.
   for (std::uint64_t number = stepped + thread; lanes_where(number < elements); number += threads) {
     const bool is_active =
         number < elements && is_selected(element_at(launch, Position(launch, number)));
@@ -81,7 +81,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
     checked += __popc(selected);
 
     if (probes_zero_output) {
-      // A zero passes against a zero, so such references need no judge.
+      // A zero passes against a zero, so only non-zero references are probed.
       const unsigned nonzero =
           selected & bits_where(packs, [](const Element& x) { return x.codes[kExpected] != 0; });
       has_zero |= nonzero != selected;
@@ -111,7 +111,7 @@ __forceinline__ void check_elements(Findings& found, const Launch& launch) {
 extern "C" __global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
     compare(const __grid_constant__ Launch launch) {
   constexpr int kWarps = kBlockThreads / kWarpThreads;
-  // Shared memory may hold nothing that has a constructor.
+  // Raw storage, because a __shared__ variable cannot have a constructor.
   __shared__ std::uint64_t storage[kWarps * sizeof(Findings) / sizeof(std::uint64_t)];
   Findings* by_warp = reinterpret_cast<Findings*>(storage);
   Findings& found = by_warp[threadIdx.x / kWarpThreads];

@@ -108,7 +108,7 @@ class Pack {
     return element;
   }
 
-  // False unless that is quick to see.
+  // Conservative: false unless both sides have one type and are read by vector loads.
   __forceinline__ bool has_identical_sides() const {
     constexpr Operand kRead = kOperands[kActual];
     if constexpr (!kSameType || !kRead.is_packed || !kOperands[kExpected].is_packed) return false;
@@ -174,7 +174,7 @@ __forceinline__ float float_of(const Element& element) {
   }
 }
 
-// Exact, but for 64-bit integers, which are rounded to nearest.
+// Exact, except for 64-bit integers, which are rounded to nearest.
 template <int kOperand>
 __forceinline__ double double_of(const Element& element) {
   if constexpr (kIsUint64<kOperand>) {

@@ -1,5 +1,5 @@
 // Clears the elements that surely pass and surely raise no maximum, which is nearly all of them.
-// Any doubt leaves an element to cuda/device/findings.cuh.
+// cuda/device/findings.cuh judges the others exactly.
 //
 // Each error here is rounded up and each limit down, so no margin is needed: an error that equals
 // its limit is cleared.
@@ -23,7 +23,7 @@ __forceinline__ bool raises_no_maximum(const Maxima& maxima, const Precision& pr
   return !raises;
 }
 
-// For any variant. It runs the judge, and spares only the divisions.
+// Works for any variant. It runs the exact judge, and saves only the divisions of the maxima.
 class GeneralPrefilter {
  public:
   __forceinline__ GeneralPrefilter(const Launch& launch) : launch_(launch) {}
@@ -43,7 +43,7 @@ class GeneralPrefilter {
   Maxima maxima_;
 };
 
-// Exact, but for a bound that is too wide for the type, which is rounded down.
+// Exact, except for a bound that is wider than `Real`, which is rounded down.
 template <typename Real, int kOperand>
 __forceinline__ Real value_of(const Element& element) {
   if constexpr (sizeof(Real) == sizeof(double)) {
@@ -57,7 +57,7 @@ __forceinline__ Real value_of(const Element& element) {
 
 template <typename Real>
 struct Distance {
-  Real error, magnitude;  // The second is that of the reference.
+  Real error, magnitude;  // |actual - expected| rounded up, and |expected|.
   Sign has_zero_reference;
 };
 
@@ -92,7 +92,7 @@ class Allowance<Real, Single<kNumber, kFormula, kBounds, kIsBitwise, kWraps>> {
     absolute_ = at_most<Real>(given.absolute);
   }
 
-  // For a finite error.
+  // Whether the error, which must be finite, surely passes.
   __forceinline__ Sign admits(const Distance<Real>& distance, const Element& element) const {
     if constexpr (kIsBitwise) {
       return has_same_bits(element) ? kTrue : kFalse;
@@ -106,7 +106,7 @@ class Allowance<Real, Single<kNumber, kFormula, kBounds, kIsBitwise, kWraps>> {
     }
   }
 
-  // For equal values, or two NaNs.
+  // Whether two equal values, or two NaNs, pass.
   static __forceinline__ bool admits_alike(const Launch& launch, const Element& element,
                                            bool are_nan) {
     return (!are_nan | launch.applied_rules[kNumber].params.equal_nan) &
@@ -166,7 +166,7 @@ class LimitPrefilter {
     return (error <= absolute_) & has_valid_bounds(element) ? passes : kFalse;
   }
 
-  // Equal infinities and NaNs. Few tensors have any, so this is asked only after a doubt.
+  // Clears equal infinities and NaN pairs. They are rare, so this runs only if clears() fails.
   __forceinline__ bool clears_special(const Element& element) const {
     const Real actual = value_of<Real, kActual>(element);
     const Real expected = value_of<Real, kExpected>(element);

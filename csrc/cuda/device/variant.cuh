@@ -1,15 +1,15 @@
-// The terms in which cuda/plan.cpp describes the variant of the kernel that a check needs.
-// A variant fixes the types, the layout and the shape of the rule. Numbers come at run time.
+// The types with which cuda/plan.cpp specialises the kernel for a check. A variant fixes the
+// element types, the layout and the rule's structure. Sizes and tolerances come at run time.
 //
 // The generated source defines these, and then includes cuda/device/kernel.cuh:
 //   kOperands            the two sides, then the masks, then the bounds
-//   kAxes                how many axes are left once those that continue each other are merged
+//   kAxes                the number of axes after merging contiguous ones
 //   kPackLanes           how many neighbouring elements a thread reads at once
-//   kStepPacks           how many such packs it reads before it looks at any
+//   kStepPacks           how many such packs it loads before it uses any
 //   kSameType            whether the two sides have one type
-//   kPrefilterBits          the width of the floats of a LimitPrefilter, or zero for the
-//   GeneralPrefilter kMeasuresTolerance   whether the report has the share of the tolerance that
-//   was used Rule, Cap            each a Single or a Joined; Cap is Rule again unless kHasCap
+//   kPrefilterBits       the float width of LimitPrefilter, or zero for GeneralPrefilter
+//   kMeasuresTolerance   whether Maxima::tolerance_used is measured
+//   Rule, Cap            each a Single or a Joined; Cap is Rule again unless kHasCap
 //   kByteValues          the value of each code, for each operand that is a float of one byte
 #pragma once
 #pragma nv_diag_suppress 1097  // The shared headers have attributes for GCC and Clang.

@@ -114,7 +114,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _open(arguments: argparse.Namespace, name: str, is_mask: bool = False) -> Any:
-    """A dump of bounds, or of a baseline, has the float type and the shape that the flags give."""
+    """Open a bounds, baseline or mask file. A dump takes --shape and (masks aside) --dtype."""
     named = type_if_named(arguments.dtype)
     is_typed = named is not None and named.format.is_float and not is_mask
     options = Options(dtype=named if is_typed else None, rounds_text=False)
@@ -163,7 +163,7 @@ def _compare(
 
 
 def _cases(summary: Summary, arguments: argparse.Namespace, group: str) -> Iterator[Case]:
-    """``group`` names both sides, as a CI service keeps only one of two cases with one name."""
+    """``group`` names both paths, because CI services drop test cases with duplicate names."""
     for name, report in summary.reports.items():
         yield Case(group, name, "passed" if report.passed else "failed", str(report))
     for names, is_allowed, text in (

@@ -9,13 +9,11 @@ from pathlib import Path
 from ulpcheck import _core
 from ulpcheck._cli.exit_codes import PASSED
 
-# cmake/install.cmake puts these beside the extension.
+_SUFFIX = "dylib" if sys.platform == "darwin" else "so"
+# cmake/install.cmake installs these paths beside the extension module.
 _PLACES = {
     "--include-dir": ("include", "the folder of ulpcheck.h"),
-    "--library": (
-        f"lib/libulpcheck.{'dylib' if sys.platform == 'darwin' else 'so'}",
-        "the library",
-    ),
+    "--library": (f"lib/libulpcheck.{_SUFFIX}", "the library"),
     "--cmake-dir": ("lib/cmake/ulpcheck", "the value for ulpcheck_DIR"),
 }
 

@@ -1,4 +1,4 @@
-"""The two sides on the command line: how their files are read, and which tensors are paired."""
+"""The flags that say how ACTUAL and EXPECTED are read, and which of their tensors are paired."""
 
 import argparse
 import re
@@ -66,14 +66,12 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
 
 def pairing_from(arguments: argparse.Namespace) -> Pairing:
     flags = vars(arguments)
-    both = {name: flags[name] for name in _OPTIONS if flags[name] is not None}
-    own = {
-        name: flags[f"expected_{name}"]
-        for name in _OPTIONS
-        if flags[f"expected_{name}"] is not None
-    }
+    both, own = (
+        {name: flags[prefix + name] for name in _OPTIONS if flags[prefix + name] is not None}
+        for prefix in ("", "expected_")
+    )
     shared = dict(both)
-    if arguments.permute is not None:  # The shapes of the two sides then differ.
+    if arguments.permute is not None:  # --shape then describes ACTUAL alone, as stored.
         shared.pop("shape", None)
     expected = read_options(**shared | own)._replace(rounds_text="dtype" in own)
     return pair_up(

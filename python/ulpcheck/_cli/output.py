@@ -1,4 +1,4 @@
-"""Writes to terminals and files without harm."""
+"""Writes results to the terminal and to files, and refuses to overwrite an input."""
 
 import contextlib
 import html
@@ -16,9 +16,6 @@ from ulpcheck._files.recognise import holds_tensors
 from ulpcheck._files.source import File
 from ulpcheck._results.summary import Summary
 
-_A_RESULT = re.compile(
-    rb'{\s+"version": \d+,\s+"passed"|<\?xml[^>]*>\s*<testsuites|<!doctype html>|\s*\Z'
-)
 _COLOURS = {"PASS": 32, "pass": 32, "FAIL": 31}
 
 
@@ -27,13 +24,13 @@ def print_verdicts(text: str) -> None:
         text = re.sub(
             r"(?m)^(PASS|pass|FAIL)\b", lambda x: f"\x1b[1;{_COLOURS[x[0]]}m{x[0]}\x1b[0m", text
         )
-    with _while_anyone_reads():
+    with _ignoring_broken_pipe():
         print(text, flush=True)
 
 
 @contextlib.contextmanager
-def _while_anyone_reads() -> Iterator[None]:
-    """A reader such as ``head`` may leave early. The files and the exit code are still wanted."""
+def _ignoring_broken_pipe() -> Iterator[None]:
+    """``head`` may close the pipe early; the output files and exit code must not be lost."""
     try:
         yield
     except BrokenPipeError:
@@ -41,7 +38,7 @@ def _while_anyone_reads() -> Iterator[None]:
 
 
 def check_outputs(outputs: Mapping[str, str | None], inputs: Collection[Path]) -> None:
-    """Before any work is done, so that a long run does not end in a refusal."""
+    """Validate the output paths up front, so that a long run does not end in a refusal."""
     taken: dict[str, str] = {}
     for flag, name in outputs.items():
         if name is None:
@@ -59,10 +56,16 @@ def check_outputs(outputs: Mapping[str, str | None], inputs: Collection[Path]) -
             raise ValueError(f"{flag} {name} is {what}; name another file")
 
 
+def _is_result(file: File) -> bool:
+    """True for an earlier JSON, JUnit or HTML result, or a blank file: safe to overwrite."""
+    start = rb'{\s+"version": \d+,\s+"passed"|<\?xml[^>]*>\s*<testsuites|<!doctype html>|\s*\Z'
+    return bool(re.match(start, file.read(0, 200)))
+
+
 def _what_would_be_lost(file: File, inputs: Collection[Path]) -> str | None:
     if any(os.path.exists(x) and file.path.samefile(x) for x in inputs):
         return "one of the inputs"
-    if not os.access(file.path, os.R_OK) or _A_RESULT.match(file.read(0, 200)):
+    if not os.access(file.path, os.R_OK) or _is_result(file):
         return None
     folders = {*file.path.parents, *Path(os.path.realpath(file.path)).parents}
     if any(os.path.isdir(x) and any(map(x.samefile, folders)) for x in inputs):
@@ -74,7 +77,7 @@ def _what_would_be_lost(file: File, inputs: Collection[Path]) -> str | None:
 def replacing_stale_results(
     outputs: Mapping[str, str | None], inputs: Collection[Path], command: str, title: str
 ) -> Iterator[None]:
-    """If the work ends in an error, no earlier pass is left for a CI job to find."""
+    """On an error, overwrite earlier result files, so that CI cannot pick up a stale pass."""
     try:
         yield
     except Exception as error:
@@ -90,9 +93,7 @@ def replacing_stale_results(
                 if name not in (None, "-") and (flag == "--junit" or os.path.isfile(name)):
                     check_outputs({flag: name}, inputs)
                     # The error may have come before every input was known.
-                    if not os.path.isfile(name) or _A_RESULT.match(
-                        File(flag, Path(name)).read(0, 200)
-                    ):
+                    if not os.path.isfile(name) or _is_result(File(flag, Path(name))):
                         write_to(flag, name, texts[flag])
         raise
 
@@ -102,8 +103,8 @@ def write_json(destination: str, document: object) -> None:
 
 
 def write_to(flag: str, destination: str, text: str) -> None:
-    if destination == "-":  # Each format says that it is UTF-8, whatever the terminal is.
-        with _while_anyone_reads():
+    if destination == "-":  # Every output format is UTF-8, whatever the terminal's encoding.
+        with _ignoring_broken_pipe():
             sys.stdout.flush()
             sys.stdout.buffer.write(f"{text}\n".encode())
             sys.stdout.flush()

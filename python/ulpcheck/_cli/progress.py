@@ -3,12 +3,9 @@
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator
 
-_Item = TypeVar("_Item")
-
-# Seconds between updates: of one line on a terminal, or of new lines in a log.
+# Seconds between updates. A terminal redraws one line; a log gets a new line each time.
 TERMINAL_INTERVAL, LOG_INTERVAL = 0.2, 10.0
 
 _WIDTH = 24
@@ -16,7 +13,7 @@ _WIDTH = 24
 
 @contextlib.contextmanager
 def progress_bar(total: int, noun: str) -> Iterator[Callable[[int], None]]:
-    """Gives a function, which is told how many are done."""
+    """Yield a callback that takes the number done so far."""
     terminal = sys.stderr.isatty()
     last, line = time.monotonic(), ""
 
@@ -33,10 +30,3 @@ def progress_bar(total: int, noun: str) -> Iterator[Callable[[int], None]]:
     finally:
         if terminal and line:
             print(" " * len(line), end="\r", file=sys.stderr, flush=True)
-
-
-def with_progress(items: Sequence[_Item], noun: str) -> Iterator[_Item]:
-    with progress_bar(len(items), noun) as show:
-        for done, item in enumerate(items):
-            show(done)
-            yield item

@@ -50,7 +50,7 @@ def read_rule_file(
     settings = {}
     for pattern, table in tables.items():
         try:
-            # A byte that is not UTF-8 stands for one letter of a Windows code page.
+            # A non-UTF-8 byte is one letter of an unknown Windows code page: match any letter.
             settings[re.sub("[\udc80-\udcff]", "?", pattern)] = _settings(
                 table, lambda name, **how: open_tensor(str(path.parent / name), **how), base, flags
             )

@@ -39,17 +39,8 @@ _REFINES = {
     "factor": ["no_worse_than"],
 }
 TEXT_KEYS = ["rule", "cap", "region", "where", "abs_error", "no_worse_than"]
-KEYS = [
-    *_ELEMENT_RULES,
-    *_WHOLE_RULES,
-    *_REFINES,
-    "equal_nan",
-    "max_mismatches",
-    "max_mismatch_fraction",
-    "cap",
-    "where",
-    "region",
-]
+_OTHER_KEYS = ["equal_nan", "max_mismatches", "max_mismatch_fraction", "cap", "where", "region"]
+KEYS = [*_ELEMENT_RULES, *_WHOLE_RULES, *_REFINES, *_OTHER_KEYS]
 
 
 def add_rule_flags(parser: argparse.ArgumentParser) -> None:
@@ -97,13 +88,13 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
 def settings_from(
     keys: Mapping[str, Any], open_tensor: OpenTensor, base: Settings, flags: Mapping[str, Any]
 ) -> Settings:
-    """What ``keys`` leaves out stays as in ``base``, which was made of ``flags``."""
+    """Override ``base``, the settings built from the command line's ``flags``, with ``keys``."""
     given = {name: keys[name] for name in KEYS if keys.get(name) is not None}
     changes: dict[str, Any] = {}
     if "equal_nan" in given:
         changes["equal_nan"] = flag("equal_nan", given.pop("equal_nan"))
     if rule := _rule(_with_inherited(given, flags), open_tensor):
-        # A rule takes the place only of those of its own kind, so that no check is dropped.
+        # A rule replaces only inherited rules of the same kind, so no check is silently dropped.
         kinds = set(map(_kind_of, conditions_of(rule)))
         kept = [x for x in conditions_of(base.rule) if _kind_of(x) not in kinds]
         changes["rule"] = functools.reduce(operator.and_, kept, rule)
@@ -120,12 +111,12 @@ def settings_from(
 
 
 def _kind_of(rule: Rule) -> type | None:
-    """Each rule for a whole tensor is a kind of its own, and all the others are one."""
+    """Each whole-tensor rule is its own kind. All elementwise rules share the kind None."""
     return type(rule) if type(rule) in _WHOLE_RULES.values() else None
 
 
 def _with_inherited(given: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """A rule keeps the flags that refine it, and a refinement alone applies to the flags' rule."""
+    """A rule inherits its refining flags; a lone refinement applies to the command line's rule."""
     before = {name: flags[name] for name in KEYS if flags.get(name) is not None}
     if given.keys() & _REFINES and not given.keys() & _ELEMENT_RULES:
         given = {name: x for name, x in before.items() if name in _ELEMENT_RULES} | given

@@ -7,26 +7,13 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ulpcheck._rules import (
-    AbsError,
-    Close,
-    Correlation,
-    Cosine,
-    Exact,
-    NoWorseThan,
-    RelativeNorm,
-    Rule,
-    Ulp,
-    Within,
-)
-from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
+from ulpcheck import _rules, tosa
+from ulpcheck._rules import Rule
 
+_CORE_NAMES = "Ulp Close Within Exact AbsError NoWorseThan Correlation Cosine RelativeNorm".split()
 _RULES: dict[str, type[Rule]] = {
-    rule.__name__: rule
-    for rule in (
-        *(Ulp, Close, Within, Exact, AbsError, NoWorseThan, Correlation, Cosine, RelativeNorm),
-        *(DotProduct, ReduceProduct, MaxRelative),
-    )
+    **{name: getattr(_rules, name) for name in _CORE_NAMES},
+    **{rule.__name__: rule for rule in (tosa.DotProduct, tosa.ReduceProduct, tosa.MaxRelative)},
 }
 _ARITHMETIC = {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.Pow: math.pow}
 _LONGEST = 1000
@@ -35,7 +22,7 @@ OpenTensor = Callable[..., Any]
 
 
 def parse_rule(text: str, open_tensor: OpenTensor) -> Rule:
-    """A string where a tensor belongs is the name of a file."""
+    """A string argument is a file name, which ``open_tensor`` opens (``underflow=`` aside)."""
     if len(text) > _LONGEST:
         raise ValueError(f"the rule has {len(text):,} characters, and the limit is {_LONGEST:,}")
     try:

@@ -20,7 +20,7 @@ from ulpcheck._cli.output import (
     write_json,
     write_to,
 )
-from ulpcheck._cli.progress import with_progress
+from ulpcheck._cli.progress import progress_bar
 from ulpcheck.tosa._tree import Outcome, Patterns, find_tests, verify_test
 
 FORMAT_VERSION = 1
@@ -69,11 +69,12 @@ def run(arguments: argparse.Namespace) -> int:
     check_outputs(outputs, [root])
     patterns = Patterns(arguments.actual, arguments.reference, arguments.bounds)
     with replacing_stale_results(outputs, [root], "ulpcheck tosa", str(root)):
-        outcomes = [
-            outcome
-            for test in with_progress(find_tests(root), "tests")
-            for outcome in verify_test(test, _label(test, root), patterns, arguments.strict)
-        ]
+        tests = find_tests(root)
+        outcomes: list[Outcome] = []
+        with progress_bar(len(tests), "tests") as show:
+            for done, test in enumerate(tests):
+                show(done)
+                outcomes += verify_test(test, _label(test, root), patterns, arguments.strict)
         if all(outcome.status == "skipped" for outcome in outcomes):
             raise ValueError(f"{root} has no test with a compliance configuration in its desc.json")
     statuses = {outcome.status for outcome in outcomes} - {"skipped"}
@@ -97,7 +98,7 @@ def _label(test: Path, root: Path) -> str:
 
 
 def _margin(outcome: Outcome) -> float | None:
-    """The share of its tolerance that a pass has left."""
+    """The unused fraction of a passing result's tolerance."""
     report = outcome.report
     if report is None or not report.passed or report.tolerance_used is None:
         return None

@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 from ulpcheck._files.source import Cursor, File, FileError, Reads, Source, fill
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
-_GREATEST_DEFLATION = 1032
+_GREATEST_DEFLATION = 1032  # Deflate's maximum compression ratio.
 _STEP = 2**20
-_MOST_OPEN = 8  # Members of one archive. Each holds an inflater, or a temporary file.
+_MOST_OPEN = 8  # Open members per archive. Each holds an inflater or a temporary file.
 _DAMAGE = (zipfile.BadZipFile, NotImplementedError, EOFError, zlib.error, struct.error)
 
-# A large member that is read over and over is inflated once, into a temporary file.
+# Seeking back restarts inflation, so a large member that keeps doing so spills to a temporary file.
 _MOST_RESTARTS, _LARGE = 2, 2**24
 
 
@@ -69,7 +69,7 @@ def _member(archive: _Archive, entry: zipfile.ZipInfo) -> Member:
 class _Archive:
     def __init__(self, file: File) -> None:
         self.file, self.zip, self.lock = file, zipfile.ZipFile(Cursor(file)), threading.Lock()
-        self.open: dict[str, IO[bytes]] = {}  # The member that was read last comes last.
+        self.open: dict[str, IO[bytes]] = {}  # Least recently used first.
         weakref.finalize(self, _close_all, self.open)
 
 
@@ -112,7 +112,7 @@ class _Inflated:
                             if spill.write(data) != len(data):
                                 raise OSError("the temporary folder is full")
                 except OSError:
-                    self._restarts = -(2**62)  # With no room for it, the reads are only slower.
+                    self._restarts = -(2**62)  # Never spill again; reads are just slower.
                 else:
                     on_failure.pop_all()
                     return spill

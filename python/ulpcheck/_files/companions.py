@@ -1,4 +1,4 @@
-"""Tells the files of a folder that are not to be read as its tensors. See docs/files.md."""
+"""Identifies the files in a folder that are not to be read as tensors. See docs/files.md."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def left_unread(name: str, file: File, options: Options, models: Collection[Path
     if base.startswith(".") or _is_spare(file.given, models):
         if (format := format_of(file)) in _NAMED_FORMATS:
             return unread("is no part of the model itself", read=read)
-        if format is not None:  # The shards of an index are compared for themselves.
+        if format is not None:  # An index needs no digest: its shards are compared directly.
             return unread(
                 "is no part of the model itself", digest=None if format == "index" else digest
             )
@@ -64,7 +64,7 @@ def left_unread(name: str, file: File, options: Options, models: Collection[Path
 
 
 def _is_spare(path: Path, models: Collection[Path]) -> bool:
-    """A trainer's state, or the weights a second time."""
+    """True for trainer state, or a second copy of the weights beside model.safetensors."""
 
     def has_safetensors(folder: Path) -> bool:
         return any((folder / f"model.safetensors{x}").exists() for x in ("", ".index.json"))

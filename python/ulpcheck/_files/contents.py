@@ -1,4 +1,4 @@
-"""What a reader is told about a file, and what it finds there."""
+"""The arguments and results that all file readers share."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MOST_NAMES_SHOWN = 20
 
 
 class Options(NamedTuple):
-    """What a file may not say of itself."""
+    """The user's description of a file, for formats that do not describe themselves."""
 
     format: str | None = None
     dtype: ElementType | None = None
@@ -22,31 +22,31 @@ class Options(NamedTuple):
     byte_order: str = "little"
     offset: int = 0
     word_bits: int | None = None
-    rounds_text: bool = True  # Whether decimals, too, were printed from values of that type.
+    rounds_text: bool = True  # Round printed decimals back to the ``dtype`` values they show.
 
     def shape_for(self, hint: Hint | None) -> tuple[int, ...] | None:
-        """The shape that was given, or else the other side's."""
+        """The user's shape, or else that of the tensor it is compared with."""
         return hint.shape if hint and self.shape is None else self.shape
 
 
 class Hint(NamedTuple):
-    """The tensor that this one is compared with."""
+    """Describes the other side of the comparison, for a dump that lacks a shape."""
 
     shape: tuple[int, ...]
     type: ElementType
-    is_printed: bool = False
+    is_printed: bool = False  # It was read from text with decimal fractions.
 
 
 class Loose(NamedTuple):
-    """Elements whose shape may have to come from the other side."""
+    """A dump or table whose shape may have to come from the other side of the comparison."""
 
     shaped: Callable[[Hint | None], Tensor]
-    has_rows: bool = False  # Whether it is a better guide to the shape than a flat dump.
+    has_rows: bool = False  # A 2-D table, and so a better guide to the shape than a flat dump.
     digits: int | None = None  # The most significant digits of any printed fraction.
 
 
 class Unread:
-    """A file of a folder, or an entry of a file, that is not read as a tensor."""
+    """A file or entry not read as a tensor. No dataclass or tuple: ``flatten`` would enter it."""
 
     def __init__(
         self,
@@ -57,18 +57,18 @@ class Unread:
         is_paper: bool = False,
         read: Callable[[], dict[str, Any]] | None = None,
     ) -> None:
-        self.reason = reason  # A whole message, which names it.
-        self.digest = digest  # Of all its bytes, if it may hold weights.
+        self.reason = reason  # A complete error message, with the file's name.
+        self.digest = digest  # Hashes its bytes. Set only if it may hold weights.
         self.is_file = is_file
-        self.is_paper = is_paper  # Whether it is a model's configuration, vocabulary or the like.
-        self.read = read  # For a file that is compared only if both sides have it.
+        self.is_paper = is_paper  # A model's configuration, vocabulary, licence or the like.
+        self.read = read  # Reads a file that is compared only if both sides have it.
 
 
 class Contents(NamedTuple):
     tensors: dict[str, Any]  # A tensor that has no name of its own has the key "".
-    is_ordered: bool = False  # Whether the order is the one in which they were saved.
-    is_nameless: bool = False  # Whether its one tensor has only the name of its file.
-    excluded: tuple[str, ...] = ()  # The files of a folder that were not opened.
+    is_ordered: bool = False  # ``tensors`` is in the order in which they were saved.
+    is_nameless: bool = False  # Its single tensor is named only after the file.
+    excluded: tuple[str, ...] = ()  # Files in a folder that a pattern excluded, never opened.
 
 
 def settled(entry: Any, hint: Hint | None = None) -> Any:
@@ -82,7 +82,7 @@ def may_hold_weights(entries: Mapping[str, Unread]) -> bool:
 
 
 def notes_on_unread(place: object, entries: Mapping[str, Unread]) -> list[str]:
-    """Those that may hold weights come first, as the list may be cut short."""
+    """List the unread entries, possible weights first because the list may be truncated."""
     names = sorted(entries, key=lambda name: not (entries[name].digest or entries[name].read))
     ending = "" if may_hold_weights(entries) else " A model keeps no weights in these."
     return [f"Not read in {place}: {listed(names, _MOST_NAMES_SHOWN)}.{ending}"] if names else []

@@ -1,4 +1,4 @@
-"""Numbers as programs and spreadsheets print them."""
+"""Parses numbers as programs and spreadsheets print them."""
 
 import math
 import re
@@ -22,7 +22,7 @@ _HEXADECIMAL = re.compile(r"[+-]?0x[0-9a-f]\.?[0-9a-f]*p[+-]?[0-9]{1,4}", re.IGN
 _PART = rf"(?:{_DECIMAL}|nan|inf)"
 _COMPLEX = re.compile(rf"[+-]?(?:{_PART}[+-])?{_PART}j", re.IGNORECASE)
 _LONG_INTEGER = re.compile(r"(?<![\d.])\d{16,}(?![\d.eE])")
-# Around a comma that separates thousands there are one to three digits, and then exactly three.
+# Matches a comma that cannot separate thousands, which needs 1 to 3 digits before and 3 after.
 _NOT_THOUSANDS = re.compile(r",(?!\d{3}(?![\deEjJ]))|\d{4},|(?<!\d)0?,")
 _SPACES = " \t\v\f\x1c\x1d\x1e\x1f"
 _LONGEST = 1100  # A float64 written out in full is shorter.
@@ -35,7 +35,7 @@ def number_in(cell: str) -> Number | None:
         return None
     if _INTEGER.fullmatch(cell) and cell != "-0":
         return int(cell)
-    if _REAL.fullmatch(cell):  # Two unlike numbers that overflowed would be equal.
+    if _REAL.fullmatch(cell):  # Reject overflow: different numbers would compare equal as inf.
         return value if math.isfinite(value := float(cell)) else None
     if _NAN.fullmatch(cell):
         return math.nan
@@ -52,7 +52,7 @@ def number_in(cell: str) -> Number | None:
 
 
 def as_array(numbers: Sequence[Any]) -> NDArray[Any] | None:
-    """None if no one type holds them all."""
+    """None if no single dtype holds all the numbers exactly."""
     kinds = set(map(type, numbers))
     if kinds == {int}:
         for dtype in np.int64, np.uint64:
@@ -64,14 +64,14 @@ def as_array(numbers: Sequence[Any]) -> NDArray[Any] | None:
 
 
 def plain_numbers(text: str, delimiter: str | None) -> NDArray[Any] | None:
-    """The rows as NumPy reads them, or None where that could differ from :func:`number_in`."""
+    """Fast path through ``np.loadtxt``. None where that could differ from :func:`number_in`."""
     are_whole = not any(mark in text for mark in ".eEnN") and "-0" not in text
     # One long row is parsed faster than many short ones.
     is_column = delimiter is None and text.isascii() and not any(x in text for x in _SPACES)
     lines = [text.replace("\n", " ")] if is_column else text.split("\n")
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("error")  # Older releases only warn of an integer that overflows.
+            warnings.simplefilter("error")  # Older NumPy only warns of integer overflow.
             table: NDArray[Any] = np.loadtxt(
                 lines, np.int64 if are_whole else np.float64, None, delimiter, ndmin=2
             )
@@ -85,7 +85,7 @@ def plain_numbers(text: str, delimiter: str | None) -> NDArray[Any] | None:
 
 
 def common_type(chunks: Sequence[NDArray[Any]], kinds: set[str]) -> np.dtype[Any] | None:
-    """None if no one type holds them all."""
+    """The dtype that holds every chunk exactly, if any. ``kinds`` are their original kinds."""
     whole = [chunk for chunk in chunks if chunk.dtype.kind in "iu"]
     if kinds == {"i"} or (kinds <= {"i", "u"} and all(chunk.min() >= 0 for chunk in whole)):
         return np.dtype(np.uint64 if "u" in kinds else np.int64)
@@ -95,11 +95,11 @@ def common_type(chunks: Sequence[NDArray[Any]], kinds: set[str]) -> np.dtype[Any
 
 
 class DecimalMark:
-    """Makes sure that a file has one decimal mark, and that it does not separate thousands."""
+    """Checks that a file uses a single decimal mark, and that it is no thousands separator."""
 
     def __init__(self, file: File, delimiter: str | None) -> None:
         self._file, self._delimiter = file, delimiter
-        self._examples: dict[str, str] = {}  # A cell for each mark.
+        self._examples: dict[str, str] = {}  # One cell per mark seen, for messages.
         self._is_surely_decimal = False
 
     def observe(self, text: str, commas_separate: bool = False) -> None:
@@ -116,7 +116,7 @@ class DecimalMark:
             )
 
     def notes(self) -> tuple[str, ...]:
-        """Semicolons between the cells speak for a decimal comma, and nothing else does."""
+        """Commas like 1,234 are ambiguous: warn if semicolons separate the cells, or else raise."""
         if self._is_surely_decimal or not (example := self._examples.get(",")):
             return ()
         doubt = f"has {example!r}, where the comma may be a decimal mark or may separate thousands"
@@ -126,7 +126,7 @@ class DecimalMark:
 
 
 def significant_digits(cells: Sequence[str]) -> int | None:
-    """The most in a sample of those that have a decimal point."""
+    """The most significant digits in a sample of the cells that have a decimal point."""
     sample = [cell for cell in cells[:: 1 + len(cells) // 1000] if "." in cell]
     return max(
         (len(Decimal(x).as_tuple().digits) for x in sample if _REAL.fullmatch(x)), default=None
@@ -134,7 +134,7 @@ def significant_digits(cells: Sequence[str]) -> int | None:
 
 
 def restored(values: NDArray[Any], cells: Sequence[str], element_type: ElementType) -> NDArray[Any]:
-    """Each value of the type in place of its print. A number that prints none of them stays."""
+    """Undo print rounding: snap each number to the ``element_type`` value it shows, if any."""
     with np.errstate(all="ignore"):
         # A tfloat32 is stored and printed as a float32.
         nearest = (TYPES["float32"] if element_type.itemsize > 2 else element_type).format.round(

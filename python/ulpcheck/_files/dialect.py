@@ -1,4 +1,4 @@
-"""Tells from the top of a text file how its numbers are laid out. See docs/files.md."""
+"""Infers a text file's delimiter, titles and index column from its start. See docs/files.md."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from ulpcheck._files.decimals import number_in
 from ulpcheck._files.source import File
 
-Line = tuple[int, str]  # Its number, and its text.
+Line = tuple[int, str]  # The line number and the text.
 
 _SPREADSHEET_ERROR = r"#N/A|#NA\b|#[\w/]+[!?]|Err:\d"
 _COMMENT = re.compile(rf"(?!{_SPREADSHEET_ERROR})(#|//|%|sep=.$)", re.IGNORECASE)
@@ -19,10 +19,11 @@ _NO_VALUE = re.compile(
     r"null|none|nil|nat|<na>|err(or)?|undefined|missing|[-?*]+|x{2,}", re.IGNORECASE
 )
 _NUMBERED_COLUMNS = re.compile(r"[,;\t]0([,;\t][0-9]+)*\s*")  # As pandas writes them.
-# The last is how the byte of a Windows no-break space is read.
+# Unicode minus, no-break spaces and BOM. U+DCA0 is a Windows no-break space, surrogate-escaped.
 _PLAIN_SIGNS = str.maketrans("\u2212\u00a0\u202f\ufeff\udca0", "-    ")
+NO_NUMBERS = "has no numbers; write or copy it again"
 ROW_NUMBER = re.compile(r"[0-9]{1,15}")
-_SAMPLE = 2**14  # Characters, of the data and of each title.
+_SAMPLE = 2**14  # Characters examined: of the data in all, and of each title line.
 
 
 class Dialect(NamedTuple):
@@ -34,12 +35,8 @@ class Dialect(NamedTuple):
     columns: int
     has_rows: bool
     may_be_one_column: bool  # Whether lines such as 1,5 could each be one number.
-    doubtful: list[Line]  # What was left out, but could be data.
-    sample: list[str]  # Cells.
-
-
-class NoNumbersError(Exception):
-    pass
+    doubtful: list[Line]  # Skipped lines that could be data.
+    sample: list[str]  # The cells of the first rows.
 
 
 def with_plain_signs(text: str) -> str:
@@ -74,7 +71,12 @@ def dialect_of(file: File, as_one_column: bool = False) -> Dialect:
                 f"has, in line {printed[0]}, an array as print() shows it, which drops digits and "
                 "rows; save it with numpy.save or numpy.savetxt"
             )
-        raise NoNumbersError(next((x for x in titles if _NUMBER_IN_WORDS.search(x[1])), None))
+        if line := next((x for x in titles if _NUMBER_IN_WORDS.search(x[1])), None):
+            raise file.error(
+                f"has no row of numbers alone: line {line[0]} is {line[1][:40]!r}; save it "
+                "without the words"
+            )
+        raise file.error(NO_NUMBERS)
 
     texts = [text for _, text in lines]
     delimiter = _delimiter(texts)
@@ -111,7 +113,7 @@ def dialect_of(file: File, as_one_column: bool = False) -> Dialect:
 
 
 def _top_of(stream: IO[str]) -> tuple[list[Line], list[Line]]:
-    """The lines above the numbers, and the first lines of those. Long lines are cut short."""
+    """The lines above the data, and the first lines of data. Long lines are truncated."""
     above: list[Line] = []
     lines: list[Line] = []
     number = size = 0
@@ -119,9 +121,8 @@ def _top_of(stream: IO[str]) -> tuple[list[Line], list[Line]]:
         number, is_cut = number + 1, len(text) == _SAMPLE and not text.endswith("\n")
         text = re.sub(r"[,;\s]+[^,;\s]*$", "", text) if is_cut else text.removesuffix("\n")
         if not lines and (holds_nothing(text) or _is_title(text)):
-            above += (
-                [(number, text)] if text.strip(" ") and not _COMMENT.match(text.strip()) else []
-            )
+            if text.strip(" ") and not _COMMENT.match(text.strip()):
+                above.append((number, text))
         elif not holds_nothing(text):
             size += len(rest)
             lines += [] if is_cut and lines else [(number, text)]
@@ -145,7 +146,7 @@ def _is_title(line: str) -> bool:
 
 
 def _could_be_a_row(title: str, delimiter: str | None, columns: int, has_index: bool) -> bool:
-    """Such as ``y = 9.5`` above one column, or a row of which most cells are damaged."""
+    """True if a title might be data: ``y = 9.5`` above one column, or a mostly damaged row."""
     if has_index and _NUMBERED_COLUMNS.fullmatch(title):
         return False
     cells = cells_of(title, delimiter)
@@ -169,12 +170,12 @@ def _may_be_one_number(line: str) -> bool:
 
 
 def _has_decimal_commas(lines: list[str]) -> bool:
-    """Whether lines such as ``1,5`` show that they are not two whole numbers."""
+    """True if a line such as ``1,05`` or ``-0,5`` cannot be two integers."""
     return any(re.search(r"^\s*-0,|,0[0-9]|,[0-9]+[eE]", line) for line in lines)
 
 
 def _empty_cells(rows: list[list[str]], edge: int) -> int:
-    """A delimiter may end, or begin, every line. This removes the cells that it makes."""
+    """Remove and count the columns at ``edge`` (0 or -1) that are empty in every row."""
     count = 0
     while all(len(cells) > 1 and not cells[edge] for cells in rows):
         count += 1

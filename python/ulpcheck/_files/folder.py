@@ -8,21 +8,15 @@ from typing import Any
 
 from ulpcheck._base.tensors import with_notes
 from ulpcheck._files.companions import left_unread
-from ulpcheck._files.contents import (
-    Contents,
-    Loose,
-    Options,
-    Unread,
-    notes_on_unread,
-)
+from ulpcheck._files.contents import Contents, Loose, Options, Unread, notes_on_unread
+from ulpcheck._files.dialect import NO_NUMBERS
 from ulpcheck._files.recognise import format_of, read_file, shards_of
 from ulpcheck._files.source import File, FileError, note_input
-from ulpcheck._files.table import NO_NUMBERS
 from ulpcheck._files.zarr_store import is_zarr, read_zarr
 
 _MOST_DEPTH = 64
 
-# The tensors in these need no prefix, so that a checkpoint matches itself however it is split.
+# Tensors in these files get no file-name prefix, so a checkpoint matches however it is sharded.
 _CHECKPOINT = re.compile(
     r"(model\.safetensors|pytorch_model\.bin|.*\.index\.json|.*-\d+-of-\d+\.(safetensors|bin))"
 )
@@ -35,15 +29,14 @@ def open_path(
     skips: Callable[[str], bool] = lambda name: False,
     faces_folder: bool = True,
 ) -> Contents:
-    """``skips`` is asked about each file in a folder, before that file is opened."""
+    """``skips`` excludes files unopened. ``faces_folder``: the other side is a folder too."""
     if os.path.isdir(path) and not is_zarr(path):
         found = _read_folder(label, path, options, skips, faces_folder)
     else:
-        found = (
-            Contents(read_zarr(label, path))
-            if is_zarr(path)
-            else read_file(File(label, path), options)
-        )
+        if is_zarr(path):
+            found = Contents(read_zarr(label, path))
+        else:
+            found = read_file(File(label, path), options)
         tensors = {key or path.stem: x for key, x in found.tensors.items()}
         found = found._replace(tensors=tensors, is_nameless=list(found.tensors) == [""])
     if all(isinstance(entry, Unread) for entry in found.tensors.values()):
@@ -76,7 +69,7 @@ def _natural(name: str) -> list[Any]:
 
 
 def _numbers_ascend(names: list[str]) -> bool:
-    """Whether names that differ only in their numbers are in the order of those."""
+    """True if names that differ only in their numbers appear in numerical order."""
     latest: dict[tuple[str, ...], list[int]] = {}
     for parts in map(_natural, names):
         if parts[1::2] < latest.get(family := tuple(parts[::2]), []):
@@ -128,7 +121,7 @@ def _read_folder(
 
 
 def _is_passed_over(path: Path) -> bool:
-    """What is hidden is, unless its name says that it holds tensors. macOS adds the ._ files."""
+    """Skip hidden entries without a tensor extension, and macOS's ._ metadata files."""
     has_tensors = path.suffix in (".npy", ".npz", ".safetensors", ".pt") and path.name[:2] != "._"
     return path.name.startswith(".") and not has_tensors
 

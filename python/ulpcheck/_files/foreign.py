@@ -1,4 +1,4 @@
-"""The formats that ulpcheck knows of and does not read."""
+"""Recognises formats that ulpcheck does not read, so that they are not taken for raw dumps."""
 
 import re
 
@@ -27,7 +27,7 @@ _ADVICE = {_LFS_POINTER: "run git lfs pull", _COMPRESSED: "unpack it first"}
 
 
 def foreign_format(head: bytes, suffix: str) -> str | None:
-    """Words such as "an HDF5 file", for a file with these first bytes and this extension."""
+    """A description such as "an HDF5 file", from a file's first bytes or else its extension."""
     kinds = (kind for kind, magic in _FOREIGN_MAGICS.items() if re.match(magic, head, re.DOTALL))
     return next(kinds, None) or _FOREIGN_EXTENSIONS.get(suffix.lower())
 

@@ -1,4 +1,4 @@
-"""Holds the numbers of a text file in less memory than their type needs."""
+"""Keeps the numbers parsed from a text file compactly in memory."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _NARROWER = {"i": ("i1", "i2", "i4"), "u": ("u1", "u2", "u4"), "f": ("f4",), "c"
 
 
 class Chunks:
-    """Each chunk has the narrowest type that holds it. As a source, all have ``dtype``."""
+    """A byte source of ``dtype`` elements. Each chunk is kept in its narrowest lossless type."""
 
     is_shareable = False
 
@@ -30,9 +30,8 @@ class Chunks:
     def append(self, values: NDArray[Any]) -> None:
         with np.errstate(all="ignore"):
             for dtype in _NARROWER[values.dtype.kind]:
-                if (narrow := values.astype(dtype)).astype(
-                    values.dtype
-                ).tobytes() == values.tobytes():
+                narrow = values.astype(dtype)
+                if narrow.astype(values.dtype).tobytes() == values.tobytes():
                     values = narrow
                     break
         self.arrays.append(values)

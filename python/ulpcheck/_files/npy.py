@@ -1,4 +1,4 @@
-"""NumPy's .npy and .npz. NumPy's own reader refuses the ``<f1`` that ml_dtypes leaves."""
+"""Reads .npy and .npz. NumPy's own reader refuses ``<f1``, the descr of ml_dtypes' float8_e5m2."""
 
 import ast
 import functools
@@ -56,7 +56,7 @@ def _array(file: File, member: Member, options: Options) -> Piecewise:
 
 
 def _header(file: File, member: Member) -> tuple[dict[str, Any], int]:
-    """Its fields, and where the data starts."""
+    """The header's fields, and the offset of the data within the member."""
     cut_off = file.error("is cut off in its header; write or copy it again")
     start = read_bytes(member.source, member.start, min(member.size, 12))
     if not MAGIC.startswith(start[:6]):

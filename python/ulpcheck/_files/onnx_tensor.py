@@ -1,4 +1,4 @@
-"""One ONNX ``TensorProto``. Its bulk stays in the file, and the onnx package reads the rest."""
+"""Reads one ONNX ``TensorProto``. The values stay on disk; the onnx package parses the rest."""
 
 import math
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _VALUE_FIELDS = {
     10: "double_data",
     11: "uint64_data",
 }
-_WITH_LENGTH = 2  # The wire type of bytes, and of packed numbers.
+_WITH_LENGTH = 2  # Protobuf's LEN wire type: bytes, messages and packed numbers.
 _MOST_FIELDS = 2**20
 _NOT_A_TENSOR = "is cut off, or is not one ONNX TensorProto"
 
@@ -40,7 +40,7 @@ def read_onnx(file: File, options: Options) -> Contents:
         raise file.error("needs the onnx package; install the extra ulpcheck[onnx]") from None
 
     fields = list(_fields(file))
-    # A tensor has a segment in this field, which nothing writes. The containers have their tensors.
+    # Field 3 holds a sequence's or optional's tensors. In a TensorProto it is the unused `segment`.
     if any(tag == 3 << 3 | _WITH_LENGTH for tag, *_ in fields):
         raise file.error(
             "is an ONNX sequence or optional, not one tensor; parse it as onnx.SequenceProto or "
@@ -89,7 +89,7 @@ def read_onnx(file: File, options: Options) -> Contents:
 
 
 def _sized(file: File, data: Member, shape: tuple[int, ...], element_type: ElementType) -> Tensor:
-    # Among integers, 6-bit codes have a number each, and narrower ones share one.
+    # In int32_data, each 6-bit code has its own varint, while narrower codes are packed.
     is_packed = not (isinstance(data.source, Varints) and element_type.format.bits == 6)
     needed = packed_bytes(shape, element_type) if is_packed else math.prod(shape)
     if data.size != needed:
@@ -115,7 +115,7 @@ def _external(file: File, proto: Any, shape: tuple[int, ...], element_type: Elem
 
 
 def _fields(file: File) -> Iterator[tuple[int, int, int, int]]:
-    """The tag of each field, where it begins, where its value does, and where both end."""
+    """(tag, field offset, value offset, end offset) for each top-level protobuf field."""
     position = 0
     for _ in range(_MOST_FIELDS):
         if position == file.size:

@@ -1,4 +1,4 @@
-"""Raw dumps: elements in C order, and nothing else."""
+"""Reads raw dumps: elements in C order, with no metadata."""
 
 import math
 

@@ -61,7 +61,7 @@ def read_readmemh(file: File, options: Options) -> Contents:
             raise file.error("holds bits of an unknown type; name it with --dtype or dtype=")
         shape = options.shape_for(hint)
         shape = checked_shape(file, (count * lanes,) if shape is None else shape)
-        if not 0 <= count * lanes - math.prod(shape) < lanes:  # Spare lanes fill the last word.
+        if not 0 <= count * lanes - math.prod(shape) < lanes:  # The last word may be padded.
             raise file.error(
                 f"has {count * lanes:,} elements of {element_type.name}, but shape {shape} needs "
                 f"{math.prod(shape):,}; it is cut off, or the type or shape is wrong"
@@ -84,7 +84,7 @@ def _unsigned(bits: int) -> ElementType:
 
 
 def _without_comments(file: File) -> Iterator[str]:
-    """Blocks of text that end between two words, and keep their line ends."""
+    """Blocks of text, split between words. Newlines are kept, for line numbers."""
     rest = ""
 
     def blank(comment: re.Match[str]) -> str:
@@ -110,7 +110,7 @@ def _without_comments(file: File) -> Iterator[str]:
 
 
 def _runs(file: File, first_address: int) -> Iterator[tuple[int, list[str]]]:
-    """Words that follow each other, and the address of the first."""
+    """Each run of words at consecutive addresses, with the address of its first word."""
     address, line = 0, 1
     for block in _without_comments(file):
         text = block.lower().replace("_", "")
@@ -138,7 +138,7 @@ def _runs(file: File, first_address: int) -> Iterator[tuple[int, list[str]]]:
 def _load(
     file: File, first_address: int, count: int, digits: int, width: int
 ) -> tuple[NDArray[np.uint8], NDArray[np.uint8] | None]:
-    """The bytes of each word, lowest first, and likewise its unknown bits if there are any."""
+    """Each word's bytes, little-endian, and a mask of the x, z or skipped bits if any exist."""
     size = -(-digits // 2)
     values, unknown, end = np.zeros((count, size), np.uint8), None, 0
 
@@ -149,7 +149,7 @@ def _load(
         for at in range(0, len(run), step := max(1, TEXT_BLOCK // size)):
             words, address = run[at : at + step], first + at
             if len(text := "".join(words)) < 2 * size * len(words):
-                # As in Verilog, a leading unknown extends to the left.
+                # As in Verilog, a leading x or z digit extends to the left.
                 text = "".join(x.rjust(2 * size, "x" if x[0] in "xz?" else "0") for x in words)
             place = slice(address, address + len(words))
             values[place] = as_bytes(known := text.translate(_AS_ZERO))
@@ -169,7 +169,7 @@ def _load(
 
 
 class _Lanes:
-    """A source of the elements in words, with the first on the right of each."""
+    """A byte source of the elements packed in words, least significant lane first."""
 
     is_shareable = False
 
@@ -198,7 +198,7 @@ class _Lanes:
         words = np.zeros((len(given), -(-bits * per_word // 8) if per_word > 1 else 8), np.uint8)
         shared = min(given.shape[1], words.shape[1])
         words[:, :shared] = given[:, :shared]
-        if self._type is None:  # An unknown digit on the left extends over the whole word.
+        if self._type is None:  # A leading x or z digit extends over the rest of the word.
             words[:, shared:] = np.where(given[:, -1:] >= 0xF0, 255, 0)
         if per_word == 1:
             codes = words.view("<u8") & np.uint64(2**bits - 1)
@@ -207,9 +207,8 @@ class _Lanes:
         else:
             padded = np.pad(words, [(0, 0), (0, -words.shape[1] % 3 if bits == 6 else 0)])
             in_word = padded.shape[1] * 8 // bits
-            codes = _core.unpack_codes(padded.ravel(), bits, 0, len(padded) * in_word).reshape(
-                -1, in_word
-            )
+            codes = _core.unpack_codes(padded.ravel(), bits, 0, len(padded) * in_word)
+            codes = codes.reshape(-1, in_word)
         codes = codes[:, :per_word].ravel()[first % per_word :][:count]
         if self._type is None:
             return np.asarray(codes != 0)

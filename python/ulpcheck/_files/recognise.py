@@ -1,4 +1,4 @@
-"""Chooses a file's reader: by its content if that tells, else by its name."""
+"""Chooses a file's reader by its magic bytes, or failing that by its extension."""
 
 import re
 from collections.abc import Callable
@@ -15,19 +15,6 @@ from ulpcheck._files.source import File, FileError, note_input
 from ulpcheck._files.stored import MOST_HEADER_BYTES
 from ulpcheck._files.table import read_table
 
-_EXTENSIONS = {
-    "npy": (".npy",),
-    "npz": (".npz",),
-    "safetensors": (".safetensors",),
-    "index": (".index.json",),
-    "torch": (".pt", ".pth", ".ckpt"),
-    "onnx": (".pb",),
-    "raw": (".raw", ".bin"),
-    "text": (".csv", ".tsv", ".txt"),
-    "hex": (".hex", ".mem", ".memh", ".vmem"),
-}
-FORMATS = tuple(_EXTENSIONS)
-
 _ZIP_MAGICS = (b"PK\3\4", b"PK\5\6")
 
 
@@ -38,12 +25,13 @@ def read_file(file: File, options: Options) -> Contents:
     if not options.format and (kind := foreign_format_of(file)):
         raise file.error(not_read(kind))
     format = options.format or format_of(file) or _text_or_raw(file)
-    return _READERS[format](file, options)
+    reader, _ = _FORMATS[format]
+    return reader(file, options)
 
 
 def format_of(file: File) -> str | None:
     name = file.given.name.lower()
-    by_name = (format for format, ends in _EXTENSIONS.items() if name.endswith(ends))
+    by_name = (format for format, (_, ends) in _FORMATS.items() if name.endswith(ends))
     return _format_in(file.read(0, 32)) or next(by_name, None)
 
 
@@ -60,19 +48,19 @@ def _format_in(head: bytes) -> str | None:
 
 
 def foreign_format_of(file: File) -> str | None:
-    """A format that may hold tensors, which must not be taken for a raw dump of them."""
+    """Names a known but unsupported format, which must not be taken for a raw dump."""
     head = file.read(0, 64)
     return None if _format_in(head) else foreign_format(head, file.given.suffix)
 
 
 def holds_tensors(file: File) -> bool:
-    """Text does not count, as a log has the same extension."""
+    """True for any known format but text, since a log has the same extensions as a table."""
     return format_of(file) not in (None, "text") or bool(foreign_format_of(file))
 
 
 def _text_or_raw(file: File) -> str:
     start = file.read(0, 4096)
-    if start.isascii() and b"\0" in start:  # Small integers of 16 bits would read as UTF-16.
+    if start.isascii() and b"\0" in start:  # Small 16-bit integers would decode as UTF-16.
         return "raw"
     try:
         with file.open_text() as stream:
@@ -119,14 +107,16 @@ def _read_index(index: File, options: Options) -> Contents:
     return Contents(tensors)
 
 
-_READERS: dict[str, Callable[[File, Options], Contents]] = {
-    "npy": npy.read_npy,
-    "npz": _read_zip,
-    "safetensors": read_safetensors,
-    "index": _read_index,
-    "torch": _read_torch,
-    "onnx": read_onnx,
-    "raw": read_raw,
-    "text": read_table,
-    "hex": read_readmemh,
+# The reader and the extensions of each format.
+_FORMATS: dict[str, tuple[Callable[[File, Options], Contents], tuple[str, ...]]] = {
+    "npy": (npy.read_npy, (".npy",)),
+    "npz": (_read_zip, (".npz",)),
+    "safetensors": (read_safetensors, (".safetensors",)),
+    "index": (_read_index, (".index.json",)),
+    "torch": (_read_torch, (".pt", ".pth", ".ckpt")),
+    "onnx": (read_onnx, (".pb",)),
+    "raw": (read_raw, (".raw", ".bin")),
+    "text": (read_table, (".csv", ".tsv", ".txt")),
+    "hex": (read_readmemh, (".hex", ".mem", ".memh", ".vmem")),
 }
+FORMATS = tuple(_FORMATS)

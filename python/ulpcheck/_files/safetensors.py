@@ -1,4 +1,4 @@
-"""safetensors. Its own library maps the whole file, and gives NumPy no narrow floats."""
+"""Reads safetensors. The official library maps the whole file, and has no NumPy narrow floats."""
 
 import json
 from typing import Any

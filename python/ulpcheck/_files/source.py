@@ -1,4 +1,4 @@
-"""Bytes that can be read at any position. Nothing is mapped, as mapped pages count as memory."""
+"""Random-access byte sources. Nothing is memory-mapped, as mapped pages count as resident."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 
-# Each is the position of the bytes, and the array that they fill.
+# Pairs of a byte offset and the buffer to fill from there.
 Reads = Iterable[tuple[int, NDArray[np.uint8]]]
 
-TEXT_BLOCK = 2**17  # The characters that are parsed at once.
-_UNPACKED_AT_ONCE = 2**18  # On the way, each bit takes a byte.
+TEXT_BLOCK = 2**17  # Characters parsed at a time.
+_UNPACKED_AT_ONCE = 2**18  # Codes per step, which bounds the temporary buffers.
 
 _read_so_far: ContextVar[set[Path] | None] = ContextVar("read_so_far", default=None)
 
 
 @contextlib.contextmanager
 def recording_files() -> Iterator[set[Path]]:
-    """Gathers each file that is opened as an input, shards and bounds included."""
+    """Collect the path of every input opened in this context, shards and bounds included."""
     paths: set[Path] = set()
     token = _read_so_far.set(paths)
     try:
@@ -44,7 +44,7 @@ def note_input(path: Path) -> None:
 
 
 class FileError(OSError, ValueError):
-    """A file cannot be read, or does not make sense."""
+    """A file is unreadable or malformed."""
 
 
 class Source(Protocol):
@@ -74,7 +74,7 @@ class File:
         return self.error("changed while it was read; wait until it has been written")
 
     def beside(self, name: Any) -> File:
-        """A file that this one names. It must not lead out of the folder."""
+        """Open a file that this one refers to. Absolute names and ``..`` are refused."""
         is_name = isinstance(name, str) and name
         if not is_name or Path(name).is_absolute() or ".." in Path(name).parts:
             raise self.error(f"names the file {name!r}, which is not within its folder")
@@ -96,7 +96,7 @@ class File:
             raise self.error("is cut off; write or copy it again")
 
     def read(self, start: int, most: int) -> bytes:
-        """Fewer bytes only at the end of the file."""
+        """Read ``most`` bytes, or fewer at the end of the file."""
         return read_bytes(self, start, min(most, self.size - start)) if start < self.size else b""
 
     def limit_size(self, most: int) -> None:
@@ -105,7 +105,7 @@ class File:
 
     @contextlib.contextmanager
     def open_text(self) -> Iterator[IO[str]]:
-        """With plain line ends. A byte that is not text, as in a Windows title, stays apart."""
+        """Universal newlines. Non-UTF-8 bytes, as in a Windows title, become lone surrogates."""
         encoding = json.detect_encoding(self.read(0, 4))
         try:
             yield io.TextIOWrapper(
@@ -145,7 +145,7 @@ def digest_of(source: Source, start: int, count: int) -> bytes:
 
 
 class Cursor(io.RawIOBase):
-    """A stream whose position is its own. That of an open file is shared with forked processes."""
+    """A stream with a private position. An open file's would be shared with forked processes."""
 
     def __init__(self, file: File) -> None:
         self._file, self._position = file, 0
@@ -171,7 +171,7 @@ class Cursor(io.RawIOBase):
 
 
 class Unpacked:
-    """Codes of fewer than 8 bits, lowest bits first, seen as one byte each."""
+    """A view of packed sub-byte codes (least significant bits first) as one byte per code."""
 
     def __init__(self, source: Source, start: int, bits: int) -> None:
         self.source, self.start, self.bits = source, start, bits

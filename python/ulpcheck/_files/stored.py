@@ -1,4 +1,4 @@
-"""A tensor that lies in a file with any strides, and is read one box at a time."""
+"""Strided tensors in a byte source, read one box (a slice per axis) at a time."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ MOST_AXES = 32
 MOST_ELEMENTS = 2**48
 MOST_HEADER_BYTES = 100_000_000
 
-_WIDEST_GAP = 2**14  # To read through this many bytes takes about as long as one more read.
-_MOST_WASTE = 2**20  # The bytes that a box may take beyond its elements.
-_BYTES_PER_POSITION = 40  # In a list of ints.
+_WIDEST_GAP = 2**14  # Reading through a gap of this many bytes costs about one extra read call.
+_MOST_WASTE = 2**20  # Bytes that reading a box may allocate beyond its elements.
+_BYTES_PER_POSITION = 40  # The memory of one read offset in a Python list.
 
 
 def checked_shape(file: File, shape: Any) -> tuple[int, ...]:
@@ -65,7 +65,7 @@ def stored(
     byte_order: str = "little",
     strides: Sequence[int] | None = None,
 ) -> Piecewise:
-    """``start`` counts bytes, and ``strides`` elements."""
+    """``start`` is in bytes, and ``strides`` are in elements."""
     strides = c_strides(shape) if strides is None else strides
     order = tuple(sorted(range(len(shape)), key=lambda axis: -strides[axis]))
     dtype = element_type.storage.newbyteorder("<" if byte_order == "little" else ">")
@@ -94,7 +94,7 @@ def _read_box(
     if 0 in extents:
         return np.empty(extents, dtype)
 
-    # The fastest axes make one run, and each index of the others is a read of its own.
+    # Merge the innermost axes into one run of bytes. Each index of the outer axes is one read.
     outer, run = list(order), 1
     while outer:
         extent, stride = extents[outer[-1]], strides[outer[-1]]
@@ -122,7 +122,7 @@ def _read_box(
 def _read_in_slabs(
     fetch: Fetch, dtype: np.dtype[Any], order: Sequence[int], box: Box, slabs: int
 ) -> NDArray[Any]:
-    """Cuts the slowest axis, and keeps only the elements of each slab."""
+    """Read the box in slabs along its outermost axis, compacting each to bound memory."""
     extents = extents_of(box)
     dense = np.empty([extents[axis] for axis in order], dtype).transpose(np.argsort(order))
     axis = next(axis for axis in order if extents[axis] > 1)

@@ -1,4 +1,4 @@
-"""CSV and plain text, read a block at a time. NumPy parses the blocks that are plain."""
+"""CSV and plain text, read a block at a time: by NumPy if possible, or else cell by cell."""
 
 from __future__ import annotations
 
@@ -26,7 +26,6 @@ from ulpcheck._files.decimals import (
 from ulpcheck._files.dialect import (
     ROW_NUMBER,
     Dialect,
-    NoNumbersError,
     cells_of,
     dialect_of,
     holds_nothing,
@@ -38,7 +37,6 @@ from ulpcheck._files.source import TEXT_BLOCK, File
 from ulpcheck._files.stored import checked_shape, stored
 
 MOST_TEXT_BYTES = 2**28
-NO_NUMBERS = "has no numbers; write or copy it again"
 
 _MOST_SKIPPED_LINES = 2**16
 _ROUNDED = "has an integer that would be rounded to share a type with the rest"
@@ -62,14 +60,10 @@ def read_table(file: File, options: Options) -> Contents:
             table.notes += (str(file.error(guess)),)
         values, is_given = table.values, options.shape is not None
         tensor = stored(values, 0, table.shape(shape, is_given), TYPES[values.dtype.name])
-        # A shape that was given confirms what was left out.
+        # An explicit shape that fits confirms that the skipped lines were not data.
         return tensor._replace(skipped=() if is_given else tuple(table.skipped), notes=table.notes)
 
-    sample = (
-        dialect.sample
-        if dialect.delimiter == ","
-        else [x.replace(",", ".") for x in dialect.sample]
-    )
+    sample = [x if dialect.delimiter == "," else x.replace(",", ".") for x in dialect.sample]
     return Contents({"": Loose(shaped, dialect.has_rows, significant_digits(sample))})
 
 
@@ -78,13 +72,6 @@ def _dialect_of(file: File, as_one_column: bool = False) -> Dialect:
         return dialect_of(file, as_one_column)
     except csv.Error as error:
         raise file.error(f"is not valid CSV ({error})") from None
-    except NoNumbersError as error:
-        if line := error.args[0]:
-            raise file.error(
-                f"has no row of numbers alone: line {line[0]} is {line[1][:40]!r}; save it "
-                "without the words"
-            ) from None
-        raise file.error(NO_NUMBERS) from None
 
 
 def _count_rows(file: File, dialect: Dialect) -> int:
@@ -99,7 +86,7 @@ def _blocks(stream: IO[str], delimiter: str | None) -> Iterator[str]:
     while text := rest + with_plain_signs(more := stream.read(TEXT_BLOCK)):
         text += "" if more or text.endswith("\n") else "\n"
         end = (text.find if is_inside else text.rfind)("\n") + 1
-        if not end and len(text) > TEXT_BLOCK:  # What is kept back shows that the line goes on.
+        if not end and len(text) > TEXT_BLOCK:  # Hold back the last cell, so the row stays open.
             end = max(map(text.rstrip(" \t,;").rfind, delimiter or " \t")) + 1 or len(text)
         if end:
             yield text[:end]
@@ -114,8 +101,10 @@ class _Table:
         self.skipped: list[SkippedLine] = []
         self._line = dialect.start
         self._rows = self._columns = self._cells_of_open_row = 0
-        self._uneven: tuple[int, int] | None = None  # The first such line, and its length.
-        self._wraps = True  # Whether no row but the last is uneven.
+        self._uneven: tuple[int, int] | None = (
+            None  # The first ragged row's line number and length.
+        )
+        self._wraps = True  # True while only the last row is ragged, as in a wrapped flat list.
         self._row_numbers, self._counts_rows = hashlib.sha256(), True
         for number, text in dialect.doubtful:
             self._skip(number, text, 0)
@@ -131,7 +120,7 @@ class _Table:
                     kinds.add(values.dtype.kind)
                     self.values.append(values)
                 self._line += text.count("\n")
-        if not self._counts_rows:  # Other numbers than 0, 1, 2 and so on could be data.
+        if not self._counts_rows:  # An index column other than 0, 1, 2, ... could be data.
             self._skip(dialect.start, f"row numbers ({self._row_numbers.hexdigest()[:16]})", 0)
         if (dtype := common_type(self.values.arrays, kinds)) is None:
             raise file.error(_ROUNDED)
@@ -157,7 +146,7 @@ class _Table:
         self._rows += count
 
     def _read_plain(self, text: str) -> NDArray[Any] | None:
-        """None if there is more to the block than even rows of numbers as Python writes them."""
+        """Fast path for equal-length rows of plain numbers. None if the block has anything else."""
         dialect, delimiter = self._dialect, self._dialect.delimiter
         starts_row, ends_row = not self._cells_of_open_row, text.endswith("\n")
         if (
@@ -171,7 +160,7 @@ class _Table:
         elif delimiter and dialect.trailing:
             text = text.replace(delimiter * dialect.trailing + "\n", "\n")
             if text.startswith("\n") or "\n\n" in text:
-                return None  # That may have been an empty row.
+                return None  # A row of delimiters alone must be recorded as skipped.
         pointed = text if delimiter == "," else text.replace(",", ".")
         if (table := plain_numbers(pointed, delimiter)) is None:
             return None
@@ -180,7 +169,7 @@ class _Table:
             return None
         length -= dialect.has_index
         if starts_row and ends_row and length != (self._columns or length):
-            return None  # The slower way finds the line.
+            return None  # Ragged: the cell-by-cell path finds the line number.
 
         if dialect.has_index:
             self._note_row_numbers(table[:, 0])
@@ -246,7 +235,7 @@ class _Table:
         return row[dialect.has_index :]
 
     def has_column_numbers_beyond(self, size: int) -> bool:
-        """Whether it has one row too many, and the first is pandas' default for the titles."""
+        """True if there is one row beyond ``size`` and the first is pandas' header 0, 1, 2, ..."""
         titles = [str(column) for column in range(self._columns)]
         has_them = len(titles) > 1 and self._dialect.sample[: len(titles)] == titles
         return (
@@ -256,7 +245,7 @@ class _Table:
     def shape(self, wanted: tuple[int, ...] | None, is_given: bool) -> tuple[int, ...]:
         size, has_rows = self.values.size, min(self._rows, self._columns) > 1 and not self._uneven
         if wanted is not None and math.prod(wanted) == size:
-            # A table of 3 by 4 is not one of 4 by 3.
+            # Rows must span the trailing axes, so a 3x4 table never passes for 4x3.
             trailing_sizes = [math.prod(wanted[axis:]) for axis in range(1, len(wanted))]
             fits = not has_rows or len(wanted) < 2 or self._columns in trailing_sizes
             if (is_given or fits) and self._wraps:

@@ -1,4 +1,4 @@
-"""What ``torch.save`` writes, in its zip form and its older one. It needs no torch."""
+"""Reads ``torch.save`` files, in the zip and the legacy format, without importing torch."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ def _contents(
 def _unread(
     file: File, root: Any, reason: str, member_of: Callable[[Storage], Member | None]
 ) -> Unread:
-    """An object that has tensors in it gets a digest, so that no change to them goes unseen."""
+    """An unreadable object with tensors inside gets a digest, so a change to them still fails."""
     labels, members, has_arrays = hashlib.sha256(), [], False
     stack, seen = [root], set()
     while stack:
@@ -132,7 +132,7 @@ def _unread(
     return Unread(str(file.error(reason)), digest if members or has_arrays else None)
 
 
-def _tensor(file: File, view: View, member: Member | None, byte_order: str = "little") -> Piecewise:
+def _tensor(file: File, view: View, member: Member | None, byte_order: str) -> Piecewise:
     shape, strides = checked_shape(file, view.shape), view.strides
     is_pairs = view.type_name == "float4_e2m1fn_x2"
     element_type = TYPES.get("uint8" if is_pairs else view.type_name)

@@ -1,4 +1,4 @@
-"""Gives a meaning to the calls in a checkpoint's pickle, and runs none of them."""
+"""Interprets the calls in a PyTorch checkpoint's pickle as data, without executing any."""
 
 from __future__ import annotations
 
@@ -66,14 +66,8 @@ class PickleReader:
 
     def _storage(self, identity: Any) -> Storage | Opaque:
         match identity:
-            case ("storage", Global(kind), str(key), _, _) | (
-                "storage",
-                Global(kind),
-                str(key),
-                _,
-                _,
-                None,
-            ):
+            # The legacy format has a sixth item, which is None unless the storage is a view.
+            case ("storage", Global(kind), str(key), _, _, *view) if view in ([], [None]):
                 if kind not in _STORAGE_TYPES:
                     raise self.file.error(refusal(kind))
                 self.storages[key] = Storage(key, _STORAGE_TYPES[kind])
@@ -84,29 +78,13 @@ class PickleReader:
 
     def _call(self, name: str, arguments: tuple[Any, ...]) -> Any:
         match name.removeprefix("torch._utils."), arguments:
-            case "_rebuild_tensor_v2", (
-                Storage() as storage,
-                offset,
-                shape,
-                strides,
-                _,
-                _,
-                *flags,
-            ):
-                return View(storage, storage.type_name, offset, shape, strides, *_lazy(flags))
-            case "_rebuild_tensor_v3", (
-                Storage() as storage,
-                offset,
-                shape,
-                strides,
-                _,
-                _,
-                Global(dtype),
-                *flags,
-            ):
-                return View(
-                    storage, dtype.removeprefix("torch."), offset, shape, strides, *_lazy(flags)
-                )
+            # The two ignored arguments are requires_grad and backward_hooks.
+            case "_rebuild_tensor_v2", (Storage() as data, at, shape, strides, _, _, *flags):
+                return View(data, data.type_name, at, shape, strides, *_lazy(flags))
+            case "_rebuild_tensor_v3", (Storage() as data, at, shape, strides, _, _, dtype, *flags):
+                if isinstance(dtype, Global):
+                    type_name = dtype.name.removeprefix("torch.")
+                    return View(data, type_name, at, shape, strides, *_lazy(flags))
             case "_rebuild_parameter" | "_rebuild_parameter_with_state", (View() as view, *_):
                 return view
             case "torch._tensor._rebuild_from_type_v2", (
@@ -139,7 +117,7 @@ def refusal(name: str) -> str:
 
 
 def numpy_array(node: Opaque) -> InMemory | None:
-    """NumPy's scalars and arrays are data, if they are of numbers."""
+    """Decode a pickled numeric NumPy array or scalar. None for any other object."""
     match re.sub(r"^numpy\._?core\.", "", node.name), node.parts:
         case "multiarray.scalar", [Opaque() as kind, bytes(data)]:
             shape, is_fortran = (), False
@@ -148,13 +126,12 @@ def numpy_array(node: Opaque) -> InMemory | None:
         case _:
             return None
     match kind.parts:
-        case [str(code), *_, (_, "<" | ">" | "|" as order, *_)] if re.fullmatch(
-            "[biufc][0-9]+", code
-        ):
+        case [str(code), *_, (_, "<" | ">" | "|" as order, *_)]:
+            if not re.fullmatch("[biufc][0-9]+", code):
+                return None
             try:
-                array = np.frombuffer(data, order + code).reshape(
-                    shape, order="F" if is_fortran else "C"
-                )
+                flat = np.frombuffer(data, order + code)
+                array = flat.reshape(shape, order="F" if is_fortran else "C")
             except (TypeError, ValueError):
                 return None
             return (element_type := type_of(array.dtype)) and InMemory(array, element_type)

@@ -1,4 +1,4 @@
-"""Reads the data in a pickle. It imports nothing that the pickle names, and calls none of it."""
+"""A data-only unpickler: it never imports or calls anything that the pickle names."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ _LITERALS = (
 
 @dataclass(frozen=True)
 class Global:
-    """A name from some module, which stays a name."""
+    """A qualified name from the pickle. It is never imported."""
 
     name: str
 
 
 @dataclass(eq=False)
 class Opaque:
-    """An object that only running code could make, with the data that it would be made of."""
+    """An object that cannot be built without running code, kept as its maker's name and data."""
 
     name: str
     parts: list[Any]  # The arguments, and then any state and items.
@@ -38,7 +38,7 @@ def unpickle(
     """``call`` gives the value of a named function, and ``load`` that of a persistent id."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # On escapes in the text of a damaged pickle.
+            warnings.simplefilter("ignore")  # A damaged pickle can have invalid string escapes.
             return _run(stream, call, load)
     except (IndexError, KeyError, TypeError) as error:
         raise ValueError("its steps do not fit together") from error
@@ -104,7 +104,7 @@ def _run(
                 (state,) = take(1)
                 if isinstance(stack[-1], Opaque):
                     stack[-1].parts.append(state)
-                # The attributes of a state_dict are only its modules' versions.
+                # A dict's state is dropped: a state_dict keeps only module versions there.
                 elif not isinstance(state, dict) or not isinstance(stack[-1], dict):
                     raise TypeError(step)
             case "BINPERSID":
@@ -124,7 +124,7 @@ def as_dict(pairs: Any) -> dict[Any, Any]:
 def _as_key(key: Any, depth: int = 0) -> Any:
     if isinstance(key, str | bytes | int | float | None):
         return key
-    # Hashing a tuple that is nested without end would overflow the stack.
+    # Hashing a very deeply nested tuple would overflow the C stack.
     if depth > 4 or not isinstance(key, tuple | Global | Opaque):
         raise ValueError("a key is neither a string nor a number")
     if isinstance(key, Global):

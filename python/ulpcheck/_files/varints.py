@@ -1,4 +1,4 @@
-"""Protobuf's packed integers, as a source of bytes. Its library could only load them whole."""
+"""Protobuf's packed varints as a byte source. The protobuf library can only load them whole."""
 
 import bisect
 from typing import Any
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from ulpcheck._files.source import File, Reads
 
-LONGEST = 10  # Bytes of one number.
+LONGEST = 10  # The most bytes in one varint.
 
 _STEP = 2**16
-_GOES_ON = 128
+_CONTINUATION_BIT = 128
 
 
 class Varints:
@@ -21,7 +21,7 @@ class Varints:
 
     def __init__(self, file: File, start: int, end: int, width: int) -> None:
         self._file, self._width = file, width
-        # Where each step begins, in the file and among the bytes that are given.
+        # The offset of each block in the file, and in the decoded bytes.
         self._stored, self._given = [start], [0]
         while (at := self._stored[-1]) < end:
             lengths = self._lengths(self._read(at, min(at + _STEP, end)))
@@ -46,7 +46,7 @@ class Varints:
             raise self._file.changed()
         starts, numbers = np.cumsum(lengths) - lengths, np.zeros(len(lengths), np.uint64)
         for place in range(min(lengths.max(), -(-8 * self._width // 7))):
-            digits = data.take(starts + place, mode="clip") % _GOES_ON * (place < lengths)
+            digits = data.take(starts + place, mode="clip") % _CONTINUATION_BIT * (place < lengths)
             numbers |= digits.astype(np.uint64) << np.uint64(7 * place)
         return numbers.astype(f"<u{self._width}").view(np.uint8)
 
@@ -54,8 +54,8 @@ class Varints:
         return np.frombuffer(self._file.read(start, end - start), np.uint8)
 
     def _lengths(self, data: NDArray[np.uint8]) -> NDArray[Any]:
-        """Of the numbers that end within these bytes."""
-        lengths = np.diff(np.flatnonzero(data < _GOES_ON), prepend=-1)
+        """The length in bytes of each varint that ends within ``data``."""
+        lengths = np.diff(np.flatnonzero(data < _CONTINUATION_BIT), prepend=-1)
         if not len(lengths) or lengths.max() > LONGEST:
             raise self._file.error("has an integer that is cut off or too long; save it again")
         return lengths

@@ -1,4 +1,4 @@
-"""A folder that is a Zarr array or group. The zarr package reads it."""
+"""Opens a Zarr array or group through the zarr package."""
 
 import importlib
 import os

@@ -1,4 +1,5 @@
 """Drop-in replacements for the assertions of other libraries."""
 
-# The pytest plugin loads compat.numpy when this is imported, so that must not come first.
+# Importing numpy.testing makes the pytest plugin load compat.numpy, so do it before compat.numpy
+# starts to load; otherwise the plugin would find that module half initialised.
 import numpy.testing as _  # noqa: F401

@@ -18,19 +18,16 @@ def as_engine_arrays(first: Any, second: Any) -> tuple[NDArray[Any], NDArray[Any
 
 def _as_array(value: Any) -> NDArray[Any] | None:
     if type(value) is not np.ndarray:
-        # Units, labels and laziness give NumPy's functions a meaning of their own.
+        # Duck arrays (with units, labels or lazy evaluation) override NumPy's functions.
         dispatches = any(hasattr(type(value), f"__array_{x}__") for x in ("function", "ufunc"))
         if dispatches and not isinstance(value, np.ndarray | np.generic):
             return None
         try:
-            value = (
-                _from_torch(value)
-                if is_instance(value, "torch", "Tensor")
-                else np.asanyarray(value)
-            )
+            is_torch = is_instance(value, "torch", "Tensor")
+            value = _from_torch(value) if is_torch else np.asanyarray(value)
         except (TypeError, ValueError, RuntimeError):
-            return None  # NumPy raises the error that a caller expects.
-        # A subclass may give its own meaning to a comparison, as masks and units do.
+            return None  # Fall back to NumPy, which raises the error that a caller expects.
+        # Other subclasses, such as masked arrays, may redefine comparison.
         if type(value) not in (np.ndarray, np.memmap, np.matrix):
             return None
     return np.asarray(value) if type_of(value.dtype) else None

@@ -18,7 +18,7 @@ from ulpcheck._rules import Ulp, Within, named
 from ulpcheck.compat._numpy_arrays import as_engine_arrays
 from ulpcheck.compat._verdict import are_ordinary, with_diagnosis
 
-# Taken now, as a test run may replace them with ours.
+# Saved at import, before --ulpcheck-patch replaces them with the drop-ins.
 _their_max_ulp: Callable[..., Any] = testing.assert_array_max_ulp
 _their_nulp: Callable[..., None] = testing.assert_array_almost_equal_nulp
 
@@ -54,21 +54,15 @@ def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: Any = 1) -> None:
         return _their_nulp(x, y, nulp)
     a, b = arrays
     element_type = TYPES[a.dtype.name]
-    if (
-        element_type.is_complex
-        or a.dtype.kind == "b"
-        or not (element_type.format.is_float or a.dtype.kind in "iu")
-    ):
+    if element_type.is_complex or not (element_type.format.is_float or a.dtype.kind in "iu"):
         return _their_nulp(x, y, nulp)
 
     with np.errstate(all="ignore"):
         if element_type.format.is_float:
-            # The ULP at one side is no more than that at the larger. But infinities never pass.
-            is_finite = (
-                a.dtype.char in "fd"
-                and a.size
-                and np.isfinite([a.min(), a.max(), b.min(), b.max()]).all()
-            )
+            # Fast path. Ulp takes the spacing at b and NumPy at the larger magnitude, so a pass
+            # under Ulp is a pass for NumPy, except that NumPy fails infinities and NaN.
+            is_native = a.dtype.char in "fd" and a.size
+            is_finite = is_native and np.isfinite([a.min(), a.max(), b.min(), b.max()]).all()
             if is_finite and arrays_pass(a, b, Ulp(nulp), probes_zero_output=False):
                 return None
             error = np.abs(a.astype(np.float64) - b.astype(np.float64))
@@ -98,7 +92,7 @@ def _common_float(x: NDArray[Any], y: NDArray[Any]) -> np.dtype[Any] | None:
 
 
 def _steps_between(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.float64]:
-    """How many values apart. All NaNs count as one, which lies beyond infinity."""
+    """The distance in representable values. All NaNs count as one value, beyond infinity."""
     unsigned = np.dtype(f"u{x.itemsize}")
     sign = unsigned.type(1 << TYPES[x.dtype.name].format.bits - 1)
     steps, flat = np.empty(x.size), (x.reshape(-1), y.reshape(-1))
@@ -108,7 +102,7 @@ def _steps_between(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.float64]:
         p_size, q_size = p & (sign - unsigned.type(1)), q & (sign - unsigned.type(1))
         apart = np.maximum(p_size, q_size) - np.minimum(p_size, q_size)
         steps[start : start + _STEP] = np.where((p ^ q) & sign, p_size + q_size, apart)
-        # Where NaN has the code of minus zero, it would be next to zero.
+        # In fnuz formats NaN has the code of -0, which would put it at distance 0 from zero.
         if "fnuz" in x.dtype.name:
             steps[start : start + _STEP][(p == sign) != (q == sign)] = np.inf
     return steps.reshape(x.shape)
@@ -117,7 +111,7 @@ def _steps_between(x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.float64]:
 def _error(
     lines: str, x: NDArray[Any], y: NDArray[Any], failed: Any, allowed: Any, name: str
 ) -> AssertionError:
-    """Has the engine describe exactly the elements that failed."""
+    """Build per-element bounds that fail exactly ``failed``, so the engine can diagnose them."""
     with np.errstate(all="ignore"):
         error = np.abs(x.astype(np.float64) - y.astype(np.float64))
         bound = np.where(failed, np.fmin(allowed, np.nextafter(error, 0)), np.inf)

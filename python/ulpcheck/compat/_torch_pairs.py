@@ -1,4 +1,4 @@
-"""torch walks the containers and checks the attributes. The engine compares the values."""
+"""``assert_close`` internals: torch checks containers and attributes, the engine the values."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ torch: Any = importlib.import_module("torch")
 _theirs: Any = importlib.import_module("torch.testing._comparison")
 
 
-# Under these, the worst mismatch has the greatest absolute error, and the greatest relative one.
+# Rules that rank mismatches by absolute error and by relative error, for torch's message.
 _BY_ABSOLUTE, _BY_RELATIVE = Within(0, equal_nan=False), Close(2.0**-100, 0, equal_nan=False)
 
 
@@ -70,11 +70,9 @@ class _EnginePair(_theirs.TensorLikePair):  # type: ignore[misc]
 
     def peers_lines(self, failure: Failure) -> str:
         report = failure.report
-        if report.checked <= SMALL and (
-            self.actual.element_size() > 1
-            or not self.actual.is_floating_point()
-            or self.rtol == self.atol == 0
-        ):
+        is_exact = self.rtol == self.atol == 0
+        is_narrow_float = self.actual.element_size() == 1 and self.actual.is_floating_point()
+        if report.checked <= SMALL and (is_exact or not is_narrow_float):
             try:
                 super().compare()
             except _theirs.ErrorMeta as error:
@@ -82,7 +80,6 @@ class _EnginePair(_theirs.TensorLikePair):  # type: ignore[misc]
             except (RuntimeError, TypeError):
                 pass  # torch has no such arithmetic for the type.
 
-        is_exact = self.rtol == self.atol == 0
         lines = [
             f"Tensor-likes are not {'equal' if is_exact else 'close'}!\n",
             f"Mismatched elements: {report.mismatches} / {report.checked} "

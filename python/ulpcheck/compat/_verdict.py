@@ -1,4 +1,4 @@
-"""What the drop-ins share: the engine's verdict, and the figures that a peer's message needs."""
+"""Shared by the drop-ins: the engine's verdict, and the figures for NumPy's or torch's message."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from ulpcheck._engine.run import passes, run
 from ulpcheck._inputs.arrays import as_tensor
 from ulpcheck._rules import ANY_FINITE_ERROR, Close, Rule
 
-# Up to this size the peer writes its own lines, exactly as the installed release does.
+# Up to this many elements NumPy or torch writes the message, so it matches the installed release.
 SMALL = 2**16
 
 
 @functools.lru_cache(256)
 def close_rule(rtol: float, atol: float, equal_nan: bool) -> Rule:
-    """Making a rule takes longer than a small check does."""
+    """Cached, because building a rule takes longer than a small check."""
     return Close(rtol, atol, equal_nan=equal_nan)
 
 
@@ -40,7 +40,7 @@ def with_diagnosis(peers_lines: str, failure: Failure) -> str:
 
 
 def among_mismatches(failure: Failure, *rules: Rule) -> list[_core.Tally]:
-    """What each rule finds when it sees only the elements that failed."""
+    """A tally per rule, over only the elements that failed."""
     job, tallies = failure.job, [_core.Tally() for _ in rules]
     for box, marks, _ in marked_pieces(job):
         selector = Selector(InMemory(marks, TYPES["bool"], job.actual.shape, box))
@@ -50,7 +50,7 @@ def among_mismatches(failure: Failure, *rules: Rule) -> list[_core.Tally]:
 
 
 def has_special_complex(actual: Any, expected: Any) -> bool:
-    """The engine judges each part beside an infinity or a NaN. The peers judge the two as one."""
+    """For complex inf or NaN, the engine judges each part; NumPy and torch judge the whole."""
     sides = as_tensor("actual", actual), as_tensor("expected", expected)
     return any(x.type.is_complex for x in sides) and not all(
         passes(prepare(x, 0, ANY_FINITE_ERROR)) for x in sides
@@ -58,7 +58,7 @@ def has_special_complex(actual: Any, expected: Any) -> bool:
 
 
 def are_ordinary(*tolerances: Any) -> bool:
-    """The peers also accept arrays, and negative or infinite numbers."""
+    """True for finite, non-negative scalars. NumPy or torch must handle any other tolerance."""
     return all(
         type(x) is not bool and isinstance(x, float | numbers.Real) and 0 <= float(x) < math.inf
         for x in tolerances

@@ -1,6 +1,6 @@
 """The assertions of ``candle.testing``, for candle, torch and NumPy tensors in any pairing."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,6 @@ from ulpcheck._rules import Close, Exact, Rule
 from ulpcheck.compat._verdict import failure_of
 
 __all__ = ["assert_almost_equal", "assert_equal"]
-
-
-class _Flags(NamedTuple):
-    device: bool
-    dtype: bool
-    layout: bool
-    stride: bool
 
 
 def assert_equal(
@@ -34,8 +27,8 @@ def assert_equal(
     As in candle, ``check_layout`` compares the shapes; without it the two sides are broadcast.
     """
     __tracebackhide__ = True
-    flags = _Flags(check_device, check_dtype, check_layout, check_stride)
-    _assert(actual, expected, Exact(equal_nan=False), flags)
+    rule = Exact(equal_nan=False)
+    _assert(actual, expected, rule, check_device, check_dtype, check_layout, check_stride)
 
 
 def assert_almost_equal(
@@ -50,21 +43,23 @@ def assert_almost_equal(
 ) -> None:
     """Assert that ``|actual - expected| <= atol + rtol * |expected|``. NaN matches nothing."""
     __tracebackhide__ = True
-    flags = _Flags(check_device, check_dtype, check_layout, check_stride)
-    _assert(actual, expected, Close(rtol, atol, equal_nan=False), flags)
+    rule = Close(rtol, atol, equal_nan=False)
+    _assert(actual, expected, rule, check_device, check_dtype, check_layout, check_stride)
 
 
-def _assert(actual: Any, expected: Any, rule: Rule, flags: _Flags) -> None:
+def _assert(
+    actual: Any, expected: Any, rule: Rule, device: bool, dtype: bool, layout: bool, stride: bool
+) -> None:
     __tracebackhide__ = True
-    if flags.device:
+    if device:
         _assert_same("Device", _device(actual), _device(expected))
     values = as_unmasked_tensor("actual", actual)
     reference = as_unmasked_tensor("expected", expected)
-    if flags.dtype:
+    if dtype:
         _assert_same("Dtype", values.type.name, reference.type.name)
-    if flags.layout:
+    if layout:
         _assert_same("Shape", values.shape, reference.shape)
-    if flags.stride:
+    if stride:
         _assert_same("Stride", _stride(actual, values), _stride(expected, reference))
     try:
         shape = np.broadcast_shapes(values.shape, reference.shape)
@@ -91,7 +86,7 @@ def _device(value: Any) -> str:
 
 
 def _stride(value: Any, tensor: Tensor) -> tuple[float, ...]:
-    """In elements."""
+    """The strides in elements, where NumPy's are in bytes."""
     if is_instance(value, "torch", "Tensor"):
         return tuple(value.stride())
     if is_instance(value, "candle", "Tensor"):

@@ -35,7 +35,7 @@ __all__ = [
     "assert_array_max_ulp",
 ]
 
-# Taken now, as a test run may replace them with ours.
+# Saved at import, before --ulpcheck-patch replaces the assertions with the drop-ins.
 _their_allclose: Callable[..., bool] = np.allclose
 _their_assert_allclose: Callable[..., None] = _testing.assert_allclose
 _their_assert_array_equal: Callable[..., None] = _testing.assert_array_equal
@@ -61,16 +61,15 @@ def _has_special_complex(x: NDArray[Any], y: NDArray[Any]) -> bool:
 
 
 def _weakly(given: Any, array: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
-    """In ``allclose``, a Python number takes the precision of the floats that it faces."""
+    """NumPy's weak scalars: a Python number takes the float precision of the other operand."""
     is_weak = type(given) in (int, float, complex) or (
         _HAS_VALUE_BASED_CASTING and not array.ndim and other.ndim
     )
     if not is_weak or other.dtype.char not in "efFD":
         return array
     with np.errstate(all="ignore"):
-        return array.astype(
-            np.result_type(other.dtype, np.complex64 if array.dtype.kind == "c" else other.dtype)
-        )
+        kind = np.complex64 if array.dtype.kind == "c" else other.dtype
+        return array.astype(np.result_type(other.dtype, kind))
 
 
 def assert_allclose(

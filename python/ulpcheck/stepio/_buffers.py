@@ -1,4 +1,4 @@
-"""What a buffer must hold, and whether a given one does."""
+"""The required size and shape of a host buffer, and the check of a given one."""
 
 import math
 import numbers
@@ -13,8 +13,8 @@ from ulpcheck.stepio._problems import Problem
 class Layout(NamedTuple):
     direction: str  # "input" or "output"
     name: str
-    remark: str  # What decides the leading axes, such as the return type.
-    leading: dict[str, int]  # Each by its description, the slowest first.
+    remark: str  # Follows the name in messages, such as " (broadcast)" or the return type.
+    leading: dict[str, int]  # The extent of each leading axis by its description, outermost first.
     tensor_shape: tuple[int, ...]
 
     @property

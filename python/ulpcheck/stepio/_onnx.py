@@ -44,7 +44,7 @@ class Graph:
                 self._shapes[value.name] = list(map(_extent, _dimensions([value])))
 
     def shape(self, name: str) -> list[int]:
-        """Only for a name with which :meth:`problems_with` found none."""
+        """Valid only for a name for which :meth:`problems_with` reported nothing."""
         return [int(extent) for extent in self._shapes[name]]
 
     def problems_with(self, broadcast: Iterable[str], outputs: Iterable[str]) -> Iterator[Problem]:
@@ -97,7 +97,7 @@ def _extent(dim: Any) -> int | str:
 
 
 def _needed_by(graph: onnx.GraphProto) -> set[str]:
-    """The names that a graph reads or returns. A branch or a loop may read those of its parent."""
+    """The names that a graph reads or returns, including those that its subgraphs capture."""
     names = {value.name for value in graph.output}
     for node in graph.node:
         names.update(node.input)

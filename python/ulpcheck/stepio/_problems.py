@@ -1,4 +1,4 @@
-"""What can be wrong with a step."""
+"""The errors and warnings of StepIO."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One step of a model."""
+"""StepIO: the host buffers for one step (one run call) of a model."""
 
 from __future__ import annotations
 
@@ -104,11 +104,14 @@ class StepIO:
         return _found(self._output(name)).size
 
     def input_shape(self, name: str) -> tuple[int, ...]:
-        """(batches, accumulation, replicas, *shape), without those of the three that are 1."""
+        """(batches, accumulation, replicas, *shape), without leading axes of length 1."""
         return _found(self._input(name)).shape
 
     def output_shape(self, name: str) -> tuple[int, ...]:
-        """Like :meth:`input_shape`, with the axes that the return type keeps."""
+        """(batches, accumulation, replicas, *shape), without leading axes of length 1.
+
+        ``"final"`` and ``"sum"`` keep only replicas; ``"every_n"`` divides batches by its period.
+        """
         return _found(self._output(name)).shape
 
     def check(

@@ -7,9 +7,7 @@ from typing import SupportsIndex
 from ulpcheck._base.arguments import dimensions, flag, shown, whole_number
 from ulpcheck.stepio._problems import Problem, StepIOError
 
-_RETURN_TYPES = {"all": "all", "final": "final", "sum": "sum"} | dict.fromkeys(
-    ["every_n", "everyn"], "every_n"
-)
+_RETURN_TYPES = {x: x for x in ("all", "final", "sum", "every_n")} | {"everyn": "every_n"}
 
 
 @dataclass(frozen=True, init=False)

@@ -1,4 +1,4 @@
-"""The modes of TOSA that are of use as ordinary rules. docs/tosa.md has their arithmetic."""
+"""TOSA compliance modes that also work as ordinary rules. docs/tosa.md has the formulas."""
 
 from __future__ import annotations
 

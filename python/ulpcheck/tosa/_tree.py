@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from ulpcheck._results.report import Report
 from ulpcheck.tosa._verify import verify_files
 
-# Arm's runner adds the name of each system under test to its files. This one makes the reference.
+# Arm's runner puts each system under test's name in its file names. This one is the reference.
 _REFERENCE_RUNNER = "tosa_tools.runner.tosa_refmodel_compliance_sut_run"
 
 
@@ -36,14 +36,14 @@ class _Part(NamedTuple):
     """The data or the scales of an output."""
 
     name: str
-    stem: str  # Of its ofm_file.
+    stem: str  # Its ofm_file in desc.json, without .npy.
 
     def fill(self, pattern: str) -> str:
         return pattern.replace("{name}", self.name).replace("{stem}", self.stem)
 
 
 def find_tests(root: Path) -> list[Path]:
-    def refuse(error: OSError) -> None:  # A folder passed over would look like one that passed.
+    def refuse(error: OSError) -> None:  # An unreadable folder must not look like a pass.
         raise error
 
     found, seen = [], set()
@@ -81,7 +81,7 @@ def verify_test(folder: Path, label: str, patterns: Patterns, strict: bool) -> I
 
 
 def _flag(fields: Any, key: str) -> bool:
-    """Python would take the text "false" for true."""
+    """Accept only a JSON boolean or null, since the string "false" is truthy."""
     if (value := fields.get(key)) not in (None, True, False):
         raise ValueError(f"{key} must be true or false, without quotes, but is {value!r}")
     return bool(value)

@@ -20,7 +20,7 @@ from ulpcheck._inputs.arrays import as_unmasked_tensor
 from ulpcheck._results.errors import WeakCheckWarning
 from ulpcheck._results.report import Report
 
-# In these, "error over allowance" says nothing of how near a pass came to failing.
+# In these modes, error divided by tolerance does not show how near a pass came to failing.
 _MODES_WITHOUT_MARGIN = ("EXACT", "FP_SPECIAL", "RESCALE_INEXACT")
 
 
@@ -39,7 +39,7 @@ def verify(
     Args:
         actual: The implementation's result, as values or as raw bits. FP4 and FP6 may be packed.
             For a block-scaled output, the tuple ``(data, scales)``.
-        expected: The reference model's result, likewise.
+        expected: The reference model's result; for a block-scaled output, ``(data, scales)``.
         config: The test descriptor, its ``compliance`` object, or one tensor's entry in that; as a
             mapping, as JSON text, or as the path of a file.
         bounds: The reference model's bounds, for the modes that need them.
@@ -75,11 +75,10 @@ def verify_files(
     bounds: Sequence[Path],
     strict: bool,
 ) -> Report:
-    """What ulpcheck-tosa-verify does, in this process."""
-    files = [[os.fsencode(path) for path in group] for group in (results, references, bounds)]
-    return _to_report(
-        _core.tosa_verify_files(os.fsencode(descriptor), name, files[0], files[1], files[2], strict)
-    )
+    """Verify files with the code of the ulpcheck-tosa-verify executable, in this process."""
+    actual, expected, limits = (list(map(os.fsencode, x)) for x in (results, references, bounds))
+    config = os.fsencode(descriptor)
+    return _to_report(_core.tosa_verify_files(config, name, actual, expected, limits, strict))
 
 
 def _as_json(config: object) -> bytes:
@@ -130,7 +129,8 @@ def _to_report(result: _core.TosaResult) -> Report:
         result.verdict,
         reason=result.reason or None,
         rule=f"TOSA {result.mode} for {result.name!r}",
-        shape=tuple(result.expected_shape if tally.checked else result.shape),  # It may be packed.
+        # The result's own shape may be that of packed FP4 or FP6 bytes.
+        shape=tuple(result.expected_shape if tally.checked else result.shape),
         expected_shape=tuple(result.expected_shape),
         dtype=result.dtype,
         actual_dtype=result.dtype,

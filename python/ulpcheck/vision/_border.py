@@ -1,4 +1,4 @@
-"""The ring of cells around each plane of a padded image."""
+"""Checks the border around each plane of a padded image."""
 
 from __future__ import annotations
 
@@ -16,17 +16,17 @@ from ulpcheck._rules import Exact
 from ulpcheck.vision._geometry import Padding
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+    from numpy.typing import ArrayLike
 
 _EQUAL = Exact(equal_nan=False)
 
 
 class _Band(NamedTuple):
-    """A third of the plane along one axis: the border before, the interior, or the border after."""
+    """A range along one axis of the plane: the leading border, interior or trailing border."""
 
     side: str  # Empty for the interior.
     cells: slice
-    source: slice  # The interior cells that these replicate.
+    source: slice  # The interior cells that ``cells`` must equal in replicate mode.
 
 
 def check_border(
@@ -55,7 +55,10 @@ def check_border(
             f"mode must be 'constant', 'replicate' or 'undefined', but got {shown(mode)}"
         )
     tensor = as_unmasked_tensor("padded", padded).in_memory()
-    image = _with_plane_last(tensor.array, channels_last)
+    if tensor.array.ndim < (3 if channels_last else 2):
+        axes = "(H, W, C)" if channels_last else "(H, W)"
+        raise ValueError(f"padded must end in the axes {axes}, but has shape {tensor.array.shape}")
+    image = np.moveaxis(tensor.array, -1, -3) if channels_last else tensor.array
     rows = _bands(image.shape[-2], "rows", top=border.top, bottom=border.bottom)
     columns = _bands(image.shape[-1], "columns", left=border.left, right=border.right)
     if mode.lower() == "undefined":
@@ -83,13 +86,6 @@ def check_border(
         raise AssertionError("\n".join([f"The {mode.lower()} border has {count}:", *lines]))
 
 
-def _with_plane_last(image: NDArray[Any], channels_last: bool) -> NDArray[Any]:
-    if image.ndim < (3 if channels_last else 2):
-        axes = "(H, W, C)" if channels_last else "(H, W)"
-        raise ValueError(f"padded must end in the axes {axes}, but has shape {image.shape}")
-    return np.moveaxis(image, -1, -3) if channels_last else image
-
-
 def _bands(extent: int, unit: str, **widths: int) -> list[_Band]:
     (before, start), (after, width) = widths.items()
     end = extent - width
@@ -115,12 +111,11 @@ def _constant(value: Any, image: InMemory, shape: tuple[int, ...]) -> InMemory:
         )
     untyped = type(value) in (float, list, tuple) and constant.dtype == np.float64
     if untyped and image.type.format.is_float:
-        # A float32 border of 0.1 holds the nearest float32.
+        # Round Python floats to the image's type: a float32 border of 0.1 holds float32(0.1).
         unit = np.vectorize(image.type.format.ulp)(np.nan_to_num(constant))
         constant = np.asarray(np.rint(constant / unit) * unit)
-    return as_unmasked_tensor(
-        "value", constant.reshape((-1, 1, 1) if len(shape) > 2 else ())
-    ).in_memory()
+    constant = constant.reshape((-1, 1, 1) if len(shape) > 2 else ())
+    return as_unmasked_tensor("value", constant).in_memory()
 
 
 def _locate(found: Mismatch, row: _Band, column: _Band, channels_last: bool) -> str:

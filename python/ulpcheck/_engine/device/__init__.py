@@ -1,4 +1,4 @@
-"""Checks tensors on the device that holds them. docs/gpu.md describes the two ways.
+"""Checks tensors on the device that holds them. docs/gpu.md describes both backends.
 
 ``cuda_kernel`` is a CUDA kernel that gives all that a report needs. ``prefilter`` uses torch's own
 operations on any device, and can say only that a tensor passes.
@@ -22,14 +22,14 @@ def _may_use(way: str) -> bool:
 
 
 def tally_of(job: Job) -> _core.Tally | None:
-    """What the host would find, or None if it must be asked."""
+    """The CUDA kernel's tally, equal to the host's, or None if the host must run the job."""
     return cuda_kernel.tallies_of([job])[0] if _may_use("cuda") else None
 
 
 def passing_tallies(jobs: Sequence[Job]) -> list[_core.Tally | None]:
-    """For each job that passes, enough to tell whether it does so weakly.
+    """For each job that passes, a tally with enough in it to detect a weak pass.
 
-    None stands for a failure, and for a job that the host must take. All share one wait.
+    None means a failure, or a job that the host must run. The jobs share one synchronisation.
     """
     jobs = [job._replace(goal=_core.Goal.verdict) for job in jobs]
     by_kernel = cuda_kernel.tallies_of(jobs) if _may_use("cuda") else [None] * len(jobs)

@@ -29,7 +29,7 @@ def gpu_of(array: Any) -> int | None:
 
 
 def stream_for(arrays: Sequence[Any], gpu: int) -> int:
-    """The stream that torch's next operation would use, so that no event is needed to follow it."""
+    """torch's current stream if any array is torch's, so that ordering needs no CUDA event."""
     if any(is_instance(array, "torch", "Tensor") for array in arrays):
         return int(sys.modules["torch"].cuda.current_stream(gpu).cuda_stream) or _LEGACY_STREAM
     return _LEGACY_STREAM
@@ -42,7 +42,7 @@ def locate(tensor: OnDevice, stream: int) -> Location | None:
         found = (
             _of_torch(array) if is_instance(array, "torch", "Tensor") else _of_any(array, stream)
         )
-    except (BufferError, RuntimeError, TypeError):  # It has no memory of its own, or shows none.
+    except (BufferError, RuntimeError, TypeError):  # The array exposes no storage.
         return None
     if found is None or not found.address:
         return None

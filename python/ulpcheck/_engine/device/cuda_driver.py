@@ -42,7 +42,7 @@ def _call(name: str, *arguments: Any) -> Any:
 
 
 class Gpu:
-    """One GPU, through the context that every framework shares."""
+    """One GPU, through its primary context, which the frameworks share."""
 
     def __init__(self, number: int) -> None:
         _call("cuInit", 0)
@@ -72,7 +72,7 @@ class Gpu:
 
     @contextlib.contextmanager
     def queue(self, stream: int) -> Iterator[Queue]:
-        """The workspace is the queue's own until all its work has ended."""
+        """Locks the workspace for one queue, and synchronises the stream before releasing it."""
         with self._lock, self._as_current():
             try:
                 yield Queue(self, stream, self._workspace)
@@ -88,14 +88,14 @@ class Gpu:
 
 
 class Queue:
-    """Work on one stream, in order."""
+    """One CUDA stream, with a bump allocator over the GPU's workspace."""
 
     def __init__(self, gpu: Gpu, stream: int, workspace: int) -> None:
         self.gpu, self.stream = gpu, stream
         self._free, self._end = workspace, workspace + _WORKSPACE_BYTES
 
     def reserve(self, size: int) -> int | None:
-        """The address of so many bytes of the workspace, if it has them."""
+        """The address of ``size`` bytes of the workspace, or None if they do not fit."""
         address = self._free
         if address + size > self._end:
             return None
@@ -110,7 +110,7 @@ class Queue:
         _call("cuMemcpyHtoDAsync", address, array.ctypes.data, array.nbytes, self.stream)
 
     def read(self, address: int, size: int) -> bytes:
-        """Waits for the work before it, as every copy to memory that is not pinned does."""
+        """Blocks until earlier work on the stream ends, as any copy to pageable memory does."""
         array = np.zeros(size, np.uint8)
         _call("cuMemcpyDtoHAsync", array.ctypes.data, address, size, self.stream)
         return array.tobytes()

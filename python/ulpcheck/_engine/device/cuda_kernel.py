@@ -1,4 +1,4 @@
-"""Runs jobs in the CUDA kernel of csrc/cuda, which reads each tensor once, where it lies."""
+"""Runs jobs in the CUDA kernel of csrc/cuda, which reads each tensor once, in place."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _MOST_JOBS_AT_ONCE = 2**14  # Their totals take a quarter of the workspace.
 _TOTALS_BYTES = _core.CudaPlan.TOTALS_BYTES
 
-_unusable: set[int] = set()  # The GPUs for which the kernel could not be made.
+_unusable: set[int] = set()  # The GPUs for which the kernel could not be compiled or loaded.
 
 
 class _Launched(NamedTuple):
@@ -31,7 +31,7 @@ class _Launched(NamedTuple):
 
 
 def tallies_of(jobs: Sequence[Job]) -> list[_core.Tally | None]:
-    """What the host would find for each job that the kernel covers, and None for the others."""
+    """A tally equal to the host's for each job that the kernel supports, and None for the rest."""
     tallies: list[_core.Tally | None] = [None] * len(jobs)
     batches: dict[tuple[int, int, int], list[int]] = {}
     for number, job in enumerate(jobs):

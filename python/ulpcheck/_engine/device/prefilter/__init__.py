@@ -1,6 +1,6 @@
 """Clears the pieces of a tensor that surely pass, with torch's own operations on its device.
 
-The host judges each piece in which any doubt is left, so the prefilter never decides a failure.
+The host judges the pieces that could change the verdict, so the prefilter never decides a failure.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ from ulpcheck._engine.host import run_in_pieces, run_piece
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.pieces import pieces
 
-# Of each temporary. A device needs long operations to be kept busy, and a CPU needs its cache.
+# The size of each temporary: large enough to keep a GPU busy, and on a CPU small enough for cache.
 PIECE_BYTES = 2**23
 _CPU_PIECE_BYTES = 2**21
 
@@ -50,18 +50,14 @@ Counts = Counter[str]  # Of the selected elements of a piece. Prefilter._measure
 def passing_tallies(jobs: Sequence[Job]) -> list[_core.Tally | None]:
     prefilters = [_started(job) for job in jobs]
     for device in {prefilter.device for prefilter in prefilters if prefilter}:
-        together = [
-            prefilter for prefilter in prefilters if prefilter and prefilter.device == device
-        ]
+        together = [x for x in prefilters if x and x.device == device]
         try:
             numbers = iter(torch().cat([x.results for x in together]).cpu().numpy().tolist())
         except _REFUSALS:
             continue
         for prefilter in together:
             prefilter.take_results(numbers)
-    return [
-        prefilter.tally() if prefilter and prefilter.counts else None for prefilter in prefilters
-    ]
+    return [x.tally() if x and x.counts else None for x in prefilters]
 
 
 def _started(job: Job) -> Prefilter | None:
@@ -80,7 +76,7 @@ def _started(job: Job) -> Prefilter | None:
     ):
         return None
     try:
-        # The core refuses some arguments whatever the values are.
+        # An empty run makes the core validate the arguments.
         run_piece(job._replace(region=None).map_tensors(lambda x: _empty(x.type)), (slice(0, 0),))
         # One element costs nothing to fetch, and some devices hold it in another type.
         return Prefilter(job, device) if size_of(job.box()) > 1 else None
@@ -93,7 +89,7 @@ def _empty(element_type: ElementType) -> InMemory:
 
 
 def _narrowed(constant: InMemory) -> InMemory:
-    """A Python number has 64 bits, which the device may lack and the number seldom needs."""
+    """The scalar as float32 or int16 if that is exact, since a device may lack 64-bit types."""
     values = constant.values()
     with np.errstate(all="ignore"):
         narrow = values.astype(np.float32 if constant.type.format.is_float else np.int16)
@@ -102,7 +98,7 @@ def _narrowed(constant: InMemory) -> InMemory:
 
 
 class Prefilter:
-    """One job, whose operations have all been queued on the device."""
+    """The prefilter for one job. Constructing it queues all of its operations on the device."""
 
     def __init__(self, job: Job, device: Any) -> None:
         self.job, self.device = job, device
@@ -140,7 +136,7 @@ class Prefilter:
         return Judge(self.job, piece, pair, self._judges_zero)
 
     def _measure(self, box: Box) -> Any:
-        """Each count of the piece, or a maximum that shows whether the count is zero."""
+        """Queues the piece's counts. Where only zero or non-zero matters, a maximum stands in."""
         job, judge = self.job, self.judge_of(box)
         piece, pair, integers = judge.piece, judge.pair, self._lanes.integers
         masks = (1 - piece.mask(x) if inverted else piece.mask(x) for x, inverted in job.selectors)
@@ -154,7 +150,7 @@ class Prefilter:
             found[name] = selected(excess).max(), above
 
         def count(name: str, excess: Excess, above: int = 0) -> None:
-            if self.job.budget == NO_BUDGET:  # Then one is as bad as many.
+            if self.job.budget == NO_BUDGET:  # A single mismatch fails, so no count is needed.
                 find_any(name, excess, above)
             else:
                 ones = selected(excess).clamp(above, above + 1).sub_(above)
@@ -195,7 +191,7 @@ class Prefilter:
             self.counts.append(Counter(counts))
 
     def tally(self) -> _core.Tally | None:
-        """Has the host judge the pieces that leave the verdict, or its strength, in doubt."""
+        """The tally of a pass, or None. The host judges pieces that may fail or make it weak."""
         beyond_budget = min(self.job.budget.allows(math.prod(self.job.actual.shape)), 2**44) + 1
         total: Counts = Counter()
         for box, counts in zip(self.boxes, self.counts, strict=True):
@@ -235,7 +231,7 @@ class Prefilter:
     def _judged_by_host(self, box: Box) -> Counts | None:
         try:
             tally = run_in_pieces(self.job.within(box)._replace(goal=_core.Goal.mismatches))
-        except ValueError:  # The host raises it again, with the figures of the whole tensor.
+        except ValueError:  # The host raises it again, in terms of the whole tensor.
             return None
         counts = Counter(
             checked=tally.checked,
@@ -250,12 +246,12 @@ class Prefilter:
 
 
 def _lacks_float64(piece: Piece) -> Excess:
-    """Some devices accept the type, and compute in float32."""
+    """Detects a device that accepts float64 but computes in float32."""
     lanes = piece.lanes
     above_one = piece.constant(lanes.bits_at_most(1) + 1, lanes.integers).view(lanes.floats)
     return is_nonzero(lanes.magnitude(above_one - 1) - lanes.bits_at_most(2.0**-52))
 
 
 def _widened(element_type: ElementType) -> int:
-    """The bytes that an element takes once it can be subtracted."""
+    """The bytes per element once it is widened for subtraction."""
     return 8 if not element_type.format.is_float and element_type.itemsize > 2 else 4

@@ -1,8 +1,8 @@
 """The arithmetic of the prefilter, which compares floats by their bits.
 
 Each test gives an *excess*: a tensor of integers that is zero or less where the test surely holds.
-The bits of floats that are not negative are in the order of their values, with NaN above infinity.
-So an excess is a subtraction, and no device can flush it or take a NaN in it for a number.
+Non-negative floats order as their bits do, with NaN above infinity. An excess is therefore an
+integer subtraction, which flush-to-zero and a device's handling of NaN cannot affect.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 
-Excess = Any  # A torch tensor, as are all that this module leaves untyped.
+Excess = Any  # A torch tensor. torch is optional, so its types are not named.
 
 
 def torch() -> Any:
-    """Whoever has a torch tensor has imported it."""
+    """Never imports torch: a caller that holds a torch tensor already has."""
     return sys.modules["torch"]
 
 
@@ -45,7 +45,7 @@ def is_nonzero(integers: Any) -> Any:
 
 
 def differs(x: Any, y: Any) -> Any:
-    """One or zero, for integers of one type. On a CPU, only the widest compare faster."""
+    """One or zero, for integers of one type. On a CPU, ``!=`` is faster only for int64."""
     if x.element_size() == 8:
         return (x != y).to(torch().int8)
     return (x - y).clamp_(-1, 1).abs_()
@@ -61,14 +61,14 @@ class Lanes:
         self._numpy = np.dtype(f"f{width}")
         limits = np.finfo(self._numpy)
         self.whole_numbers_end = 2 ** (limits.nmant + 1)  # Up to here, every integer is a float.
-        self.margin = 8 * float(limits.eps)  # More than all the roundings of a limit come to.
+        self.margin = 8 * float(limits.eps)  # Exceeds the relative rounding error of a limit.
         self.infinity = self.bits_at_most(float(limits.max)) + 1
         self.least_normal = self.bits_at_most(float(limits.tiny))
         # From here up, one step between floats is more than flushing subnormals can change.
         self.floor = self.bits_at_most(float(limits.tiny) * 8 / float(limits.eps))
 
     def rounded_down(self, values: Any) -> NDArray[Any]:
-        """Values keep their sign, and a NaN stays one."""
+        """Rounds toward minus infinity to the working type. Signs and NaNs are preserved."""
 
         def narrow() -> NDArray[Any]:
             wide = np.asarray(values, np.float64)
@@ -80,7 +80,7 @@ class Lanes:
 
     @functools.lru_cache(1024)  # noqa: B019
     def at_most(self, value: float) -> float:
-        """A finite float, so that zero times it is zero."""
+        """Rounds down and clamps to a finite value, so that zero times the result is not NaN."""
         return float(self.rounded_down(min(value, sys.float_info.max)))
 
     @functools.lru_cache(1024)  # noqa: B019

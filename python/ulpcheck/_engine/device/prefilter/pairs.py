@@ -1,4 +1,4 @@
-"""The errors between two sides, as the bits of floats that are no lower than the true errors."""
+"""Upper bounds on |actual - expected|, as the bit patterns of floats."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class FloatPair:
         return self._error
 
     def error_of_zero(self, wrap: None) -> Any:
-        self.expected.floats  # noqa: B018  # This makes sure that the magnitude is exact.
+        self.expected.floats  # noqa: B018  # Marks the piece unreadable if conversion is inexact.
         return self.expected.magnitude
 
     @cached_property
@@ -35,7 +35,7 @@ class FloatPair:
         error = lanes.magnitude(difference)
         if not self._is_sharp:
             return error.clamp_(lanes.floor, lanes.infinity).add_(1)
-        # One of these two ways back is itself exact, so it shows any rounding or flushing.
+        # As in Fast2Sum, one of these two inverses is exact, so it reveals rounding or flushing.
         changes = lanes.magnitude(actual - difference).sub_(self.expected.magnitude)
         changes |= lanes.magnitude(difference + expected).sub_(self.actual.magnitude)
         is_inexact = changes.clamp_(-1, 1).abs_()
@@ -52,14 +52,12 @@ class FloatPair:
         return next(bits), next(bits), actual.magnitude, expected.magnitude, self._lanes.infinity
 
     def same_bits(self) -> Excess:
-        is_one_type = self.actual.type == self.expected.type
-        actual, expected = (
-            (self.actual.codes, self.expected.codes) if is_one_type else self._codes[:2]
-        )
-        return differs(actual, expected)
+        if self.actual.type == self.expected.type:
+            return differs(self.actual.codes, self.expected.codes)
+        return differs(*self._codes[:2])
 
     def identical(self, equal_nan: bool) -> Excess:
-        """Two values that pass any rule: one number twice, or if ``equal_nan``, two NaNs."""
+        """Holds for the same non-NaN bits on both sides, or if ``equal_nan``, for two NaNs."""
         if equal_nan not in self._identical:
             *_, actual, expected, infinity = self._codes
             self._identical[equal_nan] = (
@@ -74,11 +72,11 @@ class FloatPair:
         return either(self.identical(equal_nan), actual | expected)
 
     def reference_sizes(self) -> tuple[Any, int]:
-        """Zero for a zero, and above the number that comes with it for a NaN."""
+        """The bits of |expected|, and the bits of infinity in that type, which a NaN exceeds."""
         return self._codes[3:]
 
     def is_away(self) -> Any:
-        """One where the value under test is further from zero, on the reference's side of it."""
+        """One where actual has the sign of expected and a larger magnitude, and otherwise zero."""
         is_larger = (self.actual.magnitude - self.expected.magnitude).clamp_(0, 1)
         return is_larger.sub_(is_nonzero(self.actual.signs() - self.expected.signs())).clamp_(min=0)
 
@@ -107,7 +105,7 @@ class IntegerPair:
         lanes = self._piece.lanes
         if self._width == 8:  # A distance that has overflowed is negative.
             self._piece.require(-distance.clamp(-1, 0))
-        if wrap and wrap < 2 ** (8 * distance.element_size() - 1):  # No longer period wraps any.
+        if wrap and wrap < 2 ** (8 * distance.element_size() - 1):  # Larger periods never wrap.
             distance = distance % wrap
             distance = either(distance, wrap - distance)
         bits = distance.to(lanes.floats).view(lanes.integers)
@@ -116,11 +114,9 @@ class IntegerPair:
         return distance.sub_(lanes.whole_numbers_end).clamp_(0, 1).to(lanes.integers).add_(bits)
 
     def same_bits(self) -> Excess:
-        is_one_type = self.actual.type == self.expected.type
-        actual, expected = (
-            (self.actual.codes, self.expected.codes) if is_one_type else self._integers
-        )
-        return differs(actual, expected)
+        if self.actual.type == self.expected.type:
+            return differs(self.actual.codes, self.expected.codes)
+        return differs(*self._integers)
 
     def identical(self, equal_nan: bool) -> Excess:
         return self.same_bits()

@@ -14,7 +14,7 @@ from ulpcheck._engine.device.prefilter.values import Piece
 from ulpcheck._engine.job import Job
 from ulpcheck._rules import Close, Exact, Rule, Ulp, Within
 
-# A limit is at most this many floats below the true one, where that is above Lanes.floor.
+# A computed limit is at most this many ULPs below the true one, where that is above Lanes.floor.
 SLACK = 64
 
 
@@ -31,7 +31,7 @@ def is_covered(rule: Rule) -> bool:
 
 
 def _tolerances(rule: Any) -> tuple[float, float] | None:
-    """The relative and the absolute, for a single rule that has nothing else."""
+    """(rtol, atol) of a single rule that those two describe, and None for any other rule."""
     if type(rule) is Close:
         return rule.rtol, rule.atol
     if type(rule) is Exact:
@@ -61,8 +61,8 @@ class Judge:
     def __init__(self, job: Job, piece: Piece, pair: Pair, judges_zero: bool) -> None:
         self._job, self.piece, self.pair, self._lanes = job, piece, pair, piece.lanes
         self._judges_zero = judges_zero
-        self._bounds = iter(job.bounds)  # In the order of the slots: judge the rule, then the cap.
-        # No error that is not finite gets within this, and it leaves SLACK below infinity.
+        self._bounds = iter(job.bounds)  # Consumed in order: judge the rule, then the cap.
+        # Limits are clamped to this, so an infinite or NaN error exceeds them by more than SLACK.
         self._highest = self._lanes.infinity - SLACK - 1
 
     def judge(self, rule: Any) -> Judged:
@@ -85,7 +85,7 @@ class Judge:
         return self._judge_by(rule, limit, limit)
 
     def without_tiny_references(self, excess_of_zero: Excess) -> Excess:
-        """Where this is above SLACK, a zero surely fails."""
+        """A zero surely fails where the result exceeds SLACK. Limits under the floor are void."""
         if not needs_sharp_errors(self._job):  # Every limit is above the floor.
             return excess_of_zero
         return either(excess_of_zero, self.pair.expected.magnitude - (self._lanes.floor - SLACK))
@@ -129,7 +129,7 @@ class Judge:
         if absolute:
             limit.add_(lanes.at_most(absolute * kept))
         limit = limit.view(lanes.integers)
-        if math.frexp(relative)[0] == 0.5 and type(self.pair) is FloatPair:  # No rounding.
+        if math.frexp(relative)[0] == 0.5 and type(self.pair) is FloatPair:  # Exact product.
             limit = both(limit, (size * lanes.at_most(relative)).view(lanes.integers))
         if least < lanes.floor:
             limit = self._lowered_if_subnormal(limit.clamp(min=0))
@@ -151,7 +151,7 @@ class Judge:
 
         least_normal = 2.0**format.min_exponent
         flushes = rule.underflow == "flush" and format.bits >= 16
-        if rule.underflow == "band":  # It lets no value cross zero.
+        if rule.underflow == "band":  # The band rule fails a change of sign.
             limit = either(limit, expected)
         if self._judges_zero and (flushes or rule.underflow == "band"):
             reach = limit_for_zero.view(lanes.floats) + least_normal
@@ -169,7 +169,7 @@ class Judge:
         return Judged(excess, excess_of_zero)
 
     def _overflows(self, largest: float) -> Excess:
-        """An infinity for a finite reference of its sign beyond the format's range."""
+        """Holds where actual is infinite and expected has its sign and exceeds ``largest``."""
         actual, expected, infinity = self.pair.actual, self.pair.expected, self._lanes.infinity
         is_infinity = (actual.magnitude - infinity).abs_() | is_nonzero(
             actual.signs() - expected.signs()

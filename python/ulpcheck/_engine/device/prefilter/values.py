@@ -37,12 +37,12 @@ class Piece:
         self.actual = self.side(actual)
 
     def constant(self, value: Any, dtype: Any) -> Any:
-        """The value as a tensor of the kind of the one under test. A number needs no copy."""
+        """The value as a tensor of actual's class and device. A number needs no upload."""
         corner = self.actual.codes[(slice(1),) * len(self.box)]
         return (corner.to(dtype) & 0) + value
 
     def require(self, excess: Excess) -> None:
-        """Where this does not hold, the prefilter's findings on the piece are void."""
+        """Marks the piece unreadable, for the host to judge, if ``excess`` is ever positive."""
         self.unreadable = excess if self.unreadable is None else both(self.unreadable, excess)
 
     def side(self, tensor: Tensor) -> Values:
@@ -57,7 +57,7 @@ class Piece:
         return self._upload(InMemory(lowered, TYPES[lowered.dtype.name]))
 
     def mask(self, tensor: Tensor) -> Any:
-        """One where it is not zero, and otherwise zero."""
+        """One where the mask is non-zero, and otherwise zero."""
         if not (held := held_by(self.device, tensor)):
             return self._upload(
                 InMemory(np.asarray(self._from_host(tensor) != 0), TYPES["bool"])
@@ -132,11 +132,11 @@ class Values:
 
     @cached_property
     def floats(self) -> Any:
-        """The piece is unreadable where one of these is not exact."""
+        """The values in the working type. An inexact conversion marks the piece unreadable."""
         lanes = self._lanes
         if not self.is_float and self.type.itemsize > 2:
             self._piece.require(self.magnitude - (lanes.bits_at_most(lanes.whole_numbers_end) - 1))
-        elif self._may_be_flushed:  # Nothing else would make a value's bits a lower number.
+        elif self._may_be_flushed:  # Widening lowers the bit pattern only if it flushes to zero.
             self._piece.require(self.unsigned_codes.to(lanes.integers).sub_(self.magnitude))
         return self._floats
 

@@ -12,10 +12,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from places import ROOT
 from ulpcheck._cli import compare, suggest
 from ulpcheck._cli.main import main
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 

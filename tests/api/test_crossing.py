@@ -120,7 +120,9 @@ def by_compare_all(actual, expected, where=None, region=None, **options):
 def by_page(actual, expected, **options):
     page = uc.html_report(actual, expected, **options)
     (data,) = json.loads(page.html.split('id="tensors">')[1].split("</")[0])
-    return bool(page), [data[key] for key in ("map", "histogram", "scatter", "worst", "findings")]
+    return bool(page), [
+        data[key] for key in ("map", "histogram", "error_by_magnitude", "worst", "findings")
+    ]
 
 
 def by_suggest(actual, expected, where=None, region=None, **options):

@@ -138,8 +138,8 @@ def test_the_data_is_that_of_numpy(threads):
     assert np.array_equal(levels, (pooled.ravel().view("u8") >> np.uint64(48)) + 1)
     failed = int((errors > 2**-12).sum())
     assert data["histogram"]["bars"][-1] == [-2, 0, failed]
-    assert sum(cell[3] for cell in data["scatter"]["cells"] if cell[2]) == failed
-    assert sum(cell[3] for cell in data["scatter"]["cells"]) == errors.size
+    assert sum(cell[3] for cell in data["error_by_magnitude"]["cells"] if cell[2]) == failed
+    assert sum(cell[3] for cell in data["error_by_magnitude"]["cells"]) == errors.size
 
 
 def test_a_model_stays_within_its_size():

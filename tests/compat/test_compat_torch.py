@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_compat_numpy import outcome
 
 import ulpcheck as uc
-from test_compat_numpy import outcome
 from ulpcheck.compat.torch import assert_close
 
 torch = pytest.importorskip("torch")

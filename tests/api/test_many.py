@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import ulpcheck as uc
+from places import DATA
 from ulpcheck._cli import progress
 from ulpcheck._cli.main import main
 
@@ -117,7 +118,7 @@ def test_bad_input(actual, options, error, words):
 
 
 def test_a_summary_stored_in_format_1_opens_whole():
-    stored = json.loads(Path(__file__).with_name("summary_v1.json").read_text())
+    stored = json.loads((DATA / "summary_v1.json").read_text())
     assert uc.Summary.from_dict(stored).to_dict() == stored
     assert uc.Summary.from_dict(stored).first_failure == "a"
     with pytest.raises(ValueError, match="version is 2"):
@@ -217,7 +218,7 @@ def test_a_checkpoint_matches_itself_however_it_is_split(run):
 def test_a_rule_file_of_format_1(run):
     names = ["layer.bias", "logits", "mask", "wrapped", "other"]
     np.savez("x.npz", **dict.fromkeys(names, X) | {"wrapped": np.uint8([1])})
-    text = Path(__file__).with_name("rules_v1.toml").read_text()
+    text = (DATA / "rules_v1.toml").read_text()
     for variant, encoding in (
         (text, "utf-8"),
         (text.replace("\n", "\r\n"), "utf-8-sig"),

@@ -4,14 +4,13 @@ import array
 import itertools
 import subprocess
 import sys
-import tracemalloc
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import ulpcheck as uc
+from places import ROOT
 
 X = np.array([[0.5, 1, -2], [3, -4, 6]])
 
@@ -58,15 +57,40 @@ def test_buffers_and_packed_float4():
     uc.check(packed, [[0.5, 1, 6, -6]], uc.Exact())
 
 
+PEAK_GROWTH = """
+import re, jax.numpy as jnp, torch, ulpcheck as uc
+
+def peak_growth(work):
+    def peak():
+        return int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
+
+    with open("/proc/self/clear_refs", "w") as file:
+        file.write("5")
+    before = peak()
+    work()
+    return peak() - before
+
+def tensors(rows):
+    ones = torch.ones(rows, 2**12)
+    in_jax = jnp.ones(ones.T.shape, "bfloat16").block_until_ready()
+    return ones.T, [ones.bfloat16().T, in_jax, ones.T.cfloat().conj()]
+
+expected, all_kinds = tensors(8)
+assert all(uc.compare(x, expected) for x in all_kinds)  # Loads the code that is measured below.
+expected, all_kinds = tensors(2**13)
+print(peak_growth(all_kinds[0].clone))
+print(*[peak_growth(lambda: uc.check(x, expected)) for x in all_kinds])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_nothing_is_copied_whole():
-    torch, jnp = pytest.importorskip("torch"), pytest.importorskip("jax.numpy")
-    ones = torch.ones(2**12, 2**11)
-    tensors = ones.bfloat16().T, jnp.ones(ones.T.shape, "bfloat16"), ones.T.cfloat().conj()
-    tracemalloc.start()
-    assert all(uc.compare(tensor, ones.T) for tensor in tensors)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2**20
+    """The kernel's count of resident memory sees torch's and JAX's allocators too."""
+    pytest.importorskip("torch"), pytest.importorskip("jax")
+    output = subprocess.check_output([sys.executable, "-c", PEAK_GROWTH], text=True)
+    of_a_copy, *of_checks = map(int, output.split())
+    assert of_a_copy > 2**25  # The smallest tensor has 2**26 bytes.
+    assert max(of_checks) < 2**24, of_checks
 
 
 def test_a_host_that_flushes_subnormals_gets_the_same_and_keeps_its_mode():
@@ -101,11 +125,11 @@ def test_a_host_that_flushes_subnormals_gets_the_same_and_keeps_its_mode():
 def test_the_example_finds_the_broken_layer_of_a_real_model():
     pytest.importorskip("transformers")
     run = subprocess.run(
-        [sys.executable, Path(__file__).parents[1] / "examples/model_layers.py"],
+        [sys.executable, ROOT / "examples/model_layers.py"],
         capture_output=True,
         text=True,
     )
-    if "OSError" in run.stderr:
-        pytest.skip("the model cannot be downloaded")
+    if "LocalEntryNotFoundError" in run.stderr:  # Neither in the cache nor reachable.
+        pytest.skip("the model hub cannot be reached")
     assert run.stdout.count("PASS: 19 tensors match") == 2, run.stdout + run.stderr
     assert "the first to diverge is encoder.layer.3.intermediate" in run.stdout

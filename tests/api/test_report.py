@@ -6,13 +6,13 @@ import pickle
 import subprocess
 import sys
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy import float32, inf, nan
 
 import ulpcheck as uc
+from places import DATA
 
 
 def mixed_failure():
@@ -136,7 +136,7 @@ def test_a_report_survives_strict_json(name):
 
 
 def test_reports_stored_in_format_1_open_whole():
-    stored = json.loads(Path(__file__).with_name("reports_v1.json").read_text())
+    stored = json.loads((DATA / "reports_v1.json").read_text())
     assert {name: uc.Report.from_dict(data) for name, data in stored.items()} == stored_reports()
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import ulpcheck as uc
+from places import ROOT
 
-ROOT = Path(__file__).parents[1]
 SCRIPTS = Path(sys.executable).parent
 
 

@@ -15,7 +15,7 @@ def normal(*shape, dtype=np.float32):
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])
 def test_correct_products_pass_and_faults_fail(inner, dtype):
     pytest.importorskip("torch")
-    from derived_bounds import DATA, INDEPENDENT, verdicts
+    from products import DATA, INDEPENDENT, verdicts
 
     for data in DATA:
         for name, is_correct, passed in verdicts(data, dtype, inner, seed=7):

@@ -4,8 +4,8 @@ import argparse
 import dataclasses
 import importlib
 import inspect
-from pathlib import Path
 
+from places import DATA
 from ulpcheck._cli import compare, config, suggest, tosa
 
 MODULES = (
@@ -58,5 +58,5 @@ def public_names():
 
 
 def test_the_public_names_are_those_listed():
-    listed = Path(__file__).with_name("public_names.txt").read_text().splitlines()
+    listed = (DATA / "public_names.txt").read_text().splitlines()
     assert sorted(public_names()) == listed

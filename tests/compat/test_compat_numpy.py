@@ -17,6 +17,8 @@ from ulpcheck.compat import numpy as ours
 
 CLASSES = ["TestArrayEqual", "TestAssertAllclose", "TestArrayAlmostEqualNulp", "TestULP"]
 
+NUMPY = np.lib.NumpyVersion(np.__version__)
+
 
 def theirs(name):
     return getattr(np if name == "allclose" else np.testing, name)
@@ -44,7 +46,7 @@ def test_numpys_own_tests_pass(tmp_path):
     assert int(run.stdout.split(" passed")[0].split()[-1]) >= 40
 
 
-@pytest.mark.skipif(np.__version__ < "2", reason="the signatures are those of NumPy 2")
+@pytest.mark.skipif(NUMPY < "2.0.0", reason="the signatures are those of NumPy 2")
 @pytest.mark.parametrize("name", ours.__all__)
 def test_the_signatures(name):
     mine = inspect.signature(getattr(ours, name)).parameters
@@ -63,7 +65,7 @@ def operands(draw):
         st.sampled_from(["f8", "f8", "f4", "f2", ">f4", "i4", "i8", "?", "c16", "O", "U8", "g"])
     )
     pool = VALUES[:3] if dtype[0] in "i?" else VALUES
-    if dtype == "c16" and np.__version__ < "2":  # Its allclose makes a NaN of a complex infinity.
+    if dtype == "c16" and NUMPY < "2.0.0":  # Its allclose makes a NaN of a complex infinity.
         pool = VALUES[:-3]
     values = [draw(st.sampled_from(pool)) for _ in range(np.prod(shape, dtype=int))]
     array = np.array(values).reshape(shape).astype(dtype)
@@ -93,7 +95,7 @@ def test_the_same_verdicts_exceptions_and_lines(name, a, b, alike, data):
         assert text.startswith(their_text)
 
 
-@pytest.mark.skipif(not "2.1" <= np.__version__ < "2.3", reason="other releases have other lines")
+@pytest.mark.skipif(not "2.1.0" <= NUMPY < "2.3.0", reason="other releases have other lines")
 @pytest.mark.parametrize("name", ["assert_allclose", "assert_array_equal"])
 @pytest.mark.parametrize("special", [0.5, np.nan, np.inf, -np.inf])
 def test_the_lines_for_a_large_array(name, special):
