@@ -13,18 +13,7 @@ from ulpcheck._base.region import Region
 from ulpcheck._results.errors import MismatchError, WeakCheckWarning
 from ulpcheck._results.records import Finding, Mismatch, Statistic
 from ulpcheck._results.report import Report
-from ulpcheck._rules import (
-    AbsError,
-    Close,
-    Correlation,
-    Cosine,
-    Exact,
-    NoWorseThan,
-    RelativeNorm,
-    Rule,
-    Ulp,
-    Within,
-)
+from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
 
 if _TYPE_CHECKING:
     from ulpcheck import derive
@@ -33,6 +22,7 @@ if _TYPE_CHECKING:
     from ulpcheck._api.open import open_tensor, open_tensors
     from ulpcheck._api.suggest import suggest
     from ulpcheck._results.summary import Summary
+    from ulpcheck._rules.whole import Correlation, Cosine, NoWorseThan, RelativeNorm
     from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
 
 __version__ = _core.VERSION
@@ -81,6 +71,7 @@ _LAZY_MODULES = {
     "._api.open": ("open_tensor", "open_tensors"),
     "._api.suggest": ("suggest",),
     "._results.summary": ("Summary",),
+    "._rules.whole": ("Correlation", "Cosine", "NoWorseThan", "RelativeNorm"),
     ".tosa": ("DotProduct", "MaxRelative", "ReduceProduct"),
 }
 

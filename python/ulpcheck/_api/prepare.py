@@ -1,6 +1,5 @@
 """Validates the arguments of a comparison and builds its job."""
 
-import dataclasses
 import os
 from typing import Any
 
@@ -11,12 +10,11 @@ from ulpcheck._base.formats import TYPES, ElementType, type_if_named
 from ulpcheck._base.region import Region
 from ulpcheck._base.tensors import InMemory, Piecewise, Tensor, notes_of
 from ulpcheck._base.words import hint_on_axes
-from ulpcheck._engine.baseline import with_baselines_measured
 from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job, Selector, bounds_of
 from ulpcheck._engine.run import run
 from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor, mask_of
-from ulpcheck._rules import Exact, NoWorseThan, Rule, default_rule, uses_bits
+from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
 
 
 def prepare(
@@ -59,8 +57,6 @@ def prepare(
     rule = default_rule(under_test.format) if rule is None else _checked_rule("rule", rule)
     if cap is not None:
         _checked_rule("cap", cap)
-    if named and named.format.is_float:
-        rule, cap = _with_raw_bits(rule, named), cap and _with_raw_bits(cap, named)
     if type(expected) in (int, float, complex) and uses_bits(rule):
         reference = _in_type(tensor.type, reference.in_memory())
     if region is not None and not isinstance(region, Region):
@@ -70,6 +66,8 @@ def prepare(
     if where is not None:
         selectors += (Selector(_broadcast_mask(where, shape)),)
     bounds = bounds_of(rule, cap)
+    if bounds and named and named.format.is_float:
+        _refuse_raw_bits(bounds, named)
     if selectors or bounds:
         notes += notes_of(*(selector.mask for selector in selectors), *bounds)
     job = Job(
@@ -86,7 +84,9 @@ def prepare(
         notes,
     )
     if not (rule._is_ready and (cap is None or cap._is_ready)):
-        job = with_baselines_measured(job)
+        from ulpcheck._engine.baseline import with_baselines_measured
+
+        job = with_baselines_measured(job, named)
     if bounds and not job.is_in_memory():  # The core sees only pieces, so cannot check this.
         for bound in bounds:
             if bound.shape not in (shape, ()):
@@ -97,21 +97,13 @@ def prepare(
     return job
 
 
-def _with_raw_bits(rule: Rule, named: ElementType) -> Rule:
-    """Reinterpret unsigned baselines as bits of ``named``. Unsigned bounds are ambiguous: raise."""
+def _refuse_raw_bits(bounds: tuple[Tensor, ...], named: ElementType) -> None:
     codes = f"uint{8 * named.itemsize}"
-    if any(bounds.type.name == codes for bounds in rule._tensors):
+    if any(tensor.type.name == codes for tensor in bounds):
         raise TypeError(
             f"the rule's bounds are {codes}, which may be numbers or the bits of {named.name}; "
             "pass them as floats"
         )
-
-    def read(member: Rule) -> Rule:
-        if not isinstance(member, NoWorseThan) or member.baseline.type.name != codes:
-            return member
-        return dataclasses.replace(member, baseline=as_tensor("baseline", member.baseline, named))
-
-    return rule if rule._is_ready else rule._map_members(read)
 
 
 def _checked_rule(name: str, rule: object) -> Rule:

@@ -3,6 +3,7 @@
 import numbers
 import operator
 import reprlib
+import sys
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
@@ -64,3 +65,8 @@ def dimensions(name: str, value: Iterable[SupportsIndex] | SupportsIndex) -> tup
     """A shape or a position. As in NumPy, one number stands for one axis."""
     entries = value if isinstance(value, Iterable) else (value,)
     return tuple(whole_number(f"each entry of {name}", entry, least=0) for entry in entries)
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """``isinstance`` for another library's class, without importing that library."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

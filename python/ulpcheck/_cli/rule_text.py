@@ -7,14 +7,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ulpcheck import _rules, tosa
+import ulpcheck
 from ulpcheck._rules import Rule
 
-_CORE_NAMES = "Ulp Close Within Exact AbsError NoWorseThan Correlation Cosine RelativeNorm".split()
-_RULES: dict[str, type[Rule]] = {
-    **{name: getattr(_rules, name) for name in _CORE_NAMES},
-    **{rule.__name__: rule for rule in (tosa.DotProduct, tosa.ReduceProduct, tosa.MaxRelative)},
-}
+_NAMES = """Ulp Close Within Exact AbsError NoWorseThan Correlation Cosine RelativeNorm
+DotProduct ReduceProduct MaxRelative"""
+_RULES: dict[str, type[Rule]] = {name: getattr(ulpcheck, name) for name in _NAMES.split()}
 _ARITHMETIC = {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.Pow: math.pow}
 _LONGEST = 1000
 

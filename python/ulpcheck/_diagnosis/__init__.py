@@ -12,7 +12,8 @@ from ulpcheck._engine import cluster
 from ulpcheck._engine.job import Job
 from ulpcheck._results.records import Finding
 from ulpcheck._results.report import Report
-from ulpcheck._rules import Correlation, Cosine, RelativeNorm, default_rule
+from ulpcheck._rules import default_rule
+from ulpcheck._rules.whole import Correlation, Cosine, RelativeNorm
 
 _MOST_FROM_A_CLUSTER = 2**24
 

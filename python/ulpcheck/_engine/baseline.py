@@ -1,19 +1,27 @@
 """Resolves each ``NoWorseThan`` of a job to a ``Within``, by measuring its baseline's error."""
 
+import dataclasses
 import math
 
 import numpy as np
 
-from ulpcheck._base.formats import TYPES
+from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._base.tensors import InMemory, Tensor, notes_of, viewed
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.run import run
-from ulpcheck._rules import ANY_FINITE_ERROR, NoWorseThan, Rule, Within, named
+from ulpcheck._inputs.arrays import as_tensor
+from ulpcheck._rules import ANY_FINITE_ERROR, Rule, Within, named
+from ulpcheck._rules.whole import NoWorseThan
 
 
-def with_baselines_measured(job: Job) -> Job:
+def with_baselines_measured(job: Job, raw_bits_are: ElementType | None) -> Job:
     def measure(rule: Rule) -> Rule:
-        return _bound_for(rule, job) if isinstance(rule, NoWorseThan) else rule
+        if not isinstance(rule, NoWorseThan):
+            return rule
+        if raw_bits_are and raw_bits_are.format.is_float:
+            decoded = as_tensor("baseline", rule.baseline, raw_bits_are)
+            rule = dataclasses.replace(rule, baseline=decoded)
+        return _bound_for(rule, job)
 
     baselines = [rule.baseline for rule in job.single_rules() if isinstance(rule, NoWorseThan)]
     return job._replace(

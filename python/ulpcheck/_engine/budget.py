@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulpcheck import _core
-from ulpcheck._base.arguments import real_number, whole_number
-from ulpcheck._inputs.frameworks import is_instance
+from ulpcheck._base.arguments import is_instance, real_number, whole_number
 
 _LARGEST_DENOMINATOR = 2**62  # The core holds a fraction in 64-bit integers.
 

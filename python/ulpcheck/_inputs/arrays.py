@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._base.arguments import shown
+from ulpcheck._base.arguments import is_instance, shown
 from ulpcheck._base.formats import ElementType, is_void, type_of
 from ulpcheck._base.tensors import NO_VALUE, Box, InMemory, Piecewise, Tensor
 from ulpcheck._inputs.array_likes import from_sequence, refuse_units
-from ulpcheck._inputs.frameworks import from_framework, is_instance
 
 
 def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) -> Tensor:
@@ -33,6 +32,8 @@ def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) ->
     elif is_instance(value, "xarray", "DataArray"):
         return as_tensor(name, value.data, raw_bits_are)
     else:
+        from ulpcheck._inputs.frameworks import from_framework
+
         found = from_framework(name, value, raw_bits_are)
 
     if raw_bits_are and _may_be_raw_bits(found, raw_bits_are.itemsize):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._base.arguments import is_instance
 from ulpcheck._base.formats import TYPES, ElementType, is_void, type_of
 from ulpcheck._base.tensors import Box, Piecewise, Tensor, extents_of
 from ulpcheck._inputs.array_likes import from_array_like, refuse_units
@@ -24,10 +24,6 @@ _CANDLE_TYPES = {
     "f32": "float32",
     "f64": "float64",
 }
-
-
-def is_instance(value: object, module: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def from_framework(

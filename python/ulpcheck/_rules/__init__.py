@@ -1,4 +1,7 @@
-"""The rules, as immutable values. The core validates their numbers and applies them."""
+"""The rules, as immutable values. The core validates their numbers and applies them.
+
+The whole-tensor rules are in ``whole``, which a plain check does not load.
+"""
 
 from ulpcheck._rules.base import Rule, bounds_in, conditions_of, failing_nan, named
 from ulpcheck._rules.elements import (
@@ -11,19 +14,13 @@ from ulpcheck._rules.elements import (
     default_rule,
     uses_bits,
 )
-from ulpcheck._rules.whole import Correlation, Cosine, NoWorseThan, RelativeNorm, Scatter
 
 __all__ = [
     "ANY_FINITE_ERROR",
     "AbsError",
     "Close",
-    "Correlation",
-    "Cosine",
     "Exact",
-    "NoWorseThan",
-    "RelativeNorm",
     "Rule",
-    "Scatter",
     "Ulp",
     "Within",
     "bounds_in",

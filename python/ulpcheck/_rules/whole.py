@@ -92,3 +92,7 @@ class NoWorseThan(Rule):
 
     def _shows(self, field: Field[Any]) -> bool:
         return not field.kw_only or super()._shows(field)
+
+
+for _rule in Correlation, Cosine, NoWorseThan, RelativeNorm:
+    _rule.__module__ = "ulpcheck"  # Tracebacks and pickles then use the public name.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._base.arguments import is_instance
 from ulpcheck._base.formats import type_of
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._inputs.arrays import as_tensor
-from ulpcheck._inputs.frameworks import is_instance
 
 
 def as_engine_arrays(first: Any, second: Any) -> tuple[NDArray[Any], NDArray[Any]] | None:

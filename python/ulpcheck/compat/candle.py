@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck._base.arguments import is_instance
 from ulpcheck._base.tensors import Tensor
 from ulpcheck._inputs.arrays import as_unmasked_tensor
-from ulpcheck._inputs.frameworks import is_instance
 from ulpcheck._results.errors import MismatchError
 from ulpcheck._rules import Close, Exact, Rule
 from ulpcheck.compat._verdict import failure_of

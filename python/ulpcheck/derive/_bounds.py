@@ -14,7 +14,8 @@ from ulpcheck._base.formats import TYPES, type_named, ulps_at
 from ulpcheck._base.tensors import notes_of
 from ulpcheck._inputs.arrays import as_unmasked_tensor
 from ulpcheck._results.errors import WeakCheckWarning
-from ulpcheck._rules import Rule, Scatter, Within, named
+from ulpcheck._rules import Rule, Within, named
+from ulpcheck._rules.whole import Scatter
 
 Array = NDArray[np.float64]
 

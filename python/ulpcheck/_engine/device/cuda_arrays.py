@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ulpcheck import _core
+from ulpcheck._base.arguments import is_instance
 from ulpcheck._base.tensors import OnDevice
-from ulpcheck._inputs.frameworks import is_instance
 
 _DLPACK_CUDA = 2
 _LEGACY_STREAM = 1  # The default stream, for DLPack and the driver alike.

@@ -85,7 +85,7 @@ class Judge:
         return self._judge_by(rule, limit, limit)
 
     def without_tiny_references(self, excess_of_zero: Excess) -> Excess:
-        """A zero surely fails where the result exceeds SLACK. Limits under the floor are void."""
+        """A zero surely fails where the result exceeds SLACK: never for a tiny reference."""
         if not needs_sharp_errors(self._job):  # Every limit is above the floor.
             return excess_of_zero
         return either(excess_of_zero, self.pair.expected.magnitude - (self._lanes.floor - SLACK))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck._base.arguments import is_instance
 from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._base.tensors import (
     Box,
@@ -19,7 +20,6 @@ from ulpcheck._base.tensors import (
     without_repeats,
 )
 from ulpcheck._engine.device.prefilter.lanes import Excess, Lanes, both, is_nonzero, torch
-from ulpcheck._inputs.frameworks import is_instance
 
 
 def held_by(device: Any, tensor: Tensor) -> OnDevice | None:
