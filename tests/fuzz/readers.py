@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["ulpcheck"], enable_loader_override=Fal
     from ulpcheck._api.pairs import Settings
     from ulpcheck._cli.rule_file import read_rule_file
     from ulpcheck._cli.rule_text import parse_rule
-    from ulpcheck._files import FileError
+    from ulpcheck._files.source import FileError
 
 ARRAY = np.arange(6, dtype=np.float32).reshape(2, 3)
 

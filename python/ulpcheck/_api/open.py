@@ -12,7 +12,9 @@ from numpy.typing import DTypeLike
 from ulpcheck._base.arguments import dimensions, shown, whole_number
 from ulpcheck._base.formats import type_if_named
 from ulpcheck._base.tensors import with_notes
-from ulpcheck._files import FORMATS, Options, Unread, notes_on_unread, open_only, open_path, settled
+from ulpcheck._files.contents import Options, Unread, notes_on_unread, settled
+from ulpcheck._files.folder import open_only, open_path
+from ulpcheck._files.recognise import FORMATS
 
 
 def open_tensors(path: str | os.PathLike[str], **options: Any) -> dict[str, Any]:

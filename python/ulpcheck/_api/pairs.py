@@ -22,13 +22,14 @@ from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.reporting import report_of
 from ulpcheck._engine.shortcuts import quick_passes
-from ulpcheck._files import Unread
+from ulpcheck._files.contents import Unread
 from ulpcheck._inputs.arrays import as_tensor, mask_of
 from ulpcheck._inputs.left_out import confirm_skipped_lines
 from ulpcheck._inputs.pairing import Pairing
 from ulpcheck._results.report import Report
 from ulpcheck._results.summary import Summary
-from ulpcheck._rules import Exact, Rule, default_rule, failing_nan
+from ulpcheck._rules import Exact, Rule, default_rule
+from ulpcheck._rules.base import failing_nan
 
 Rules = Rule | Mapping[str, Rule] | None
 
@@ -54,16 +55,15 @@ class Settings(NamedTuple):
 
 
 def summary_of(pairing: Pairing, rules: Rules, common: Settings, **options: Any) -> Summary:
-    by_pattern = rules if isinstance(rules, Mapping) else {} if rules is None else {"*": rules}
-    for pattern, rule in by_pattern.items():
-        if not isinstance(pattern, str) or not isinstance(rule, Rule):
-            raise TypeError(
-                f"rule must be a rule, or map name patterns to rules, but got {shown(rules)}"
-            )
-
-    if not isinstance(rules, Mapping):
+    if rules is None or isinstance(rules, Rule):
         return summarise(pairing, common._replace(rule=rules), {}, **options)
-    settings = {pattern: common._replace(rule=rule) for pattern, rule in by_pattern.items()}
+    if not isinstance(rules, Mapping) or not all(
+        isinstance(pattern, str) and isinstance(rule, Rule) for pattern, rule in rules.items()
+    ):
+        raise TypeError(
+            f"rule must be a rule, or map name patterns to rules, but got {shown(rules)}"
+        )
+    settings = {pattern: common._replace(rule=rule) for pattern, rule in rules.items()}
     return summarise(pairing, common, settings, **options)
 
 

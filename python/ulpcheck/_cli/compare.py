@@ -28,7 +28,8 @@ from ulpcheck._cli.rule_flags import add_rule_flags, settings_from
 from ulpcheck._cli.scheduler import using_scheduler
 from ulpcheck._engine.host import progress
 from ulpcheck._engine.job import Job
-from ulpcheck._files import Hint, Loose, Options, open_only, settled
+from ulpcheck._files.contents import Hint, Loose, Options, settled
+from ulpcheck._files.folder import open_only
 from ulpcheck._files.source import recording_files
 from ulpcheck._html.page import PageBuilder
 from ulpcheck._inputs.pairing import Pairing

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ulpcheck._api.open import read_options
-from ulpcheck._files import FORMATS
+from ulpcheck._files.recognise import FORMATS
 from ulpcheck._inputs.pairing import Pairing, Side, pair_up, read_selection
 
 _OPTIONS = ("format", "dtype", "shape", "byte_order", "offset", "word_bits")

@@ -11,7 +11,8 @@ from ulpcheck._base.arguments import flag
 from ulpcheck._base.region import Region
 from ulpcheck._cli.rule_text import OpenTensor, parse_rule
 from ulpcheck._engine.budget import read_budget
-from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within, conditions_of
+from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
+from ulpcheck._rules.base import conditions_of
 from ulpcheck._rules.whole import Correlation, Cosine, NoWorseThan, RelativeNorm
 
 _ELEMENT_RULES = ["rule", "ulp", "rtol", "atol", "within", "exact", "abs_error", "no_worse_than"]

@@ -89,7 +89,8 @@ def mask_of(value: object) -> NDArray[np.bool_] | None:
 def _from_file(name: str, path: os.PathLike[str], raw_bits_are: ElementType | None) -> Any:
     from pathlib import Path
 
-    from ulpcheck._files import Options, open_only, settled
+    from ulpcheck._files.contents import Options, settled
+    from ulpcheck._files.folder import open_only
 
     return settled(open_only(name, Path(path), Options(dtype=raw_bits_are)))
 

@@ -7,7 +7,8 @@ from collections import Counter
 from typing import Any
 
 from ulpcheck._base.tensors import Tensor
-from ulpcheck._files import FileError, Unread
+from ulpcheck._files.contents import Unread
+from ulpcheck._files.source import FileError
 
 
 def with_spare_files(*sides: dict[str, Any]) -> list[dict[str, Any]]:

@@ -14,19 +14,18 @@ from ulpcheck._base.arguments import dimensions, shown
 from ulpcheck._base.formats import ElementType
 from ulpcheck._base.nested import flatten
 from ulpcheck._base.patterns import Patterns
-from ulpcheck._files import (
+from ulpcheck._files.contents import (
     Contents,
-    FileError,
     Hint,
     Loose,
     Options,
     Unread,
     may_hold_weights,
     notes_on_unread,
-    open_only,
-    open_path,
     settled,
 )
+from ulpcheck._files.folder import open_only, open_path
+from ulpcheck._files.source import FileError
 from ulpcheck._inputs.arrays import as_tensor, mask_of
 from ulpcheck._inputs.left_out import take_unread, with_spare_files
 

@@ -3,7 +3,7 @@
 The whole-tensor rules are in ``whole``, which a plain check does not load.
 """
 
-from ulpcheck._rules.base import Rule, bounds_in, conditions_of, failing_nan, named
+from ulpcheck._rules.base import Rule, named
 from ulpcheck._rules.elements import (
     ANY_FINITE_ERROR,
     AbsError,
@@ -23,10 +23,7 @@ __all__ = [
     "Rule",
     "Ulp",
     "Within",
-    "bounds_in",
-    "conditions_of",
     "default_rule",
-    "failing_nan",
     "named",
     "uses_bits",
 ]

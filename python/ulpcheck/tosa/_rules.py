@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import real_number, whole_number
-from ulpcheck._rules import Rule, bounds_in
+from ulpcheck._rules.base import Rule, bounds_in
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
