@@ -23,6 +23,22 @@ UNAVOIDABLE = (
     "this onnx has no 6-bit floats",
 )
 
+# The files of `pytest -m quick`: a wide spread of subjects, and none that takes long.
+QUICK = """test_bad_input test_nothing_hidden test_report test_diagnosis test_rules test_formats
+test_reported_cases test_tolerances test_as_they_come test_text_files test_stepio
+test_vision test_python test_tree test_public_names""".split()
+
+
+def pytest_itemcollected(item):
+    if item.path.stem in QUICK:
+        item.add_marker("quick")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Merely importing the other files, with torch and JAX, would take most of the quick run."""
+    is_other = collection_path.match("test_*.py") and collection_path.stem not in QUICK
+    return (is_other and config.getoption("markexpr") == "quick") or None
+
 
 def pytest_addoption(parser):
     parser.addoption(

@@ -140,6 +140,33 @@ def test_reports_stored_in_format_1_open_whole():
     assert {name: uc.Report.from_dict(data) for name, data in stored.items()} == stored_reports()
 
 
+@pytest.mark.parametrize("field", ["tolerance_used", "findings", "cap_mismatches", "statistics"])
+def test_a_stored_report_may_lack_a_field_that_has_a_default(field):
+    data = mixed_failure().to_dict()
+    del data[field]
+    assert uc.Report.from_dict(data) == mixed_failure()
+
+
+@pytest.mark.parametrize("field", ["passed", "checked", "mismatches", "rule"])
+def test_a_stored_report_must_have_its_verdict_and_counts(field):
+    data = mixed_failure().to_dict()
+    del data[field]
+    with pytest.raises(ValueError, match=f"lacks the key '{field}'"):
+        uc.Report.from_dict(data)
+
+
+def test_weakness_and_cautions_are_stored_and_are_recovered_from_older_notes():
+    weak = uc.compare([1e-12], [2e-12], uc.Close())
+    clipped = uc.compare(float32([6]), [100.0], uc.Ulp(1), dtype="float4_e2m1fn")
+    assert "all zeros" in weak.weakness
+    assert "clipped" in clipped.cautions[0]
+    for report in weak, clipped:
+        data = report.to_dict()
+        older = {key: data[key] for key in data.keys() - {"weakness", "cautions"}}
+        for opened in map(uc.Report.from_dict, (data, older)):
+            assert (opened.weakness, opened.cautions) == (report.weakness, report.cautions)
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -133,3 +133,9 @@ def test_the_example_finds_the_broken_layer_of_a_real_model():
         pytest.skip("the model hub cannot be reached")
     assert run.stdout.count("PASS: 19 tensors match") == 2, run.stdout + run.stderr
     assert "the first to diverge is encoder.layer.3.intermediate" in run.stdout
+
+
+def test_the_bound_of_a_rule_made_from_a_torch_tensor_is_a_numpy_array():
+    bound = uc.Within(pytest.importorskip("torch").tensor([1.0, 2.0])).bound
+    assert type(bound) is np.ndarray
+    assert bound.tolist() == [1, 2]

@@ -16,7 +16,7 @@ from places import ROOT
 from ulpcheck._cli import compare, suggest
 from ulpcheck._cli.main import main
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 
 
