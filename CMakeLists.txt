@@ -33,14 +33,20 @@ add_compile_definitions(ULPCHECK_VERSION="${PROJECT_VERSION}")
 find_package(Threads REQUIRED)
 add_library(ulpcheck_core STATIC
   csrc/engine/applied_rule.cpp
+  csrc/engine/backlog.cpp
   csrc/engine/block_reader.cpp
   csrc/engine/compare.cpp
   csrc/engine/evaluator.cpp
+  csrc/engine/fast_paths/choice.cpp
+  csrc/engine/fast_paths/code_limits.cpp
+  csrc/engine/fast_paths/float32_limits.cpp
+  csrc/engine/fast_paths/ladder.cpp
   csrc/engine/fast_paths/limits.cpp
   csrc/engine/invalid_entries.cpp
   csrc/engine/plan.cpp
   csrc/engine/recorder.cpp
   csrc/engine/traversal/operand_buffer.cpp
+  csrc/engine/traversal/panel.cpp
   csrc/engine/traversal/walk.cpp
   csrc/engine/worker.cpp
   csrc/kernels/prefetch_distance.cpp
@@ -55,6 +61,7 @@ add_library(ulpcheck_core STATIC
   csrc/result/exact_sum.cpp
   csrc/result/message.cpp
   csrc/result/moments.cpp
+  csrc/result/raw_sums.cpp
   csrc/result/tally.cpp
   csrc/result/verdict.cpp
 )

@@ -103,6 +103,10 @@ void bind_dlpack(py::module_& module) {
                              })
       .def_property_readonly("is_packed", &DlpackView::is_packed)
       .def("array", &DlpackView::array);
+  // Making a Python object for the view would take as long as a small check.
+  module.def("dlpack_array", [](const py::capsule& capsule, const py::dtype& dtype) {
+    return view_of(capsule).array(dtype);
+  });
 }
 
 }  // namespace ulpcheck

@@ -114,6 +114,7 @@ Request read_request(py::handle job, Tensor (*read_tensor)(py::handle)) {
   request.goal = field<Goal, "goal">(job);
   request.measures_tolerance_used = field<bool, "measures_tolerance_used">(job);
   request.probes_zero_output = field<bool, "probes_zero_output">(job);
+  request.allows_raw_sums = field<bool, "allows_raw_sums">(job);
   request.histogram_steps = field<std::optional<Dims>, "histogram_steps">(job);
   if (const py::object marks = field<"marks">(job); !marks.is_none()) {
     request.marks = borrow_marks(marks, request);

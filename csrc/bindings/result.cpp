@@ -110,6 +110,7 @@ void bind_verdict(py::module_& module) {
       .def_readonly("passed", &Verdict::passed)
       .def_readonly("allowed_mismatches", &Verdict::allowed_mismatches)
       .def_readonly("statistics", &Verdict::statistics)
+      .def_readonly("needs_moments", &Verdict::needs_moments)
       .def_readwrite("weakness", &Verdict::weakness);
   module.def("chi_squared_limit", chi_squared_limit);
   module.attr("LARGEST_SCATTER") = kLargestScatter;

@@ -166,7 +166,7 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
     launch.periods[node->number] = static_cast<std::uint64_t>(node->rule->wrap);
   }
   launch.maxima_so_far = plan.maxima_so_far;
-  launch.identical_bytes_pass = plan.identical_bytes_pass;
+  launch.identical_bytes_pass = plan.fast_paths.identical_bytes_pass;
   launch.probes_zero_output = plan.zero_budget.has_value();
   launch.zero_budget = plan.zero_budget.value_or(0);
 

@@ -24,20 +24,23 @@ void equal_codes(const std::byte* x, const std::byte* y, int count, std::byte* e
 }  // namespace
 
 BlockReader::BlockReader(const Plan& plan, const Kernels& kernels)
-    : plan_(plan), kernels_(kernels) {
+    : plan_(plan), kernels_(kernels), codes_(plan.fast_paths.encodings) {
   buffers_.reserve(plan.operands.size());
   for (int track = 0; track < plan.index_track(); ++track) {
     buffers_.push_back(
         std::make_unique<OperandBuffer>(plan.operands[track].tensor, plan.walk, track, kernels));
   }
+  codes_.actual.ahead = actual().prefetch_offset();
+  codes_.expected.ahead = expected().prefetch_offset();
 }
 
 void BlockReader::select(std::int64_t block_number) {
-  static const LaneSet kWholeBlock = first_lanes(kBlockLanes);
   plan_.walk.locate(block_number, block_);
+  holds_backlog_ = false;
+  lowest_index_ = block_.origins[plan_.index_track()];
   selected_count_ = block_.count();
   words_ = words_for(selected_count_);
-  selected_ = selected_count_ == kBlockLanes ? kWholeBlock : first_lanes(selected_count_);
+  selected_ = selected_count_ == kBlockLanes ? ~LaneSet{} : first_lanes(selected_count_);
 
   for (const int operand : plan_.masks) {
     const Operand::Role role = plan_.operands[operand].role;
@@ -65,10 +68,34 @@ void BlockReader::load() {
   decoded_ = false;
   buffers_[Plan::kActual]->load(block_);
   buffers_[Plan::kExpected]->load(block_);
+  codes_.actual.codes = actual().codes();
+  codes_.expected.codes = expected().codes();
   for (const int operand : plan_.bounds) {
     buffers_[operand]->load(block_);
     buffers_[operand]->decode();
   }
+}
+
+const Backlog& BlockReader::defer() {
+  if (!backlog_) backlog_ = std::make_unique<Backlog>(plan_);
+  int lanes[Backlog::kMostAtOnce + 4];
+  backlog_->add(block_, buffers_, std::span(lanes, kernels_.list_lanes(selected_, lanes)));
+  return *backlog_;
+}
+
+bool BlockReader::load_backlog() {
+  if (!backlog_ || backlog_->is_empty()) return false;
+  holds_backlog_ = true;
+  decoded_ = false;
+  selected_count_ = backlog_->hand_over(buffers_);
+  selected_ = first_lanes(selected_count_);
+  words_ = words_for(selected_count_);
+  lowest_index_ = backlog_->index(0);
+  for (int lane = 1; lane < selected_count_; ++lane) {
+    lowest_index_ = std::min(lowest_index_, backlog_->index(lane));
+  }
+  for (const int operand : plan_.bounds) buffers_[operand]->decode();
+  return true;
 }
 
 void BlockReader::zero_the_actual() {
@@ -87,20 +114,11 @@ BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
   };
   if (!is_dense(Plan::kActual) || !is_dense(Plan::kExpected)) return {};
   walk.locate(block_number, block_);
-  Run run{start(Plan::kActual), start(Plan::kExpected), nullptr, walk.run_length(block_number)};
-  if (const int bounds = plan_.rule.bounds; bounds >= 0) {
-    const bool aligned = reinterpret_cast<std::uintptr_t>(start(bounds)) % alignof(double) == 0;
-    const Tensor& tensor = plan_.operands[bounds].tensor;
-    if (!is_dense(bounds) || !aligned || tensor.format != &formats()[0] || tensor.complex)
-      return {};
-    run.bounds = reinterpret_cast<const double*>(start(bounds));
-  }
-  return run;
+  return {start(Plan::kActual), start(Plan::kExpected), walk.run_length(block_)};
 }
 
-std::optional<Codes> BlockReader::codes_to_prefilter() {
-  if (plan_.stored_encodings) return plan_.codes_at(actual().codes(), expected().codes());
-  if (plan_.complex() || real_.difference) return std::nullopt;
+std::optional<Codes> BlockReader::decoded_codes() const {
+  if (real_.difference) return std::nullopt;
   return Codes{{reinterpret_cast<const std::byte*>(real_.actual)},
                {reinterpret_cast<const std::byte*>(real_.expected)}};
 }
@@ -167,14 +185,10 @@ bool BlockReader::identical() const {
 }
 
 LaneSet BlockReader::identical_lanes() const {
-  const int bytes = plan_.actual().element_bytes();
-  const auto find = bytes == 1   ? equal_codes<1>
-                    : bytes == 2 ? equal_codes<2>
-                    : bytes == 4 ? equal_codes<4>
-                    : bytes == 8 ? equal_codes<8>
-                                 : equal_codes<16>;
   std::byte equal[kBlockLanes];
-  find(actual().codes(), expected().codes(), words_ * kWordLanes, equal);
+  for_element_size(actual().element_bytes(), [&]<int kBytes>() {
+    equal_codes<kBytes>(actual().codes(), expected().codes(), words_ * kWordLanes, equal);
+  });
   return kernels_.nonzero_bytes(equal, words_);
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/backlog.hpp"
 #include "engine/plan.hpp"
 #include "engine/traversal/operand_buffer.hpp"
 #include "kernels/lane_set.hpp"
@@ -22,17 +23,26 @@ class BlockReader {
   // After select(): fetches the codes of both sides, and decodes the bounds.
   void load();
 
+  // Narrows the lanes that are to be checked.
+  void select_only(const LaneSet& lanes, int count) { selected_ = lanes, selected_count_ = count; }
+
+  // After load(): copies the selected lanes to the backlog.
+  const Backlog& defer();
+
+  // In place of select() and load(): takes the backlog as a block. False if it is empty.
+  bool load_backlog();
+  const Backlog* backlog() const { return holds_backlog_ ? backlog_.get() : nullptr; }
+
   // After load(): decodes both sides to doubles.
   void decode();
 
   // Puts zeros in place of the tensor under test, until the next load().
   void zero_the_actual();
 
-  // Consecutive whole blocks that are contiguous in every operand, and so can be read in place.
+  // Consecutive whole blocks that are contiguous on both sides, and so can be read in place.
   struct Run {
     const std::byte* actual;
     const std::byte* expected;
-    const double* bounds;  // Null if the rule has none.
     std::int64_t blocks;
   };
   Run dense_run(std::int64_t block_number);
@@ -43,13 +53,13 @@ class BlockReader {
   int selected_count() const { return selected_count_; }
   bool all_in(const LaneSet& lanes) const { return !any(selected_ & ~lanes); }
 
-  // The flat index in the whole tensor. Lane 0 has the lowest of its block.
+  // The flat index in the whole tensor.
   std::int64_t index(int lane) const {
-    return plan_.first_index + plan_.walk.offset(block_, plan_.index_track(), lane);
+    return plan_.first_index + (holds_backlog_
+                                    ? backlog_->index(lane)
+                                    : plan_.walk.offset(block_, plan_.index_track(), lane));
   }
-  std::int64_t lowest_index() const {
-    return plan_.first_index + block_.origins[plan_.index_track()];
-  }
+  std::int64_t lowest_index() const { return plan_.first_index + lowest_index_; }
 
   const OperandBuffer& buffer(int operand) const { return *buffers_[operand]; }
   const OperandBuffer& actual() const { return buffer(Plan::kActual); }
@@ -59,11 +69,14 @@ class BlockReader {
   bool identical() const;
   LaneSet identical_lanes() const;
 
-  // Nothing if the block has complex numbers, or integers that a double does not hold. It needs
-  // decode() first, unless the plan has stored_encodings.
-  std::optional<Codes> codes_to_prefilter();
+  // Both sides as they are stored, with FastPaths::encodings.
+  const Codes& codes() const { return codes_; }
+  const double* bounds(const RuleNode& node) const {
+    return node.bounds < 0 ? nullptr : buffer(node.bounds).real();
+  }
 
   // The accessors from here on need decode() first.
+  std::optional<Codes> decoded_codes() const;  // Nothing for integers too large for doubles.
   bool is_ordinary() const { return actual().ordinary() && expected().ordinary(); }
   LaneSet nonzero_references() const { return nonzero_values(expected()); }
   const Pairs& real() const { return real_; }
@@ -89,7 +102,12 @@ class BlockReader {
   const Kernels& kernels_;
   std::vector<std::unique_ptr<OperandBuffer>> buffers_;
 
+  std::unique_ptr<Backlog> backlog_;  // Made when first needed.
+  bool holds_backlog_ = false;
+
   Block block_;
+  std::int64_t lowest_index_ = 0;
+  Codes codes_;
   int words_ = 0;
   LaneSet selected_{};
   int selected_count_ = 0;

@@ -29,11 +29,19 @@ int worker_count(std::int64_t chunks, int threads) {
   return std::min(static_cast<int>(useful), threads > 0 ? threads : cpu_allowance());
 }
 
+struct ChunkSums {
+  Moments moments;
+  RawSums raw;
+};
+
 Tally conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& workers,
-               const std::vector<Moments>& moments_by_chunk) {
+               const std::vector<ChunkSums>& sums_by_chunk) {
   Tally tally = std::move(workers[0]->tally());
   for (std::size_t i = 1; i < workers.size(); ++i) tally.merge(workers[i]->tally());
-  for (const Moments& moments : moments_by_chunk) tally.moments.merge(moments);
+  for (const ChunkSums& sums : sums_by_chunk) {
+    tally.moments.merge(sums.moments);
+    tally.raw_sums.merge(sums.raw);
+  }
   // After an early stop, the invalid entry found may not be the first. So it only fails the
   // verdict, and a full run is left to name it.
   if (tally.invalid && plan.request.goal != Goal::kVerdict) {
@@ -54,7 +62,7 @@ Tally compare(const Request& request, const Resources& resources) {
   for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
 
   // Merged in chunk order, so that rounding does not depend on the number of threads.
-  std::vector<Moments> moments(plan.needs_moments ? chunks : 0);
+  std::vector<ChunkSums> sums(plan.needs_moments ? chunks : 0);
 
   const auto check_chunk = [&](int number, std::int64_t chunk) {
     // The mode is set for each chunk, because `poll` runs the host's code in between.
@@ -62,12 +70,14 @@ Tally compare(const Request& request, const Resources& resources) {
       Worker& worker = *workers[number];
       const std::int64_t begin = chunk * kChunkBlocks;
       const bool goes_on = worker.check_blocks(begin, std::min(blocks, begin + kChunkBlocks));
-      if (plan.needs_moments) moments[chunk] = std::exchange(worker.tally().moments, {});
+      if (Tally& tally = worker.tally(); plan.needs_moments) {
+        sums[chunk] = {std::exchange(tally.moments, {}), std::exchange(tally.raw_sums, {})};
+      }
       return goes_on;
     });
   };
   for_each_chunk(chunks, static_cast<int>(workers.size()), check_chunk, resources.poll);
-  return in_default_fp_mode([&] { return conclude(plan, workers, moments); });
+  return in_default_fp_mode([&] { return conclude(plan, workers, sums); });
 }
 
 }  // namespace ulpcheck

@@ -1,6 +1,5 @@
 #include "engine/evaluator.hpp"
 
-#include "engine/fast_paths/limits.hpp"
 #include "kernels/lane_set.hpp"
 
 namespace ulpcheck {
@@ -11,59 +10,6 @@ LaneSet combine(Rule::Join how, const LaneSet& x, const LaneSet& y) {
 }
 
 }  // namespace
-
-void Evaluator::set_maxima(const Maxima& maxima) {
-  maxima_ = maxima;
-  for (std::optional<SafeLimits>& safe : safe_limits_) safe.reset();
-  float32_limits_.reset();
-  failure_limits_.reset();
-}
-
-LaneSet Evaluator::prefilter(const RuleNode& node) {
-  const Rule::Join how = node.rule->join;
-  if (how != Rule::Join::kNone) {
-    LaneSet cleared = prefilter(node.members[0]);
-    for (auto member = node.members.begin() + 1; member != node.members.end(); ++member) {
-      if (how == Rule::Join::kAny && reader_.all_in(cleared)) break;
-      cleared = combine(how, cleared, prefilter(*member));
-    }
-    return cleared;
-  }
-
-  const std::optional<Codes> codes = reader_.codes_to_prefilter();
-  if (!codes || node.rule->bitwise) return {};
-
-  const AppliedRule& applied = node.applied;
-  const LaneSet cleared =
-      kernels_.prefilter_f64(applied, safe_limits(node), *codes, bounds(node), reader_.words());
-  if (&plan_.format == plan_.actual().format || limits_the_difference(applied.params)) {
-    return cleared;
-  }
-  const double max = plan_.precision.max;
-  return cleared & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
-}
-
-const SafeLimits& Evaluator::safe_limits(const RuleNode& node) {
-  std::optional<SafeLimits>& made = safe_limits_[node.number];
-  if (!made) made = make_safe_limits(node.applied, maxima_);
-  return *made;
-}
-
-const Float32Limits& Evaluator::float32_limits() {
-  if (!float32_limits_)
-    float32_limits_ =
-        make_float32_limits(plan_.rule.applied, maxima_, plan_.format, *plan_.expected().format);
-  return *float32_limits_;
-}
-
-LaneSet Evaluator::find_sure_failures(const RuleNode& node, const Rank* bar) {
-  if (!bar || (bar->finite && bar->index > reader_.lowest_index())) return {};
-  const std::optional<Codes> codes = reader_.codes_to_prefilter();
-  if (!codes) return {};
-  if (!failure_limits_) failure_limits_ = make_failure_limits(node.applied, maxima_, *bar);
-  return kernels_.find_sure_failures(node.applied, *failure_limits_, *codes, bounds(node),
-                                     reader_.words());
-}
 
 BlockVerdicts& Evaluator::judge(const RuleNode& node, int level) {
   const Rule& rule = *node.rule;
@@ -107,7 +53,7 @@ BlockVerdicts& Evaluator::judge_complex(const RuleNode& node, int level) {
 
 BlockVerdicts& Evaluator::judge_pairs(const RuleNode& node, const Pairs& pairs, int level) {
   BlockVerdicts& verdicts = scratch(level);
-  kernels_.judge(node.applied, pairs, bounds(node), reader_.words(), verdicts);
+  kernels_.judge(node.applied, pairs, reader_.bounds(node), reader_.words(), verdicts);
   return verdicts;
 }
 
@@ -130,10 +76,6 @@ void Evaluator::join(Rule::Join how, const BlockVerdicts& other, BlockVerdicts& 
   into.unproven = passed & ~proven;
   into.passed = passed;
   into.passed_if_flushing = combine(how, into.passed_if_flushing, other.passed_if_flushing);
-}
-
-const double* Evaluator::bounds(const RuleNode& node) const {
-  return node.bounds < 0 ? nullptr : reader_.buffer(node.bounds).real();
 }
 
 BlockVerdicts& Evaluator::scratch(int level) {

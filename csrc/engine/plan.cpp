@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "engine/applied_rule.hpp"
-#include "engine/fast_paths/limits.hpp"
 #include "model/errors.hpp"
 
 namespace ulpcheck {
@@ -26,49 +25,6 @@ const Format& format_under_test(const Request& request) {
 }
 
 bool is_integer(const Tensor& tensor) { return !is_float(*tensor.format); }
-
-// Nothing if the format's exponent field is wider than float16's five bits. The prefilters then get
-// decoded values instead.
-std::optional<Side> float8_side(const Format& format) {
-  constexpr int kFloat16ExponentBits = 5, kFloat16MinExponent = -14;
-  const int shift = kFloat16ExponentBits - (7 - format.fraction_bits);
-  if (shift < 0) return std::nullopt;
-  // With five bits of exponent, the codes from 0x7c up are float16's infinity and NaNs.
-  const bool shares_infinity = shift == 0 && format.specials == Specials::kIeee;
-  const auto last =
-      std::min<std::int64_t>(largest_code(format), shift ? 0x7f : 0x7b) + shares_infinity;
-  const int copies_of_the_sign = 0x7fff & ~(0x7fff >> shift);
-  const bool is_fnuz = format.specials == Specials::kNanAtNegativeZero;
-  const Float8 float8{
-      .shift = shift,
-      .kept = static_cast<std::int16_t>(~copies_of_the_sign),
-      .last = static_cast<std::int16_t>(last << 8),
-      .lone_nan = static_cast<std::int16_t>(is_fnuz ? INT16_MIN : 1),
-      .scale = static_cast<float>(power_of_two(format.min_exponent - kFloat16MinExponent))};
-  return Side{nullptr, Encoding::kFloat8, float8};
-}
-
-std::optional<Side> side_for(const Tensor& tensor) {
-  using enum Encoding;
-  const Format& format = *tensor.format;
-  if (!is_float(format) || format.bits < 8 || format.fields != Fields::kSignExponentFraction ||
-      tensor.complex) {
-    return std::nullopt;
-  }
-  if (format.bytes == 1) return float8_side(format);
-  if (format.bytes == 2) return Side{nullptr, format.fraction_bits == 7 ? kBfloat16 : kFloat16};
-  return Side{nullptr, format.bytes == 4 ? kFloat32 : kFloat64};
-}
-
-bool uses_tosa(const Rule& rule) {
-  return is_tosa(rule.params) || std::ranges::any_of(rule.members, uses_tosa);
-}
-
-bool equal_values_pass(const Rule& rule, const Format& format) {
-  const auto member_agrees = [&](const Rule& member) { return equal_values_pass(member, format); };
-  return (rule.params.equal_nan || !is_float(format)) && !is_tosa(rule.params) &&
-         rule.whole == Rule::WholeTensor::kNone && std::ranges::all_of(rule.members, member_agrees);
-}
 
 // A rule that rejects an all-zero output gets -1, so that the probe looks only for a reference that
 // is not NaN. The upper limit keeps sums of this number over many blocks within 64 bits.
@@ -122,48 +78,11 @@ Plan::Plan(const Request& given)
   const Dims index_strides = c_order_strides(shape, 1);
   first_index = offset_of_region(index_strides);
   walk = lay_out(index_strides);
-  choose_fast_paths();
-}
 
-void Plan::choose_fast_paths() {
   const bool wants_maxima = request.goal == Goal::kReport;
   maxima_so_far = wants_maxima ? request.maxima_so_far : Maxima{INFINITY, INFINITY, INFINITY};
   if (!wants_maxima || !request.measures_tolerance_used) maxima_so_far.tolerance_used = 1;
-
-  // A value stored in a wider type may be beyond the format's range, and a sub-byte code may have
-  // stray bits. Either could fail against itself.
-  const bool as_stored = &format == actual().format;
-  const bool one_type = as_stored && same_type(actual(), expected()) && !request.histogram_steps;
-  has_sub_byte_side = actual().format->bits < 8 || expected().format->bits < 8;
-  identical_bytes_pass =
-      one_type && !has_sub_byte_side && bounds.empty() && equal_values_pass(*request.rule, format);
-
-  const std::optional<Side> tested = side_for(actual()), reference = side_for(expected());
-  if (as_stored && tested && reference &&
-      (reference->encoding == Encoding::kFloat64 ||
-       ((reference->encoding == tested->encoding || reference->encoding == Encoding::kFloat32) &&
-        !uses_tosa(*request.rule)))) {
-    stored_encodings = Codes{*tested, *reference};
-  }
-
-  const Rule& given = *request.rule;
-  const bool plain = given.join == Rule::Join::kNone && !given.bitwise && given.wrap == 0 &&
-                     given.whole == Rule::WholeTensor::kNone && !is_tosa(given.params);
-  prefilters_runs = stored_encodings && given.join == Rule::Join::kNone && !given.bitwise &&
-                    !scatter && !needs_moments && !cap && !request.histogram_steps;
-  // A tfloat32 is stored as a float32, and so may hold values outside its format.
-  prefilters_in_float32 = prefilters_runs && plain && bounds.empty() && format.bits < 64 &&
-                          &format != find_format("tfloat32") &&
-                          (format.bits <= 16 || reference->encoding != Encoding::kFloat64);
-  if (prefilters_in_float32 && one_type && !wants_maxima)
-    neighbours = make_neighbours(rule.applied, format);
-  if (prefilters_runs && !wants_maxima && format.bits <= 16 &&
-      reference->encoding == Encoding::kFloat64) {
-    float32_verdict_limits = make_float32_verdict_limits(rule.applied);
-  }
-  takes_runs = (prefilters_runs || identical_bytes_pass) && masks.empty();
-  finds_sure_failures = plain && as_stored && !precision.saturates && !cap;
-  prefilter_may_skip_bounds = !bounds.empty() && (!plain || cap);
+  fast_paths = choose_fast_paths(*this);
 }
 
 int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {
@@ -221,6 +140,8 @@ RuleNode Plan::apply(const Rule& source) {
     scatter_precision = make_precision(*source.output, *expected().format);
   } else if (source.whole != Rule::WholeTensor::kNone) {
     needs_moments = true;
+    // A small tensor has no time to gain, so it keeps every digit.
+    takes_raw_sums = request.allows_raw_sums && size_in_bytes(shape, 1).value_or(0) >= 1 << 16;
   }
   return node;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/fast_paths/choice.hpp"
 #include "engine/traversal/walk.hpp"
 #include "model/request.hpp"
 
@@ -50,14 +51,6 @@ class Plan {
 
   bool needs_sums() const { return dot_product || scatter || needs_moments; }
 
-  // Requires stored_encodings.
-  Codes codes_at(const std::byte* actual, const std::byte* expected) const {
-    Codes codes = *stored_encodings;
-    codes.actual.codes = actual;
-    codes.expected.codes = expected;
-    return codes;
-  }
-
   // Operand n is track n of the walk. The next track gives the flat index less first_index, and the
   // last gives the offset into Request::marks, if there are marks.
   int index_track() const { return static_cast<int>(operands.size()); }
@@ -79,30 +72,18 @@ class Plan {
   std::optional<RuleNode> dot_product, scatter;  // Single rules that need their own sums.
   Precision scatter_precision;
   bool needs_moments = false;
+  bool takes_raw_sums = false;  // Whether RawSums stand in for the moments where they can.
 
   // Set if the ZeroOutputProbe is to run: the most mismatches with which zeros could still pass.
   std::optional<std::int64_t> zero_budget;
 
-  // Which fast paths apply. Maxima not asked for start at their ceiling, so no element raises them.
-  Maxima maxima_so_far;
-  bool identical_bytes_pass;  // Whether a block that equals its reference needs no decoding.
-  std::optional<Codes> stored_encodings;  // Set if the prefilters can read both sides undecoded.
-  std::optional<Neighbours> neighbours;
-  std::optional<Float32VerdictLimits> float32_verdict_limits;
-  bool prefilters_runs;        // Whether the prefilters can read a dense run in place.
-  bool prefilters_in_float32;  // Whether prefilter_f32 is tried before prefilter_f64.
-  bool takes_runs;             // Whether equal_codes or a prefilter takes dense runs.
-  bool finds_sure_failures;
-
-  // Invalid input that a prefilter could pass, so it needs its own check: stray bits, bad bounds.
-  bool has_sub_byte_side;
-  bool prefilter_may_skip_bounds;
+  Maxima maxima_so_far;  // Maxima not asked for start at their ceiling, so no element raises them.
+  FastPaths fast_paths;
 
  private:
   int add_operand(const char* name, Operand::Role role, Tensor tensor);
   RuleNode apply(const Rule& rule);
   Walk lay_out(const Dims& index_strides) const;
-  void choose_fast_paths();
 };
 
 }  // namespace ulpcheck

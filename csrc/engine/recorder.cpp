@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "kernels/lane_set.hpp"
 
@@ -44,14 +45,51 @@ void Recorder::record_dot_errors(const ErrorSums& sums) {
   tally_.dot_errors_squared.add(sums.squared);
 }
 
+// Returns false, and adds nothing, if the block needs Moments.
+bool Recorder::add_raw_sums() {
+  const FastPaths& paths = plan_.fast_paths;
+  const int words = reader_.words();
+  if (plan_.complex()) {
+    if (!paths.sums_codes || !plan_.masks.empty()) return false;
+    if (!kernels_.add_raw_sums(reader_.codes(), nullptr, 2 * words, sums_)) return false;
+    summed_ += 2 * reader_.selected_count();
+    return true;
+  }
+  if (!paths.sums_codes) reader_.decode();
+  const std::optional<Codes> codes = paths.sums_codes ? reader_.codes() : reader_.decoded_codes();
+  if (!codes) return false;
+  LaneSet lanes = reader_.selected();
+  if (kernels_.add_raw_sums(*codes, plan_.masks.empty() ? nullptr : &lanes, words, sums_)) {
+    summed_ += reader_.selected_count();
+    return true;
+  }
+  if (!paths.non_finite) return false;
+  const auto remove_above = [&](const OperandBuffer& side, std::int64_t code) {
+    lanes = lanes & ~kernels_.find_codes_above({side.codes()}, side.element_bytes(), code, words);
+  };
+  remove_above(reader_.actual(), paths.non_finite->actual.largest);
+  remove_above(reader_.expected(), paths.non_finite->expected.largest);
+  if (!kernels_.add_raw_sums(*codes, &lanes, words, sums_)) return false;
+  summed_ += kernels_.count(lanes);
+  return true;
+}
+
+void Recorder::end_chunk() {
+  if (summed_ > 0)
+    tally_.raw_sums.merge(RawSums(std::exchange(sums_, {}), std::exchange(summed_, 0)));
+}
+
 void Recorder::record_sums() {
+  const bool needs_moments = plan_.needs_moments && !(plan_.takes_raw_sums && add_raw_sums());
+  if (!needs_moments && !plan_.dot_product && !plan_.scatter) return;
+  reader_.decode();
   const int words = reader_.words();
   if (const auto& node = plan_.dot_product) {
     const double* bounds = reader_.buffer(node->bounds).real();
     record_dot_errors(
         kernels_.sum_dot_errors(node->applied, reader_.real(), bounds, reader_.selected(), words));
   }
-  if (!plan_.scatter && !plan_.needs_moments) return;
+  if (!plan_.scatter && !needs_moments) return;
 
   const LaneSet finite = reader_.selected() & ~reader_.find_non_finite().lanes;
   if (const auto& node = plan_.scatter) {
@@ -60,25 +98,28 @@ void Recorder::record_sums() {
         kernels_.sum_scatter(plan_.scatter_precision, reader_.real(), deviations, finite, words));
     tally_.scatter_count += kernels_.count(finite);
   }
-  if (!plan_.needs_moments) return;
+  if (!needs_moments) return;
   tally_.moments.merge(Moments::of_block(kernels_, reader_.real(), finite, words));
   if (!plan_.complex()) return;
   tally_.moments.merge(Moments::of_block(kernels_, reader_.imaginary(), finite, words));
 }
 
 void Recorder::histogram(const BlockVerdicts& verdicts) {
-  const LaneSet finite = ~reader_.find_non_finite().lanes;
-  const Pairs& pairs = plan_.complex() ? reader_.moduli() : reader_.real();
+  const HistogramInput input{
+      .precision = plan_.precision,
+      .real = reader_.real(),
+      .imaginary = reader_.imaginary(),
+      .sizes = (plan_.complex() ? reader_.moduli() : reader_.real()).expected,
+      .selected = reader_.selected(),
+      .finite = ~reader_.find_non_finite().lanes};
+  HistogramPlaces places;
+  kernels_.place_in_histogram(input, verdicts, reader_.words(), places);
+  tally_.histogram->count(places, verdicts.allowed, input.selected & input.finite);
   const Block& block = reader_.block();
   const std::int64_t stride = plan_.walk.column_stride(plan_.index_track());
-  for (int row_start = 0; row_start < block.count(); row_start += block.columns) {
-    std::int64_t index = reader_.index(row_start);
-    for (int lane = row_start; lane < row_start + block.columns; ++lane, index += stride) {
-      if (!contains(reader_.selected(), lane)) continue;
-      tally_.histogram->add({index, contains(verdicts.passed, lane), contains(finite, lane),
-                             std::abs(pairs.expected[lane]), verdicts.error[lane],
-                             verdicts.allowed[lane], ulps_at(lane)});
-    }
+  for (int lane = 0; lane < block.count(); lane += block.columns) {
+    tally_.histogram->map(std::span(places.levels + lane, block.columns), reader_.index(lane),
+                          stride);
   }
 }
 
@@ -92,12 +133,24 @@ void Recorder::record_verdicts(const BlockVerdicts& verdicts) {
   }
 }
 
-void Recorder::count_mismatches(const LaneSet& failed) {
-  tally_.mismatches += kernels_.count(failed);
-  if (plan_.request.marks) mark(failed);
+int Recorder::count_mismatches(const LaneSet& failed) {
+  const int count = kernels_.count(failed);
+  tally_.mismatches += count;
+  if (plan_.request.marks && count > 0) mark(failed);
+  return count;
+}
+
+void Recorder::count_non_finite_mismatches(const LaneSet& failed, const LaneSet& nan) {
+  const int nans = kernels_.count(nan);
+  tally_.nan_mismatches += nans;
+  tally_.inf_mismatches += count_mismatches(failed) - nans;
 }
 
 void Recorder::mark(const LaneSet& failed) {
+  if (const Backlog* backlog = reader_.backlog()) {
+    return for_each_lane(failed,
+                         [&](int lane) { plan_.request.marks[backlog->mark_offset(lane)] = 1; });
+  }
   std::uint8_t bytes[kBlockLanes];
   for (int lane = 0; lane < kBlockLanes; lane += 8) {
     // Spreads eight bits to eight bytes of 0 or 1.
@@ -123,12 +176,11 @@ void Recorder::mark(const LaneSet& failed) {
 void Recorder::record_mismatches(const LaneSet& failed, const BlockVerdicts& verdicts) {
   const NonFinite found = reader_.find_non_finite();
   const LaneSet non_finite = failed & found.lanes;
-  count_mismatches(failed);
+  count_mismatches(failed & ~non_finite);
   tally_.flushed_mismatches += kernels_.count(failed & verdicts.passed_if_flushing);
   keep_first(failed, verdicts, tally_.first);
   if (any(non_finite)) {
-    tally_.nan_mismatches += kernels_.count(failed & found.nan);
-    tally_.inf_mismatches += kernels_.count(non_finite & ~found.nan);
+    count_non_finite_mismatches(non_finite, failed & found.nan);
     keep_worst_non_finite(non_finite, verdicts);
   }
   keep_worst_finite(failed & ~non_finite, verdicts);

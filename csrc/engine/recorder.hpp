@@ -11,18 +11,24 @@ namespace ulpcheck {
 
 class Recorder {
  public:
-  Recorder(const Plan& plan, const Kernels& kernels, const BlockReader& reader, Tally& tally)
+  Recorder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Tally& tally)
       : plan_(plan), kernels_(kernels), reader_(reader), tally_(tally) {}
 
   void record_maxima();
   void record_sums();
   void record_dot_errors(const ErrorSums& sums);
   void record_verdicts(const BlockVerdicts& verdicts);
-  void count_mismatches(const LaneSet& failed);  // Counts and marks; enough for sure failures.
+  void end_chunk();  // Moves the running totals into Tally::raw_sums.
+
+  // These count and mark, which is enough for sure failures. The first returns the count.
+  int count_mismatches(const LaneSet& failed);
+  void count_non_finite_mismatches(const LaneSet& failed, const LaneSet& nan);
+
   void record_mismatches(const LaneSet& failed, const BlockVerdicts& verdicts);
   void record_beyond_cap(const LaneSet& failed, const BlockVerdicts& verdicts);
 
  private:
+  bool add_raw_sums();
   void mark(const LaneSet& failed);
   void histogram(const BlockVerdicts& verdicts);
   double ulps_at(int lane) const;
@@ -36,8 +42,10 @@ class Recorder {
 
   const Plan& plan_;
   const Kernels& kernels_;
-  const BlockReader& reader_;
+  BlockReader& reader_;
   Tally& tally_;
+  SumColumns sums_{};
+  std::int64_t summed_ = 0;
 };
 
 }  // namespace ulpcheck

@@ -12,85 +12,49 @@ Worker::Worker(const Plan& plan, const Kernels& kernels)
       kernels_(kernels),
       reader_(plan, kernels),
       evaluator_(plan, kernels, reader_),
-      recorder_(plan, kernels, reader_, tally_) {
+      recorder_(plan, kernels, reader_, tally_),
+      ladder_(plan, kernels, reader_, recorder_, tally_) {
   tally_.maxima = plan.maxima_so_far;
   tally_.zero_probe.ran = plan.zero_budget.has_value();
   if (plan.request.histogram_steps)
     tally_.histogram.emplace(plan.shape, *plan.request.histogram_steps);
-  evaluator_.set_maxima(tally_.maxima);
 }
 
 bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
-  constexpr int kBlocksBetweenTries = 8;
-  std::int64_t next_try = plan_.takes_runs ? begin : end;
-  for (std::int64_t number = begin; number < end; ++number) {
-    if (number >= next_try && !failures_are_dense_ && !is_probing_zero_output()) {
-      const std::int64_t passed = pass_dense_run(number, end);
-      tally_.checked += passed * kBlockLanes;
-      number += passed;
-      next_try = number + (passed ? 1 : kBlocksBetweenTries);
+  for (std::int64_t number = begin; number < end && !has_its_verdict(); ++number) {
+    if (plan_.fast_paths.identical_bytes_pass && plan_.masks.empty() && !is_probing_zero_output()) {
+      const std::int64_t from = number;
+      identical_pages_.succeeds([&] { return (number += pass_identical_pages(from, end)) > from; });
       if (number == end) break;
     }
     check_block(number);
-    if (plan_.request.goal == Goal::kVerdict && (tally_.mismatches || tally_.invalid)) return false;
   }
-  return true;
+  judge_backlog();
+  recorder_.end_chunk();
+  return !has_its_verdict();
 }
 
-// Returns how many consecutive blocks from `begin` surely pass. They are read in place, without the
-// overhead of check_block().
-std::int64_t Worker::pass_dense_run(std::int64_t begin, std::int64_t end) {
+bool Worker::has_its_verdict() const {
+  return plan_.request.goal == Goal::kVerdict && (tally_.mismatches || tally_.invalid);
+}
+
+// Returns how many blocks from `begin` equal their reference. It goes by pages of 4 KiB, without
+// the overhead of a block.
+std::int64_t Worker::pass_identical_pages(std::int64_t begin, std::int64_t end) {
   const BlockReader::Run run = reader_.dense_run(begin);
-  const int lines = kBlockWords * plan_.actual().element_bytes();
-  const int expected_bytes = plan_.expected().element_bytes();
-  const std::int64_t blocks = std::min(run.blocks, end - begin);
-
-  // Try 4 KiB at a time first, comparing codes alone.
-  const int page = std::max(1, 64 / lines);
-  for (std::int64_t done = 0; done < blocks; ++done) {
-    const std::byte* actual = run.actual + done * lines * 64;
-    const std::byte* expected = run.expected + done * kBlockLanes * expected_bytes;
-    if (done + page <= blocks &&
-        by_pages_.succeeds([&] { return codes_pass(actual, expected, page * lines); })) {
-      done += page - 1;
-      continue;
-    }
-    const double* bounds = run.bounds ? run.bounds + done * kBlockLanes : nullptr;
-    const bool passes = plan_.prefilters_runs ? values_pass(actual, expected, bounds)
-                                              : codes_pass(actual, expected, lines);
-    if (!passes) return done;
+  const int lines = kBlockWords * plan_.actual().element_bytes(), page = std::max(1, 64 / lines);
+  std::int64_t done = 0;
+  while (done + page <= std::min(run.blocks, end - begin) &&
+         kernels_.equal_lines(run.actual + done * lines * 64, run.expected + done * lines * 64,
+                              page * lines)) {
+    done += page;
   }
-  return blocks;
+  tally_.checked += done * kBlockLanes;
+  return done;
 }
 
-bool Worker::values_pass(const std::byte* actual, const std::byte* expected, const double* bounds) {
-  const Codes codes = plan_.codes_at(actual, expected);
-  const AppliedRule& applied = plan_.rule.applied;
-  const SafeLimits& safe = evaluator_.safe_limits(plan_.rule);
-  if (plan_.dot_product) {
-    ErrorSums sums;
-    if (!kernels_.prefilter_dot_product(applied, safe, codes, bounds, sums)) return false;
-    recorder_.record_dot_errors(sums);
-    return true;
-  }
-  const auto prefilter_f32 = [&] {
-    return plan_.float32_verdict_limits
-               ? kernels_.prefilter_f32_verdict(*plan_.float32_verdict_limits, codes, bounds)
-               : plan_.prefilters_in_float32 &&
-                     kernels_.prefilter_f32(evaluator_.float32_limits(), codes);
-  };
-  return in_float32_.succeeds(prefilter_f32) ||
-         !any(~kernels_.prefilter_f64(applied, safe, codes, bounds, kBlockWords));
-}
-
-bool Worker::codes_pass(const std::byte* actual, const std::byte* expected, int lines) const {
-  return (plan_.neighbours &&
-          kernels_.are_neighbours(*plan_.neighbours, actual, expected, lines)) ||
-         (plan_.identical_bytes_pass && kernels_.equal_lines(actual, expected, lines));
-}
-
-// Tries equal codes, then sure failures and prefilter_f64, then the exact judge: cheapest first.
 void Worker::check_block(std::int64_t number) {
+  const FastPaths& paths = plan_.fast_paths;
   reader_.select(number);
   if (reader_.selected_count() == 0) return;
   tally_.checked += reader_.selected_count();
@@ -99,43 +63,48 @@ void Worker::check_block(std::int64_t number) {
     probe_zero_output();
     reader_.load();
   }
-  if (plan_.identical_bytes_pass && reader_.identical()) return;
+  if (paths.identical_bytes_pass && identical_blocks_.succeeds([&] { return reader_.identical(); }))
+    return;
+  if (plan_.dot_product && passes_dot_product()) return;
 
-  if (!plan_.stored_encodings) reader_.decode();
-  const bool may_be_invalid =
-      (plan_.has_sub_byte_side && !reader_.is_ordinary()) ||
-      (plan_.prefilter_may_skip_bounds && any(find_doubtful_bounds(plan_, kernels_, reader_)));
-  const bool is_settled = !may_be_invalid && !tally_.histogram && settle_block();
-  if (plan_.needs_sums()) {
-    reader_.decode();
-    recorder_.record_sums();
-  }
-  if (!is_settled) judge_block();
+  const bool needs_judge =
+      tally_.histogram ||
+      (paths.may_skip_bounds && any(find_doubtful_bounds(plan_, kernels_, reader_)));
+  const int doubts = needs_judge ? kBlockLanes : ladder_.settle();
+  if (plan_.needs_sums()) recorder_.record_sums();
+  if (doubts == 0) return;
+  if (!needs_judge) reader_.select_only(ladder_.in_doubt(), doubts);
+  if (doubts > Backlog::kMostAtOnce || plan_.walk.block_count() == 1) return judge();
+  if (reader_.defer().is_full()) judge_backlog();
 }
 
-// Whether each element surely passes, or is a mismatch that need only be counted.
-bool Worker::settle_block() {
-  LaneSet failing{};
-  if (failures_are_dense_ && tally_.first->rank.index < reader_.lowest_index()) {
-    failing = reader_.selected() & evaluator_.find_sure_failures(plan_.rule, tally_.rank_to_beat());
-  }
-  if (!reader_.all_in(failing) && !reader_.all_in(failing | evaluator_.prefilter(plan_.rule))) {
+// Prefilters a whole block and sums its errors in one pass.
+bool Worker::passes_dot_product() {
+  if (!plan_.fast_paths.in_float64 || !plan_.fast_paths.stays_in_range || plan_.cap ||
+      !plan_.rule.members.empty() || reader_.selected_count() < kBlockLanes || tally_.histogram) {
     return false;
   }
-  failures_are_dense_ = any(failing);
-  if (failures_are_dense_) recorder_.count_mismatches(failing);
+  ErrorSums sums;
+  if (!kernels_.prefilter_dot_product(plan_.rule.applied, ladder_.safe_limits(plan_.rule),
+                                      reader_.codes(), reader_.bounds(plan_.rule), sums)) {
+    return false;
+  }
+  recorder_.record_dot_errors(sums);
   return true;
 }
 
-void Worker::judge_block() {
+void Worker::judge_backlog() {
+  if (reader_.load_backlog()) judge();
+}
+
+void Worker::judge() {
   reader_.decode();
   record_invalid_entries(plan_, reader_, find_doubtful_bounds(plan_, kernels_, reader_), tally_);
   if (plan_.request.goal == Goal::kReport) recorder_.record_maxima();
   const BlockVerdicts& verdicts = evaluator_.judge(plan_.rule);
   recorder_.record_verdicts(verdicts);
-  evaluator_.set_maxima(tally_.maxima);
+  ladder_.forget_limits();
   const LaneSet failed = reader_.selected() & ~verdicts.passed;
-  failures_are_dense_ = plan_.finds_sure_failures && any(failed);
   if (!any(failed)) return;
 
   recorder_.record_mismatches(failed, verdicts);

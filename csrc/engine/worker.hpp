@@ -1,11 +1,12 @@
-// One thread's buffers and Tally. Sends each block through the fast paths, then the exact judge.
+// One thread's buffers and Tally. Sends each block up the ladder of fast paths, and what they leave
+// to the exact judge.
 #pragma once
 
 #include <cstdint>
 
 #include "engine/block_reader.hpp"
 #include "engine/evaluator.hpp"
-#include "engine/fast_paths/backoff.hpp"
+#include "engine/fast_paths/ladder.hpp"
 #include "engine/plan.hpp"
 #include "engine/recorder.hpp"
 
@@ -21,12 +22,12 @@ class Worker {
   Tally& tally() { return tally_; }
 
  private:
-  std::int64_t pass_dense_run(std::int64_t begin, std::int64_t end);
-  bool codes_pass(const std::byte* actual, const std::byte* expected, int lines) const;
-  bool values_pass(const std::byte* actual, const std::byte* expected, const double* bounds);
+  std::int64_t pass_identical_pages(std::int64_t begin, std::int64_t end);
   void check_block(std::int64_t number);
-  bool settle_block();
-  void judge_block();
+  bool passes_dot_product();
+  void judge();
+  void judge_backlog();
+  bool has_its_verdict() const;
   bool is_probing_zero_output() const;
   void probe_zero_output();
 
@@ -36,8 +37,8 @@ class Worker {
   BlockReader reader_;
   Evaluator evaluator_;
   Recorder recorder_;
-  Backoff by_pages_, in_float32_;
-  bool failures_are_dense_ = false;  // The last block had failures, so look for sure failures.
+  Ladder ladder_;
+  Backoff identical_pages_, identical_blocks_;
 };
 
 }  // namespace ulpcheck

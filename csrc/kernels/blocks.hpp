@@ -39,6 +39,8 @@ inline bool is_zero(Bits bits) {
   return any == 0;
 }
 
+inline Doubles nan_where(Mask mask, Doubles x) { return select(mask, __builtin_nan(""), x); }
+
 inline double largest_lane(Doubles x) {
   double largest = x.raw[0];
   for (int i = 1; i < kLanes; ++i) largest = x.raw[i] > largest ? x.raw[i] : largest;
@@ -58,16 +60,23 @@ template <typename Visit>
 
 constexpr int kStepLanes = 32;  // A cache line of 16-bit codes.
 
+// The lanes in which a comparison holds, as bits.
+inline std::uint64_t lane_bits(Mask mask) { return simd::to_bits(mask.raw); }
+template <typename Vector>
+inline std::uint64_t lane_bits(Vector mask) {
+  return simd::sign_bits<sizeof mask[0]>(__builtin_bit_cast(Bits, mask));
+}
+
 // Gathers the masks that test(step, offset) returns for the vector at lane step + offset. Steps are
 // unrolled, so the offset is a constant.
-template <typename Test>
+template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
 [[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test) {
   LaneSet set{};
-  for (int step = 0; step < words * kWordLanes; step += kStepLanes) {
-    std::uint32_t bits = 0;
+  for (long step = 0; step < words * kWordLanes; step += kStep) {
+    std::uint64_t bits = 0;
 #pragma GCC unroll 16
-    for (int i = 0; i < kStepLanes; i += kLanes) bits |= simd::to_bits(test(step, i).raw) << i;
-    __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + step / 8, &bits, sizeof bits);
+    for (int i = 0; i < kStep; i += kVectorLanes) bits |= lane_bits(test(step, i)) << i;
+    __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + (step >> 3), &bits, kStep / 8);
   }
   return set;
 }
@@ -79,7 +88,7 @@ template <typename Test>
 }
 
 // An address past the end is harmless.
-inline void prefetch_at(const void* address, int bytes_ahead) {
+inline void prefetch_at(const void* address, std::ptrdiff_t bytes_ahead) {
   const auto ahead = reinterpret_cast<std::uintptr_t>(address) + bytes_ahead;
   __builtin_prefetch(reinterpret_cast<const void*>(ahead));
 }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/limits.hpp"
 #include "model/format.hpp"
 #include "model/parameters.hpp"
 
@@ -45,78 +46,25 @@ struct Float8 {
 
 struct Side {
   const std::byte* codes;
+  std::ptrdiff_t ahead = 0;  // How many bytes ahead of each load to prefetch.
   Encoding encoding = Encoding::kFloat64;
   Float8 float8 = {};
 };
 
-// A block as the prefilters read it. `expected` is float64, except that rules other than TOSA's
-// also take float32 or the encoding of `actual`.
+// A block as the fast paths read it. The float64 kernels take a float64 reference, and for rules
+// other than TOSA's also float32 or the encoding of `actual`. The float32 kernels take one encoding
+// twice or float32 on either side, and those that find passes also a float64 reference.
 struct Codes {
   Side actual;
   Side expected;
 };
-
-// An error surely passes and raises no maximum (engine/fast_paths/limits.cpp) if it is at most
-//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance).
-struct SafeLimits {
-  double absolute;
-  double relative;
-  double per_binade;
-  double floor;
-  double share;
-};
-
-// With u as the ULP for Ulp and the allowance for other rules, an error surely fails if it exceeds
-//   u * fails_beyond + |e| * 2^-50 + margin,   or just u for Close and Within.
-// It changes only the counts if it is within `maxima` and max(u * ordinary_up_to, ordinary_error).
-struct FailureLimits {
-  SafeLimits maxima;
-  double fails_beyond;
-  double margin;
-  double ordinary_up_to;
-  double ordinary_error;
-};
-
-// An error surely passes and raises no maximum if, in float32, it is below the `terms`:
-//   kSafeLimits   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
-//   kAllowance    rtol * |e| + atol
-struct Float32Limits {
-  enum class Terms { kSafeLimits, kAllowance, kBoth };
-  static constexpr float kRounding = 0x1.01p-24f;  // Bounds float32's relative rounding error.
-  Terms terms;
-  float absolute, relative, per_binade, floor;
-  float rtol, atol;
-  float exempt;  // A value under test to which `relative` does not apply: zero, or NaN for none.
-};
-
-// For a verdict alone, on a narrow float against float64. With e rounded to float32, an error
-// passes if it is below
-//   (factor - kRounding) * max(2^ilog2(e), floor)      for a non-zero e, if `in_ulps`;
-//   (factor * bound - kRounding) * max(|e|, floor)     otherwise.
-struct Float32VerdictLimits {
-  static constexpr float kRounding = 0x1p-22f;
-  bool in_ulps;
-  float factor;
-  float floor;
-};
-
-// Two codes of 8 or 16 bits pass if the reference's magnitude, as a code, is at most `last`, and
-// they are equal, or they differ by one and that magnitude is at least `first`.
-struct Neighbours {
-  int bytes;
-  int first;
-  int last;
-};
-
-// A normal number times this is smaller, even after one more rounding.
-constexpr double kJustBelowOne = 1 - 0x1p-51;
 
 struct BlockVerdicts {
   alignas(64) double error[kBlockLanes];
   alignas(64) double allowed[kBlockLanes];
   LaneSet passed;
   LaneSet passed_if_flushing;  // What `passed` would be under Underflow::kFlush.
-  LaneSet unproven;            // Passes far from the reference, under a vacuous bound.
+  LaneSet unproven;            // Far from the reference, yet within a vacuous TOSA bound.
 };
 
 struct ErrorSums {
@@ -135,9 +83,37 @@ struct ShiftedSums {
   double actual, expected, actual_squared, expected_squared, products, difference_squared;
 };
 
+// Running totals of e, d = actual - e, and their products.
+struct SumColumns {
+  enum { kE, kD, kEE, kDD, kDE, kSums };
+  static constexpr int kColumns = 8;
+  double totals[kSums][kColumns];
+  bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.
+};
+
 struct NonFinite {
   LaneSet lanes;  // With a NaN or an infinity on either side.
   LaneSet nan;    // With a NaN on either side.
+};
+
+struct HistogramInput {
+  Precision precision;
+  Pairs real, imaginary;  // The second is null for real numbers.
+  const double* sizes;    // The references, or their moduli.
+  LaneSet selected, finite;
+};
+
+// Where each lane counts in an ErrorHistogram.
+struct HistogramPlaces {
+  static constexpr int kUlpBins = 1 << 14, kSizeBins = 640, kLeastExponent = -170;
+  struct Levels {
+    std::int16_t error, share, unused[2];  // As the map holds them: zero if it is not selected.
+  };
+  struct Bins {
+    std::uint16_t ulps, error, size, unused;  // Valid for finite pairs.
+  };
+  Levels levels[kBlockLanes];
+  Bins bins[kBlockLanes];
 };
 
 struct Kernels {
@@ -150,14 +126,20 @@ struct Kernels {
   // Whether two runs of 64-byte lines are equal.
   bool (*equal_lines)(const std::byte*, const std::byte*, int lines);
 
-  // Whether two runs of 64-byte lines surely pass.
-  bool (*are_neighbours)(const Neighbours&, const std::byte* actual, const std::byte* expected,
-                         int lines);
-  // True if all 512 lanes surely pass, judged in float32.
-  bool (*prefilter_f32_verdict)(const Float32VerdictLimits&, const Codes&, const double* bounds);
-  bool (*prefilter_f32)(const Float32Limits&, const Codes&);
+  LaneSet (*find_by_distance)(const CodeLimits&, const Codes&, int words);
+  // The lanes whose code, without its top bit, exceeds `limit`.
+  LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
+
+  // As prefilter_f64 and find_sure_failures below, in float32 and for complex numbers.
+  LaneSet (*prefilter_f32_verdict)(const Float32VerdictLimits&, const Codes&, const double* bounds,
+                                   int words);
+  LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, int words);
+  LaneSet (*find_sure_failures_f32)(const Float32FailureLimits&, const Codes&, int words);
+  LaneSet (*prefilter_complex)(const ComplexLimits&, const Codes&, int words);
 
   int (*count)(const LaneSet&);
+  // Lists the lanes in order, and returns their number. It may write four entries past the last.
+  int (*list_lanes)(const LaneSet&, int* lanes);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
   LaneSet (*in_range)(const double* values, double low, double high, int words);
 
@@ -180,6 +162,9 @@ struct Kernels {
   // Sums the squares of the errors beyond half a ULP, each in units of its standard deviation.
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,
                         const LaneSet& finite, int words);
+  // Adds these lanes, or all if null. Adds nothing and returns false if a sum is huge or not
+  // finite.
+  bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, int words, SumColumns&);
   Sizes (*largest_sizes)(const Pairs&, const LaneSet& finite, int words);
   // Sums the values times their scales, less the scaled values of the lane `pivot`.
   ShiftedSums (*sum_shifted)(const Pairs&, const Sizes& scales, int pivot, const LaneSet& finite,
@@ -195,6 +180,9 @@ struct Kernels {
   void (*wrapped_distances)(const Pairs&, double period, int words, double* distances);
 
   double (*tolerance_used)(const BlockVerdicts&, const LaneSet& selected, int words);
+
+  void (*place_in_histogram)(const HistogramInput&, const BlockVerdicts&, int words,
+                             HistogramPlaces&);
 
   // The lanes more severe than `bar`, and with `or_equal` those as severe.
   LaneSet (*more_severe)(const BlockVerdicts&, Severity bar, bool or_equal, int words);

@@ -1,125 +1,138 @@
-// Tests whether a whole block surely passes, in float32 for twice the lanes of prefilter_f64.
-// engine/fast_paths/limits.cpp proves the limits.
+// Finds the lanes that surely pass or surely fail, in float32 for twice the lanes of prefilter_f64.
+// engine/fast_paths/float32_limits.cpp proves the limits. Every comparison with a limit is strict,
+// which keeps out infinities and NaNs.
 #pragma once
 
+#include "kernels/floats.hpp"
 #include "kernels/stream.hpp"
 
 namespace ulpcheck {
 namespace {
 
-using simd::Floats;
-using Words = std::int32_t __attribute__((vector_size(sizeof(Floats))));
-
-constexpr int kFloatLanes = 2 * kLanes;
-
-inline Floats keep_bits(Floats x, std::int32_t mask) {
-  return __builtin_bit_cast(Floats, __builtin_bit_cast(Words, x) & mask);
-}
-inline Floats abs(Floats x) { return keep_bits(x, INT32_MAX); }
-inline Floats binade(Floats x) { return keep_bits(x, 0x7f800000); }
-inline Floats nan_where(Words mask, Floats x) {
-  return __builtin_bit_cast(Floats, __builtin_bit_cast(Words, x) | mask);
-}
-inline Floats repeated(float x) { return Floats{} + x; }
-
-// The binade of the float just below, since a reference may have been rounded up into the next,
-// and at least `floor`. Zero wraps round to minus infinity, which no error is below.
-inline Floats least_binade(Floats magnitude, Floats floor) {
-  using Unsigned = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
-  const Unsigned below = (__builtin_bit_cast(Unsigned, magnitude) - 1) & 0xff800000;
-  const Unsigned least = __builtin_bit_cast(Unsigned, floor);
-  return __builtin_bit_cast(Floats, below > least ? below : least);
+// Gathers test(actual, expected, step, offset) over a block.
+template <Encoding kActual, Encoding kExpected, typename Test>
+[[gnu::always_inline]] inline LaneSet floats_where(const Codes codes, int words, Test test) {
+  return lanes_by_step<kFloatLanes>(words, [&](long step, int offset) {
+    return test(stream_floats<kActual>(codes.actual, step, offset),
+                stream_floats<kExpected>(codes.expected, step, offset), step, offset);
+  });
 }
 
-// Whether test(step, offset) gives all ones for each vector of a block.
-template <typename Test>
-[[gnu::always_inline]] inline bool all_of_block(Test test) {
-  Words cleared = ~Words{};
-  for (int step = 0; step < kBlockLanes; step += kStepLanes) {
-#pragma GCC unroll 8
-    for (int offset = 0; offset < kStepLanes; offset += kFloatLanes) cleared &= test(step, offset);
-  }
-  return is_zero(~__builtin_bit_cast(Bits, cleared));
+// The least of `limit` and the terms of kSafeLimits. min() drops a relative term that is NaN.
+template <bool kExemptsActual>
+[[gnu::always_inline]] inline Floats within_maxima(const Float32Limits& limits, Floats actual,
+                                                   Floats magnitude, Floats limit) {
+  const Floats in_ulps = simd::max(binade(magnitude) * limits.per_binade, repeated(limits.floor));
+  Floats relative =
+      as_floats(words_of(magnitude) - limits.exempts_zero_reference) * limits.relative;
+  if constexpr (kExemptsActual) relative = nan_where(actual == limits.exempt, relative);
+  return simd::min(relative, simd::min(in_ulps, limit));
 }
 
-// The strict comparison keeps infinities out, whatever the limit.
 template <Float32Limits::Terms kTerms, Encoding kActual, Encoding kExpected>
-bool prefilter_f32_by(const Float32Limits limits, const Codes codes) {
-  return all_of_block([&](int step, int offset) {
-    const Floats actual = stream_floats<kActual>(codes.actual, step, offset);
-    const Floats expected = stream_floats<kExpected>(codes.expected, step, offset);
+LaneSet passes_f32(const Float32Limits& given, const Codes& codes, int words) {
+  using enum Float32Limits::Terms;
+  const Float32Limits limits = given;
+  const auto test = [&](Floats actual, Floats expected, long, int) {
     Floats error = abs(actual - expected), magnitude = abs(expected);
     if constexpr (kExpected == Encoding::kFloat64) {
       const Floats rounding = magnitude * Float32Limits::kRounding + FLT_MIN;
       error += rounding;
       magnitude -= rounding;
     }
-    Floats limit = kTerms == Float32Limits::Terms::kSafeLimits
-                       ? repeated(limits.absolute)
-                       : magnitude * limits.rtol + limits.atol;
-    if constexpr (kTerms == Float32Limits::Terms::kBoth)
-      limit = simd::min(repeated(limits.absolute), limit);
-    if constexpr (kTerms != Float32Limits::Terms::kAllowance) {
-      const Floats in_ulps =
-          simd::max(binade(magnitude) * limits.per_binade, repeated(limits.floor));
-      Floats relative = magnitude * limits.relative;
-      if constexpr (kActual == Encoding::kFloat16 || kActual == Encoding::kFloat8) {
-        relative = nan_where(actual == limits.exempt, relative);  // These often underflow.
-      }
-      limit = simd::min(relative, simd::min(in_ulps, limit));
+    Floats limit = repeated(limits.absolute);
+    if constexpr (kTerms != kSafeLimits) {
+      const Floats allowed = magnitude * limits.rtol + limits.atol;
+      limit = kTerms == kBoth ? simd::min(limit, allowed) : allowed;
+    }
+    if constexpr (kTerms != kAllowance) {
+      constexpr bool kUnderflows = kActual == Encoding::kFloat16 || kActual == Encoding::kFloat8;
+      limit = within_maxima<kUnderflows>(limits, actual, magnitude, limit);
     }
     if constexpr (kExpected == Encoding::kFloat64) return error < limit;
     return (error < limit) | (actual == expected);
+  };
+  return floats_where<kActual, kExpected>(codes, words, test);
+}
+
+LaneSet prefilter_f32(const Float32Limits& limits, const Codes& codes, int words) {
+  const auto choose = [&]<Encoding kActual, Encoding kExpected>() {
+    using enum Float32Limits::Terms;
+    return limits.terms == kSafeLimits  ? passes_f32<kSafeLimits, kActual, kExpected>
+           : limits.terms == kAllowance ? passes_f32<kAllowance, kActual, kExpected>
+                                        : passes_f32<kBoth, kActual, kExpected>;
+  };
+  const auto against_float64 = [&]<Encoding kActual>() {
+    return choose.template operator()<kActual, Encoding::kFloat64>();
+  };
+  const auto run = codes.expected.encoding == Encoding::kFloat64
+                       ? for_narrow(codes.actual.encoding, against_float64)
+                       : for_narrow_pair(codes, choose);
+  return run(limits, codes, words);
+}
+
+template <Encoding kActual, Encoding kExpected>
+LaneSet failures_f32(const Float32FailureLimits& given, const Codes& codes, int words) {
+  const Float32FailureLimits sure = given;
+  const auto test = [&](Floats actual, Floats expected, long, int) {
+    const Floats error = abs(actual - expected), magnitude = abs(expected);
+    const Floats size = as_floats(words_of(expected) & sure.size_bits);
+    const Floats margin = as_floats((actual == 0) & words_of(repeated(sure.margin_for_zero)));
+    const Floats passing =
+        simd::max(size, repeated(sure.least_size)) * sure.passing.slope + sure.passing.intercept;
+    const Floats tied =
+        simd::min(size * sure.tied.slope + sure.tied.intercept, repeated(sure.tied_error));
+    const Floats ordinary = simd::max(size * sure.below.slope + sure.below.intercept, tied);
+    const Floats limit = simd::min(repeated(sure.maxima.absolute), ordinary);
+    return (error > passing + margin) &
+           (error < within_maxima<true>(sure.maxima, actual, magnitude, limit));
+  };
+  return floats_where<kActual, kExpected>(codes, words, test);
+}
+
+LaneSet find_sure_failures_f32(const Float32FailureLimits& limits, const Codes& codes, int words) {
+  const auto run = for_narrow_pair(codes, []<Encoding kActual, Encoding kExpected>() {
+    return failures_f32<kActual, kExpected>;
   });
+  return run(limits, codes, words);
+}
+
+// The binade of the float just below, since a reference may have been rounded up into the next,
+// and at least `floor`. Zero wraps round to minus infinity, which no error is below.
+inline Floats least_binade(Floats magnitude, Floats floor) {
+  const UnsignedWords below = (__builtin_bit_cast(UnsignedWords, magnitude) - 1) & 0xff800000;
+  const UnsignedWords least = __builtin_bit_cast(UnsignedWords, floor);
+  return __builtin_bit_cast(Floats, below > least ? below : least);
 }
 
 template <bool kInUlps, Encoding kActual>
-bool prefilter_f32_verdict_by(const Float32VerdictLimits limits, const Codes codes,
-                              const double* bounds) {
+LaneSet verdicts_f32(const Float32VerdictLimits limits, const Codes& codes, const double* bounds,
+                     int words) {
   const Floats floor = repeated(limits.floor);
-  return all_of_block([&](int step, int offset) {
-    const Floats actual = stream_floats<kActual>(codes.actual, step, offset);
-    const Floats expected = stream_floats<Encoding::kFloat64>(codes.expected, step, offset);
+  const Side bounds_side = side_of(bounds);
+  const auto test = [&](Floats actual, Floats expected, [[maybe_unused]] long step,
+                        [[maybe_unused]] int offset) {
     const Floats error = abs(actual - expected), magnitude = abs(expected);
     if constexpr (kInUlps) {
       const Floats limit =
           least_binade(magnitude, floor) * (limits.factor - Float32VerdictLimits::kRounding);
       return (error < limit) | (actual == expected);
     } else {
-      const Floats bound = stream_floats<Encoding::kFloat64>(side_of(bounds), step, offset);
+      const Floats bound = stream_floats<Encoding::kFloat64>(bounds_side, step, offset);
       const Floats factor =
           simd::min(repeated(0x1p20f), bound) * limits.factor - Float32VerdictLimits::kRounding;
       return (factor > 0) & ((error < simd::max(magnitude, floor) * factor) | (actual == expected));
     }
-  });
+  };
+  return floats_where<kActual, Encoding::kFloat64>(codes, words, test);
 }
 
-template <Encoding kActual, Encoding kExpected>
-auto prefilter_f32_for(Float32Limits::Terms terms) {
-  using enum Float32Limits::Terms;
-  return terms == kSafeLimits  ? prefilter_f32_by<kSafeLimits, kActual, kExpected>
-         : terms == kAllowance ? prefilter_f32_by<kAllowance, kActual, kExpected>
-                               : prefilter_f32_by<kBoth, kActual, kExpected>;
-}
-
-bool prefilter_f32(const Float32Limits& limits, const Codes& codes) {
+LaneSet prefilter_f32_verdict(const Float32VerdictLimits& limits, const Codes& codes,
+                              const double* bounds, int words) {
   const auto run = for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
-    using enum Encoding;
-    const Encoding expected = codes.expected.encoding;
-    return expected == kFloat64   ? prefilter_f32_for<kActual, kFloat64>(limits.terms)
-           : expected == kFloat32 ? prefilter_f32_for<kActual, kFloat32>(limits.terms)
-                                  : prefilter_f32_for<kActual, kActual>(limits.terms);
+    return limits.in_ulps ? verdicts_f32<true, kActual> : verdicts_f32<false, kActual>;
   });
-  return run(limits, codes);
-}
-
-bool prefilter_f32_verdict(const Float32VerdictLimits& limits, const Codes& codes,
-                           const double* bounds) {
-  const auto run = for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
-    return limits.in_ulps ? prefilter_f32_verdict_by<true, kActual>
-                          : prefilter_f32_verdict_by<false, kActual>;
-  });
-  return run(limits, codes, bounds);
+  return run(limits, codes, bounds, words);
 }
 
 }  // namespace

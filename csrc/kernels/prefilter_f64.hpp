@@ -11,29 +11,40 @@ namespace ulpcheck {
 namespace {
 
 template <Formula kFormula>
-[[gnu::always_inline]] inline Doubles stream_bound(const double* bounds, int lane, int offset) {
+[[gnu::always_inline]] inline Doubles stream_bound(const Side& bounds, long lane, int offset) {
   if constexpr (!reads_bounds(kFormula)) return 0.0;
-  return stream<Encoding::kFloat64>(side_of(bounds), lane, offset);
+  return stream<Encoding::kFloat64>(bounds, lane, offset);
 }
 
-// The limit is finite whatever NaNs arise, because `absolute` comes last.
+// The limit is finite whatever NaNs arise, because `absolute` comes last. A zero reference has no
+// relative error, so it is exempt from that term if `further` is right for it.
+template <bool kExemptsZero>
 [[gnu::always_inline]] inline Doubles limit_within(const SafeLimits& safe, Doubles expected,
                                                    Doubles further) {
   const Doubles in_ulps = max(binade(expected) * safe.per_binade, safe.floor);
-  return min(min(min(in_ulps, abs(expected) * safe.relative), further), safe.absolute);
+  Doubles relative = abs(expected) * safe.relative;
+  if constexpr (kExemptsZero) relative = nan_where(equal(expected, 0.0), relative);
+  return min(min(min(relative, in_ulps), further), safe.absolute);
 }
 
-// The allowance of Close, AbsError or Within.
+constexpr bool has_plain_allowance(Formula formula) {
+  return formula == Formula::kClose || formula == Formula::kPerElement;
+}
+
+// The allowance of Close, AbsError or Within, and for Ulp its unit.
 template <Formula kFormula>
 [[gnu::always_inline]] inline Doubles allowance(const AppliedRule& applied, Doubles expected,
                                                 Doubles bound) {
   if constexpr (kFormula == Formula::kClose) {
     return close_allowance(applied.params, abs(expected));
-  }
-  if constexpr (kFormula == Formula::kAbsError) {
+  } else if constexpr (kFormula == Formula::kAbsError) {
     return abs_error_allowance(applied, abs(expected), bound);
+  } else if constexpr (kFormula == Formula::kUlp) {
+    return ulp_at(applied.precision, expected);
+  } else {
+    static_assert(kFormula == Formula::kPerElement, "give this formula its allowance");
+    return bound;
   }
-  return bound;
 }
 
 // The lanes that surely pass and raise no maximum. A subnormal limit may have been rounded up;
@@ -49,11 +60,12 @@ template <Formula kFormula>
     return within(min(min(in_ulps, abs(expected) * safe.relative), safe.absolute));
   } else if constexpr (kFormula < kFirstTosaFormula) {
     const Doubles allowed = allowance<kFormula>(applied, expected, bound);
-    const Mask cleared = within(limit_within(safe, expected, allowed * safe.share));
+    const Mask cleared =
+        within(limit_within<has_plain_allowance(kFormula)>(safe, expected, allowed * safe.share));
     return reads_bounds(kFormula) ? cleared & (bound >= 0.0) : cleared;
   } else {
     const Doubles allowed = tosa_allowance<kFormula>(applied, expected, bound);
-    return within(limit_within(safe, expected, allowed * safe.share)) &
+    return within(limit_within<false>(safe, expected, allowed * safe.share)) &
            allowance_is_enough<kFormula>(expected, bound, allowed);
   }
 }
@@ -61,12 +73,13 @@ template <Formula kFormula>
 struct Prefilter {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
   static LaneSet run(const AppliedRule& given, const SafeLimits& limits, const Codes& block,
-                     const double* bounds, int words) {
+                     const double* given_bounds, int words) {
     // Copies stay in registers. The originals would be read again after each store.
     const AppliedRule applied = given;
     const SafeLimits safe = limits;
     const Codes codes = block;
-    return lanes_by_step(words, [&](int lane, int offset) {
+    const Side bounds = side_of(given_bounds);
+    return lanes_by_step(words, [&](long lane, int offset) {
       return clears<kFormula>(applied, safe, stream<kActual>(codes.actual, lane, offset),
                               stream<kExpected>(codes.expected, lane, offset),
                               stream_bound<kFormula>(bounds, lane, offset));
@@ -86,7 +99,7 @@ struct DotProductPrefilter {
       const int offset = kActual == Encoding::kFloat8 ? lane % kStepLanes : 0;
       const Doubles actual = stream<kActual>(codes.actual, lane - offset, offset);
       const Doubles expected = stream<kExpected>(codes.expected, lane, 0);
-      const Doubles bound = stream_bound<kFormula>(bounds, lane, 0);
+      const Doubles bound = stream_bound<kFormula>(side_of(bounds), lane, 0);
       cleared = cleared & clears<kFormula>(applied, safe, actual, expected, bound) &
                 ~may_overflow(applied, bound);
       const Doubles z = (actual - expected) / dot_unit(applied.precision, bound);
@@ -101,26 +114,26 @@ struct DotProductPrefilter {
 struct SureFailures {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
   static LaneSet run(const AppliedRule& given, const FailureLimits& limits, const Codes& block,
-                     const double* bounds, int words) {
+                     const double* given_bounds, int words) {
     const AppliedRule applied = given;
     const FailureLimits sure = limits;
     const Codes codes = block;
-    return lanes_by_step(words, [&](int lane, int offset) {
+    const Side bounds = side_of(given_bounds);
+    return lanes_by_step(words, [&](long lane, int offset) {
       const Doubles actual = stream<kActual>(codes.actual, lane, offset);
       const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
       const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
       const Doubles error = abs(actual - expected);
 
-      const Doubles unit = kFormula == Formula::kUlp
-                               ? ulp_at(applied.precision, expected)
-                               : allowance<kFormula>(applied, expected, bound);
+      const Doubles unit = allowance<kFormula>(applied, expected, bound);
       Doubles passing = unit;
       if constexpr (kFormula == Formula::kUlp || kFormula == Formula::kAbsError) {
         passing = unit * sure.fails_beyond + (abs(expected) * 0x1p-50 + sure.margin);
       }
-      const Doubles ordinary = max(unit * sure.ordinary_up_to, sure.ordinary_error);
-      const Mask found =
-          (error > passing) & (error + DBL_MIN <= limit_within(sure.maxima, expected, ordinary));
+      const Doubles tied = min(unit * sure.tied_up_to, sure.tied_error);
+      const Doubles limit = limit_within<has_plain_allowance(kFormula)>(
+          sure.maxima, expected, max(unit * sure.ordinary_up_to, tied));
+      const Mask found = (error > passing) & (error + DBL_MIN <= limit);
       return reads_bounds(kFormula) ? found & (bound >= 0.0) : found;
     });
   }

@@ -13,6 +13,23 @@ int count(const LaneSet& set) {
   return lanes;
 }
 
+// Writes four entries for each word whether it has them or not, since a branch for each lane would
+// be mispredicted.
+int list_lanes(const LaneSet& set, int* lanes) {
+  int listed = 0;
+  for (int word = 0; word < kBlockWords; ++word) {
+    std::uint64_t bits = set.words[word];
+    const int end = listed + __builtin_popcountll(bits);
+    do {
+      for (int i = 0; i < 4; ++i, bits &= bits - 1) {
+        lanes[listed++] = word * kWordLanes + __builtin_ctzll(bits | kSignBit);
+      }
+    } while (listed < end);
+    listed = end;
+  }
+  return listed;
+}
+
 LaneSet nonzero_bytes(const std::byte* bytes, int words) {
   LaneSet set{};
   for (int word = 0; word < words; ++word) {

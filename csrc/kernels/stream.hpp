@@ -8,11 +8,13 @@
 namespace ulpcheck {
 namespace {
 
-inline Side side_of(const double* values) { return {reinterpret_cast<const std::byte*>(values)}; }
+inline Side side_of(const double* values) {
+  return {reinterpret_cast<const std::byte*>(values), prefetch_distance.float64};
+}
 
 // A code that means something else as a float16 becomes NaN, which no fast path passes.
 template <auto load_float16>
-[[gnu::always_inline]] inline auto load_float8(const Side& side, int step, int offset) {
+[[gnu::always_inline]] inline auto load_float8(const Side& side, long step, int offset) {
   using Halves = std::int16_t __attribute__((vector_size(sizeof(simd::Vector))));
   constexpr int kCount = sizeof(Halves) / 2;
   const Float8& format = side.float8;
@@ -25,7 +27,7 @@ template <auto load_float16>
 
 // The address of `kCount` codes. Prefetches ahead once for each cache line that they begin.
 template <Encoding kEncoding, int kCount>
-[[gnu::always_inline]] inline const std::byte* locate(const Side& side, int step, int offset) {
+[[gnu::always_inline]] inline const std::byte* locate(const Side& side, long step, int offset) {
   using enum Encoding;
   constexpr int kBytes = kEncoding == kFloat64   ? 8
                          : kEncoding == kFloat32 ? 4
@@ -33,13 +35,13 @@ template <Encoding kEncoding, int kCount>
                                                  : 2;
   const std::byte* codes = side.codes + (step + offset) * kBytes;
   for (int at = 0; offset * kBytes % 64 == 0 && at < kCount * kBytes; at += 64) {
-    prefetch_at(codes + at, kBytes == 8 ? prefetch_distance.float64 : prefetch_distance.narrower);
+    prefetch_at(codes + at, side.ahead);
   }
   return codes;
 }
 
 template <Encoding kEncoding>
-[[gnu::always_inline]] inline Doubles stream(const Side& side, int step, int offset) {
+[[gnu::always_inline]] inline Doubles stream(const Side& side, long step, int offset) {
   const std::byte* codes = locate<kEncoding, kLanes>(side, step, offset);
   if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
@@ -52,7 +54,7 @@ template <Encoding kEncoding>
 
 // Loads 2 * kLanes codes as float32. Float64 is rounded; every other encoding is exact.
 template <Encoding kEncoding>
-[[gnu::always_inline]] inline simd::Floats stream_floats(const Side& side, int step, int offset) {
+[[gnu::always_inline]] inline simd::Floats stream_floats(const Side& side, long step, int offset) {
   const std::byte* codes = locate<kEncoding, 2 * kLanes>(side, step, offset);
   if constexpr (kEncoding == Encoding::kFloat32) return load_as<simd::Floats>(codes);
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
@@ -71,6 +73,22 @@ auto for_narrow(Encoding encoding, Choose choose) {
          : encoding == kBfloat16 ? choose.template operator()<kBfloat16>()
          : encoding == kFloat16  ? choose.template operator()<kFloat16>()
                                  : choose.template operator()<kFloat8>();
+}
+
+// Returns choose<actual, expected>(), for two sides that float32 holds exactly: one encoding twice,
+// or float32 on either side.
+template <typename Choose>
+auto for_narrow_pair(const Codes& codes, Choose choose) {
+  using enum Encoding;
+  if (codes.actual.encoding == kFloat32) {
+    return for_narrow(codes.expected.encoding, [&]<Encoding kExpected>() {
+      return choose.template operator()<kFloat32, kExpected>();
+    });
+  }
+  return for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
+    return codes.expected.encoding == kFloat32 ? choose.template operator()<kActual, kFloat32>()
+                                               : choose.template operator()<kActual, kActual>();
+  });
 }
 
 }  // namespace

@@ -1,11 +1,14 @@
 // The only file built with instruction-set flags, once for each set. All kernels are in an
 // anonymous namespace, so the table below is the one symbol that it exports.
+#include "kernels/codes.hpp"
 #include "kernels/decode.hpp"
-#include "kernels/equal_codes.hpp"
+#include "kernels/histogram.hpp"
 #include "kernels/judge.hpp"
 #include "kernels/measure.hpp"
+#include "kernels/prefilter_complex.hpp"
 #include "kernels/prefilter_f32.hpp"
 #include "kernels/prefilter_f64.hpp"
+#include "kernels/raw_sums.hpp"
 #include "kernels/select.hpp"
 #include "kernels/severity.hpp"
 #include "kernels/sums.hpp"
@@ -17,10 +20,14 @@ constinit const Kernels ULPCHECK_TABLE = {
     .decode = decode,
     .split_complex = split_complex,
     .equal_lines = equal_lines,
-    .are_neighbours = are_neighbours,
+    .find_by_distance = find_by_distance,
+    .find_codes_above = find_codes_above,
     .prefilter_f32_verdict = prefilter_f32_verdict,
     .prefilter_f32 = prefilter_f32,
+    .find_sure_failures_f32 = find_sure_failures_f32,
+    .prefilter_complex = prefilter_complex,
     .count = count,
+    .list_lanes = list_lanes,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,
     .prefilter_f64 = prefilter_f64,
@@ -28,6 +35,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .find_sure_failures = find_sure_failures,
     .sum_dot_errors = sum_dot_errors,
     .sum_scatter = sum_scatter,
+    .add_raw_sums = add_raw_sums,
     .largest_sizes = largest_sizes,
     .sum_shifted = sum_shifted,
     .judge = judge,
@@ -36,6 +44,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .moduli = moduli,
     .wrapped_distances = wrapped_distances,
     .tolerance_used = tolerance_used,
+    .place_in_histogram = place_in_histogram,
     .more_severe = more_severe,
     .misses_by_more = misses_by_more,
     .copy_lanes = copy_lanes,

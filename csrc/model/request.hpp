@@ -44,9 +44,10 @@ struct Request {
   Goal goal = Goal::kReport;
   bool measures_tolerance_used = false;  // If false, Maxima::tolerance_used is left at 1.
   bool probes_zero_output = false;       // Asks for Tally::zero_probe.
-  std::optional<Dims> histogram_steps;   // Asks for Tally::histogram, with map cells of this size.
-  std::uint8_t* marks = nullptr;  // One byte for each element of the region, in C order. Each
-                                  // mismatch is set to 1, and the others are left alone.
+  bool allows_raw_sums = false;  // The caller runs it again without, on Verdict::needs_moments.
+  std::optional<Dims> histogram_steps;  // Asks for Tally::histogram, with map cells of this size.
+  std::uint8_t* marks = nullptr;        // One byte for each element of the region, in C order. Each
+                                        // mismatch is set to 1, and the others are left alone.
 
   // The maxima of earlier pieces. Starting from them lets the prefilters pass more blocks.
   Maxima maxima_so_far = {};

@@ -1,29 +1,16 @@
 #include "result/error_histogram.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <functional>
 
+#include "kernels/lane_set.hpp"
 #include "model/errors.hpp"
 
 namespace ulpcheck {
 namespace {
 
-constexpr int level_of(double x) { return std::bit_cast<std::uint64_t>(x) >> 48 & 0x7fff; }
-constexpr int kLevelOfOne = level_of(1), kLevelOfNan = 0x7ff8;
-
-int size_bin(double x) {
-  const int bin = (level_of(x) - level_of(power_of_two(ErrorHistogram::kLeastExponent))) / 8;
-  return x == 0 ? 0 : std::clamp(bin, 1, ErrorHistogram::kSizeBins - 1);
-}
-
-void raise(std::uint16_t& cell, int level) { cell = std::max<int>(cell, level + 1); }
-
 void widen(ErrorHistogram::Column& column, double least_allowed, double most_allowed) {
-  if (column.counts.empty()) {
-    column = {std::vector<std::int64_t>(2 * ErrorHistogram::kSizeBins), INFINITY, 0};
-  }
+  column.counts.resize(2 * ErrorHistogram::kSizeBins);
   column.least_allowed = std::min(column.least_allowed, least_allowed);
   column.most_allowed = std::max(column.most_allowed, most_allowed);
 }
@@ -51,35 +38,58 @@ ErrorHistogram::ErrorHistogram(const Dims& tensor_shape, const Dims& cell_steps)
 
 void ErrorHistogram::move_to(std::int64_t index) {
   begin_ = index;
-  end_ = index + 1;
+  if (index == end_ && index < row_end_) {
+    end_ = std::min(index + steps.back(), row_end_);
+    ++cell_;
+    return;
+  }
+  end_ = row_end_ = index + 1;
   cell_ = 0;
   std::int64_t stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     const std::int64_t at = index % shape[axis], cell = at / steps[axis];
-    if (axis + 1 == shape.size())
-      end_ = begin_ + std::min((cell + 1) * steps[axis], shape[axis]) - at;
+    if (axis + 1 == shape.size()) {
+      row_end_ = begin_ + shape[axis] - at;
+      end_ = std::min(begin_ + (cell + 1) * steps[axis] - at, row_end_);
+    }
     cell_ += cell * stride;
     stride *= cells[axis];
     index /= shape[axis];
   }
 }
 
-void ErrorHistogram::add(const Element& element) {
-  if (element.index < begin_ || element.index >= end_) move_to(element.index);
-  if (!element.finite) {
-    raise(errors[cell_], element.passed ? 0 : kLevelOfNan);
-    raise(shares[cell_], element.passed ? 0 : kLevelOfNan);
-    return;
+void ErrorHistogram::map(std::span<const HistogramPlaces::Levels> row, std::int64_t index,
+                         std::int64_t stride) {
+  using Levels = std::int16_t __attribute__((vector_size(sizeof row[0])));
+  while (!row.empty()) {
+    if (index < begin_ || index >= end_) move_to(index);
+    const std::int64_t count = stride == 1 ? std::min<std::int64_t>(end_ - index, row.size()) : 1;
+    Levels highest{};
+    for (const auto& lane : row.first(count)) {
+      const auto levels = __builtin_bit_cast(Levels, lane);
+      highest = levels > highest ? levels : highest;
+    }
+    errors[cell_] = std::max<int>(errors[cell_], highest[0]);
+    shares[cell_] = std::max<int>(shares[cell_], highest[1]);
+    row = row.subspan(count);
+    index += count * stride;
   }
-  const int share = element.error > 0 ? level_of(element.error / element.allowed) : 0;
-  raise(errors[cell_], level_of(element.error));
-  raise(shares[cell_], element.passed ? std::min(share, kLevelOfOne)
-                                      : std::clamp(share, kLevelOfOne + 1, level_of(INFINITY)));
+}
 
-  ++ulp_counts[(element.passed ? 0 : kUlpBins) + level_of(element.ulp_error) / 2];
-  Column& column = by_size[size_bin(element.size)];
-  widen(column, element.allowed, element.allowed);
-  ++column.counts[(element.passed ? 0 : kSizeBins) + size_bin(element.error)];
+void ErrorHistogram::count(const HistogramPlaces& places, const double* allowed,
+                           const LaneSet& lanes) {
+  const auto add = [&, by_ulps = ulp_counts.data(), columns = by_size.data()](int lane) {
+    const HistogramPlaces::Bins& bins = places.bins[lane];
+    Column& column = columns[bins.size];
+    const double limit = allowed[lane];
+    if (!(limit >= column.least_allowed && limit <= column.most_allowed)) [[unlikely]] {
+      widen(column, limit, limit);
+    }
+    ++by_ulps[bins.ulps];
+    ++column.counts[bins.error];
+  };
+  if (any(~lanes)) return for_each_lane(lanes, add);
+  for (int lane = 0; lane < kBlockLanes; ++lane) add(lane);
 }
 
 void ErrorHistogram::merge(const ErrorHistogram& other) {

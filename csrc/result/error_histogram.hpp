@@ -1,38 +1,39 @@
 // Where the errors lie and how large they are, in a size that does not grow with the tensor.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <span>
 #include <vector>
 
+#include "kernels/kernels.hpp"
 #include "model/tensor.hpp"
 
 namespace ulpcheck {
 
 // The level of a number that is not negative is the top 16 bits of its double: 16 to an octave.
 struct ErrorHistogram {
-  static constexpr int kUlpBins = 1 << 14;  // Two levels to a bin.
+  static constexpr int kUlpBins = HistogramPlaces::kUlpBins;  // Two levels to a bin.
 
   // Size bins, for both references and errors, are half an octave wide. The first holds only zero;
   // the second and the last also hold everything out of range.
-  static constexpr int kSizeBins = 640;
-  static constexpr int kLeastExponent = -170;  // Where the first bin would begin.
-
-  struct Element {
-    std::int64_t index;
-    bool passed;
-    bool finite;
-    double size;  // Of the reference.
-    double error, allowed, ulp_error;
-  };
+  static constexpr int kSizeBins = HistogramPlaces::kSizeBins;
+  static constexpr int kLeastExponent =
+      HistogramPlaces::kLeastExponent;  // Where bin 0 would begin.
 
   // The elements whose references fall in one bin.
   struct Column {
     std::vector<std::int64_t> counts;  // By error, passes first. Empty until there is an element.
-    double least_allowed = 0, most_allowed = 0;
+    double least_allowed = INFINITY, most_allowed = 0;
   };
 
   ErrorHistogram(const Dims& shape, const Dims& steps);
-  void add(const Element& element);
+
+  // Adds these lanes, which must be finite, to the counts.
+  void count(const HistogramPlaces& places, const double* allowed, const LaneSet& lanes);
+
+  // Adds to the map a row of lanes, whose flat indices begin at `index` and are `stride` apart.
+  void map(std::span<const HistogramPlaces::Levels> row, std::int64_t index, std::int64_t stride);
   void merge(const ErrorHistogram& other);
 
   // Each cell of the map spans `steps` elements along each axis.
@@ -48,8 +49,8 @@ struct ErrorHistogram {
  private:
   void move_to(std::int64_t index);
 
-  // A cache: the flat indices in [begin_, end_) lie in cell_.
-  std::int64_t begin_ = 0, end_ = 0, cell_ = 0;
+  // A cache: the flat indices in [begin_, end_) lie in cell_, and their row ends at row_end_.
+  std::int64_t begin_ = 0, end_ = 0, row_end_ = 0, cell_ = 0;
 };
 
 }  // namespace ulpcheck

@@ -39,6 +39,23 @@ Moments Moments::of_block(const Kernels& kernels, const Pairs& pairs, const Lane
   return moments;
 }
 
+Moments Moments::of_sums(double count, const double* sums) {
+  const double e = sums[SumColumns::kE], ee = sums[SumColumns::kEE], de = sums[SumColumns::kDE];
+  const double a = e + sums[SumColumns::kD], aa = ee + 2 * de + sums[SumColumns::kDD];
+  Moments moments;
+  moments.count_ = count;
+  moments.actual_ = {.offset = a / count, .squares = aa - a * a / count};
+  moments.expected_ = {.offset = e / count, .squares = ee - e * e / count};
+  moments.difference_ = {.squares = sums[SumColumns::kDD]};
+  moments.products_ = ee + de - a * e / count;
+
+  // A zero gets the least exponent, so that merging keeps the scale of the other moments.
+  const auto exponent = [](double squares) { return squares > 0 ? ilog2(squares) / 2 : -1023; };
+  moments.rescale(exponent(std::abs(aa)), exponent(std::abs(ee)),
+                  exponent(std::abs(sums[SumColumns::kDD])));
+  return moments;
+}
+
 void Moments::Spread::rescale(int to) {
   if (to == exponent) return;
   pivot = std::ldexp(pivot, exponent - to);

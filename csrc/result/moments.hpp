@@ -11,6 +11,9 @@ class Moments {
   static Moments of_block(const Kernels& kernels, const Pairs& pairs, const LaneSet& finite,
                           int words);
 
+  // Of the sums that SumColumns names.
+  static Moments of_sums(double count, const double* sums);
+
   // The result depends on the order of merging in its last bits.
   void merge(Moments other);
 

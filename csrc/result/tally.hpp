@@ -1,5 +1,5 @@
 // What a check found in one tensor, or in one part of it. Merging is associative and commutative,
-// except in the last bits of the moments.
+// except in the last bits of the moments and the raw sums.
 #pragma once
 
 #include <array>
@@ -14,6 +14,7 @@
 #include "result/exact_sum.hpp"
 #include "result/moments.hpp"
 #include "result/rank.hpp"
+#include "result/raw_sums.hpp"
 
 namespace ulpcheck {
 
@@ -62,13 +63,14 @@ struct Tally {
   std::int64_t flushed_mismatches = 0;  // Mismatches that Underflow::kFlush would pass.
   std::int64_t cap_mismatches = 0;      // Mismatches that also fail the cap.
   std::int64_t undefined = 0;           // Mismatches with no value, such as x in a hex dump.
-  std::int64_t unproven = 0;            // Passes far from the reference, under a vacuous bound.
+  std::int64_t unproven = 0;            // Elements that pass only by a vacuous TOSA bound.
   Maxima maxima;
   ZeroOutputProbe zero_probe;
   ExactSum dot_errors, dot_errors_squared;
   ExactSum scatter;
   std::int64_t scatter_count = 0;
   Moments moments;
+  RawSums raw_sums;  // Of the pairs that are not in `moments`.
   std::optional<ErrorHistogram> histogram;
   std::optional<Mismatch> first;
   std::optional<Mismatch> first_beyond_cap;
@@ -94,6 +96,7 @@ struct Tally {
     visit("scatter", &Tally::scatter);
     visit("scatter_count", &Tally::scatter_count);
     visit("moments", &Tally::moments);
+    visit("raw_sums", &Tally::raw_sums);
     visit("histogram", &Tally::histogram);
     visit("first", &Tally::first);
     visit("first_beyond_cap", &Tally::first_beyond_cap);

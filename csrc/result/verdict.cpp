@@ -8,20 +8,29 @@
 namespace ulpcheck {
 namespace {
 
-void add_statistics(const Rule& rule, const Tally& tally, std::vector<Statistic>& statistics) {
+void add_statistics(const Rule& rule, const Tally& tally, Verdict& verdict) {
+  std::vector<Statistic>& statistics = verdict.statistics;
   const auto at_most = [&](const char* name, double value, double limit) {
     statistics.push_back({name, value, limit, value <= limit});
   };
   const auto at_least = [&](const char* name, double value) {
     statistics.push_back({name, value, rule.limit, value >= rule.limit});
   };
+  const auto estimate = [&](double (Moments::*figure)() const) {
+    constexpr double kWidestBound = 1e-4;  // Relative for a norm, and absolute for a similarity.
+    const auto [value, bound] = tally.raw_sums.estimate(figure, tally.moments);
+    const double widest = kWidestBound * (figure == &Moments::relative_norm ? value : 1);
+    const bool is_clear = bound <= widest && std::abs(value - rule.limit) > bound;
+    verdict.needs_moments |= bound != 0 && !is_clear;
+    return value;
+  };
   switch (rule.whole) {
     case Rule::WholeTensor::kCorrelation:
-      return at_least("correlation", tally.moments.correlation());
+      return at_least("correlation", estimate(&Moments::correlation));
     case Rule::WholeTensor::kCosine:
-      return at_least("cosine", tally.moments.cosine());
+      return at_least("cosine", estimate(&Moments::cosine));
     case Rule::WholeTensor::kRelativeNorm:
-      return at_most("relative norm", tally.moments.relative_norm(), rule.limit);
+      return at_most("relative norm", estimate(&Moments::relative_norm), rule.limit);
     case Rule::WholeTensor::kScatter:
       if (const auto count = static_cast<double>(tally.scatter_count); count > 0) {
         at_most("scatter", tally.scatter.value() / count, chi_squared_limit(count));
@@ -59,10 +68,11 @@ Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally) {
   Verdict verdict;
   verdict.allowed_mismatches = budget.allowed(tally.checked);
   for (const Rule* single : whole_tensor_rules(rule)) {
-    in_default_fp_mode([&] { add_statistics(*single, tally, verdict.statistics); });
+    in_default_fp_mode([&] { add_statistics(*single, tally, verdict); });
   }
   verdict.passed = tally.mismatches <= verdict.allowed_mismatches && tally.cap_mismatches == 0 &&
-                   !tally.invalid && std::ranges::all_of(verdict.statistics, &Statistic::passed);
+                   !tally.invalid && !verdict.needs_moments &&
+                   std::ranges::all_of(verdict.statistics, &Statistic::passed);
   if (verdict.passed) verdict.weakness = weakness_of(rule, tally, verdict.allowed_mismatches);
   return verdict;
 }

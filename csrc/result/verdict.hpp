@@ -30,6 +30,9 @@ struct Verdict {
   std::int64_t allowed_mismatches = 0;
   std::vector<Statistic> statistics;
   Weakness weakness = Weakness::kNone;
+
+  // The raw sums leave a statistic in doubt, so the check must be run again without them.
+  bool needs_moments = false;
 };
 
 // `tally` must cover the whole tensor, after any merging.

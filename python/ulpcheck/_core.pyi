@@ -105,6 +105,7 @@ class Verdict:
     allowed_mismatches: int
     statistics: list[Statistic]
     weakness: Weakness
+    needs_moments: bool
 
 class TosaResult:
     tally: Tally
@@ -165,6 +166,7 @@ def joined_rule(needs_all: bool, members: Sequence[Rule], /) -> Rule: ...
 def check_region(
     shape: Sequence[int], anchor: Sequence[int], extents: Sequence[int], /
 ) -> None: ...
+def dlpack_array(capsule: object, dtype: np.dtype[Any], /) -> NDArray[Any]: ...
 def unpack_codes(
     packed: NDArray[Any], bits: int, first_bit: int, count: int, /
 ) -> NDArray[Any]: ...

@@ -173,9 +173,14 @@ def test_weakness_and_cautions_are_stored_and_are_recovered_from_older_notes():
         ({"version": 2}, "its version is 2"),
         ({"passed": "false"}, "passed is 'false'"),
         ({"max_abs_error": None}, "None is not a number"),
+        ({"notes": "abc"}, "notes is 'abc', not a list"),
         ({"first": {}}, "lacks the key 'index'"),
     ],
 )
 def test_a_damaged_report_is_refused(change, words):
     with pytest.raises(ValueError, match=words):
         uc.Report.from_dict(mixed_failure().to_dict() | change)
+
+
+def test_the_summary_of_one_nameless_tensor_names_none():
+    assert repr(uc.html_report(1.0, 2.0).summary).endswith("1 of 1 tensor fails>")

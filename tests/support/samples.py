@@ -8,9 +8,7 @@ import numpy as np
 
 import oracle
 
-NARROW = [
-    name for name in oracle.FORMATS if name[:6] in ("float8", "float6", "float4") and "_" in name
-]
+NARROW = [name for name in oracle.FORMATS if "_e" in name]
 FLOATS = [name for name in oracle.FORMATS if name != "tfloat32"]
 INTEGERS = [f"{sign}int{bits}" for bits in (2, 4, 8, 16, 32, 64) for sign in ("", "u")]
 ALL_TYPES = [*FLOATS, *INTEGERS, "bool", "complex64", "complex128"]

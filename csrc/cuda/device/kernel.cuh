@@ -2,7 +2,7 @@
 // cuda/device/variant.cuh lists what the generated source defines before it includes this.
 #pragma once
 
-#include "cuda/device/findings.cuh"
+#include "cuda/device/warp_tally.cuh"
 
 namespace ulpcheck::cuda {
 
@@ -48,7 +48,7 @@ __forceinline__ bool visit_bits(unsigned bits, std::uint64_t first, Visit visit)
   return false;
 }
 
-__forceinline__ void check_elements(Findings& found, const Launch& launch) {
+__forceinline__ void check_elements(WarpTally& found, const Launch& launch) {
   const std::uint64_t threads = std::uint64_t{gridDim.x} * kBlockThreads;
   const std::uint64_t thread = std::uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   const std::uint64_t elements = launch.elements;
@@ -112,9 +112,9 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
     compare(const __grid_constant__ Launch launch) {
   constexpr int kWarps = kBlockThreads / kWarpThreads;
   // Raw storage, because a __shared__ variable cannot have a constructor.
-  __shared__ std::uint64_t storage[kWarps * sizeof(Findings) / sizeof(std::uint64_t)];
-  Findings* by_warp = reinterpret_cast<Findings*>(storage);
-  Findings& found = by_warp[threadIdx.x / kWarpThreads];
+  __shared__ std::uint64_t storage[kWarps * sizeof(WarpTally) / sizeof(std::uint64_t)];
+  WarpTally* by_warp = reinterpret_cast<WarpTally*>(storage);
+  WarpTally& found = by_warp[threadIdx.x / kWarpThreads];
   in_lane(0, [&] { clear(found, launch); });
   check_elements(found, launch);
 

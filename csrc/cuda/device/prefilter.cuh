@@ -1,5 +1,5 @@
 // Clears the elements that surely pass and surely raise no maximum, which is nearly all of them.
-// cuda/device/findings.cuh judges the others exactly.
+// cuda/device/warp_tally.cuh judges the others exactly.
 //
 // Each error here is rounded up and each limit down, so no margin is needed: an error that equals
 // its limit is cleared.

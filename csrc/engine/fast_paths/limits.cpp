@@ -1,5 +1,5 @@
-// A prefilter must never pass a lane that the exact judge would fail, or that would change the
-// report. Each limit comes with its proof. `a` is actual, `e` expected, `d` the rounded |a - e|.
+// The limits of the float64 fast paths, each with its proof. `a` is actual, `e` expected, and `d`
+// the rounded |a - e|.
 #include "engine/fast_paths/limits.hpp"
 
 #include <algorithm>
@@ -11,24 +11,23 @@
 namespace ulpcheck {
 namespace {
 
-// Clamps a factor to be finite, so that zero times it is zero, and flushes a subnormal one, which
-// may have been rounded up.
-double usable(double factor) { return factor < DBL_MIN ? 0 : std::min(factor, DBL_MAX); }
-
-// Scaling by a power of two is exact, so d meets these limits iff it is within `ulps` ULPs.
-void limit_ulps(SafeLimits& safe, const Precision& precision, double ulps) {
-  safe.per_binade = std::min(safe.per_binade, usable(usable(ulps) * precision.epsilon));
-  safe.floor = std::min(safe.floor, usable(usable(ulps) * precision.min_ulp));
-}
-
 // A factor whose product with a normal number does not round up past the true product.
 double cautious(double factor) {
   factor = usable(factor);
   return factor == power_of_two(ilog2(factor)) ? factor : usable(factor * kJustBelowOne);
 }
 
+}  // namespace
+
+// Scaling by a power of two is exact, so d meets these limits iff it is within `ulps` ULPs.
+void limit_ulps(SafeLimits& safe, const Precision& precision, double ulps) {
+  if (std::isinf(ulps)) return;
+  safe.per_binade = std::min(safe.per_binade, usable(usable(ulps) * precision.epsilon));
+  safe.floor = std::min(safe.floor, usable(usable(ulps) * precision.min_ulp));
+}
+
 // The relative limit is zero where e is, so a zero reference admits only a zero. That covers the
-// rules whose allowance is zero there.
+// rules whose allowance is zero there. The kernels exempt a zero reference under other rules.
 SafeLimits raising_none_of(const Maxima& maxima, const Precision& precision) {
   SafeLimits safe{.absolute = usable(maxima.max_abs_error),
                   .relative = cautious(maxima.max_rel_error),
@@ -38,19 +37,6 @@ SafeLimits raising_none_of(const Maxima& maxima, const Precision& precision) {
   limit_ulps(safe, precision, maxima.max_ulp_error);
   return safe;
 }
-
-// Lowers x by far more than the few roundings in prefilter_f32 can add, and flushes subnormals.
-float lowered(double x) {
-  x *= 1 - 0x1p-20;
-  return x < FLT_MIN ? 0 : static_cast<float>(std::min<double>(x, FLT_MAX));
-}
-
-float rounded_down(double x) {
-  const float nearest = static_cast<float>(std::min<double>(x, FLT_MAX));
-  return nearest > x ? std::nextafter(nearest, 0.0f) : nearest;
-}
-
-}  // namespace
 
 SafeLimits make_safe_limits(const AppliedRule& applied, const Maxima& maxima) {
   const RuleParams& params = applied.params;
@@ -82,7 +68,7 @@ SafeLimits make_safe_limits(const AppliedRule& applied, const Maxima& maxima) {
 }
 
 FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxima,
-                                  const Rank& bar) {
+                                  const Bar& bar) {
   const RuleParams& params = applied.params;
   const bool in_ulps = params.formula == Formula::kUlp;
   const double most = in_ulps ? std::max(params.ulps_away, params.ulps_toward) : 1;
@@ -94,91 +80,51 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
                      .fails_beyond = most * (1 + 0x1p-49),
                      .margin = 2 * std::max(applied.precision.min_normal, DBL_MIN),
                      .ordinary_up_to = 0,
-                     .ordinary_error = DBL_MAX};
-  if (!bar.finite) return sure;
+                     .tied_up_to = INFINITY,
+                     .tied_error = DBL_MAX};
+  if (!bar.rank.finite) return sure;
 
-  // A mismatch ranks below `bar` if its ratio is lower, or if the bar's is infinite and its error
-  // is no greater. Equal errors are safe, because the later index loses the tie.
-  const double ratio = usable(std::min(bar.severity.ratio, 0x1p500) * kJustBelowOne);
+  // A mismatch ranks below the bar if its ratio is lower.
+  const Severity& severity = bar.rank.severity;
+  const double ratio = usable(std::min(severity.ratio, 0x1p500) * kJustBelowOne);
   sure.ordinary_up_to = usable(usable(ratio * usable(least)) * kJustBelowOne * kJustBelowOne);
   sure.margin = std::max(sure.margin, 2 * ratio * DBL_MIN);  // Rules out subnormal allowances.
-  sure.ordinary_error = std::isinf(bar.severity.ratio) ? bar.severity.error : 0;
+
+  // It also does if neither its ratio nor its error is higher, and it loses a tie. Under a constant
+  // allowance the ratio grows with the error, and under Ulp with the error in ULPs.
+  sure.tied_error = usable(bar.wins_ties ? severity.error : severity.error * kJustBelowOne);
+  const bool is_constant = params.formula == Formula::kClose && params.relative == 0;
+  if (!is_constant && !std::isinf(severity.ratio)) {
+    const double ulps = usable(severity.ratio * least);
+    if (in_ulps && ulps > 0 && ulps / least <= severity.ratio) {
+      sure.tied_up_to = ulps;
+    } else {
+      sure.tied_error = 0;
+    }
+  }
   return sure;
 }
 
-// Rounding is monotonic, so an error below a term in float32 means a true distance below the true
-// term, which is all that SafeLimits and Ulp require. A float64 reference is rounded first: the
-// kernel adds that rounding to the error and takes it off |e|, and lowered() covers the rest.
-Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxima,
-                                  const Format& tested, const Format& reference) {
-  using enum Float32Limits::Terms;
-  const RuleParams& params = applied.params;
-  const Precision& precision = applied.precision;
-  SafeLimits safe = raising_none_of(maxima, precision);
-  const bool in_ulps = params.formula == Formula::kUlp;
-  if (in_ulps) {
-    const double ulps = usable(std::min(params.ulps_away, params.ulps_toward));
-    limit_ulps(safe, precision, ulps * safe.share);
-  }
-  if (params.underflow == Underflow::kBand) safe.relative = std::min(safe.relative, 0.5);
-
-  const bool is_rounded = reference.bits == 64;
-  const auto down = is_rounded ? lowered : rounded_down;
-
-  // Errors often equal a limit, and for an exact error, < the next float means <= this one. Errors
-  // are exact below |e| / 2 (Sterbenz's lemma), or as small multiples of the least ULP.
-  const bool is_exact = safe.relative <= 0.5 || (&tested == &reference && safe.per_binade <= 0.25 &&
-                                                 safe.floor <= 0x1p23 * precision.min_ulp);
-  const auto bar = [&](double limit) {
-    const float most = down(limit);
-    return is_exact && !is_rounded && most > 0 ? std::nextafter(most, FLT_MAX) : most;
+// (atol + rtol * |e|)^2 is at least the kernel's sum, since |e| is at least its larger part. The
+// margin covers every rounding. The ceilings keep a factor times the underflow of |e|^2 below
+// kUnderflow, and the squares of the factors finite.
+ComplexLimits make_complex_limits(const AppliedRule& applied, const Maxima& maxima) {
+  const SafeLimits safe = raising_none_of(maxima, applied.precision);
+  const auto lowered = [](double x, double ceiling) {
+    return x < 0x1p-400 ? 0 : std::min(x, ceiling) * (1 - 0x1p-40);
   };
-  const bool measures =
-      std::min({maxima.max_abs_error, maxima.max_rel_error, maxima.max_ulp_error}) < INFINITY;
-  return {.terms = in_ulps    ? kSafeLimits
-                   : measures ? kBoth
-                              : kAllowance,
-          .absolute = bar(safe.absolute),
-          .relative = down(safe.relative),
-          .per_binade = bar(safe.per_binade),
-          .floor = bar(safe.floor),
-          .rtol = lowered(usable(params.relative) * safe.share),
-          // A subnormal product may round up, though by less than FLT_MIN.
-          .atol = lowered(usable(params.absolute) * safe.share) - FLT_MIN,
-          .exempt = safe.relative >= 1 ? 0.0f : NAN};  // A zero has a relative error of 1.
-}
-
-// Rounding e to float32 moves it by at most 2^-23 of its binade, or of the floor, and a subnormal
-// limit is rounded by half as much. kRounding covers both, and lowered() the other roundings. With
-// a positive factor, a value equal to the rounded e passes too. If that is an infinity, e is beyond
-// the format's range.
-std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRule& applied) {
-  const RuleParams& params = applied.params;
-  const bool in_ulps = params.formula == Formula::kUlp;
-  if (!in_ulps && params.formula != Formula::kAbsError) return {};
-  const double ulps = std::min({params.ulps_away, params.ulps_toward, 0x1p20});
-  const float factor =
-      lowered(in_ulps ? ulps * applied.precision.epsilon : applied.abs_error_scale);
-  if (params.underflow == Underflow::kBand || factor <= Float32VerdictLimits::kRounding) return {};
-  return Float32VerdictLimits{in_ulps, factor, static_cast<float>(applied.precision.min_normal)};
-}
-
-// An adjacent code is at most ulp(e) away, which for a normal e is at most epsilon * |e|. Excluding
-// zero and the largest finite e keeps that code finite and of the same sign, unless -0 is a NaN.
-std::optional<Neighbours> make_neighbours(const AppliedRule& applied, const Format& format) {
-  const RuleParams& params = applied.params;
-  const Precision& precision = applied.precision;
-  const bool in_ulps = params.formula == Formula::kUlp;
-  const bool allows_one = in_ulps ? std::min(params.ulps_away, params.ulps_toward) >= 1
-                                  : params.relative >= precision.epsilon;
-  if (format.bytes > 2 || format.specials == Specials::kNanAtNegativeZero || !allows_one ||
-      params.underflow == Underflow::kBand)
-    return {};
-
-  const int first_normal = 1 << format.fraction_bits;
-  const int largest = static_cast<int>(largest_code(format));
-  const bool has_floor = in_ulps || params.absolute >= precision.min_ulp;
-  return Neighbours{format.bytes, has_floor ? 1 : first_normal, largest - 1};
+  const double rtol = lowered(usable(applied.params.relative) * safe.share, 0x1p100);
+  const double atol = lowered(usable(applied.params.absolute) * safe.share, 0x1p500);
+  const double relative = lowered(safe.relative, 0x1p100);
+  const double absolute = lowered(safe.absolute, 0x1p500);
+  return {.measures = measures_errors(maxima),
+          .rtol_squared = rtol * rtol,
+          .cross = 2 * rtol * atol,
+          .atol_squared = atol * atol,
+          .absolute_squared = absolute * absolute,
+          .relative_squared = relative * relative,
+          .per_binade = safe.per_binade,
+          .floor = safe.floor};
 }
 
 }  // namespace ulpcheck

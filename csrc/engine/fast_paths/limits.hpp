@@ -1,30 +1,67 @@
-// Computes the thresholds that the fast paths compare errors with.
+// Computes the thresholds that the fast paths compare errors with. A lane that they settle must get
+// the exact judge's verdict, and change nothing else in the report.
 #pragma once
 
+#include <algorithm>
+#include <cfloat>
 #include <optional>
 
-#include "kernels/kernels.hpp"
+#include "kernels/limits.hpp"
 #include "model/format.hpp"
+#include "model/parameters.hpp"
 #include "result/rank.hpp"
 
 namespace ulpcheck {
 
-// Errors within these limits raise none of the `maxima`. Within the allowance term that
-// kernels/prefilter_f64.hpp adds, they also pass `applied`, if the value is in its format's range.
+// The mismatch that a sure failure must not outrank: Tally::rank_to_beat().
+struct Bar {
+  Rank rank;
+  bool wins_ties;  // Whether it comes before every lane of the block.
+};
+
+// The formats in which the two sides are stored.
+struct Storage {
+  const Format& actual;
+  const Format& expected;
+};
+
+// Clamps a factor to be finite, so that zero times it is zero, and flushes a subnormal one, which
+// may have been rounded up.
+inline double usable(double factor) { return factor < DBL_MIN ? 0 : std::min(factor, DBL_MAX); }
+
+// Errors within these limits raise none of the `maxima`.
+SafeLimits raising_none_of(const Maxima& maxima, const Precision& precision);
+
+// Tightens `safe` to so many ULPs.
+void limit_ulps(SafeLimits& safe, const Precision& precision, double ulps);
+
+// Within these limits, and the allowance term that kernels/prefilter_f64.hpp adds, an error passes
+// `applied` and raises no maximum, if the value is in its format's range.
 SafeLimits make_safe_limits(const AppliedRule& applied, const Maxima& maxima);
 
-// For a format that does not saturate, and values within its range. `bar` is Tally::rank_to_beat().
-FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxima,
-                                  const Rank& bar);
+// For a format that does not saturate, and values within its range.
+FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxima, const Bar& bar);
 
-// For Ulp and Close, and values that are stored in the format under test.
+// For Close.
+ComplexLimits make_complex_limits(const AppliedRule& applied, const Maxima& maxima);
+
+// For Close, and for Ulp on values within the range of the format under test.
 Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxima,
-                                  const Format& tested, const Format& reference);
+                                  Storage storage);
+Float32FailureLimits make_float32_failure_limits(const AppliedRule& applied, const Maxima& maxima,
+                                                 Storage storage, const Bar& bar);
 
 // For checks that measure no maxima. Nothing unless the rule is Ulp or AbsError, and loose enough.
 std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRule& applied);
 
-// For Ulp or Close with no maxima measured, on two sides of one float format of 8 or 16 bits.
-std::optional<Neighbours> make_neighbours(const AppliedRule& applied, const Format& format);
+// For Ulp and Close, with both sides stored in the format under test. The first finds passes. The
+// second finds failures, and is only for integers under a constant bound.
+CodeLimits make_code_limits(const AppliedRule& applied, const Maxima& maxima, const Format& format);
+std::optional<CodeLimits> make_code_failure_limits(const AppliedRule& applied, const Maxima& maxima,
+                                                   const Format& format, const Bar& bar);
+
+inline bool measures_errors(const Maxima& maxima) {
+  return std::min({maxima.max_abs_error, maxima.max_rel_error, maxima.max_ulp_error}) <= DBL_MAX;
+}
 
 }  // namespace ulpcheck

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/lane_set.hpp"
+#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -19,32 +20,6 @@ void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, in
     for (int column = 0; column < columns; ++column, out += kBytes) {
       std::memcpy(out, in + column * column_stride, kBytes);
     }
-  }
-}
-
-// For a tile whose columns are contiguous. Reading by rows would revisit each cache line, and with
-// a power-of-two pitch those lines evict each other.
-template <int kBytes>
-void gather_columns(const std::byte* origin, const std::int64_t* row_offsets, int rows, int columns,
-                    std::int64_t column_stride, std::byte* out) {
-  for (int column = 0; column < columns; ++column, origin += column_stride, out += kBytes) {
-#pragma GCC unroll 8
-    for (int row = 0; row < rows; ++row) {
-      std::memcpy(out + row * columns * kBytes, origin + row_offsets[row], kBytes);
-    }
-  }
-}
-
-template <int kBytes>
-auto gather_for(bool by_columns) {
-  return by_columns ? gather_columns<kBytes> : gather_strided<kBytes>;
-}
-
-// Prefetches `bytes` bytes from start + offset. An address outside the tensor is harmless.
-void prefetch(const std::byte* start, std::int64_t offset, std::int64_t bytes) {
-  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(start) + offset;
-  for (std::uintptr_t line = first & ~std::uintptr_t{63}; line < first + bytes; line += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
   }
 }
 
@@ -70,6 +45,7 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
       kernels_(kernels),
       row_offsets_(walk.row_offsets(track)),
       column_stride_(walk.column_stride(track)),
+      block_stride_(walk.block_stride(track)),
       track_(track),
       element_bytes_(tensor.element_bytes()) {
   const std::int64_t pitch = row_offsets_.size() > 1 ? row_offsets_[1] : 0;
@@ -78,34 +54,45 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
     even = row_offsets_[row] == row * pitch;
   }
   if (even) dense_columns_ = static_cast<int>(pitch / element_bytes_);
+  if (Panel::suits(walk, track, element_bytes_)) panel_.emplace(walk, track, element_bytes_);
+
+  const int columns = static_cast<int>(walk.axes()[0].step);
+  const std::int64_t block_bytes = std::ssize(row_offsets_) * columns * element_bytes_;
+  if (is_dense(static_cast<int>(row_offsets_.size()), columns)) {
+    const int distance =
+        element_bytes_ >= 8 ? prefetch_distance.float64 : prefetch_distance.narrower;
+    prefetch_offset_ = block_stride_ == block_bytes ? distance : block_stride_;
+  }
 }
 
-void OperandBuffer::load(const Block& block) {
-  const std::byte* origin = tensor_.data + block.origins[track_];
-  // A constant or a broadcast row repeats, so keep its decoded values.
-  if (origin == origin_ && block.rows == rows_ && block.columns == columns_) return;
-  origin_ = origin;
-  rows_ = block.rows;
-  columns_ = block.columns;
-  real_ = nullptr;
-
-  const bool dense =
-      column_stride_ == element_bytes_ && (block.rows == 1 || block.columns == dense_columns_);
-  if (dense && block.count() % kWordLanes == 0 && !tensor_.byte_swapped) {
-    codes_ = origin;
+void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) {
+  const std::byte* rows = panel_ ? panel_->rows_of(block, origin) : nullptr;
+  if (is_dense(block.rows, block.columns)) rows = origin;
+  if (rows && block.count() % kWordLanes == 0 && !tensor_.byte_swapped) {
+    codes_ = rows;
     return;
   }
-  gather(origin, block, dense);
+  if (rows) {
+    std::memcpy(gathered_, rows, block.count() * element_bytes_);
+  } else {
+    gather(origin, block);
+  }
   if (tensor_.byte_swapped) swap_bytes(block.count() * (tensor_.complex ? 2 : 1));
   const int padding = words_for(block.count()) * kWordLanes - block.count();
   std::memset(gathered_ + block.count() * element_bytes_, 0, padding * element_bytes_);
   codes_ = gathered_;
 }
 
-void OperandBuffer::load_zeros() {
-  codes_ = reinterpret_cast<const std::byte*>(kZeros);
+void OperandBuffer::load_codes(const std::byte* codes, int count) {
+  codes_ = codes;
   origin_ = nullptr;
+  rows_ = 1;
+  columns_ = count;
   real_ = nullptr;
+}
+
+void OperandBuffer::load_zeros() {
+  load_codes(reinterpret_cast<const std::byte*>(kZeros), rows_ * columns_);
 }
 
 bool OperandBuffer::is_all_zero_bits() const {
@@ -113,28 +100,19 @@ bool OperandBuffer::is_all_zero_bits() const {
   return kernels_.equal_lines(codes_, reinterpret_cast<const std::byte*>(kZeros), lines);
 }
 
-void OperandBuffer::gather(const std::byte* origin, const Block& block, bool dense) {
+void OperandBuffer::gather(const std::byte* origin, const Block& block) {
   const int row_bytes = block.columns * element_bytes_;
-  if (dense) {
-    std::memcpy(gathered_, origin, block.rows * row_bytes);
-  } else if (column_stride_ == element_bytes_ && block.columns >= 8) {
+  if (column_stride_ == element_bytes_ && block.columns >= 8) {
     for (int row = 0; row < block.rows; ++row) {
-      if (block.rows > 1) prefetch(origin, row_offsets_[row] + 2 * row_bytes, row_bytes);
+      prefetch(origin, row_offsets_[row] + 2 * block_stride_, row_bytes);
       std::memcpy(gathered_ + row * row_bytes, origin + row_offsets_[row], row_bytes);
     }
-  } else {
-    const bool by_columns =
-        block.rows >= 4 && row_offsets_[1] == element_bytes_ && column_stride_ >= 64;
-    for (int column = 0; by_columns && column < block.columns; ++column) {
-      prefetch(origin, (block.columns + column) * column_stride_, block.rows * element_bytes_);
-    }
-    const auto copy = element_bytes_ == 1   ? gather_for<1>(by_columns)
-                      : element_bytes_ == 2 ? gather_for<2>(by_columns)
-                      : element_bytes_ == 4 ? gather_for<4>(by_columns)
-                      : element_bytes_ == 8 ? gather_for<8>(by_columns)
-                                            : gather_for<16>(by_columns);
-    copy(origin, row_offsets_.data(), block.rows, block.columns, column_stride_, gathered_);
+    return;
   }
+  for_element_size(element_bytes_, [&]<int kBytes>() {
+    gather_strided<kBytes>(origin, row_offsets_.data(), block.rows, block.columns, column_stride_,
+                           gathered_);
+  });
 }
 
 void OperandBuffer::swap_bytes(int count) {

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
+#include "engine/traversal/memory.hpp"
+#include "engine/traversal/panel.hpp"
 #include "engine/traversal/walk.hpp"
 #include "kernels/kernels.hpp"
 #include "model/tensor.hpp"
@@ -15,9 +18,21 @@ class OperandBuffer {
 
   // Points codes() at the block's elements: contiguous, in native byte order, and zero-padded to a
   // multiple of 64 lanes. Memory already in that form is read in place.
-  void load(const Block& block);
+  void load(const Block& block) {
+    const std::byte* origin = tensor_.data + block.origins[track_];
+    // A constant or a broadcast row repeats, so keep its decoded values.
+    if (origin == origin_ && block.rows == rows_ && block.columns == columns_) return;
+    codes_ = origin_ = origin;
+    rows_ = block.rows;
+    columns_ = block.columns;
+    real_ = nullptr;
+    if (!is_dense(rows_, columns_) || block.count() % kWordLanes != 0 || tensor_.byte_swapped) {
+      load_elsewhere(block, origin);
+    }
+  }
 
-  // Points codes() at zero bits, until the next load().
+  // These point codes() at other codes in that form, or at zero bits, until the next load().
+  void load_codes(const std::byte* codes, int count);
   void load_zeros();
   bool is_all_zero_bits() const;
 
@@ -25,6 +40,10 @@ class OperandBuffer {
   void decode();
 
   const Tensor& tensor() const { return tensor_; }
+  int element_bytes() const { return element_bytes_; }
+
+  // How far ahead of codes() the memory of a later block lies. Zero if blocks are gathered.
+  std::ptrdiff_t prefetch_offset() const { return prefetch_offset_; }
   const std::byte* codes() const { return codes_; }
   const std::byte* code(int lane) const { return codes_ + lane * element_bytes_; }
   const double* real() const { return real_; }
@@ -34,16 +53,23 @@ class OperandBuffer {
   bool ordinary() const { return ordinary_; }
 
  private:
-  void gather(const std::byte* origin, const Block& block, bool dense);
+  bool is_dense(int rows, int columns) const {
+    return column_stride_ == element_bytes_ && (rows == 1 || columns == dense_columns_);
+  }
+  void load_elsewhere(const Block& block, const std::byte* origin);
+  void gather(const std::byte* origin, const Block& block);
   void swap_bytes(int count);
 
   const Tensor& tensor_;
   const Kernels& kernels_;
   const Dims& row_offsets_;
   const std::int64_t column_stride_;
+  const std::int64_t block_stride_;
   const int track_;
   const int element_bytes_;
   int dense_columns_ = 0;  // Rows of this many columns follow each other without a gap.
+  std::ptrdiff_t prefetch_offset_ = 0;
+  std::optional<Panel> panel_;
 
   // The block now held.
   const std::byte* origin_ = nullptr;

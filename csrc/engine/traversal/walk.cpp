@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <numeric>
+#include <tuple>
 
 namespace ulpcheck {
 namespace {
-
-// The width of a tile. Two cache lines of 8-byte elements are enough, and leave room for more rows.
-std::int64_t tile_columns(std::int64_t stride) { return std::abs(stride) >= 8 ? 16 : 32; }
 
 // The sort key of an axis. A broadcast axis has no memory order to follow, so it sorts last.
 std::int64_t reach(std::int64_t stride) {
@@ -31,7 +30,9 @@ Walk::Walk(const Dims& shape, const std::vector<const Dims*>& tracks, int lead, 
   }
   order_axes(lead, second);
   merge_axes();
-  size_blocks(arrange_tiles(lead, second));
+  choose_row_axis(second);
+  size_blocks();
+  order_blocks(second);
   list_row_offsets();
 }
 
@@ -58,20 +59,18 @@ void Walk::merge_axes() {
   }
 }
 
-// Makes the fastest axis of `second` the one that rows step along. Returns the most columns that
-// leave room for those rows.
-std::int64_t Walk::arrange_tiles(int lead, int second) {
+// Makes the fastest axis of `second` the one that rows step along.
+void Walk::choose_row_axis(int second) {
   const auto fastest = std::ranges::min_element(
       axes_, {}, [&](const Axis& axis) { return reach(axis.strides[second]); });
-  if (fastest == axes_.begin() || axes_[0].strides[second] == 0) return kBlockLanes;
+  if (fastest == axes_.begin() || axes_[0].strides[second] == 0) return;
   std::rotate(axes_.begin() + 1, fastest, fastest + 1);
-  return std::max(tile_columns(axes_[0].strides[lead]), kBlockLanes / axes_[1].extent);
 }
 
 // Rows take whole axes while they fit, and then part of one more. So the rows of a block at the
 // edge are the first rows of a full one.
-void Walk::size_blocks(std::int64_t max_columns) {
-  axes_[0].step = std::min(axes_[0].extent, max_columns);
+void Walk::size_blocks() {
+  axes_[0].step = std::min<std::int64_t>(axes_[0].extent, kBlockLanes);
   std::int64_t room = kBlockLanes / axes_[0].step;
   for (auto axis = axes_.begin() + 1; axis != axes_.end(); ++axis) {
     axis->step = std::min(axis->extent, room);
@@ -81,6 +80,20 @@ void Walk::size_blocks(std::int64_t max_columns) {
     axis.steps = (axis.extent - 1) / axis.step + 1;
     block_count_ *= axis.steps;
   }
+}
+
+void Walk::order_blocks(int second) {
+  order_.resize(axes_.size());
+  std::iota(order_.begin(), order_.end(), 0);
+  const auto repeats = [&](const Axis& axis) { return axis.strides[second] == 0; };
+  const bool is_broadcast = std::ranges::any_of(axes_, repeats);
+  std::ranges::sort(order_, {}, [&](int number) {
+    const Axis& axis = axes_[number];
+    return std::tuple(axis.steps == 1, is_broadcast ? 0 : reach(axis.strides[second]), number);
+  });
+  const Axis& moving = axes_[moving_axis()];
+  block_strides_ = moving.strides;
+  for (std::int64_t& stride : block_strides_) stride *= moving.steps > 1 ? moving.step : 0;
 }
 
 void Walk::list_row_offsets() {
@@ -96,23 +109,35 @@ void Walk::list_row_offsets() {
   }
 }
 
-void Walk::locate(std::int64_t number, Block& block) const {
+void Walk::seek(std::int64_t number, Block& block) const {
   const std::size_t tracks = row_offsets_.size();
-  block.origins.resize(tracks);
+  block.origins.assign(tracks, 0);
+  block.number = number;
   block.rows = 1;
-  for (const Axis& axis : axes_) {
-    const bool first = &axis == &axes_.front(), last = &axis == &axes_.back();
-    const std::int64_t start = (last ? number : number % axis.steps) * axis.step;
-    if (!last) number /= axis.steps;
+  for (const int position : order_) {
+    const Axis& axis = axes_[position];
+    const std::int64_t start = number % axis.steps * axis.step;
+    number /= axis.steps;
+    if (position == moving_axis()) block.left = axis.extent - start;
     const int span = static_cast<int>(std::min(axis.step, axis.extent - start));
-    if (first) {
+    if (position == 0) {
       block.columns = span;
     } else {
       block.rows *= span;
     }
     for (std::size_t track = 0; track < tracks; ++track) {
-      block.origins[track] = (first ? 0 : block.origins[track]) + start * axis.strides[track];
+      block.origins[track] += start * axis.strides[track];
     }
+  }
+}
+
+void Walk::list_offsets(const Block& block, int track, std::span<const int> lanes,
+                        std::int64_t* offsets) const {
+  const std::int64_t origin = block.origins[track], stride = column_stride(track);
+  if (block.rows == 1) {
+    for (const int lane : lanes) *offsets++ = origin + lane * stride;
+  } else {
+    for (const int lane : lanes) *offsets++ = offset(block, track, lane);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "kernels/kernels.hpp"
@@ -14,6 +15,9 @@ struct Block {
   int rows = 0;
   int columns = 0;
   Dims origins;  // For each track, the offset of the first element.
+
+  std::int64_t number = -1;
+  std::int64_t left = 0;  // The extent of Walk::moving_axis() from this block to its end.
 
   int count() const { return rows * columns; }
 };
@@ -31,18 +35,30 @@ class Walk {
 
   Walk() = default;
 
-  // Follows the memory order of the track `lead`. Where that of `second` differs, blocks become
-  // tiles that use whole cache lines of both.
+  // A block takes its shape from the memory order of the track `lead`, and the blocks follow each
+  // other in that of `second`. So both are read in long runs, whatever their layouts.
   Walk(const Dims& shape, const std::vector<const Dims*>& tracks, int lead, int second);
 
   const std::vector<Axis>& axes() const { return axes_; }
   std::int64_t block_count() const { return block_count_; }
-  void locate(std::int64_t number, Block& block) const;
+
+  // The axis along which one block usually follows another, and the offset that this step adds.
+  int moving_axis() const { return order_[0]; }
+  std::int64_t block_stride(int track) const { return block_strides_[track]; }
+
+  void locate(std::int64_t number, Block& block) const {
+    const std::int64_t step = axes_[moving_axis()].step;
+    if (number != block.number + 1 || block.left < 2 * step) return seek(number, block);
+    ++block.number;
+    block.left -= step;
+    for (std::size_t track = 0; track < block_strides_.size(); ++track) {
+      block.origins[track] += block_strides_[track];
+    }
+  }
 
   // How many whole blocks lie end to end along the first axis, from this one on.
-  std::int64_t run_length(std::int64_t number) const {
-    return axes_[0].step == kBlockLanes ? axes_[0].extent / kBlockLanes - number % axes_[0].steps
-                                        : 0;
+  std::int64_t run_length(const Block& block) const {
+    return moving_axis() == 0 && axes_[0].step == kBlockLanes ? block.left / kBlockLanes : 0;
   }
 
   // Offsets from a block's origin. They are the same in every block.
@@ -54,14 +70,21 @@ class Walk {
            lane % block.columns * column_stride(track);
   }
 
+  void list_offsets(const Block& block, int track, std::span<const int> lanes,
+                    std::int64_t* offsets) const;
+
  private:
+  void seek(std::int64_t number, Block& block) const;
   void order_axes(int lead, int second);
   void merge_axes();
-  std::int64_t arrange_tiles(int lead, int second);
-  void size_blocks(std::int64_t max_columns);
+  void choose_row_axis(int second);
+  void size_blocks();
+  void order_blocks(int second);
   void list_row_offsets();
 
   std::vector<Axis> axes_;  // The fastest first. Columns run along axis 0.
+  std::vector<int> order_;  // The axes as the blocks count through them, the fastest first.
+  Dims block_strides_;
   std::vector<Dims> row_offsets_;
   std::int64_t block_count_ = 1;
 };

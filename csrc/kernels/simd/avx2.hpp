@@ -37,6 +37,16 @@ inline Mask from_bits(std::uint64_t bits) {
   return _mm256_castsi256_pd(_mm256_cmpeq_epi64(spread & lane_bit, lane_bit));
 }
 
+template <int kBytes>
+inline std::uint64_t sign_bits(Bits bits) {
+  const auto x = __builtin_bit_cast(__m256i, bits);
+  const __m128i low = _mm256_castsi256_si128(x), high = _mm256_extracti128_si256(x, 1);
+  return static_cast<unsigned>(kBytes == 1   ? _mm256_movemask_epi8(x)
+                               : kBytes == 2 ? _mm_movemask_epi8(_mm_packs_epi16(low, high))
+                               : kBytes == 4 ? _mm256_movemask_ps(_mm256_castsi256_ps(x))
+                                             : _mm256_movemask_pd(_mm256_castsi256_pd(x)));
+}
+
 inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
   const auto zeros = [&](int half) -> std::uint64_t {
     const __m256i loaded = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes) + half);

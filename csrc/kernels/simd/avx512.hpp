@@ -44,6 +44,17 @@ inline std::uint64_t to_bits(Mask mask) {
 }
 inline Mask from_bits(std::uint64_t bits) { return static_cast<Mask>(bits); }
 
+template <int kBytes>
+inline std::uint64_t sign_bits(Bits bits) {
+  const auto x = __builtin_bit_cast(__m512i, bits);
+  std::uint64_t found;
+  if constexpr (kBytes == 1) found = _mm512_movepi8_mask(x);
+  if constexpr (kBytes == 2) asm("kmovd %1, %k0" : "=r"(found) : "k"(_mm512_movepi16_mask(x)));
+  if constexpr (kBytes == 4) asm("kmovw %1, %k0" : "=r"(found) : "k"(_mm512_movepi32_mask(x)));
+  if constexpr (kBytes == 8) found = to_bits(_mm512_movepi64_mask(x));
+  return found;
+}
+
 inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
   const __m512i loaded = _mm512_loadu_si512(bytes);
   return _mm512_test_epi8_mask(loaded, loaded);

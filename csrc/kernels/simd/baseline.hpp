@@ -18,6 +18,7 @@ namespace simd {
 //   max, min            give `y` if either argument is NaN.
 //   less*, equal        are false if either argument is NaN.
 //   to_bits             puts lane i in bit i. from_bits undoes it, and ignores higher bits.
+//   sign_bits<kBytes>   puts the top bit of lane i in bit i, for lanes of that width.
 //   nonzero_bytes       sets bit i if byte i of 64 is not zero.
 //   load_*float*        widen kLanes codes to doubles, at any alignment.
 //   *_as_floats         widen 2 * kLanes codes to floats.
@@ -53,6 +54,15 @@ inline Mask from_bits(std::uint64_t bits) {
   const __m128i lane_bit = _mm_setr_epi32(1, 1, 2, 2);
   const __m128i spread = _mm_set1_epi32(static_cast<int>(bits));
   return _mm_castsi128_pd(_mm_cmpeq_epi32(spread & lane_bit, lane_bit));
+}
+
+template <int kBytes>
+inline std::uint64_t sign_bits(Bits bits) {
+  const auto x = __builtin_bit_cast(__m128i, bits);
+  return static_cast<unsigned>(kBytes == 1   ? _mm_movemask_epi8(x)
+                               : kBytes == 2 ? _mm_movemask_epi8(_mm_packs_epi16(x, __m128i{}))
+                               : kBytes == 4 ? _mm_movemask_ps(_mm_castsi128_ps(x))
+                                             : _mm_movemask_pd(_mm_castsi128_pd(x)));
 }
 
 inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
@@ -129,6 +139,22 @@ inline Vector select(Mask mask, Vector yes, Vector no) { return vbslq_f64(mask, 
 
 inline std::uint64_t to_bits(Mask mask) { return vaddvq_u64(mask & Mask{1, 2}); }
 inline Mask from_bits(std::uint64_t bits) { return vtstq_u64(vdupq_n_u64(bits), Mask{1, 2}); }
+
+template <int kBytes>
+inline std::uint64_t sign_bits(Bits bits) {
+  if constexpr (kBytes == 1) {
+    const uint8x16_t lane_bit = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    const uint8x16_t set = vcltzq_s8(__builtin_bit_cast(int8x16_t, bits)) & lane_bit;
+    return vaddv_u8(vget_low_u8(set)) | vaddv_u8(vget_high_u8(set)) << 8;
+  } else if constexpr (kBytes == 2) {
+    const uint16x8_t lane_bit = {1, 2, 4, 8, 16, 32, 64, 128};
+    return vaddvq_u16(vcltzq_s16(__builtin_bit_cast(int16x8_t, bits)) & lane_bit);
+  } else if constexpr (kBytes == 4) {
+    return vaddvq_u32(vcltzq_s32(__builtin_bit_cast(int32x4_t, bits)) & uint32x4_t{1, 2, 4, 8});
+  } else {
+    return to_bits(vcltzq_s64(__builtin_bit_cast(int64x2_t, bits)));
+  }
+}
 
 inline uint8x8_t load_eight_bytes(const std::byte* bytes) {
   return vld1_u8(reinterpret_cast<const std::uint8_t*>(bytes));

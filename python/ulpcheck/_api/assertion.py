@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulpcheck._api.prepare import prepare
+from ulpcheck._base.arguments import is_instance
+from ulpcheck._base.formats import type_of
+from ulpcheck._base.tensors import InMemory
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.reporting import report_of
 from ulpcheck._engine.shortcuts import arrays_pass, quick_passes
+from ulpcheck._inputs.torch_tensors import from_torch
 from ulpcheck._results.errors import WeakCheckWarning
 from ulpcheck._results.report import Report
 from ulpcheck._rules import Rule
@@ -35,9 +39,14 @@ def failure_of(
     """
     probes, passed = stacklevel > 0, None
     if not options and type(actual) is type(expected) is np.ndarray:
-        passed = arrays_pass(actual, expected, rule, probes)
-        if passed:
-            return None
+        types = type_of(actual.dtype), type_of(expected.dtype)
+        passed = arrays_pass(actual, types[0], expected, types[1], rule, probes)
+    elif not options and type(actual) is type(expected) and is_instance(actual, "torch", "Tensor"):
+        actual, expected = from_torch("actual", actual), from_torch("expected", expected)
+        if type(actual) is type(expected) is InMemory:
+            passed = arrays_pass(*actual[:2], *expected[:2], rule, probes)
+    if passed:
+        return None
     job = prepare(actual, expected, rule, *options)
     notes = None if passed is False else quick_passes([job._replace(probes_zero_output=probes)])[0]
     if notes is None:

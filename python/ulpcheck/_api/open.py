@@ -23,7 +23,7 @@ def open_tensors(path: str | os.PathLike[str], **options: Any) -> dict[str, Any]
     unread = {name: entry for name, entry in entries.items() if isinstance(entry, Unread)}
     tensors = {name: settled(entry) for name, entry in entries.items() if name not in unread}
     # Attach the notes to every tensor, so that any comparison that uses one reports them.
-    notes = tuple(notes_on_unread(path, {x: y for x, y in unread.items() if not y.is_paper}))
+    notes = tuple(notes_on_unread(path, {x: y for x, y in unread.items() if not y.is_metadata}))
     return {name: with_notes(tensor, notes) for name, tensor in tensors.items()}
 
 

@@ -105,9 +105,8 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     histogram = histogram_of(job)
     with np.errstate(all="ignore"):
         bins = _bins_of(histogram, tally, job.under_test.format)
-        rule = _tightest(job, tally, bins, headroom)
+        rule, used = _tightest(job, tally, bins, headroom)
         doubt = _doubt(job, bins)
-    used = run(job._replace(rule=rule, measures_tolerance_used=True)).tolerance_used
     percentiles = (
         f"{x}% up to {min(ulp_percentile(histogram, x), tally.max_ulp_error):.3g}"
         for x in _PERCENTS
@@ -135,12 +134,20 @@ def _bins_of(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _
     return _Bins(sizes, errors, table[at, error_bins])
 
 
-def _tightest(job: Job, tally: Tally, bins: _Bins, headroom: float) -> Rule:
+def _tightest(job: Job, tally: Tally, bins: _Bins, headroom: float) -> tuple[Rule, float]:
+    """The rule, and the share of its tolerance that the worst element uses."""
+
+    def tried(rule: Rule) -> Tally:
+        return run(job._replace(rule=rule, measures_tolerance_used=True))
+
+    def within(bound: float) -> tuple[Rule, float]:
+        return Within(bound), tally.max_abs_error / bound
+
     format = job.under_test.format
     if not format.is_float:
-        return Within(_rounded_up(tally.max_abs_error))
-    if tally.max_ulp_error <= 0.5 and not run(job._replace(rule=Ulp(0.5))).mismatches:
-        return Ulp(0.5)  # Correct rounding never needs more.
+        return within(_rounded_up(tally.max_abs_error))
+    if tally.max_ulp_error <= 0.5 and not (found := tried(Ulp(0.5))).mismatches:
+        return Ulp(0.5), found.tolerance_used  # Correct rounding never needs more.
 
     def looseness(allowed: NDArray[Any]) -> float:
         octaves = np.log2(np.maximum(allowed, format.ulp(0.0)))
@@ -159,14 +166,14 @@ def _tightest(job: Job, tally: Tally, bins: _Bins, headroom: float) -> Rule:
 
     # The bins are coarse, so they choose only the rule's form. A run then measures its scale.
     for _, rough in sorted(candidates, key=lambda candidate: candidate[0]):
-        found = run(job._replace(rule=rough, measures_tolerance_used=True))
+        found = tried(rough)
         worst = found.worst
         used = np.divide(worst[0].error, worst[0].allowed) if worst else found.tolerance_used
         if 0 < used < math.inf:
             rule = _scaled(rough, float(used) * headroom)
-            if not run(job._replace(rule=rule)).mismatches:
-                return rule
-    return _scaled(Within(largest), headroom)
+            if not (found := tried(rule)).mismatches:
+                return rule, found.tolerance_used
+    return within(_rounded_up(headroom * largest))
 
 
 def _scaled(rule: Rule, factor: float) -> Rule:

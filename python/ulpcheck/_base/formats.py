@@ -16,26 +16,22 @@ class ElementType(NamedTuple):
     row: int
     format: _core.Format  # Of each part, if complex.
     is_complex: bool
-
-    @property
-    def itemsize(self) -> int:
-        return self.format.bytes * (2 if self.is_complex else 1)
-
-    @property
-    def storage(self) -> np.dtype[Any]:
-        """NumPy's own type for these elements, or else the unsigned one that holds their bits."""
-        return np.dtype(self.name if self.name in _NUMPYS_OWN else f"u{self.itemsize}")
+    itemsize: int
+    storage: np.dtype[Any]  # NumPy's own type, or else the unsigned one that holds the bits.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type_named, (self.name,)
 
 
-_REAL = {
-    format.name: ElementType(format.name, row, format, False)
-    for row, format in enumerate(_core.formats())
-}
-TYPES = _REAL | {
-    name: _REAL[part]._replace(name=name, is_complex=True)
+def _element_type(name: str, row: int, format: _core.Format, parts: int = 1) -> ElementType:
+    size = parts * format.bytes
+    storage = np.dtype(name if name in _NUMPYS_OWN else f"u{size}")
+    return ElementType(name, row, format, parts == 2, size, storage)
+
+
+TYPES = {x.name: _element_type(x.name, row, x) for row, x in enumerate(_core.formats())}
+TYPES |= {
+    name: _element_type(name, TYPES[part].row, TYPES[part].format, parts=2)
     for name, part in [("complex128", "float64"), ("complex64", "float32")]
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._core import ErrorHistogram
+from ulpcheck._core import ErrorHistogram, Goal
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.run import run
 
@@ -19,7 +19,8 @@ def histogram_of(job: Job, most_cells: int = 1) -> ErrorHistogram:
     steps = [1 << (step - 1).bit_length() for step in steps]  # Powers of two align with tiles.
     while math.prod(cells := [-(-n // x) for n, x in zip(shape, steps, strict=True)]) > most_cells:
         steps[cells.index(max(cells))] *= 2
-    histogram = run(job.with_rule(job.rule)._replace(histogram_steps=steps)).histogram
+    job = job.with_rule(job.rule)._replace(goal=Goal.mismatches, histogram_steps=steps)
+    histogram = run(job).histogram
     assert histogram is not None
     return histogram
 

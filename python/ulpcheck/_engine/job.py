@@ -40,6 +40,7 @@ class Job(NamedTuple):
     goal: _core.Goal = _core.Goal.report
     measures_tolerance_used: bool = False
     probes_zero_output: bool = False
+    allows_raw_sums: bool = True
     histogram_steps: Sequence[int] | None = None
     marks: NDArray[np.bool_] | None = None  # Of the region's shape. Set to true at each mismatch.
 

@@ -1,6 +1,7 @@
 """Runs a job, and makes a report of its tally and its verdict."""
 
 import dataclasses
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,8 @@ _NUMBERS_OF_A_TALLY = [
     for field in dataclasses.fields(Report)
     if field.type in (int, float) and hasattr(_core.Tally, field.name)
 ]
+_numbers_of = operator.attrgetter(*_NUMBERS_OF_A_TALLY)
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Report)}
 
 
 def report_of(job: Job) -> Report:
@@ -56,7 +59,7 @@ def report_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Report:
     return report_from(
         tally,
         verdict,
-        rule=repr(job.rule),
+        rule=job.rule._fixed_text or repr(job.rule),
         cap=job.cap and repr(job.cap),
         weakness=weakness,
         cautions=cautions,
@@ -74,16 +77,19 @@ def report_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Report:
 
 def report_from(tally: _core.Tally, verdict: _core.Verdict, **fields: Any) -> Report:
     """``fields`` supplies the report's fields that are in neither the tally nor the verdict."""
-    first, beyond_cap = tally.first, tally.first_beyond_cap
-    return Report(
-        passed=verdict.passed,
-        first=_public(first) if first else None,
-        worst_few=tuple(map(_public, tally.worst)),
-        first_beyond_cap=_public(beyond_cap) if beyond_cap else None,
-        statistics=tuple(Statistic(x.name, x.value, x.limit, x.passed) for x in verdict.statistics),
-        **{name: getattr(tally, name) for name in _NUMBERS_OF_A_TALLY},
-        **fields,
-    )
+    # The __init__ of a frozen dataclass would take longer than a small check.
+    report = object.__new__(Report)
+    values = vars(report)
+    values.update(_DEFAULTS, passed=verdict.passed, **fields)
+    values.update(zip(_NUMBERS_OF_A_TALLY, _numbers_of(tally), strict=True))
+    if values["mismatches"]:
+        values["first"], values["first_beyond_cap"] = (
+            x and _public(x) for x in (tally.first, tally.first_beyond_cap)
+        )
+        values["worst_few"] = tuple(map(_public, tally.worst))
+    if found := verdict.statistics:
+        values["statistics"] = tuple(Statistic(x.name, x.value, x.limit, x.passed) for x in found)
+    return report
 
 
 def _public(x: _core.Mismatch) -> Mismatch:

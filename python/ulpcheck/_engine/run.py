@@ -13,6 +13,13 @@ from ulpcheck._rules import Exact
 
 
 def run(job: Job) -> _core.Tally:
+    tally = _dispatch(job)
+    if job.rule._native.judges_whole_tensor and job.verdict(tally).needs_moments:
+        return _dispatch(job._replace(allows_raw_sums=False))
+    return tally
+
+
+def _dispatch(job: Job) -> _core.Tally:
     if job.is_in_memory():
         return _core.compare(job, job.threads, None)
     for side in "actual", "expected":
@@ -42,7 +49,8 @@ def passes(job: Job) -> bool:
 
 def _run_with_undefined(job: Job, undefined: Piecewise) -> _core.Tally:
     """An element with no value, as an x in a hex dump, fails every rule and is shown as a NaN."""
-    tally = run(job._replace(selectors=(*job.selectors, Selector(undefined, selects_zeros=True))))
+    defined = (*job.selectors, Selector(undefined, selects_zeros=True))
+    tally = _dispatch(job._replace(selectors=defined))
     nans = InMemory(np.asarray(math.nan), TYPES["float64"]).broadcast_to(job.actual.shape)
     failing = job.with_rule(Exact(equal_nan=False))._replace(
         actual=nans,

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from numpy.typing import NDArray
+
 from ulpcheck import _core
-from ulpcheck._base.formats import type_of
+from ulpcheck._base.formats import ElementType
 from ulpcheck._engine.budget import NO_BUDGET
 from ulpcheck._engine.clipping import may_clip
 from ulpcheck._engine.job import Job
@@ -16,9 +18,15 @@ from ulpcheck._rules import Rule, default_rule
 Warnings = tuple[str, ...]
 
 
-def arrays_pass(actual: Any, expected: Any, rule: object, probes_zero_output: bool) -> bool | None:
-    """Check two NumPy arrays without a job. False: a report is needed. None: not compared."""
-    tested, reference = type_of(actual.dtype), type_of(expected.dtype)
+def arrays_pass(
+    actual: NDArray[Any],
+    tested: ElementType | None,
+    expected: NDArray[Any],
+    reference: ElementType | None,
+    rule: object,
+    probes_zero_output: bool,
+) -> bool | None:
+    """Check two arrays of these types without a job. False: a report is needed. None: not run."""
     if tested is None or reference is None or observers:
         return None
     if rule is None:

@@ -43,7 +43,7 @@ def left_unread(name: str, file: File, options: Options, models: Collection[Path
         }
 
     if is_of_model and _PAPERS.fullmatch(base):
-        return unread("holds no weights", is_paper=True)
+        return unread("holds no weights", is_metadata=True)
     if base.startswith(".") or _is_spare(file.given, models):
         if (format := format_of(file)) in _NAMED_FORMATS:
             return unread("is no part of the model itself", read=read)

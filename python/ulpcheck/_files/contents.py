@@ -54,13 +54,13 @@ class Unread:
         digest: Callable[[], bytes] | None = None,
         *,
         is_file: bool = False,
-        is_paper: bool = False,
+        is_metadata: bool = False,
         read: Callable[[], dict[str, Any]] | None = None,
     ) -> None:
         self.reason = reason  # A complete error message, with the file's name.
         self.digest = digest  # Hashes its bytes. Set only if it may hold weights.
         self.is_file = is_file
-        self.is_paper = is_paper  # A model's configuration, vocabulary, licence or the like.
+        self.is_metadata = is_metadata  # A model's configuration, vocabulary, licence or the like.
         self.read = read  # Reads a file that is compared only if both sides have it.
 
 
@@ -78,7 +78,7 @@ def settled(entry: Any, hint: Hint | None = None) -> Any:
 
 
 def may_hold_weights(entries: Mapping[str, Unread]) -> bool:
-    return not all(entry.is_paper for entry in entries.values())
+    return not all(entry.is_metadata for entry in entries.values())
 
 
 def notes_on_unread(place: object, entries: Mapping[str, Unread]) -> list[str]:

@@ -57,7 +57,7 @@ def open_only(label: str, path: Path, options: Options) -> Any:
             "or pick one from open_tensors"
         )
     entry = next(x for name, x in entries.items() if name not in asides)
-    notes = notes_on_unread(path, {name: x for name, x in asides.items() if not x.is_paper})
+    notes = notes_on_unread(path, {name: x for name, x in asides.items() if not x.is_metadata})
     if isinstance(entry, Loose):
         return entry._replace(shaped=lambda hint: with_notes(entry.shaped(hint), notes))
     return with_notes(entry, notes)

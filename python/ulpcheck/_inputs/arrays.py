@@ -12,6 +12,7 @@ from ulpcheck._base.arguments import is_instance, shown
 from ulpcheck._base.formats import ElementType, is_void, type_of
 from ulpcheck._base.tensors import NO_VALUE, Box, InMemory, Piecewise, Tensor
 from ulpcheck._inputs.array_likes import from_sequence, refuse_units
+from ulpcheck._inputs.torch_tensors import from_torch
 
 
 def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) -> Tensor:
@@ -23,6 +24,8 @@ def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) ->
         found = np.asarray(value)
     elif isinstance(value, InMemory | Piecewise):
         found = value
+    elif is_instance(value, "torch", "Tensor"):
+        found = from_torch(name, value)
     elif isinstance(value, int | float | complex):
         found, raw_bits_are = np.asarray(value), None
     elif isinstance(value, list | tuple):

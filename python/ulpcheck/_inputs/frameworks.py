@@ -13,7 +13,6 @@ from ulpcheck._base.tensors import Box, Piecewise, Tensor, extents_of
 from ulpcheck._inputs.array_likes import from_array_like, refuse_units
 from ulpcheck._inputs.dlpack import from_dlpack
 from ulpcheck._inputs.jax_arrays import from_jax
-from ulpcheck._inputs.torch_tensors import from_torch
 
 _CANDLE_TYPES = {
     "u8": "uint8",
@@ -30,8 +29,6 @@ def from_framework(
     name: str, value: Any, raw_bits_are: ElementType | None = None
 ) -> Tensor | NDArray[Any]:
     """A tensor, or an array whose dtype has yet to be looked up."""
-    if is_instance(value, "torch", "Tensor"):
-        return from_torch(name, value)
     if is_instance(value, "jax", "Array"):
         return from_jax(name, value)
     if is_instance(value, "candle", "Tensor"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import sys
 from typing import Any
@@ -25,29 +26,35 @@ def from_torch(name: str, tensor: Any) -> Tensor:
     if tensor.requires_grad:
         tensor = tensor.detach()
     _refuse_without_memory(name, tensor)
-    type_name = str(tensor.dtype).removeprefix("torch.")
-    if type_name == "float4_e2m1fn_x2":
-        return _from_packed_float4(tensor.view(sys.modules["torch"].uint8))
-    if type_name not in TYPES or TYPES[type_name].format.bits < 8:
+    element_type = _type_of(tensor.dtype)
+    if element_type is None:
+        if str(tensor.dtype) == "torch.float4_e2m1fn_x2":
+            return _from_packed_float4(tensor.view(sys.modules["torch"].uint8))
         fix = "call .dequantize()" if tensor.is_quantized else "convert it to a standard type"
         raise TypeError(f"{name} has dtype {tensor.dtype}, which ulpcheck does not read; {fix}")
-    element_type = TYPES[type_name]
     if not tensor.is_cpu:
         return left_on_device(tensor, element_type)
     if tensor.is_conj() or tensor.is_neg():
         return left_on_device(tensor, element_type)._replace(on_device=None)
-    return InMemory(_on_host(tensor, element_type), element_type)
+    return InMemory(_view_of(tensor, element_type), element_type)
+
+
+@functools.cache
+def _type_of(dtype: Any) -> ElementType | None:
+    found = TYPES.get(str(dtype).removeprefix("torch."))
+    return found if found and found.format.bits >= 8 else None
 
 
 def _is_wrapper(tensor: Any) -> bool:
-    return type(tensor).__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
+    kind, plain = type(tensor), sys.modules["torch"].Tensor
+    return kind is not plain and kind.__torch_dispatch__ is not plain.__torch_dispatch__
 
 
 def _refuse_other_kinds(name: str, tensor: Any) -> None:
-    torch, kind = sys.modules["torch"], type(tensor).__name__
+    kind = type(tensor).__name__
     if tensor.is_nested:
         raise TypeError(f"{name} is a nested tensor; pass list(x.unbind()) to compare_all")
-    if tensor.layout != torch.strided:
+    if tensor.layout is not sys.modules["torch"].strided:
         raise TypeError(f"{name} has the layout {tensor.layout}; make it dense with .to_dense()")
     # A device's own subclass may become a plain tensor on the host.
     if _is_wrapper(tensor) and (tensor.is_cpu or kind in _ADVICE_FOR_SUBCLASSES):
@@ -70,10 +77,11 @@ def _refuse_without_memory(name: str, tensor: Any) -> None:
             f"{name} is being traced, as in torch.func, and has no memory of its own; "
             "return it from the transformed function, and check it there"
         )
-    if is_eager and tensor.numel():
-        strides = tensor.stride()
-        last = sum(map(operator.mul, tensor.shape, strides)) - sum(strides)
-        needed = (tensor.storage_offset() + last + 1) * tensor.element_size()
+    if is_eager and (span := tensor.numel()):
+        if not tensor.is_contiguous():
+            strides = tensor.stride()
+            span = sum(map(operator.mul, tensor.shape, strides)) - sum(strides) + 1
+        needed = (tensor.storage_offset() + span) * tensor.element_size()
         if needed > tensor.untyped_storage().nbytes() or not tensor.data_ptr():
             raise ValueError(
                 f"{name} has a shape but no memory, as a parameter does while it is sharded; "
@@ -101,15 +109,18 @@ def _as_codes(tensor: Any) -> Any:
 
 
 def _on_host(tensor: Any, element_type: ElementType) -> NDArray[Any]:
-    """This avoids ``Tensor.numpy``, after which a tensor can never be resized again."""
     # Lazy conjugation and negation are flags, which the stored bits do not reflect.
     tensor = tensor.resolve_conj().resolve_neg().cpu()
-    if element_type.name.startswith("float8"):  # Older releases have no DLPack code for these.
-        tensor = _as_codes(tensor)
     if _is_wrapper(tensor):
         _refuse_other_kinds("a tensor", tensor)
-    capsule = sys.modules["torch"].to_dlpack(tensor)
-    return _core.DlpackView(capsule).array(element_type.storage)
+    return _view_of(tensor, element_type)
+
+
+def _view_of(tensor: Any, element_type: ElementType) -> NDArray[Any]:
+    """This avoids ``Tensor.numpy``, after which a tensor can never be resized again."""
+    if element_type.name.startswith("float8"):  # Older releases have no DLPack code for these.
+        tensor = _as_codes(tensor)
+    return _core.dlpack_array(sys.modules["torch"].to_dlpack(tensor), element_type.storage)
 
 
 def _from_packed_float4(pairs: Any) -> Piecewise:

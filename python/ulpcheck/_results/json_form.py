@@ -27,6 +27,8 @@ def from_json(kind: Any, data: Any, name: str = "data") -> Any:
         ]
         return kind(**{x.name: from_json(x.type, data[x.name], x.name) for x in fields})
     if typing.get_origin(kind) is tuple:
+        if isinstance(data, str):
+            raise TypeError(f"{name} is {data!r}, not a list")
         return tuple(from_json(typing.get_args(kind)[0], entry, name) for entry in data)
     if type(None) in typing.get_args(kind):
         return None if data is None else from_json(typing.get_args(kind)[0], data, name)

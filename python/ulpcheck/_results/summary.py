@@ -88,10 +88,9 @@ def headline(summary: Summary) -> str:
     total = len(summary.reports)
     failed = sum(not report.passed for report in summary.reports.values())
     if summary.first_failure is not None:
-        text = (
-            f"{failed:,} of {counted(total, 'tensor')} {'fails' if failed == 1 else 'fail'}; "
-            f"the first to diverge is {plain(summary.first_failure)}"
-        )
+        text = f"{failed:,} of {counted(total, 'tensor')} {'fails' if failed == 1 else 'fail'}"
+        if summary.first_failure:
+            text += f"; the first to diverge is {plain(summary.first_failure)}"
     else:
         text = f"{counted(total, 'tensor')} {'matches' if total == 1 else 'match'}"
     for label, names in ("missing", summary.missing), ("unexpected", summary.unexpected):

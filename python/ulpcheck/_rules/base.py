@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
@@ -103,6 +104,11 @@ class Rule:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), _arguments(self))
+
+    @functools.cached_property
+    def _fixed_text(self) -> str | None:
+        """The repr, unless it shows a tensor, which may change. Each report needs it."""
+        return None if self._tensors or not self._is_ready else repr(self)
 
     def __repr__(self) -> str:
         shown_arguments = [

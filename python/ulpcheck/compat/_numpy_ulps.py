@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ulpcheck._api.assertion import Failure
 from ulpcheck._api.prepare import prepare
-from ulpcheck._base.formats import TYPES, ulps_at
+from ulpcheck._base.formats import TYPES, type_of, ulps_at
 from ulpcheck._engine.reporting import report_of
 from ulpcheck._engine.shortcuts import arrays_pass
 from ulpcheck._rules import Ulp, Within, named
@@ -63,7 +63,9 @@ def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: Any = 1) -> None:
             # under Ulp is a pass for NumPy, except that NumPy fails infinities and NaN.
             is_native = a.dtype.char in "fd" and a.size
             is_finite = is_native and np.isfinite([a.min(), a.max(), b.min(), b.max()]).all()
-            if is_finite and arrays_pass(a, b, Ulp(nulp), probes_zero_output=False):
+            if is_finite and arrays_pass(
+                a, type_of(a.dtype), b, type_of(b.dtype), Ulp(nulp), probes_zero_output=False
+            ):
                 return None
             error = np.abs(a.astype(np.float64) - b.astype(np.float64))
             format = element_type.format

@@ -24,7 +24,7 @@ from ulpcheck._engine.device.prefilter.rules import (
     Judge,
     allows_nothing,
     is_covered,
-    needs_sharp_errors,
+    needs_exact_errors,
 )
 from ulpcheck._engine.device.prefilter.values import Piece, held_by
 from ulpcheck._engine.host import run_in_pieces, run_piece
@@ -108,7 +108,7 @@ class Prefilter:
         bounds = [x for x in job.bounds if held_by(device, x)]
         types = [x.type for x in (job.actual, self._reference, *bounds)]
         self._lanes = lanes_of(8 if TYPES["float64"] in types else 4)
-        self._is_sharp = needs_sharp_errors(job)
+        self._is_exact = needs_exact_errors(job)
         # With no mismatch to spare and no error allowed, zeros pass only against zeros.
         self._judges_zero = job.probes_zero_output and not (
             job.budget == NO_BUDGET and allows_nothing(job.rule)
@@ -129,7 +129,7 @@ class Prefilter:
         piece = Piece(box, self.job.actual, self.device, self._lanes)
         actual, expected = piece.actual, piece.side(self._reference)
         pair: Pair = (
-            FloatPair(piece, actual, expected, self._is_sharp)
+            FloatPair(piece, actual, expected, self._is_exact)
             if actual.is_float or expected.is_float
             else IntegerPair(piece, actual, expected)
         )

@@ -14,10 +14,10 @@ _INFINITIES = {"float16": 0x7C00, "bfloat16": 0x7F80}
 class FloatPair:
     """Two sides of which at least one is a float."""
 
-    def __init__(self, piece: Piece, actual: Values, expected: Values, is_sharp: bool) -> None:
-        """If ``is_sharp``, an exact difference is not rounded up, so it may equal its limit."""
+    def __init__(self, piece: Piece, actual: Values, expected: Values, is_exact: bool) -> None:
+        """If ``is_exact``, an exact difference is not rounded up, so it may equal its limit."""
         self.actual, self.expected, self._lanes = actual, expected, piece.lanes
-        self._is_sharp = is_sharp
+        self._is_exact = is_exact
         self._identical: dict[bool, Excess] = {}
 
     def error(self, wrap: None) -> Any:
@@ -33,7 +33,7 @@ class FloatPair:
         lanes, actual, expected = self._lanes, self.actual.floats, self.expected.floats
         difference = actual - expected
         error = lanes.magnitude(difference)
-        if not self._is_sharp:
+        if not self._is_exact:
             return error.clamp_(lanes.floor, lanes.infinity).add_(1)
         # As in Fast2Sum, one of these two inverses is exact, so it reveals rounding or flushing.
         changes = lanes.magnitude(actual - difference).sub_(self.expected.magnitude)

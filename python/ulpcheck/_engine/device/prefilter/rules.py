@@ -46,15 +46,17 @@ def allows_nothing(rule: Rule) -> bool:
 
 
 @functools.lru_cache(256)
-def _are_blunt(relative: float, absolute: float) -> bool:
+def _limit_rarely_ties(relative: float, absolute: float) -> bool:
     with np.errstate(all="ignore"):
         are_short = [x > 0 and float(np.float32(x)) == x for x in (relative, absolute)]
     return absolute > 2.0**-64 and not any(are_short)
 
 
-def needs_sharp_errors(job: Job) -> bool:
+def needs_exact_errors(job: Job) -> bool:
     """Whether ordinary errors may equal their limit, as 1 ULP does, or the limit may be tiny."""
-    return not all((found := _tolerances(x)) and _are_blunt(*found) for x in job.single_rules())
+    return not all(
+        (found := _tolerances(x)) and _limit_rarely_ties(*found) for x in job.single_rules()
+    )
 
 
 class Judge:
@@ -86,7 +88,7 @@ class Judge:
 
     def without_tiny_references(self, excess_of_zero: Excess) -> Excess:
         """A zero surely fails where the result exceeds SLACK: never for a tiny reference."""
-        if not needs_sharp_errors(self._job):  # Every limit is above the floor.
+        if not needs_exact_errors(self._job):  # Every limit is above the floor.
             return excess_of_zero
         return either(excess_of_zero, self.pair.expected.magnitude - (self._lanes.floor - SLACK))
 

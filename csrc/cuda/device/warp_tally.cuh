@@ -1,6 +1,6 @@
 // Judges the elements that the prefilter did not clear, and keeps what a report needs of them.
 //
-// Each warp has its own Findings in shared memory. All threads of a warp call these functions
+// Each warp has its own WarpTally in shared memory. All threads of a warp call these functions
 // together, each with an element of its own, and `is_active` false if it has none.
 #pragma once
 
@@ -20,7 +20,7 @@ __forceinline__ Value reduce_over_warp(Value value, Combine combine) {
   return value;
 }
 
-// Lets one thread change the warp's Findings, while no other reads them.
+// Lets one thread change the warp's WarpTally, while no other reads them.
 template <typename Change>
 __forceinline__ void in_lane(int lane, Change change) {
   __syncwarp();
@@ -28,7 +28,7 @@ __forceinline__ void in_lane(int lane, Change change) {
   __syncwarp();
 }
 
-struct Findings {
+struct WarpTally {
   Maxima maxima;  // At least the warp's own, and at most those of the whole tensor.
   Extremes extremes;
   unsigned long long checked, mismatches, nan_mismatches, inf_mismatches, flushed_mismatches,
@@ -36,7 +36,7 @@ struct Findings {
   bool has_number, has_nonzero, needs_host;
 };
 
-inline void clear(Findings& found, const Launch& launch) {
+inline void clear(WarpTally& found, const Launch& launch) {
   found.maxima = launch.maxima_so_far;
   constexpr Rank kLowest{true, {-1, 0}, kNoIndex};
   found.extremes.first.rank = found.extremes.first_beyond_cap.rank = kLowest;
@@ -64,7 +64,7 @@ inline void raise_maximum(double& figure, unsigned long long& total, double valu
   });
 }
 
-__forceinline__ void record_maxima(Findings& found, const Launch& launch, const Pair& pair,
+__forceinline__ void record_maxima(WarpTally& found, const Launch& launch, const Pair& pair,
                                    const Judged& judged, bool is_active) {
   Maxima& maxima = found.maxima;
   if (!lanes_where(is_active && !raises_no_maximum(maxima, launch.precision, pair, judged))) return;
@@ -110,7 +110,7 @@ __forceinline__ void keep_worst(Extremes& extremes, const Launch& launch, const 
   }
 }
 
-__noinline__ void examine(Findings& found, const Launch& launch, std::uint64_t number,
+__noinline__ void examine(WarpTally& found, const Launch& launch, std::uint64_t number,
                           bool is_active) {
   const Position position(launch, is_active ? number : 0);
   const Element element = element_at(launch, position);
@@ -151,7 +151,7 @@ __noinline__ void examine(Findings& found, const Launch& launch, std::uint64_t n
 
 // Judges a zero in place of the value under test, as Worker::probe_zero_output does. Returns
 // whether an output of all zeros is now known to fail.
-__noinline__ bool probe_zero_output(Findings& found, const Launch& launch, std::uint64_t number,
+__noinline__ bool probe_zero_output(WarpTally& found, const Launch& launch, std::uint64_t number,
                                     bool is_active) {
   Element element = element_at(launch, Position(launch, is_active ? number : 0));
   element.codes[kActual] = 0;
@@ -176,7 +176,7 @@ __noinline__ bool probe_zero_output(Findings& found, const Launch& launch, std::
   return lanes_where(is_settled);
 }
 
-inline void merge(Findings& into, const Findings& other) {
+inline void merge(WarpTally& into, const WarpTally& other) {
   into.checked += other.checked;
   into.has_number |= other.has_number;
   into.has_nonzero |= other.has_nonzero;
@@ -195,8 +195,8 @@ inline void merge(Findings& into, const Findings& other) {
   for (const Miss& miss : other.extremes.worst) add_to_worst(into.extremes, miss);
 }
 
-// One thread of each block calls this, with the findings of all its warps merged.
-inline void publish(const Findings& found, const Launch& launch) {
+// One thread of each block calls this, with the tallies of all its warps merged.
+inline void publish(const WarpTally& found, const Launch& launch) {
   Totals& totals = *launch.totals;
   const auto add = [](unsigned long long& total, unsigned long long count) {
     if (count) atomicAdd(&total, count);

@@ -1,0 +1,167 @@
+#include "engine/fast_paths/choice.hpp"
+
+#include <algorithm>
+
+#include "engine/fast_paths/limits.hpp"
+#include "engine/plan.hpp"
+
+namespace ulpcheck {
+namespace {
+
+using enum Encoding;
+
+// The constants that load this float8 through float16. That is impossible if its exponent field is
+// wider than five bits, and the prefilters then get decoded values instead.
+std::optional<Side> float8_side(const Format& format) {
+  constexpr int kFloat16ExponentBits = 5, kFloat16MinExponent = -14;
+  const int shift = kFloat16ExponentBits - (7 - format.fraction_bits);
+  if (shift < 0) return std::nullopt;
+  // With five bits of exponent, the codes from 0x7c up are float16's infinity and NaNs.
+  const bool shares_infinity = shift == 0 && format.specials == Specials::kIeee;
+  const auto last =
+      std::min<std::int64_t>(largest_code(format), shift ? 0x7f : 0x7b) + shares_infinity;
+  const int copies_of_the_sign = 0x7fff & ~(0x7fff >> shift);
+  const bool is_fnuz = format.specials == Specials::kNanAtNegativeZero;
+  const Float8 float8{
+      .shift = shift,
+      .kept = static_cast<std::int16_t>(~copies_of_the_sign),
+      .last = static_cast<std::int16_t>(last << 8),
+      .lone_nan = static_cast<std::int16_t>(is_fnuz ? INT16_MIN : 1),
+      .scale = static_cast<float>(power_of_two(format.min_exponent - kFloat16MinExponent))};
+  return Side{nullptr, 0, Encoding::kFloat8, float8};
+}
+
+std::optional<Side> side_for(const Tensor& tensor) {
+  const Format& format = *tensor.format;
+  if (!is_float(format) || format.bits < 8 || format.fields != Fields::kSignExponentFraction) {
+    return std::nullopt;
+  }
+  if (format.bytes == 1) return float8_side(format);
+  if (format.bytes == 2) return Side{nullptr, 0, format.fraction_bits == 7 ? kBfloat16 : kFloat16};
+  return Side{nullptr, 0, format.bytes == 4 ? kFloat32 : kFloat64};
+}
+
+// Whether the test holds for every single rule within `rule`.
+template <typename Test>
+bool for_all(const Rule& rule, Test test) {
+  if (rule.join == Rule::Join::kNone) return test(rule);
+  return std::ranges::all_of(rule.members, [&](const Rule& x) { return for_all(x, test); });
+}
+
+bool only_needs_finite_values(const Rule& rule) {
+  return rule.whole != Rule::WholeTensor::kNone && !is_tosa(rule.params);
+}
+
+int find_deciding_member(const Rule& rule) {
+  const auto& members = rule.members;
+  const auto others = std::ranges::count_if(members, only_needs_finite_values);
+  if (others == 0 || others + 1 < std::ssize(members)) return -1;
+  const auto found = std::ranges::find_if_not(members, only_needs_finite_values);
+  return found == members.end() ? 0 : static_cast<int>(found - members.begin());
+}
+
+// A tfloat32 is stored as a float32, and so may hold values outside its format.
+bool is_tfloat32(const Format& format) { return format.bytes == 4 && format.fraction_bits == 10; }
+
+std::optional<NonFiniteCodes> non_finite_codes(const Tensor& tensor) {
+  const Format& format = is_tfloat32(*tensor.format) ? *find_format("float32") : *tensor.format;
+  if (!side_for(tensor) || tensor.complex || format.specials == Specials::kNanAtNegativeZero) {
+    return std::nullopt;
+  }
+  const std::int64_t largest = largest_code(format);
+  return NonFiniteCodes{largest, largest + (format.specials == Specials::kIeee)};
+}
+
+// Close and Within fail a NaN or an infinity against any finite reference. Ulp does so while its
+// interval cannot overflow: here, with |e| and the allowance both below half the largest value.
+std::int64_t fails_non_finite_up_to(const Plan& plan, const NonFiniteCodes& expected) {
+  const Rule& rule = *plan.request.rule;
+  const auto limits_difference = [](const Rule& x) { return limits_the_difference(x.params); };
+  if (for_all(rule, limits_difference)) return expected.largest;
+  const int top = ilog2(plan.precision.max) - 1;
+  const auto cannot_overflow = [&](const Rule& x) {
+    const double ulps = std::max(x.params.ulps_away, x.params.ulps_toward);
+    return limits_difference(x) ||
+           (x.params.formula == Formula::kUlp &&
+            ulps * ulp(plan.format, power_of_two(top)) <= power_of_two(top));
+  };
+  const Format& stored = *plan.expected().format;
+  if (!for_all(rule, cannot_overflow) || is_tfloat32(stored) || top < stored.min_exponent)
+    return -1;
+  const std::int64_t binades = std::min(top, ilog2(stored.max)) - stored.min_exponent + 1;
+  return binades << stored.fraction_bits;
+}
+
+void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
+  const std::optional<Side> actual = side_for(plan.actual()), expected = side_for(plan.expected());
+  if (!actual || !expected) return;
+  paths.encodings = {*actual, *expected};
+  const Encoding tested = actual->encoding, reference = expected->encoding;
+  if (plan.complex()) {
+    paths.as_complex = paths.sums_codes = plan.actual().complex && plan.expected().complex &&
+                                          (tested == kFloat32 || reference == kFloat64);
+    return;
+  }
+  const bool is_narrow_pair = tested != kFloat64 && reference != kFloat64 &&
+                              (tested == reference || tested == kFloat32 || reference == kFloat32);
+  paths.in_float32 = is_narrow_pair || (reference == kFloat64 && plan.actual().format->bits <= 16);
+  paths.in_float64 =
+      reference == kFloat64 || (!uses_tosa && (reference == tested || reference == kFloat32));
+  paths.sums_codes = is_narrow_pair || reference == kFloat64;
+}
+
+}  // namespace
+
+const RuleNode& deciding_rule(const Plan& plan, const FastPaths& paths) {
+  return paths.deciding_member < 0 ? plan.rule : plan.rule.members[paths.deciding_member];
+}
+
+FastPaths choose_fast_paths(const Plan& plan) {
+  const Request& request = plan.request;
+  const Format& format = plan.format;
+  const Rule& rule = *request.rule;
+  FastPaths paths;
+  paths.deciding_member = find_deciding_member(rule);
+  const RuleNode& deciding = deciding_rule(plan, paths);
+  const bool uses_tosa = !for_all(rule, [](const Rule& x) { return !is_tosa(x.params); });
+  const bool nan_pairs_pass =
+      !uses_tosa && for_all(rule, [](const Rule& x) { return x.params.equal_nan; });
+  const bool is_plain =
+      deciding.members.empty() && !deciding.rule->bitwise && deciding.rule->wrap == 0 && !uses_tosa;
+  paths.has_sub_byte_side = plan.actual().format->bits < 8 || plan.expected().format->bits < 8;
+  paths.may_skip_bounds = !plan.bounds.empty() && (!is_plain || !rule.members.empty() || plan.cap);
+  paths.stays_in_range = &format == plan.actual().format && !is_tfloat32(format);
+  choose_encodings(plan, uses_tosa, paths);
+
+  const bool is_one_type = paths.stays_in_range && same_type(plan.actual(), plan.expected());
+  paths.identical_bytes_pass = is_one_type && !paths.has_sub_byte_side && plan.bounds.empty() &&
+                               !uses_tosa && (nan_pairs_pass || !is_float(format)) &&
+                               !plan.needs_sums() && !request.histogram_steps;
+  paths.finds_failures = is_plain && !plan.cap && !plan.complex() &&
+                         (limits_the_difference(deciding.rule->params) ||
+                          (paths.stays_in_range && !plan.precision.saturates));
+
+  // The distance between codes takes equal NaNs by one member's equal_nan, and a NaN at -0 for
+  // zero.
+  const bool has_ordered_codes =
+      is_float(format) ? format.bytes <= 2 && format.fields == Fields::kSignExponentFraction &&
+                             (nan_pairs_pass || (format.specials != Specials::kNanAtNegativeZero &&
+                                                 !deciding.rule->params.equal_nan))
+                       : format.kind != Kind::kBool && format.bits >= 8;
+  paths.by_distance = is_one_type && has_ordered_codes && !uses_tosa;
+
+  if (paths.in_float32 && paths.encodings.expected.encoding == kFloat64 && paths.stays_in_range &&
+      rule.members.empty() && request.goal != Goal::kReport) {
+    paths.float32_verdict_limits = make_float32_verdict_limits(plan.rule.applied);
+  }
+  const auto actual = non_finite_codes(plan.actual()), expected = non_finite_codes(plan.expected());
+  if (actual && expected && !uses_tosa) {
+    const bool by_value = for_all(rule, [](const Rule& x) { return !x.bitwise; });
+    const bool counts = by_value && !plan.cap && plan.bounds.empty();
+    paths.non_finite = {*actual, *expected, nan_pairs_pass && by_value && plan.bounds.empty(),
+                        counts ? fails_non_finite_up_to(plan, *expected) : -1};
+  }
+  return paths;
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,206 @@
+#include "engine/fast_paths/ladder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace ulpcheck {
+namespace {
+
+template <typename T, typename Make>
+const T& cached(std::optional<T>& slot, Make make) {
+  if (!slot) slot.emplace(make());
+  return *slot;
+}
+
+}  // namespace
+
+Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Recorder& recorder,
+               const Tally& tally)
+    : plan_(plan),
+      paths_(plan.fast_paths),
+      rule_(deciding_rule(plan, paths_)),
+      kernels_(kernels),
+      reader_(reader),
+      recorder_(recorder),
+      tally_(tally),
+      pass_limits_(plan.single_rules) {}
+
+void Ladder::forget_limits() {
+  std::ranges::fill(pass_limits_, PassLimits{});
+  failure_limits_ = {};
+}
+
+int Ladder::settle() {
+  in_doubt_ = reader_.selected();
+  doubts_ = reader_.selected_count();
+  tried_non_finite_ = false;
+  if (paths_.by_distance &&
+      climb<&Ladder::passes_by_distance, &Ladder::failures_by_distance>(by_distance_)) {
+    return doubts_;
+  }
+  if (paths_.in_float32 &&
+      climb<&Ladder::passes_in_float32, &Ladder::failures_in_float32>(in_float32_)) {
+    return doubts_;
+  }
+  if (paths_.as_complex) {
+    remove(passes_of<&Ladder::passes_as_complex>(rule_));
+  } else if (!plan_.complex()) {
+    in_float64_.backoff = {};  // Any lane that the last rung settles is worth it.
+    climb<&Ladder::passes_in_float64, &Ladder::failures_in_float64>(in_float64_);
+  }
+  return doubts_;
+}
+
+// Returns whether the rung left too few lanes for the next to be worth its cost.
+template <Ladder::FindPasses find_passes, Ladder::FindFailures find_failures>
+bool Ladder::climb(Rung& rung) {
+  return rung.backoff.succeeds([&] {
+    const int before = doubts_;
+    int failures = rung.fails_most ? count_failures(find_failures) : 0;
+    if (!rung.fails_most || doubts_ > rung.few) remove(passes_of<find_passes>(rule_));
+    if (doubts_ > rung.few) settle_non_finite();
+    if (!rung.fails_most && doubts_ > rung.few) failures = count_failures(find_failures);
+    rung.fails_most = 2 * failures > before;
+    return doubts_ <= 2 * rung.few;
+  });
+}
+
+void Ladder::remove(const LaneSet& settled) {
+  in_doubt_ = in_doubt_ & ~settled;
+  doubts_ = any(in_doubt_) ? kernels_.count(in_doubt_) : 0;
+}
+
+template <Ladder::FindPasses find_passes>
+LaneSet Ladder::passes_of(const RuleNode& node) {
+  if (node.members.empty()) return node.rule->bitwise ? LaneSet{} : (this->*find_passes)(node);
+  const bool needs_one = node.rule->join == Rule::Join::kAny;
+  LaneSet passes = needs_one ? LaneSet{} : ~LaneSet{};
+  for (const RuleNode& member : node.members) {
+    const LaneSet found = passes_of<find_passes>(member);
+    passes = needs_one ? passes | found : passes & found;
+    if (needs_one && !any(in_doubt_ & ~passes)) break;
+  }
+  return passes;
+}
+
+// A failure need only be counted once the first mismatch and a full list of the worst are known.
+int Ladder::count_failures(FindFailures find_failures) {
+  const Rank* rank = tally_.rank_to_beat();
+  if (!paths_.finds_failures || !rank || tally_.first->rank.index > reader_.lowest_index())
+    return 0;
+  const Bar bar{*rank, rank->index < reader_.lowest_index()};
+  if (bar.wins_ties != failure_limits_.wins_ties) failure_limits_ = {bar.wins_ties, {}, {}, {}};
+  const LaneSet failed = in_doubt_ & (this->*find_failures)(bar);
+  const int failures = recorder_.count_mismatches(failed);
+  in_doubt_ = in_doubt_ & ~failed;
+  doubts_ -= failures;
+  return failures;
+}
+
+void Ladder::settle_non_finite() {
+  if (!paths_.non_finite || std::exchange(tried_non_finite_, true)) return;
+  const FastPaths::NonFinite& limits = *paths_.non_finite;
+  const auto above = [&](const OperandBuffer& side, std::int64_t code) {
+    return kernels_.find_codes_above({side.codes()}, side.tensor().format->bytes, code,
+                                     reader_.words());
+  };
+  non_finite_.succeeds([&] {
+    const int before = doubts_;
+    const LaneSet nan = in_doubt_ & above(reader_.actual(), limits.actual.infinity);
+
+    // Non-finite mismatches outrank all others, and among themselves the earliest do.
+    const Rank* bar = tally_.rank_to_beat();
+    if (limits.fails_up_to >= 0 && bar && !bar->finite && bar->index < reader_.lowest_index()) {
+      const LaneSet non_finite =
+          any(in_doubt_ & ~nan) ? in_doubt_ & above(reader_.actual(), limits.actual.largest) : nan;
+      const LaneSet failed = non_finite & ~above(reader_.expected(), limits.fails_up_to);
+      recorder_.count_non_finite_mismatches(failed, failed & nan);
+      remove(failed);
+    }
+    if (limits.nan_pairs_pass && any(nan & in_doubt_)) {
+      remove(nan & above(reader_.expected(), limits.expected.infinity));
+    }
+    return doubts_ < before;
+  });
+}
+
+// Whether the rule is Close, or Ulp on values that cannot be out of range.
+bool Ladder::has_scalar_limits(const RuleNode& node) const {
+  const Formula formula = node.applied.params.formula;
+  return formula == Formula::kClose || (formula == Formula::kUlp && paths_.stays_in_range);
+}
+
+LaneSet Ladder::passes_by_distance(const RuleNode& node) {
+  if (!has_scalar_limits(node)) return {};
+  const auto make = [&] { return make_code_limits(node.applied, tally_.maxima, plan_.format); };
+  return kernels_.find_by_distance(cached(pass_limits_[node.number].codes, make), reader_.codes(),
+                                   reader_.words());
+}
+
+LaneSet Ladder::failures_by_distance(const Bar& bar) {
+  const std::optional<CodeLimits>& limits = cached(failure_limits_.codes, [&] {
+    return make_code_failure_limits(rule_.applied, tally_.maxima, plan_.format, bar);
+  });
+  return limits ? kernels_.find_by_distance(*limits, reader_.codes(), reader_.words()) : LaneSet{};
+}
+
+LaneSet Ladder::passes_in_float32(const RuleNode& node) {
+  if (const auto& limits = paths_.float32_verdict_limits) {
+    return kernels_.prefilter_f32_verdict(*limits, reader_.codes(), reader_.bounds(node),
+                                          reader_.words());
+  }
+  if (!has_scalar_limits(node)) return {};
+  const auto make = [&] { return make_float32_limits(node.applied, tally_.maxima, storage()); };
+  return kernels_.prefilter_f32(cached(pass_limits_[node.number].float32, make), reader_.codes(),
+                                reader_.words());
+}
+
+LaneSet Ladder::failures_in_float32(const Bar& bar) {
+  if (!has_scalar_limits(rule_) || storage().expected.bits == 64) return {};
+  const auto make = [&] {
+    return make_float32_failure_limits(rule_.applied, tally_.maxima, storage(), bar);
+  };
+  return kernels_.find_sure_failures_f32(cached(failure_limits_.float32, make), reader_.codes(),
+                                         reader_.words());
+}
+
+// Nothing if the block has stray bits, or integers that a double does not hold.
+std::optional<Codes> Ladder::float64_codes() {
+  if (paths_.in_float64) return reader_.codes();
+  reader_.decode();
+  if (paths_.has_sub_byte_side && !reader_.is_ordinary()) return std::nullopt;
+  return reader_.decoded_codes();
+}
+
+const SafeLimits& Ladder::safe_limits(const RuleNode& node) {
+  return cached(pass_limits_[node.number].float64,
+                [&] { return make_safe_limits(node.applied, tally_.maxima); });
+}
+
+LaneSet Ladder::passes_in_float64(const RuleNode& node) {
+  const std::optional<Codes> codes = float64_codes();
+  if (!codes) return {};
+  const LaneSet passes = kernels_.prefilter_f64(node.applied, safe_limits(node), *codes,
+                                                reader_.bounds(node), reader_.words());
+  if (paths_.stays_in_range || limits_the_difference(node.applied.params)) return passes;
+  reader_.decode();
+  const double max = plan_.precision.max;
+  return passes & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
+}
+
+LaneSet Ladder::failures_in_float64(const Bar& bar) {
+  const std::optional<Codes> codes = float64_codes();
+  if (!codes) return {};
+  const auto make = [&] { return make_failure_limits(rule_.applied, tally_.maxima, bar); };
+  return kernels_.find_sure_failures(rule_.applied, cached(failure_limits_.float64, make), *codes,
+                                     reader_.bounds(rule_), reader_.words());
+}
+
+LaneSet Ladder::passes_as_complex(const RuleNode& node) {
+  if (node.applied.params.formula != Formula::kClose) return {};
+  const auto make = [&] { return make_complex_limits(node.applied, tally_.maxima); };
+  return kernels_.prefilter_complex(cached(pass_limits_[node.number].complex, make),
+                                    reader_.codes(), reader_.words());
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,91 @@
+// Takes a block through the fast paths, narrowest lanes first, until few lanes are left in doubt.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/block_reader.hpp"
+#include "engine/fast_paths/backoff.hpp"
+#include "engine/fast_paths/limits.hpp"
+#include "engine/recorder.hpp"
+
+namespace ulpcheck {
+
+class Ladder {
+ public:
+  Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Recorder& recorder,
+         const Tally& tally);
+
+  // Settles the lanes of the reader's block that surely pass or surely fail, and counts the
+  // failures. Returns how many lanes are left for the exact judge. in_doubt() then has them.
+  int settle();
+  const LaneSet& in_doubt() const { return in_doubt_; }
+
+  // Call this when the tally's maxima or worst mismatches have changed.
+  void forget_limits();
+
+  const SafeLimits& safe_limits(const RuleNode& node);
+
+ private:
+  // One way to settle lanes. Going on from it is worth the cost if more than `few` are left.
+  struct Rung {
+    int few;
+    Backoff backoff = {};
+    bool fails_most = false;  // Whether most of its last block failed.
+  };
+
+  // Made when first needed, from the tally as it then is.
+  struct PassLimits {
+    std::optional<CodeLimits> codes;
+    std::optional<Float32Limits> float32;
+    std::optional<SafeLimits> float64;
+    std::optional<ComplexLimits> complex;
+  };
+  struct SureFailureLimits {
+    bool wins_ties = false;
+    std::optional<std::optional<CodeLimits>> codes;
+    std::optional<Float32FailureLimits> float32;
+    std::optional<FailureLimits> float64;
+  };
+
+  using FindPasses = LaneSet (Ladder::*)(const RuleNode&);
+  using FindFailures = LaneSet (Ladder::*)(const Bar&);
+
+  template <FindPasses find_passes, FindFailures find_failures>
+  bool climb(Rung& rung);
+  template <FindPasses find_passes>
+  LaneSet passes_of(const RuleNode& node);
+  void remove(const LaneSet& settled);
+  int count_failures(FindFailures find_failures);
+  void settle_non_finite();
+
+  // Each takes a single rule, and finds nothing for one that it does not cover.
+  LaneSet passes_by_distance(const RuleNode& node);
+  LaneSet passes_in_float32(const RuleNode& node);
+  LaneSet passes_in_float64(const RuleNode& node);
+  LaneSet passes_as_complex(const RuleNode& node);
+  LaneSet failures_by_distance(const Bar& bar);
+  LaneSet failures_in_float32(const Bar& bar);
+  LaneSet failures_in_float64(const Bar& bar);
+  std::optional<Codes> float64_codes();
+  bool has_scalar_limits(const RuleNode& node) const;
+  Storage storage() const { return {*plan_.actual().format, *plan_.expected().format}; }
+
+  const Plan& plan_;
+  const FastPaths& paths_;
+  const RuleNode& rule_;
+  const Kernels& kernels_;
+  BlockReader& reader_;
+  Recorder& recorder_;
+  const Tally& tally_;
+
+  LaneSet in_doubt_;
+  int doubts_ = 0;
+  Rung by_distance_{.few = 8}, in_float32_{.few = 24}, in_float64_{.few = 32};
+  Backoff non_finite_;
+  bool tried_non_finite_ = false;
+  std::vector<PassLimits> pass_limits_;  // By RuleNode::number.
+  SureFailureLimits failure_limits_;
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,34 @@
+// Helpers for loops that move elements without reading their values.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <tuple>
+
+namespace ulpcheck {
+
+template <unsigned kBytes>
+using UnsignedOfSize =
+    std::tuple_element_t<std::countr_zero(kBytes),
+                         std::tuple<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>>;
+
+// Calls visit<bytes>(), so that its loop is compiled for each size of element.
+template <typename Visit>
+void for_element_size(int bytes, Visit visit) {
+  if (bytes == 1) return visit.template operator()<1>();
+  if (bytes == 2) return visit.template operator()<2>();
+  if (bytes == 4) return visit.template operator()<4>();
+  if (bytes == 8) return visit.template operator()<8>();
+  return visit.template operator()<16>();
+}
+
+// Prefetches `bytes` bytes from start + offset. An address outside the tensor is harmless.
+inline void prefetch(const std::byte* start, std::int64_t offset, std::int64_t bytes) {
+  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(start) + offset;
+  for (std::uintptr_t line = first & ~std::uintptr_t{63}; line < first + bytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+  }
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,92 @@
+// The thresholds with which the fast paths settle a lane. engine/fast_paths computes and proves
+// them. `e` is the reference.
+#pragma once
+
+#include <cstdint>
+
+namespace ulpcheck {
+
+// A normal number times this is smaller, even after one more rounding.
+constexpr double kJustBelowOne = 1 - 0x1p-51;
+
+// For two sides of one type. Finds the lanes whose codes are from `least` to `most` apart, and
+// whose reference has a magnitude, as a code, from `first` to `last`. If `least` is zero, it also
+// finds equal codes with a magnitude up to `last_equal`.
+struct CodeLimits {
+  int bytes;
+  bool is_float;
+  bool takes_zero;     // For integers: a zero reference is found, although it is below `first`.
+  std::uint64_t sign;  // The sign bit, if there is one.
+  std::uint64_t least, most, first;
+  std::uint64_t last, last_equal;  // Only floats have these, and their `least` is zero.
+};
+
+// An error surely passes and raises no maximum if it is at most
+//   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance).
+struct SafeLimits {
+  double absolute;
+  double relative;
+  double per_binade;
+  double floor;
+  double share;
+};
+
+// With u as the ULP for Ulp and the allowance for other rules, an error surely fails if it exceeds
+//   u * fails_beyond + |e| * 2^-50 + margin,   or just u for Close and Within.
+// It changes only the counts if it is within `maxima`, and within
+//   max(u * ordinary_up_to, min(u * tied_up_to, tied_error)),   where 0 * infinity is infinity.
+struct FailureLimits {
+  SafeLimits maxima;
+  double fails_beyond, margin;
+  double ordinary_up_to, tied_up_to, tied_error;
+};
+
+// An error surely passes and raises no maximum if, in float32, it is below the `terms`:
+//   kSafeLimits   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
+//   kAllowance    rtol * |e| + atol
+struct Float32Limits {
+  enum class Terms { kSafeLimits, kAllowance, kBoth };
+  static constexpr float kRounding = 0x1.01p-24f;  // Bounds float32's relative rounding error.
+  Terms terms;
+  float absolute, relative, per_binade, floor;
+  float rtol, atol;
+  float exempt;  // A value under test to which `relative` does not apply: zero, or NaN for none.
+  std::int32_t exempts_zero_reference;  // 1 or 0. Taken off the bits of |e|, 1 turns zero to NaN.
+};
+
+// FailureLimits in float32, as lines in the size s of the reference: |e| for Close, and its binade
+// for Ulp. An error surely fails above passing(max(s, least_size)), plus a margin if the value is
+// zero. It changes only the counts below `maxima` and max(below(s), min(tied(s), tied_error)).
+struct Float32FailureLimits {
+  struct Line {
+    float slope, intercept;
+  };
+  Float32Limits maxima;
+  std::int32_t size_bits;  // The bits of e that make s.
+  float least_size, margin_for_zero;
+  Line passing, below, tied;
+  float tied_error;
+};
+
+// For a verdict alone, on a narrow float against float64. With e rounded to float32, an error
+// passes if it is below
+//   (factor - kRounding) * max(2^ilog2(e), floor)      for a non-zero e, if `in_ulps`;
+//   (factor * bound - kRounding) * max(|e|, floor)     otherwise.
+struct Float32VerdictLimits {
+  static constexpr float kRounding = 0x1p-22f;
+  bool in_ulps;
+  float factor;
+  float floor;
+};
+
+// With m as the larger part of e, a complex error passes Close if its square is below
+//   rtol_squared * |e|^2 + cross * m + atol_squared.
+// The other fields are those of SafeLimits. The ULP terms apply to each part.
+struct ComplexLimits {
+  static constexpr double kUnderflow = 0x1p-800;  // Added to the squared error.
+  bool measures;                                  // Whether any maximum is wanted.
+  double rtol_squared, cross, atol_squared;
+  double absolute_squared, relative_squared, per_binade, floor;
+};
+
+}  // namespace ulpcheck
