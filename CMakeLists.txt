@@ -38,6 +38,7 @@ add_library(ulpcheck_core STATIC
   csrc/engine/compare.cpp
   csrc/engine/evaluator.cpp
   csrc/engine/fast_paths/choice.cpp
+  csrc/engine/fast_paths/coarse_limits.cpp
   csrc/engine/fast_paths/code_limits.cpp
   csrc/engine/fast_paths/float32_limits.cpp
   csrc/engine/fast_paths/ladder.cpp
@@ -84,7 +85,7 @@ include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" ULPCHECK_X86_64)
 add_kernels(baseline)
 if(ULPCHECK_X86_64)
-  add_kernels(avx2 -mavx2 -mf16c -mpopcnt)
+  add_kernels(avx2 -mavx2 -mfma -mf16c -mpopcnt)
   add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mf16c -mpopcnt
               -mprefer-vector-width=512)
 endif()
@@ -140,6 +141,8 @@ if(SKBUILD)
     csrc/cuda/plan.cpp
   )
   target_link_libraries(_core PRIVATE ulpcheck_core)
+  # Most of the time for each of these files would go into pybind11's own headers.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   if(ULPCHECK_TOSA)
     target_sources(_core PRIVATE csrc/bindings/tosa.cpp)
     target_compile_definitions(_core PRIVATE ULPCHECK_HAS_TOSA)
@@ -157,8 +160,10 @@ if(SKBUILD)
 endif()
 
 if(ULPCHECK_TESTS)
-  add_executable(kernel_test tests/native/kernel_test.cpp)
-  target_link_libraries(kernel_test PRIVATE ulpcheck_core)
+  foreach(name digest fast_paths_test)
+    add_executable(${name} tests/native/${name}.cpp)
+    target_link_libraries(${name} PRIVATE ulpcheck_core)
+  endforeach()
   if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
     add_executable(fuzz_tosa_readers tests/fuzz/tosa_readers.cpp)
     target_link_libraries(fuzz_tosa_readers PRIVATE ulpcheck_tosa -fsanitize=fuzzer)

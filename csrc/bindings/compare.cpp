@@ -25,7 +25,7 @@ Tally compare_job(py::handle job, int threads, std::optional<const Tally*> earli
 }
 
 // Fast path for two plain arrays, as building a Job takes longer than a small check. True is a pass
-// that needs no warning, false calls for the full check, and nullopt means that the shapes differ.
+// that needs no warning, false calls for the full check, and nullopt for a Job.
 std::optional<bool> arrays_pass(const py::array& actual, py::handle actual_type,
                                 const py::array& expected, py::handle expected_type,
                                 const Rule& rule, const py::tuple& bounds,
@@ -38,8 +38,8 @@ std::optional<bool> arrays_pass(const py::array& actual, py::handle actual_type,
   for (const py::handle tensor : bounds) request.bounds.push_back(borrow_tensor(tensor));
   request.goal = Goal::kVerdict;
   request.probes_zero_output = probes_zero_output;
-  if (request.expected.shape != request.shape) return std::nullopt;
-  if (!whole_tensor_rules(rule).empty()) return false;  // No early exit, so no time to gain.
+  if (request.expected.shape != request.shape || !whole_tensor_rules(rule).empty())
+    return std::nullopt;
   const Verdict verdict = verdict_of(rule, request.budget, compare_for_python(request, 0));
   return verdict.passed && verdict.weakness == Weakness::kNone;
 }

@@ -1,7 +1,10 @@
 #include "engine/block_reader.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
+
+#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -30,8 +33,18 @@ BlockReader::BlockReader(const Plan& plan, const Kernels& kernels)
     buffers_.push_back(
         std::make_unique<OperandBuffer>(plan.operands[track].tensor, plan.walk, track, kernels));
   }
-  codes_.actual.ahead = actual().prefetch_offset();
-  codes_.expected.ahead = expected().prefetch_offset();
+  const auto distance = [](const Tensor& tensor) {
+    return tensor.element_bytes() >= 8 ? prefetch_distance.float64 : prefetch_distance.narrower;
+  };
+  codes_.actual.ahead = distance(plan.actual());
+  codes_.expected.ahead = distance(plan.expected());
+
+  constexpr std::int64_t kLongRun = 16 * kBlockLanes, kBytesAhead = 8192;
+  const Walk& walk = plan.walk;
+  if (walk.block_count() > 4 && (walk.moving_axis() != 0 || walk.axes()[0].extent < kLongRun)) {
+    const int block_bytes = kBlockLanes * plan.operands[plan.lead()].tensor.element_bytes();
+    blocks_ahead_ = static_cast<int>(std::clamp<std::int64_t>(kBytesAhead / block_bytes, 1, 4));
+  }
 }
 
 void BlockReader::select(std::int64_t block_number) {
@@ -70,6 +83,11 @@ void BlockReader::load() {
   buffers_[Plan::kExpected]->load(block_);
   codes_.actual.codes = actual().codes();
   codes_.expected.codes = expected().codes();
+  if (blocks_ahead_ > 0) {
+    plan_.walk.locate(block_.number + blocks_ahead_, later_block_);
+    codes_.actual.ahead = actual().look_ahead(later_block_);
+    codes_.expected.ahead = expected().look_ahead(later_block_);
+  }
   for (const int operand : plan_.bounds) {
     buffers_[operand]->load(block_);
     buffers_[operand]->decode();

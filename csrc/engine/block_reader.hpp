@@ -47,6 +47,11 @@ class BlockReader {
   };
   Run dense_run(std::int64_t block_number);
 
+  // In place of select() and load(), for a block of a run. It sets only codes() and words().
+  void point_at(const std::byte* actual, const std::byte* expected) {
+    codes_.actual.codes = actual, codes_.expected.codes = expected, words_ = kBlockWords;
+  }
+
   const Block& block() const { return block_; }
   int words() const { return words_; }
   const LaneSet& selected() const { return selected_; }
@@ -106,6 +111,8 @@ class BlockReader {
   bool holds_backlog_ = false;
 
   Block block_;
+  Block later_block_;     // The one to prefetch, where blocks do not simply follow in memory.
+  int blocks_ahead_ = 0;  // Zero where they do.
   std::int64_t lowest_index_ = 0;
   Codes codes_;
   int words_ = 0;

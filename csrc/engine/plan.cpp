@@ -140,6 +140,7 @@ RuleNode Plan::apply(const Rule& source) {
     scatter_precision = make_precision(*source.output, *expected().format);
   } else if (source.whole != Rule::WholeTensor::kNone) {
     needs_moments = true;
+    needs_means |= source.whole == Rule::WholeTensor::kCorrelation;
     // A small tensor has no time to gain, so it keeps every digit.
     takes_raw_sums = request.allows_raw_sums && size_in_bytes(shape, 1).value_or(0) >= 1 << 16;
   }

@@ -71,7 +71,7 @@ class Plan {
   int single_rules = 0;
   std::optional<RuleNode> dot_product, scatter;  // Single rules that need their own sums.
   Precision scatter_precision;
-  bool needs_moments = false;
+  bool needs_moments = false, needs_means = false;
   bool takes_raw_sums = false;  // Whether RawSums stand in for the moments where they can.
 
   // Set if the ZeroOutputProbe is to run: the most mismatches with which zeros could still pass.

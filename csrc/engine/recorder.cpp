@@ -45,32 +45,37 @@ void Recorder::record_dot_errors(const ErrorSums& sums) {
   tally_.dot_errors_squared.add(sums.squared);
 }
 
-// Returns false, and adds nothing, if the block needs Moments.
-bool Recorder::add_raw_sums() {
+// Returns the number of pairs added, which are all the finite ones, or -1 if the block needs
+// Moments.
+int Recorder::add_raw_sums() {
   const FastPaths& paths = plan_.fast_paths;
-  const int words = reader_.words();
-  if (plan_.complex()) {
-    if (!paths.sums_codes || !plan_.masks.empty()) return false;
-    if (!kernels_.add_raw_sums(reader_.codes(), nullptr, 2 * words, sums_)) return false;
-    summed_ += 2 * reader_.selected_count();
-    return true;
-  }
+  const int parts = plan_.complex() ? 2 : 1, words = parts * reader_.words();
+  if (plan_.complex() && (!paths.sums_codes || !plan_.masks.empty())) return -1;
   if (!paths.sums_codes) reader_.decode();
   const std::optional<Codes> codes = paths.sums_codes ? reader_.codes() : reader_.decoded_codes();
-  if (!codes) return false;
-  LaneSet lanes = reader_.selected();
-  if (kernels_.add_raw_sums(*codes, plan_.masks.empty() ? nullptr : &lanes, words, sums_)) {
-    summed_ += reader_.selected_count();
-    return true;
-  }
-  if (!paths.non_finite) return false;
-  const auto remove_above = [&](const OperandBuffer& side, std::int64_t code) {
-    lanes = lanes & ~kernels_.find_codes_above({side.codes()}, side.element_bytes(), code, words);
+  if (!codes) return -1;
+  const auto add = [&](const LaneSet* lanes, int count) {
+    if (!kernels_.add_raw_sums(*codes, lanes, plan_.needs_means, words, sums_)) return -1;
+    summed_ += parts * count;
+    return count;
   };
-  remove_above(reader_.actual(), paths.non_finite->actual.largest);
-  remove_above(reader_.expected(), paths.non_finite->expected.largest);
-  if (!kernels_.add_raw_sums(*codes, &lanes, words, sums_)) return false;
-  summed_ += kernels_.count(lanes);
+  const LaneSet* selected = plan_.masks.empty() ? nullptr : &reader_.selected();
+  if (add(selected, reader_.selected_count()) >= 0) return reader_.selected_count();
+  if (!paths.non_finite) return -1;
+  const auto above = [&](const OperandBuffer& side, std::int64_t code) {
+    return kernels_.find_codes_above({side.codes()}, side.element_bytes(), code, words);
+  };
+  const LaneSet finite =
+      reader_.selected() & ~(above(reader_.actual(), paths.non_finite->actual.largest) |
+                             above(reader_.expected(), paths.non_finite->expected.largest));
+  return any(finite) ? add(&finite, kernels_.count(finite)) : 0;
+}
+
+bool Recorder::record_whole_sums() {
+  const int words = (plan_.complex() ? 2 : 1) * kBlockWords;
+  if (!kernels_.add_raw_sums(reader_.codes(), nullptr, plan_.needs_means, words, sums_))
+    return false;
+  summed_ += words * kWordLanes;
   return true;
 }
 
@@ -79,9 +84,14 @@ void Recorder::end_chunk() {
     tally_.raw_sums.merge(RawSums(std::exchange(sums_, {}), std::exchange(summed_, 0)));
 }
 
-void Recorder::record_sums() {
-  const bool needs_moments = plan_.needs_moments && !(plan_.takes_raw_sums && add_raw_sums());
-  if (!needs_moments && !plan_.dot_product && !plan_.scatter) return;
+bool Recorder::record_sums() {
+  const int added = plan_.takes_raw_sums ? add_raw_sums() : -1;
+  const bool needs_moments = plan_.needs_moments && added < 0;
+  if (needs_moments || plan_.dot_product || plan_.scatter) record_decoded_sums(needs_moments);
+  return added == reader_.selected_count();
+}
+
+void Recorder::record_decoded_sums(bool needs_moments) {
   reader_.decode();
   const int words = reader_.words();
   if (const auto& node = plan_.dot_product) {

@@ -15,7 +15,9 @@ class Recorder {
       : plan_(plan), kernels_(kernels), reader_(reader), tally_(tally) {}
 
   void record_maxima();
-  void record_sums();
+  bool record_sums();  // Returns true only if it found every selected pair to be finite.
+  // For a block of a run. Adds nothing and returns false if the block needs record_sums().
+  bool record_whole_sums();
   void record_dot_errors(const ErrorSums& sums);
   void record_verdicts(const BlockVerdicts& verdicts);
   void end_chunk();  // Moves the running totals into Tally::raw_sums.
@@ -28,7 +30,8 @@ class Recorder {
   void record_beyond_cap(const LaneSet& failed, const BlockVerdicts& verdicts);
 
  private:
-  bool add_raw_sums();
+  int add_raw_sums();
+  void record_decoded_sums(bool needs_moments);
   void mark(const LaneSet& failed);
   void histogram(const BlockVerdicts& verdicts);
   double ulps_at(int lane) const;

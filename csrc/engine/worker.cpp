@@ -22,9 +22,8 @@ Worker::Worker(const Plan& plan, const Kernels& kernels)
 
 bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
   for (std::int64_t number = begin; number < end && !has_its_verdict(); ++number) {
-    if (plan_.fast_paths.identical_bytes_pass && plan_.masks.empty() && !is_probing_zero_output()) {
-      const std::int64_t from = number;
-      identical_pages_.succeeds([&] { return (number += pass_identical_pages(from, end)) > from; });
+    if (plan_.fast_paths.takes_runs && !is_probing_zero_output()) {
+      number += pass_run(number, end);
       if (number == end) break;
     }
     check_block(number);
@@ -38,19 +37,46 @@ bool Worker::has_its_verdict() const {
   return plan_.request.goal == Goal::kVerdict && (tally_.mismatches || tally_.invalid);
 }
 
-// Returns how many blocks from `begin` equal their reference. It goes by pages of 4 KiB, without
-// the overhead of a block.
-std::int64_t Worker::pass_identical_pages(std::int64_t begin, std::int64_t end) {
-  const BlockReader::Run run = reader_.dense_run(begin);
+// Returns how many blocks from `begin` pass whole. It goes without the overhead of a block, but a
+// block that ends the run is read twice.
+std::int64_t Worker::pass_run(std::int64_t begin, std::int64_t end) {
+  constexpr int kWorthwhileBlocks = 4;
+  std::int64_t done = 0;
+  const auto attempt = [&](std::int64_t (Worker::*pass)(const BlockReader::Run&)) {
+    BlockReader::Run run = reader_.dense_run(begin);
+    run.blocks = std::min(run.blocks, end - begin);
+    done = (this->*pass)(run);
+    return done >= kWorthwhileBlocks;
+  };
+  if (plan_.fast_paths.identical_bytes_pass) {
+    identical_pages_.succeeds([&] { return attempt(&Worker::pass_identical_pages); });
+  }
+  if (done == 0) clear_blocks_.succeeds([&] { return attempt(&Worker::pass_clear_blocks); });
+  tally_.checked += done * kBlockLanes;
+  return done;
+}
+
+std::int64_t Worker::pass_identical_pages(const BlockReader::Run& run) {
   const int lines = kBlockWords * plan_.actual().element_bytes(), page = std::max(1, 64 / lines);
   std::int64_t done = 0;
-  while (done + page <= std::min(run.blocks, end - begin) &&
+  while (done + page <= run.blocks &&
          kernels_.equal_lines(run.actual + done * lines * 64, run.expected + done * lines * 64,
                               page * lines)) {
     done += page;
   }
-  tally_.checked += done * kBlockLanes;
   return done;
+}
+
+std::int64_t Worker::pass_clear_blocks(const BlockReader::Run& run) {
+  const int actual_bytes = kBlockLanes * plan_.actual().element_bytes();
+  const int expected_bytes = kBlockLanes * plan_.expected().element_bytes();
+  const bool needs_ladder = !plan_.fast_paths.finite_pairs_pass, needs_sums = plan_.needs_moments;
+  for (std::int64_t done = 0; done < run.blocks; ++done) {
+    reader_.point_at(run.actual + done * actual_bytes, run.expected + done * expected_bytes);
+    if (needs_ladder && !ladder_.passes_like_the_last()) return done;
+    if (needs_sums && !recorder_.record_whole_sums()) return done;
+  }
+  return run.blocks;
 }
 
 void Worker::check_block(std::int64_t number) {
@@ -67,11 +93,12 @@ void Worker::check_block(std::int64_t number) {
     return;
   if (plan_.dot_product && passes_dot_product()) return;
 
+  if (plan_.needs_sums() && recorder_.record_sums() && paths.finite_pairs_pass) return;
+
   const bool needs_judge =
       tally_.histogram ||
       (paths.may_skip_bounds && any(find_doubtful_bounds(plan_, kernels_, reader_)));
   const int doubts = needs_judge ? kBlockLanes : ladder_.settle();
-  if (plan_.needs_sums()) recorder_.record_sums();
   if (doubts == 0) return;
   if (!needs_judge) reader_.select_only(ladder_.in_doubt(), doubts);
   if (doubts > Backlog::kMostAtOnce || plan_.walk.block_count() == 1) return judge();

@@ -60,11 +60,34 @@ template <typename Visit>
 
 constexpr int kStepLanes = 32;  // A cache line of 16-bit codes.
 
-// The lanes in which a comparison holds, as bits.
+// The lanes in which a comparison holds, or that are negative, as bits.
 inline std::uint64_t lane_bits(Mask mask) { return simd::to_bits(mask.raw); }
 template <typename Vector>
 inline std::uint64_t lane_bits(Vector mask) {
   return simd::sign_bits<sizeof mask[0]>(__builtin_bit_cast(Bits, mask));
+}
+
+// The same for the vectors of a step.
+template <int kStep, typename Vector, int kCount>
+[[gnu::always_inline]] inline std::uint64_t step_bits(const Vector (&masks)[kCount]) {
+  constexpr int kVectorLanes = kStep / kCount;
+  std::uint64_t bits = 0;
+#ifdef ULPCHECK_PACKS_SIGN_BITS
+  if constexpr (kVectorLanes == 8) {
+    return simd::packed_sign_bits(Bits(masks[0]), Bits(masks[1]), Bits(masks[2]), Bits(masks[3]));
+  } else if constexpr (kVectorLanes == 16) {
+    return simd::packed_sign_bits(Bits(masks[0]), Bits(masks[1])) |
+           simd::packed_sign_bits(Bits(masks[2]), Bits(masks[3])) << 32;
+  }
+#endif
+#pragma GCC unroll 16
+  for (int i = 0; i < kCount; ++i) bits |= lane_bits(masks[i]) << i * kVectorLanes;
+  return bits;
+}
+
+template <int kStep = kStepLanes>
+inline void store_step(LaneSet& set, long step, std::uint64_t bits) {
+  __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + (step >> 3), &bits, kStep / 8);
 }
 
 // Gathers the masks that test(step, offset) returns for the vector at lane step + offset. Steps are
@@ -73,10 +96,17 @@ template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
 [[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test) {
   LaneSet set{};
   for (long step = 0; step < words * kWordLanes; step += kStep) {
-    std::uint64_t bits = 0;
+    if constexpr (kVectorLanes == kLanes) {
+      std::uint64_t bits = 0;
 #pragma GCC unroll 16
-    for (int i = 0; i < kStep; i += kVectorLanes) bits |= lane_bits(test(step, i)) << i;
-    __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + (step >> 3), &bits, kStep / 8);
+      for (int i = 0; i < kStep; i += kLanes) bits |= lane_bits(test(step, i)) << i;
+      store_step<kStep>(set, step, bits);
+    } else {
+      decltype(test(0, 0)) masks[kStep / kVectorLanes];
+#pragma GCC unroll 16
+      for (int i = 0; i < kStep; i += kVectorLanes) masks[i / kVectorLanes] = test(step, i);
+      store_step<kStep>(set, step, step_bits<kStep>(masks));
+    }
   }
   return set;
 }

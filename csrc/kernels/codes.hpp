@@ -51,9 +51,10 @@ auto for_width(int bytes, Choose choose) {
                       : choose.template operator()<std::uint64_t>();
 }
 
-template <typename Vector>
-inline Vector distance(Vector x, Vector y) {
-  return (x > y ? x : y) - (x < y ? x : y);
+template <typename Unsigned, typename Vector>
+inline auto distance(Vector x, Vector y) {
+  typedef Unsigned Result __attribute__((vector_size(sizeof(Vector))));
+  return __builtin_bit_cast(Result, x > y ? x : y) - __builtin_bit_cast(Result, x < y ? x : y);
 }
 
 template <typename Code>
@@ -62,32 +63,53 @@ LaneSet near_floats(const CodeLimits& limits, const Codes& codes, int words) {
   const Code unsigned_part = ~limits.sign, last_equal = limits.last_equal;
   return codes_where<Code>(codes.actual, codes.expected, words, [=](auto x, auto y) {
     const auto magnitude = y & unsigned_part;
-    return ((distance(x, y) <= most) & (magnitude - first <= span)) |
+    return ((distance<Code>(x, y) <= most) & (magnitude - first <= span)) |
            ((x == y) & (magnitude <= last_equal));
   });
 }
 
-template <typename Code>
+// Differences and magnitudes are unsigned, so that they cannot overflow.
+template <typename Code, bool kSigned, bool kFindsEqual>
 LaneSet near_integers(const CodeLimits& limits, const Codes& codes, int words) {
-  const Code least = limits.least, span = limits.most - limits.least, sign = limits.sign;
+  using Stored = std::conditional_t<kSigned, std::make_signed_t<Code>, Code>;
+  const Code least = limits.least, span = limits.most - limits.least;
   const Code skip = limits.takes_zero, first = limits.first - skip;
-  const Code if_equal = limits.least == 0 ? ~Code{} : 0;
-  return codes_where<Code>(codes.actual, codes.expected, words, [=](auto x, auto y) {
-    using Vector = decltype(x);
-    // Flipping the sign bit orders signed codes as unsigned ones. Zero less `skip` wraps round.
-    const Vector apart = distance(x ^ sign, y ^ sign);
-    const Vector magnitude = distance(y ^ sign, Vector{} + sign);
-    const auto near = (apart - least <= span) & (magnitude - skip >= first);
-    return __builtin_bit_cast(Vector, near) | (__builtin_bit_cast(Vector, x == y) & if_equal);
+  return codes_where<Stored>(codes.actual, codes.expected, words, [=](auto x, auto y) {
+    const auto apart = distance<Code>(x, y);
+    const auto is_large = distance<Code>(y, decltype(y){}) - skip >= first;  // Zero wraps round.
+    if constexpr (kFindsEqual) {
+      return apart <= (__builtin_bit_cast(decltype(apart), is_large) & span);
+    } else {
+      return (apart - least <= span) & is_large;
+    }
   });
 }
 
 LaneSet find_by_distance(const CodeLimits& limits, const Codes& codes, int words) {
-  const auto run = !limits.is_float ? for_width(limits.bytes,
-                                                []<typename Code>() { return near_integers<Code>; })
+  const auto for_integers = [&]<typename Code>() {
+    if (limits.sign) {
+      return limits.least ? near_integers<Code, true, false> : near_integers<Code, true, true>;
+    }
+    return limits.least ? near_integers<Code, false, false> : near_integers<Code, false, true>;
+  };
+  const auto run = !limits.is_float    ? for_width(limits.bytes, for_integers)
                    : limits.bytes == 1 ? near_floats<std::uint8_t>
                                        : near_floats<std::uint16_t>;
   return run(limits, codes, words);
+}
+
+LaneSet find_by_table(const ByteLimits& given, const Codes& codes, int words) {
+  using Signed = std::int8_t __attribute__((vector_size(sizeof(Bits))));
+  const ByteLimits limits = given;
+  return codes_where<std::uint8_t>(codes.actual, codes.expected, words, [=](auto x, auto y) {
+    using Bytes = decltype(x);
+    const Bytes magnitude = y & 0x7f, mirrored = x ^ (y & 0x80);
+    const Bytes in_order = mirrored ^ (Bytes(Signed(mirrored) < 0) & 0x7f);  // -0 becomes -1.
+    const Bits row = Bits(magnitude) >> 3 & 0x0f0f0f0f0f0f0f0f;
+    const Bytes place = in_order - magnitude + Bytes(simd::look_up(limits.below, row));
+    return (place < Bytes(simd::look_up(limits.count, row))) |
+           ((x == y) & (magnitude <= limits.last_equal));
+  });
 }
 
 template <typename Code>

@@ -59,6 +59,9 @@ struct Codes {
   Side expected;
 };
 
+// Returns the sure passes. For CoarseLimits::Terms::kFailures it also adds to an empty `failures`.
+using SortCoarsely = LaneSet (*)(const CoarseLimits&, const Codes&, int words, LaneSet* failures);
+
 struct BlockVerdicts {
   alignas(64) double error[kBlockLanes];
   alignas(64) double allowed[kBlockLanes];
@@ -85,8 +88,8 @@ struct ShiftedSums {
 
 // Running totals of e, d = actual - e, and their products.
 struct SumColumns {
-  enum { kE, kD, kEE, kDD, kDE, kSums };
-  static constexpr int kColumns = 8;
+  enum { kEE, kDD, kDE, kE, kD, kSums };
+  static constexpr int kColumns = 16;
   double totals[kSums][kColumns];
   bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.
 };
@@ -127,8 +130,11 @@ struct Kernels {
   bool (*equal_lines)(const std::byte*, const std::byte*, int lines);
 
   LaneSet (*find_by_distance)(const CodeLimits&, const Codes&, int words);
+  LaneSet (*find_by_table)(const ByteLimits&, const Codes&, int words);
   // The lanes whose code, without its top bit, exceeds `limit`.
   LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
+
+  SortCoarsely (*coarse_sorter)(CoarseLimits::Terms, const Codes&);
 
   // As prefilter_f64 and find_sure_failures below, in float32 and for complex numbers.
   LaneSet (*prefilter_f32_verdict)(const Float32VerdictLimits&, const Codes&, const double* bounds,
@@ -138,6 +144,7 @@ struct Kernels {
   LaneSet (*prefilter_complex)(const ComplexLimits&, const Codes&, int words);
 
   int (*count)(const LaneSet&);
+  int (*remove)(const LaneSet&, LaneSet& from);  // Returns how many lanes are left.
   // Lists the lanes in order, and returns their number. It may write four entries past the last.
   int (*list_lanes)(const LaneSet&, int* lanes);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
@@ -163,8 +170,8 @@ struct Kernels {
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,
                         const LaneSet& finite, int words);
   // Adds these lanes, or all if null. Adds nothing and returns false if a sum is huge or not
-  // finite.
-  bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, int words, SumColumns&);
+  // finite. Only a correlation needs the `means`, which are the sums kE and kD.
+  bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, bool means, int words, SumColumns&);
   Sizes (*largest_sizes)(const Pairs&, const LaneSet& finite, int words);
   // Sums the values times their scales, less the scaled values of the lane `pivot`.
   ShiftedSums (*sum_shifted)(const Pairs&, const Sizes& scales, int pivot, const LaneSet& finite,

@@ -45,6 +45,25 @@ inline bool contains(const LaneSet& set, int lane) {
   return set.words[lane / kWordLanes] >> lane % kWordLanes & 1;
 }
 
+// Lane i of the result is set if lanes 2i and 2i + 1 are, in the two sets laid end to end.
+inline LaneSet whole_pairs(const LaneSet& low, const LaneSet& high) {
+  if (!any(~(low & high))) return low;
+  const auto halved = [](std::uint64_t bits) {
+    bits &= bits >> 1 & 0x5555555555555555;
+    bits = (bits | bits >> 1) & 0x3333333333333333;
+    bits = (bits | bits >> 2) & 0x0f0f0f0f0f0f0f0f;
+    bits = (bits | bits >> 4) & 0x00ff00ff00ff00ff;
+    bits = (bits | bits >> 8) & 0x0000ffff0000ffff;
+    return static_cast<std::uint32_t>(bits | bits >> 16);
+  };
+  std::uint32_t halves[2 * kBlockWords];
+  for (int word = 0; word < kBlockWords; ++word) {
+    halves[word] = halved(low.words[word]);
+    halves[kBlockWords + word] = halved(high.words[word]);
+  }
+  return std::bit_cast<LaneSet>(halves);
+}
+
 // Removes the highest lane and returns it, or returns -1 if there is none.
 inline int pop_last(LaneSet& set) {
   for (int word = kBlockWords; word-- > 0;) {

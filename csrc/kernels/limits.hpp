@@ -21,6 +21,14 @@ struct CodeLimits {
   std::uint64_t last, last_equal;  // Only floats have these, and their `least` is zero.
 };
 
+// For two sides of one 8-bit float. Its codes are put in order of value, mirrored if e is negative.
+// For each eight magnitudes of e, it finds `count` codes, of which the first is `below` under e.
+// It also finds equal codes with a magnitude up to `last_equal`.
+struct ByteLimits {
+  std::uint8_t below[16], count[16];
+  std::uint8_t last_equal;
+};
+
 // An error surely passes and raises no maximum if it is at most
 //   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance).
 struct SafeLimits {
@@ -41,6 +49,22 @@ struct FailureLimits {
   double ordinary_up_to, tied_up_to, tied_error;
 };
 
+struct Line {
+  float slope, intercept;
+};
+
+// In float32, with s as the size of the reference, which is |e| or its binade, an error is
+//   quiet, so that it raises no maximum,   up to min(absolute, per_binade * 2^ilog2(e));
+//   a sure pass, if quiet,                 up to max(0, passing(s));
+//   a failure that is only counted,        above failing(s), if quiet and up to ordinary(s).
+struct CoarseLimits {
+  enum class Terms { kQuiet, kPassing, kFailures };  // With kQuiet, every quiet error passes.
+  Terms terms;
+  float absolute, per_binade;
+  std::int32_t size_bits;  // The bits of e that make s.
+  Line passing, failing, ordinary;
+};
+
 // An error surely passes and raises no maximum if, in float32, it is below the `terms`:
 //   kSafeLimits   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
 //   kAllowance    rtol * |e| + atol
@@ -58,9 +82,6 @@ struct Float32Limits {
 // for Ulp. An error surely fails above passing(max(s, least_size)), plus a margin if the value is
 // zero. It changes only the counts below `maxima` and max(below(s), min(tied(s), tied_error)).
 struct Float32FailureLimits {
-  struct Line {
-    float slope, intercept;
-  };
   Float32Limits maxima;
   std::int32_t size_bits;  // The bits of e that make s.
   float least_size, margin_for_zero;

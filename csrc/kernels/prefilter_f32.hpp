@@ -42,7 +42,7 @@ LaneSet passes_f32(const Float32Limits& given, const Codes& codes, int words) {
     }
     Floats limit = repeated(limits.absolute);
     if constexpr (kTerms != kSafeLimits) {
-      const Floats allowed = magnitude * limits.rtol + limits.atol;
+      const Floats allowed = at({limits.rtol, limits.atol}, magnitude);
       limit = kTerms == kBoth ? simd::min(limit, allowed) : allowed;
     }
     if constexpr (kTerms != kAllowance) {
@@ -78,11 +78,9 @@ LaneSet failures_f32(const Float32FailureLimits& given, const Codes& codes, int 
     const Floats error = abs(actual - expected), magnitude = abs(expected);
     const Floats size = as_floats(words_of(expected) & sure.size_bits);
     const Floats margin = as_floats((actual == 0) & words_of(repeated(sure.margin_for_zero)));
-    const Floats passing =
-        simd::max(size, repeated(sure.least_size)) * sure.passing.slope + sure.passing.intercept;
-    const Floats tied =
-        simd::min(size * sure.tied.slope + sure.tied.intercept, repeated(sure.tied_error));
-    const Floats ordinary = simd::max(size * sure.below.slope + sure.below.intercept, tied);
+    const Floats passing = at(sure.passing, simd::max(size, repeated(sure.least_size)));
+    const Floats tied = simd::min(at(sure.tied, size), repeated(sure.tied_error));
+    const Floats ordinary = simd::max(at(sure.below, size), tied);
     const Floats limit = simd::min(repeated(sure.maxima.absolute), ordinary);
     return (error > passing + margin) &
            (error < within_maxima<true>(sure.maxima, actual, magnitude, limit));

@@ -16,7 +16,7 @@ template <Formula kFormula>
   return stream<Encoding::kFloat64>(bounds, lane, offset);
 }
 
-// The limit is finite whatever NaNs arise, because `absolute` comes last. A zero reference has no
+// min() drops a NaN on its left, so the terms that can be NaN stand there. A zero reference has no
 // relative error, so it is exempt from that term if `further` is right for it.
 template <bool kExemptsZero>
 [[gnu::always_inline]] inline Doubles limit_within(const SafeLimits& safe, Doubles expected,
@@ -24,7 +24,7 @@ template <bool kExemptsZero>
   const Doubles in_ulps = max(binade(expected) * safe.per_binade, safe.floor);
   Doubles relative = abs(expected) * safe.relative;
   if constexpr (kExemptsZero) relative = nan_where(equal(expected, 0.0), relative);
-  return min(min(min(relative, in_ulps), further), safe.absolute);
+  return min(min(further, min(relative, in_ulps)), safe.absolute);
 }
 
 constexpr bool has_plain_allowance(Formula formula) {

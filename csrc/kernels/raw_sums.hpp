@@ -2,8 +2,6 @@
 // result/raw_sums.hpp states their error bound.
 #pragma once
 
-#include <type_traits>
-
 #include "kernels/floats.hpp"
 #include "kernels/stream.hpp"
 
@@ -31,13 +29,16 @@ inline Floats only(const LaneSet& lanes, long lane, Floats x) {
 
 // Every CPU keeps one cache line of running totals for each sum, so the result does not depend on
 // the width of its vectors.
-template <bool kMasked, Encoding kActual, Encoding kExpected>
+template <bool kMasked, bool kMeans, Encoding kActual, Encoding kExpected>
 bool add_raw_sums_by(const Codes& block, const LaneSet& lanes, int words, SumColumns& sums) {
   constexpr bool kInFloat32 = kExpected != Encoding::kFloat64;
   const Codes codes = block;
   using Vector = decltype(stream_terms<kInFloat32, kActual>(codes.actual, 0, 0));
   constexpr int kCount = kInFloat32 ? kFloatLanes : kLanes, kParts = 64 / sizeof(Vector);
-  Vector totals[SumColumns::kSums][kParts] = {};
+  constexpr int kSums = kMeans ? SumColumns::kSums : SumColumns::kE;
+  Vector totals[kSums][kParts];
+#pragma GCC unroll 32
+  for (int i = 0; i < kSums * kParts; ++i) totals[i / kParts][i % kParts] = Vector{};
   Bits differences{};
   for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
 #pragma GCC unroll 16
@@ -46,8 +47,7 @@ bool add_raw_sums_by(const Codes& block, const LaneSet& lanes, int words, SumCol
       Vector d = stream_terms<kInFloat32, kActual>(codes.actual, step, offset) - e;
       if constexpr (kMasked) e = only(lanes, step + offset, e), d = only(lanes, step + offset, d);
       const int part = offset / kCount % kParts;
-      totals[SumColumns::kE][part] += e;
-      totals[SumColumns::kD][part] += d;
+      if constexpr (kMeans) totals[SumColumns::kE][part] += e, totals[SumColumns::kD][part] += d;
       totals[SumColumns::kEE][part] += e * e;
       totals[SumColumns::kDD][part] += d * d;
       totals[SumColumns::kDE][part] += d * e;
@@ -61,23 +61,26 @@ bool add_raw_sums_by(const Codes& block, const LaneSet& lanes, int words, SumCol
     if (lane_bits(squares < kLargest) != (1u << kCount) - 1) return false;
   }
   sums.has_difference |= !is_zero(differences);
-  using Real = std::conditional_t<kInFloat32, float, double>;
-  for (int sum = 0; sum < SumColumns::kSums; ++sum) {
-    Real found[kCount * kParts];
-    __builtin_memcpy(found, totals[sum], sizeof found);
-    for (int column = 0; column < SumColumns::kColumns; ++column) {
-      if constexpr (kInFloat32) found[column] += found[column + SumColumns::kColumns];
-      sums.totals[sum][column] += found[column];
+#pragma GCC unroll 8
+  for (int sum = 0; sum < kSums; ++sum) {
+    const auto* found = reinterpret_cast<const std::byte*>(totals[sum]);
+#pragma GCC unroll 8
+    for (int column = 0; column < kCount * kParts; column += kLanes) {
+      double* total = sums.totals[sum] + column;
+      store(total, load(total) + (kInFloat32 ? simd::load_float32(found + column * sizeof(float))
+                                             : load(found + column * sizeof(double))));
     }
   }
   return true;
 }
 
-bool add_raw_sums(const Codes& codes, const LaneSet* lanes, int words, SumColumns& sums) {
+bool add_raw_sums(const Codes& codes, const LaneSet* lanes, bool means, int words,
+                  SumColumns& sums) {
   using enum Encoding;
   const auto choose = [&]<Encoding kActual, Encoding kExpected = kFloat64>() {
-    return lanes ? add_raw_sums_by<true, kActual, kExpected>
-                 : add_raw_sums_by<false, kActual, kExpected>;
+    return lanes   ? add_raw_sums_by<true, true, kActual, kExpected>
+           : means ? add_raw_sums_by<false, true, kActual, kExpected>
+                   : add_raw_sums_by<false, false, kActual, kExpected>;
   };
   const auto run = codes.expected.encoding != kFloat64 ? for_narrow_pair(codes, choose)
                    : codes.actual.encoding != kFloat64 ? for_narrow(codes.actual.encoding, choose)

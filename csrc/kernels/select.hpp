@@ -13,6 +13,16 @@ int count(const LaneSet& set) {
   return lanes;
 }
 
+int remove(const LaneSet& __restrict lanes, LaneSet& __restrict from) {
+  Bits left{};
+  for (int word = 0; word < kBlockWords; word += kLanes) {
+    const Bits bits = load_as<Bits>(from.words + word) & ~load_as<Bits>(lanes.words + word);
+    __builtin_memcpy(from.words + word, &bits, sizeof bits);
+    left |= bits;
+  }
+  return is_zero(left) ? 0 : count(from);
+}
+
 // Writes four entries for each word whether it has them or not, since a branch for each lane would
 // be mispredicted.
 int list_lanes(const LaneSet& set, int* lanes) {

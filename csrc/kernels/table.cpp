@@ -1,5 +1,6 @@
 // The only file built with instruction-set flags, once for each set. All kernels are in an
 // anonymous namespace, so the table below is the one symbol that it exports.
+#include "kernels/coarse.hpp"
 #include "kernels/codes.hpp"
 #include "kernels/decode.hpp"
 #include "kernels/histogram.hpp"
@@ -21,12 +22,15 @@ constinit const Kernels ULPCHECK_TABLE = {
     .split_complex = split_complex,
     .equal_lines = equal_lines,
     .find_by_distance = find_by_distance,
+    .find_by_table = find_by_table,
     .find_codes_above = find_codes_above,
+    .coarse_sorter = coarse_sorter,
     .prefilter_f32_verdict = prefilter_f32_verdict,
     .prefilter_f32 = prefilter_f32,
     .find_sure_failures_f32 = find_sure_failures_f32,
     .prefilter_complex = prefilter_complex,
     .count = count,
+    .remove = remove,
     .list_lanes = list_lanes,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,

@@ -25,7 +25,7 @@ bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted;
 int detect_level() {
   unsigned eax, ebx, ecx, edx;
   if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return 0;
-  if (!has_all(ecx, bit_OSXSAVE | bit_AVX | bit_F16C | bit_POPCNT)) return 0;
+  if (!has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_POPCNT)) return 0;
   unsigned saved_by_os;
   asm("xgetbv" : "=a"(saved_by_os), "=d"(edx) : "c"(0));
   constexpr unsigned kYmmState = 0x06, kZmmState = 0xe6;

@@ -12,7 +12,7 @@ from include_order import violations
 
 from places import ROOT
 
-MUTATIONS = runpy.run_path(str(ROOT / "tests/thorough/mutations.py"))["MUTATIONS"]
+MUTATIONS = runpy.run_path(str(ROOT / "tests/thorough/planted_faults.py"))["MUTATIONS"]
 
 
 @pytest.mark.parametrize(("name", "old"), [x[:2] for x in MUTATIONS], ids=range(len(MUTATIONS)))

@@ -100,11 +100,13 @@ void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
   if (plan.complex()) {
     paths.as_complex = paths.sums_codes = plan.actual().complex && plan.expected().complex &&
                                           (tested == kFloat32 || reference == kFloat64);
+    paths.in_float32 = paths.coarsely = paths.as_complex && reference == kFloat32;
     return;
   }
   const bool is_narrow_pair = tested != kFloat64 && reference != kFloat64 &&
                               (tested == reference || tested == kFloat32 || reference == kFloat32);
   paths.in_float32 = is_narrow_pair || (reference == kFloat64 && plan.actual().format->bits <= 16);
+  paths.coarsely = is_narrow_pair;
   paths.in_float64 =
       reference == kFloat64 || (!uses_tosa && (reference == tested || reference == kFloat32));
   paths.sums_codes = is_narrow_pair || reference == kFloat64;
@@ -133,6 +135,12 @@ FastPaths choose_fast_paths(const Plan& plan) {
   paths.stays_in_range = &format == plan.actual().format && !is_tfloat32(format);
   choose_encodings(plan, uses_tosa, paths);
 
+  // With no maxima to watch, the finer kernel is as fast for Close, and settles more.
+  paths.coarsely &= request.goal == Goal::kReport || deciding.rule->params.formula == Formula::kUlp;
+  paths.finite_pairs_pass = request.goal != Goal::kReport && plan.takes_raw_sums &&
+                            paths.sums_codes && !request.histogram_steps &&
+                            for_all(rule, only_needs_finite_values);
+
   const bool is_one_type = paths.stays_in_range && same_type(plan.actual(), plan.expected());
   paths.identical_bytes_pass = is_one_type && !paths.has_sub_byte_side && plan.bounds.empty() &&
                                !uses_tosa && (nan_pairs_pass || !is_float(format)) &&
@@ -140,6 +148,9 @@ FastPaths choose_fast_paths(const Plan& plan) {
   paths.finds_failures = is_plain && !plan.cap && !plan.complex() &&
                          (limits_the_difference(deciding.rule->params) ||
                           (paths.stays_in_range && !plan.precision.saturates));
+
+  paths.takes_runs = plan.masks.empty() && plan.bounds.empty() && !request.histogram_steps &&
+                     (!plan.needs_moments || (plan.takes_raw_sums && paths.sums_codes));
 
   // The distance between codes takes equal NaNs by one member's equal_nan, and a NaN at -0 for
   // zero.
@@ -149,6 +160,8 @@ FastPaths choose_fast_paths(const Plan& plan) {
                                                  !deciding.rule->params.equal_nan))
                        : format.kind != Kind::kBool && format.bits >= 8;
   paths.by_distance = is_one_type && has_ordered_codes && !uses_tosa;
+  paths.by_table = paths.by_distance && is_float(format) && format.bits == 8 &&
+                   plan.walk.block_count() >= 16;  // Fewer would not pay for the table.
 
   if (paths.in_float32 && paths.encodings.expected.encoding == kFloat64 && paths.stays_in_range &&
       rule.members.empty() && request.goal != Goal::kReport) {

@@ -22,11 +22,15 @@ struct FastPaths {
   int deciding_member = -1;
 
   bool identical_bytes_pass = false;  // Whether a block that equals its reference is settled.
+  bool finite_pairs_pass = false;     // Whether a block with finite sums is settled.
+  bool takes_runs = false;            // Whether the codes of both sides are all that a pass needs.
   bool stays_in_range = false;        // Whether storage keeps `actual` in the range under test.
   bool finds_failures = false;        // Whether the sure-failure count applies.
 
   Codes encodings = {};  // For the paths below that need them. Its pointers are null.
   bool by_distance = false;
+  bool by_table = false;
+  bool coarsely = false;
   bool in_float32 = false;
   bool in_float64 = false;  // Whether the float64 kernels read both sides without decoding.
   bool as_complex = false;

@@ -6,26 +6,10 @@
 #include <cmath>
 
 #include "engine/fast_paths/limits.hpp"
+#include "engine/fast_paths/to_float32.hpp"
 
 namespace ulpcheck {
 namespace {
-
-// Lowers x by far more than the few roundings of a kernel can add, and flushes subnormals.
-float lowered(double x) {
-  x *= 1 - 0x1p-20;
-  return x < FLT_MIN ? 0 : static_cast<float>(std::min<double>(x, FLT_MAX));
-}
-
-float rounded_down(double x) {
-  const float nearest = static_cast<float>(std::min<double>(x, FLT_MAX));
-  return nearest > x ? std::nextafter(nearest, 0.0f) : nearest;
-}
-
-// The counterpart of lowered(). It never gives a subnormal.
-float raised(double x) {
-  x *= 1 + 0x1p-20;
-  return x > FLT_MAX ? INFINITY : x == 0 ? 0 : static_cast<float>(std::max<double>(x, FLT_MIN));
-}
 
 // Whether float32 subtracts exactly wherever the error is within `safe`. It does below |e| / 2
 // (Sterbenz's lemma), and for differences that are small multiples of the least ULP.
@@ -53,7 +37,7 @@ Float32Limits in_float32(const SafeLimits& safe, Storage storage, bool exempts_z
           .rtol = 0,
           .atol = 0,
           .exempt = safe.relative >= 1 ? 0.0f : NAN,  // A zero has a relative error of 1.
-          .exempts_zero_reference = exempts_zero_reference && !is_rounded};
+          .exempts_zero_reference = exempts_zero_reference && !is_rounded && !storage.in_parts};
 }
 
 }  // namespace
@@ -107,10 +91,8 @@ Float32FailureLimits make_float32_failure_limits(const AppliedRule& applied, con
           .below = {lowered(slope * wide.ordinary_up_to),
                     lowered(intercept * wide.ordinary_up_to) - FLT_MIN},
           .tied = std::isinf(wide.tied_up_to)
-                      ? Float32FailureLimits::Line{0, FLT_MAX}
-                      : Float32FailureLimits::Line{admitting(rounded_down(slope * wide.tied_up_to),
-                                                             is_exact),
-                                                   0},
+                      ? Line{0, FLT_MAX}
+                      : Line{admitting(rounded_down(slope * wide.tied_up_to), is_exact), 0},
           .tied_error = admitting(rounded_down(wide.tied_error), is_exact)};
 }
 

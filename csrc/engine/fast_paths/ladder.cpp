@@ -1,15 +1,31 @@
 #include "engine/fast_paths/ladder.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace ulpcheck {
 namespace {
 
+// Out of line, to keep the path of an ordinary block short.
+template <typename T, typename Make>
+[[gnu::cold, gnu::noinline]] void fill(std::optional<T>& slot, Make make) {
+  slot.emplace(make());
+}
+
 template <typename T, typename Make>
 const T& cached(std::optional<T>& slot, Make make) {
-  if (!slot) slot.emplace(make());
+  if (!slot) fill(slot, make);
   return *slot;
+}
+
+template <typename Find>
+[[gnu::noinline]] LaneSet find_in_both_parts(Codes codes, int words, Find find) {
+  const LaneSet low = find(codes, std::min(words, kBlockWords));
+  if (words <= kBlockWords) return whole_pairs(low, {});
+  codes.actual.codes += kBlockLanes * sizeof(float);
+  codes.expected.codes += kBlockLanes * sizeof(float);
+  return whole_pairs(low, find(codes, words - kBlockWords));
 }
 
 }  // namespace
@@ -26,8 +42,10 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
       pass_limits_(plan.single_rules) {}
 
 void Ladder::forget_limits() {
-  std::ranges::fill(pass_limits_, PassLimits{});
   failure_limits_ = {};
+  if (std::memcmp(&maxima_, &tally_.maxima, sizeof maxima_) == 0) return;
+  maxima_ = tally_.maxima;
+  std::ranges::fill(pass_limits_, PassLimits{});
 }
 
 int Ladder::settle() {
@@ -38,15 +56,21 @@ int Ladder::settle() {
       climb<&Ladder::passes_by_distance, &Ladder::failures_by_distance>(by_distance_)) {
     return doubts_;
   }
+  if (paths_.by_table && climb<&Ladder::passes_by_table, nullptr>(by_table_)) return doubts_;
+  if (paths_.coarsely && climb<&Ladder::passes_coarsely, &Ladder::failures_coarsely>(coarsely_)) {
+    return doubts_;
+  }
   if (paths_.in_float32 &&
       climb<&Ladder::passes_in_float32, &Ladder::failures_in_float32>(in_float32_)) {
     return doubts_;
   }
   if (paths_.as_complex) {
-    remove(passes_of<&Ladder::passes_as_complex>(rule_));
+    last_rung_ = &Ladder::passes_of<&Ladder::passes_as_complex>;
+    remove((this->*last_rung_)(rule_));
   } else if (!plan_.complex()) {
     in_float64_.backoff = {};  // Any lane that the last rung settles is worth it.
     climb<&Ladder::passes_in_float64, &Ladder::failures_in_float64>(in_float64_);
+    if (!paths_.in_float64 || !paths_.stays_in_range) last_rung_ = nullptr;  // It decodes.
   }
   return doubts_;
 }
@@ -55,24 +79,26 @@ int Ladder::settle() {
 template <Ladder::FindPasses find_passes, Ladder::FindFailures find_failures>
 bool Ladder::climb(Rung& rung) {
   return rung.backoff.succeeds([&] {
-    const int before = doubts_;
-    int failures = rung.fails_most ? count_failures(find_failures) : 0;
-    if (!rung.fails_most || doubts_ > rung.few) remove(passes_of<find_passes>(rule_));
+    last_rung_ = &Ladder::passes_of<find_passes>;
+    int failures = rung.expects_failures ? count_failures(find_failures) : 0;
+    if (!rung.expects_failures || doubts_ > rung.few) remove(passes_of<find_passes>(rule_));
     if (doubts_ > rung.few) settle_non_finite();
-    if (!rung.fails_most && doubts_ > rung.few) failures = count_failures(find_failures);
-    rung.fails_most = 2 * failures > before;
+    if (!rung.expects_failures && doubts_ > rung.few) failures = count_failures(find_failures);
+    rung.expects_failures = failures > rung.many_failures;
     return doubts_ <= 2 * rung.few;
   });
 }
 
-void Ladder::remove(const LaneSet& settled) {
-  in_doubt_ = in_doubt_ & ~settled;
-  doubts_ = any(in_doubt_) ? kernels_.count(in_doubt_) : 0;
+void Ladder::remove(const LaneSet& settled) { doubts_ = kernels_.remove(settled, in_doubt_); }
+
+template <Ladder::FindPasses find_passes>
+inline LaneSet Ladder::passes_of(const RuleNode& node) {
+  if (!node.members.empty()) return passes_of_members<find_passes>(node);
+  return node.rule->bitwise ? LaneSet{} : (this->*find_passes)(node);
 }
 
 template <Ladder::FindPasses find_passes>
-LaneSet Ladder::passes_of(const RuleNode& node) {
-  if (node.members.empty()) return node.rule->bitwise ? LaneSet{} : (this->*find_passes)(node);
+LaneSet Ladder::passes_of_members(const RuleNode& node) {
   const bool needs_one = node.rule->join == Rule::Join::kAny;
   LaneSet passes = needs_one ? LaneSet{} : ~LaneSet{};
   for (const RuleNode& member : node.members) {
@@ -86,14 +112,15 @@ LaneSet Ladder::passes_of(const RuleNode& node) {
 // A failure need only be counted once the first mismatch and a full list of the worst are known.
 int Ladder::count_failures(FindFailures find_failures) {
   const Rank* rank = tally_.rank_to_beat();
-  if (!paths_.finds_failures || !rank || tally_.first->rank.index > reader_.lowest_index())
+  if (!find_failures || !paths_.finds_failures || !rank ||
+      tally_.first->rank.index > reader_.lowest_index()) {
     return 0;
+  }
   const Bar bar{*rank, rank->index < reader_.lowest_index()};
-  if (bar.wins_ties != failure_limits_.wins_ties) failure_limits_ = {bar.wins_ties, {}, {}, {}};
-  const LaneSet failed = in_doubt_ & (this->*find_failures)(bar);
-  const int failures = recorder_.count_mismatches(failed);
-  in_doubt_ = in_doubt_ & ~failed;
-  doubts_ -= failures;
+  if (bar.wins_ties != failure_limits_.wins_ties) failure_limits_ = {bar.wins_ties, {}, {}, {}, {}};
+  const LaneSet found = (this->*find_failures)(bar);
+  const int failures = recorder_.count_mismatches(in_doubt_ & found);
+  remove(found);
   return failures;
 }
 
@@ -130,7 +157,7 @@ bool Ladder::has_scalar_limits(const RuleNode& node) const {
   return formula == Formula::kClose || (formula == Formula::kUlp && paths_.stays_in_range);
 }
 
-LaneSet Ladder::passes_by_distance(const RuleNode& node) {
+inline LaneSet Ladder::passes_by_distance(const RuleNode& node) {
   if (!has_scalar_limits(node)) return {};
   const auto make = [&] { return make_code_limits(node.applied, tally_.maxima, plan_.format); };
   return kernels_.find_by_distance(cached(pass_limits_[node.number].codes, make), reader_.codes(),
@@ -144,15 +171,63 @@ LaneSet Ladder::failures_by_distance(const Bar& bar) {
   return limits ? kernels_.find_by_distance(*limits, reader_.codes(), reader_.words()) : LaneSet{};
 }
 
+LaneSet Ladder::passes_by_table(const RuleNode& node) {
+  if (!has_scalar_limits(node)) return {};
+  const auto make = [&] { return make_byte_limits(node.applied, tally_.maxima, plan_.format); };
+  return kernels_.find_by_table(cached(pass_limits_[node.number].bytes, make), reader_.codes(),
+                                reader_.words());
+}
+
+Storage Ladder::storage() const {
+  return {*plan_.actual().format, *plan_.expected().format, paths_.as_complex};
+}
+
+// These two let the float32 kernels take complex numbers, as twice as many real ones.
+template <typename Make>
+auto Ladder::limits_by_parts(const RuleNode& node, Make make) const {
+  if (!paths_.as_complex) return make(node.applied, tally_.maxima, storage());
+  return make(for_each_part(node.applied), for_each_part(tally_.maxima), storage());
+}
+
+template <typename Find>
+inline LaneSet Ladder::find_by_parts(Find find) const {
+  if (paths_.as_complex) return find_in_both_parts(reader_.codes(), 2 * reader_.words(), find);
+  return find(reader_.codes(), reader_.words());
+}
+
+Ladder::Coarse Ladder::with_kernel(const CoarseLimits& limits) const {
+  return {limits, kernels_.coarse_sorter(limits.terms, paths_.encodings)};
+}
+
+inline LaneSet Ladder::passes_coarsely(const RuleNode& node) {
+  if (!has_scalar_limits(node)) return {};
+  const auto make = [&] { return with_kernel(limits_by_parts(node, make_coarse_limits)); };
+  const Coarse& coarse = cached(pass_limits_[node.number].coarse, make);
+  return find_by_parts([&](const Codes& codes, int words) {
+    return coarse.sort(coarse.limits, codes, words, nullptr);
+  });
+}
+
+LaneSet Ladder::failures_coarsely(const Bar& bar) {
+  if (!has_scalar_limits(rule_)) return {};
+  const Coarse& coarse = cached(failure_limits_.coarse, [&] {
+    return with_kernel(make_coarse_failure_limits(rule_.applied, tally_.maxima, storage(), bar));
+  });
+  LaneSet failures{};
+  in_doubt_ = in_doubt_ & ~coarse.sort(coarse.limits, reader_.codes(), reader_.words(), &failures);
+  return failures;
+}
+
 LaneSet Ladder::passes_in_float32(const RuleNode& node) {
   if (const auto& limits = paths_.float32_verdict_limits) {
     return kernels_.prefilter_f32_verdict(*limits, reader_.codes(), reader_.bounds(node),
                                           reader_.words());
   }
   if (!has_scalar_limits(node)) return {};
-  const auto make = [&] { return make_float32_limits(node.applied, tally_.maxima, storage()); };
-  return kernels_.prefilter_f32(cached(pass_limits_[node.number].float32, make), reader_.codes(),
-                                reader_.words());
+  const auto make = [&] { return limits_by_parts(node, make_float32_limits); };
+  const Float32Limits& limits = cached(pass_limits_[node.number].float32, make);
+  return find_by_parts(
+      [&](const Codes& codes, int words) { return kernels_.prefilter_f32(limits, codes, words); });
 }
 
 LaneSet Ladder::failures_in_float32(const Bar& bar) {

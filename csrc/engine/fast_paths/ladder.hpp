@@ -21,7 +21,10 @@ class Ladder {
   int settle();
   const LaneSet& in_doubt() const { return in_doubt_; }
 
-  // Call this when the tally's maxima or worst mismatches have changed.
+  // Whether the whole block passes on the rung that the last one ended on. It needs only its codes.
+  bool passes_like_the_last() { return last_rung_ && !any(~(this->*last_rung_)(rule_)); }
+
+  // Call this when the tally's maxima or worst mismatches may have changed.
   void forget_limits();
 
   const SafeLimits& safe_limits(const RuleNode& node);
@@ -30,13 +33,21 @@ class Ladder {
   // One way to settle lanes. Going on from it is worth the cost if more than `few` are left.
   struct Rung {
     int few;
+    int many_failures = kBlockLanes / 2;  // After a block with more, failures are sought first.
     Backoff backoff = {};
-    bool fails_most = false;  // Whether most of its last block failed.
+    bool expects_failures = false;
+  };
+
+  struct Coarse {
+    CoarseLimits limits;
+    SortCoarsely sort;
   };
 
   // Made when first needed, from the tally as it then is.
   struct PassLimits {
     std::optional<CodeLimits> codes;
+    std::optional<ByteLimits> bytes;
+    std::optional<Coarse> coarse;
     std::optional<Float32Limits> float32;
     std::optional<SafeLimits> float64;
     std::optional<ComplexLimits> complex;
@@ -44,6 +55,7 @@ class Ladder {
   struct SureFailureLimits {
     bool wins_ties = false;
     std::optional<std::optional<CodeLimits>> codes;
+    std::optional<Coarse> coarse;
     std::optional<Float32FailureLimits> float32;
     std::optional<FailureLimits> float64;
   };
@@ -55,21 +67,31 @@ class Ladder {
   bool climb(Rung& rung);
   template <FindPasses find_passes>
   LaneSet passes_of(const RuleNode& node);
+  template <FindPasses find_passes>
+  LaneSet passes_of_members(const RuleNode& node);
   void remove(const LaneSet& settled);
   int count_failures(FindFailures find_failures);
   void settle_non_finite();
 
   // Each takes a single rule, and finds nothing for one that it does not cover.
   LaneSet passes_by_distance(const RuleNode& node);
+  LaneSet passes_by_table(const RuleNode& node);
+  LaneSet passes_coarsely(const RuleNode& node);
   LaneSet passes_in_float32(const RuleNode& node);
   LaneSet passes_in_float64(const RuleNode& node);
   LaneSet passes_as_complex(const RuleNode& node);
   LaneSet failures_by_distance(const Bar& bar);
+  LaneSet failures_coarsely(const Bar& bar);  // It also settles the passes.
   LaneSet failures_in_float32(const Bar& bar);
   LaneSet failures_in_float64(const Bar& bar);
   std::optional<Codes> float64_codes();
   bool has_scalar_limits(const RuleNode& node) const;
-  Storage storage() const { return {*plan_.actual().format, *plan_.expected().format}; }
+  Storage storage() const;
+  Coarse with_kernel(const CoarseLimits& limits) const;
+  template <typename Make>
+  auto limits_by_parts(const RuleNode& node, Make make) const;
+  template <typename Find>
+  LaneSet find_by_parts(Find find) const;
 
   const Plan& plan_;
   const FastPaths& paths_;
@@ -81,10 +103,13 @@ class Ladder {
 
   LaneSet in_doubt_;
   int doubts_ = 0;
-  Rung by_distance_{.few = 8}, in_float32_{.few = 24}, in_float64_{.few = 32};
+  Rung by_distance_{.few = 5}, by_table_{.few = 8}, coarsely_{.few = 5, .many_failures = 2};
+  Rung in_float32_{.few = 24}, in_float64_{.few = 32};
   Backoff non_finite_;
   bool tried_non_finite_ = false;
+  FindPasses last_rung_ = nullptr;
   std::vector<PassLimits> pass_limits_;  // By RuleNode::number.
+  Maxima maxima_;                        // Those that pass_limits_ were made for.
   SureFailureLimits failure_limits_;
 };
 

@@ -105,6 +105,22 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
   return sure;
 }
 
+// If each part is off by at most atol / sqrt(2) + rtol * |part|, the triangle inequality puts the
+// number within atol + rtol * |e|. The factors leave room for the rounding of the moduli.
+constexpr double kAbsolutePerPart = 0.7071, kRelativePerPart = 1 - 0x1p-30;
+
+AppliedRule for_each_part(AppliedRule applied) {
+  applied.params.absolute *= kAbsolutePerPart;
+  applied.params.relative *= kRelativePerPart;
+  return applied;
+}
+
+Maxima for_each_part(Maxima maxima) {
+  maxima.max_abs_error *= kAbsolutePerPart;
+  maxima.max_rel_error *= kRelativePerPart;
+  return maxima;
+}
+
 // (atol + rtol * |e|)^2 is at least the kernel's sum, since |e| is at least its larger part. The
 // margin covers every rounding. The ceilings keep a factor times the underflow of |e|^2 below
 // kUnderflow, and the squares of the factors finite.

@@ -23,6 +23,7 @@ struct Bar {
 struct Storage {
   const Format& actual;
   const Format& expected;
+  bool in_parts = false;  // Whether the numbers are the parts of complex ones.
 };
 
 // Clamps a factor to be finite, so that zero times it is zero, and flushes a subnormal one, which
@@ -45,7 +46,14 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
 // For Close.
 ComplexLimits make_complex_limits(const AppliedRule& applied, const Maxima& maxima);
 
+// A complex number passes and raises no maximum if both its parts do so under these.
+AppliedRule for_each_part(AppliedRule applied);
+Maxima for_each_part(Maxima maxima);
+
 // For Close, and for Ulp on values within the range of the format under test.
+CoarseLimits make_coarse_limits(const AppliedRule& applied, const Maxima& maxima, Storage storage);
+CoarseLimits make_coarse_failure_limits(const AppliedRule& applied, const Maxima& maxima,
+                                        Storage storage, const Bar& bar);
 Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxima,
                                   Storage storage);
 Float32FailureLimits make_float32_failure_limits(const AppliedRule& applied, const Maxima& maxima,
@@ -59,6 +67,9 @@ std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRul
 CodeLimits make_code_limits(const AppliedRule& applied, const Maxima& maxima, const Format& format);
 std::optional<CodeLimits> make_code_failure_limits(const AppliedRule& applied, const Maxima& maxima,
                                                    const Format& format, const Bar& bar);
+
+// For Ulp and Close, with both sides stored in the format under test, an 8-bit float.
+ByteLimits make_byte_limits(const AppliedRule& applied, const Maxima& maxima, const Format& format);
 
 inline bool measures_errors(const Maxima& maxima) {
   return std::min({maxima.max_abs_error, maxima.max_rel_error, maxima.max_ulp_error}) <= DBL_MAX;

@@ -23,12 +23,10 @@ void for_element_size(int bytes, Visit visit) {
   return visit.template operator()<16>();
 }
 
-// Prefetches `bytes` bytes from start + offset. An address outside the tensor is harmless.
-inline void prefetch(const std::byte* start, std::int64_t offset, std::int64_t bytes) {
-  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(start) + offset;
-  for (std::uintptr_t line = first & ~std::uintptr_t{63}; line < first + bytes; line += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
-  }
+// Prefetches the line at start + offset. An address outside the tensor is harmless.
+inline void prefetch(const std::byte* start, std::int64_t offset) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(start) + offset));
 }
 
 }  // namespace ulpcheck

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "kernels/lane_set.hpp"
-#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -45,7 +44,6 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
       kernels_(kernels),
       row_offsets_(walk.row_offsets(track)),
       column_stride_(walk.column_stride(track)),
-      block_stride_(walk.block_stride(track)),
       track_(track),
       element_bytes_(tensor.element_bytes()) {
   const std::int64_t pitch = row_offsets_.size() > 1 ? row_offsets_[1] : 0;
@@ -55,14 +53,22 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
   }
   if (even) dense_columns_ = static_cast<int>(pitch / element_bytes_);
   if (Panel::suits(walk, track, element_bytes_)) panel_.emplace(walk, track, element_bytes_);
+}
 
-  const int columns = static_cast<int>(walk.axes()[0].step);
-  const std::int64_t block_bytes = std::ssize(row_offsets_) * columns * element_bytes_;
-  if (is_dense(static_cast<int>(row_offsets_.size()), columns)) {
-    const int distance =
-        element_bytes_ >= 8 ? prefetch_distance.float64 : prefetch_distance.narrower;
-    prefetch_offset_ = block_stride_ == block_bytes ? distance : block_stride_;
+std::ptrdiff_t OperandBuffer::look_ahead(const Block& later) const {
+  if (codes_ == origin_) {
+    // The kernels prefetch as many lines as the block fills, but it may reach into one more.
+    prefetch(tensor_.data, later.origins[track_] + later.count() * element_bytes_ - 1);
+    return tensor_.data + later.origins[track_] - origin_;
   }
+  if (column_stride_ != element_bytes_ || later.columns < 8) return 0;
+  const int row_bytes = later.columns * element_bytes_;
+  for (int row = 0; row < later.rows; ++row) {
+    const std::int64_t start = later.origins[track_] + row_offsets_[row];
+    for (int at = 0; at < row_bytes; at += 64) prefetch(tensor_.data, start + at);
+    prefetch(tensor_.data, start + row_bytes - 1);
+  }
+  return 0;
 }
 
 void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) {
@@ -104,7 +110,6 @@ void OperandBuffer::gather(const std::byte* origin, const Block& block) {
   const int row_bytes = block.columns * element_bytes_;
   if (column_stride_ == element_bytes_ && block.columns >= 8) {
     for (int row = 0; row < block.rows; ++row) {
-      prefetch(origin, row_offsets_[row] + 2 * block_stride_, row_bytes);
       std::memcpy(gathered_ + row * row_bytes, origin + row_offsets_[row], row_bytes);
     }
     return;

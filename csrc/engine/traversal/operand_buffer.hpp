@@ -31,6 +31,10 @@ class OperandBuffer {
     }
   }
 
+  // After load(): returns how far ahead of codes() a later block lies, for the kernels to prefetch.
+  // If blocks are not read in place, it prefetches that block itself and returns zero.
+  std::ptrdiff_t look_ahead(const Block& later) const;
+
   // These point codes() at other codes in that form, or at zero bits, until the next load().
   void load_codes(const std::byte* codes, int count);
   void load_zeros();
@@ -42,8 +46,6 @@ class OperandBuffer {
   const Tensor& tensor() const { return tensor_; }
   int element_bytes() const { return element_bytes_; }
 
-  // How far ahead of codes() the memory of a later block lies. Zero if blocks are gathered.
-  std::ptrdiff_t prefetch_offset() const { return prefetch_offset_; }
   const std::byte* codes() const { return codes_; }
   const std::byte* code(int lane) const { return codes_ + lane * element_bytes_; }
   const double* real() const { return real_; }
@@ -64,11 +66,9 @@ class OperandBuffer {
   const Kernels& kernels_;
   const Dims& row_offsets_;
   const std::int64_t column_stride_;
-  const std::int64_t block_stride_;
   const int track_;
   const int element_bytes_;
   int dense_columns_ = 0;  // Rows of this many columns follow each other without a gap.
-  std::ptrdiff_t prefetch_offset_ = 0;
   std::optional<Panel> panel_;
 
   // The block now held.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 
 #include "engine/traversal/memory.hpp"
@@ -10,8 +11,8 @@
 namespace ulpcheck {
 namespace {
 
-constexpr int kPanelBytes = 128 << 10;  // Well within the L2 cache.
-constexpr int kColumnsAhead = 16;
+constexpr int kPanelBytes = 256 << 10;  // Well within the L2 cache.
+constexpr int kBytesAhead = 8 << 10;
 
 // Transposes a square of 16 bytes by as many rows, with log2(rows) rounds of interleaving.
 template <typename Code>
@@ -38,18 +39,29 @@ template <typename Code>
   for (int i = 0; i < kSide; ++i) std::memcpy(out + i * out_pitch, &rows[i], 16);
 }
 
-// Column c of the output is contiguous at in + c * stride.
+// Column c of the output is contiguous at in + c * stride. The next panel begins at in + next.
 template <int kBytes>
-void transpose(const std::byte* in, std::int64_t stride, int rows, int columns, std::byte* out,
-               std::int64_t pitch) {
+void transpose(const std::byte* in, std::int64_t stride, std::int64_t next, int rows, int columns,
+               std::byte* out, std::int64_t pitch) {
   constexpr int kSide = 16 / kBytes, kLine = 64 / kBytes;
-  const int square_rows = rows / kSide * kSide, square_columns = columns / kSide * kSide;
+  const int columns_ahead =
+      std::min(columns, kBytesAhead / (rows * kBytes) + kSide) / kSide * kSide;
+  const int prefetch_step = std::abs(stride) <= 64 / kSide ? kSide : 1;
+
+  // A few channels side by side make a square with the start of the columns that follow them.
+  const bool fills_up = rows < kSide && stride == rows * kBytes;
+  const int square_rows = fills_up ? kSide : rows / kSide * kSide;
+  const int square_columns = std::max(columns - (fills_up ? kSide : 0), 0) / kSide * kSide;
   for (int column = 0; column < square_columns; column += kSide) {
     const std::byte* from = in + column * stride;
+    const bool wraps = column + columns_ahead >= columns;
+    const std::int64_t ahead = columns_ahead * stride + (wraps ? next - columns * stride : 0);
+    const auto prefetch_row = [&](int row) {
+      for (int i = 0; i < kSide; i += prefetch_step)
+        prefetch(from, ahead + i * stride + row * kBytes);
+    };
     for (int row = 0; row < square_rows; row += kSide) {
-      for (int i = 0; row % kLine == 0 && i < kSide; ++i) {
-        prefetch(from, (kColumnsAhead + i) * stride + row * kBytes, 1);
-      }
+      if (row % kLine == 0) prefetch_row(row);
       std::byte* to = out + row * pitch + column * kBytes;
       if constexpr (kSide == 1) {
         std::memcpy(to, from + row * kBytes, kBytes);
@@ -57,6 +69,7 @@ void transpose(const std::byte* in, std::int64_t stride, int rows, int columns, 
         transpose_square<UnsignedOfSize<kBytes>>(from + row * kBytes, stride, to, pitch);
       }
     }
+    if (!fills_up) prefetch_row(rows - 1);
   }
   const auto copy = [&](int row, int column) {
     std::memcpy(out + row * pitch + column * kBytes, in + column * stride + row * kBytes, kBytes);
@@ -86,7 +99,8 @@ Panel::Panel(const Walk& walk, int track, int element_bytes)
   const std::int64_t row_bytes = columns.step * element_bytes;
   most_rows_ =
       static_cast<int>(std::min(rows.extent, kPanelBytes / (row_bytes * rows.step) * rows.step));
-  memory_.resize(most_rows_ * (row_bytes + (rows.step == 1 ? 64 : 0)) + 64);
+  memory_.resize(
+      std::max(most_rows_, 16 / element_bytes) * (row_bytes + (rows.step == 1 ? 64 : 0)) + 64);
 }
 
 const std::byte* Panel::rows_of(const Block& block, const std::byte* origin) {
@@ -102,8 +116,9 @@ const std::byte* Panel::rows_of(const Block& block, const std::byte* origin) {
   columns_ = block.columns;
   // Where each row is a block, a spare line between them keeps a column out of a single cache set.
   pitch_ = columns_ * element_bytes_ + (walk_.axes()[1].step == 1 ? 64 : 0);
+  const std::int64_t next = block.left > rows_ ? rows_ * element_bytes_ : columns_ * column_stride_;
   for_element_size(element_bytes_, [&]<int kBytes>() {
-    transpose<kBytes>(origin, column_stride_, rows_, columns_, aligned, pitch_);
+    transpose<kBytes>(origin, column_stride_, next, rows_, columns_, aligned, pitch_);
   });
   return aligned;
 }

@@ -74,6 +74,11 @@ void Walk::size_blocks() {
   std::int64_t room = kBlockLanes / axes_[0].step;
   for (auto axis = axes_.begin() + 1; axis != axes_.end(); ++axis) {
     axis->step = std::min(axis->extent, room);
+    if (axis == axes_.begin() + 1 && axis->extent > room) {
+      // Whole words can be read in place, which is worth a somewhat smaller block.
+      const std::int64_t unit = kWordLanes / std::gcd(axes_[0].step, std::int64_t{kWordLanes});
+      if (unit <= room) room = axis->step = room / unit * unit;
+    }
     room /= axis->step;
   }
   for (Axis& axis : axes_) {

@@ -42,9 +42,8 @@ class Walk {
   const std::vector<Axis>& axes() const { return axes_; }
   std::int64_t block_count() const { return block_count_; }
 
-  // The axis along which one block usually follows another, and the offset that this step adds.
+  // The axis along which one block usually follows another.
   int moving_axis() const { return order_[0]; }
-  std::int64_t block_stride(int track) const { return block_strides_[track]; }
 
   void locate(std::int64_t number, Block& block) const {
     const std::int64_t step = axes_[moving_axis()].step;

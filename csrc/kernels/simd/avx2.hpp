@@ -47,6 +47,24 @@ inline std::uint64_t sign_bits(Bits bits) {
                                              : _mm256_movemask_pd(_mm256_castsi256_pd(x)));
 }
 
+// Packing saturates, and so keeps the signs. It works on each half of a vector apart.
+#define ULPCHECK_PACKS_SIGN_BITS
+inline std::uint64_t packed_sign_bits(Bits x, Bits y) {
+  const __m256i bytes = _mm256_packs_epi16(__m256i(x), __m256i(y));
+  return sign_bits<1>(Bits(_mm256_permute4x64_epi64(bytes, 0xd8)));
+}
+inline std::uint64_t packed_sign_bits(Bits w, Bits x, Bits y, Bits z) {
+  const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(__m256i(w), __m256i(x)),
+                                           _mm256_packs_epi32(__m256i(y), __m256i(z)));
+  const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+  return sign_bits<1>(Bits(_mm256_permutevar8x32_epi32(bytes, order)));
+}
+
+inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
+  const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+  return Bits(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), __m256i(rows)));
+}
+
 inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
   const auto zeros = [&](int half) -> std::uint64_t {
     const __m256i loaded = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes) + half);
@@ -72,6 +90,8 @@ using Floats = __m256;
 inline Floats max(Floats x, Floats y) { return _mm256_max_ps(x, y); }
 inline Floats min(Floats x, Floats y) { return _mm256_min_ps(x, y); }
 
+inline Floats multiply_add(Floats x, Floats y, Floats z) { return _mm256_fmadd_ps(x, y, z); }
+
 inline __m128i load_sixteen_bytes(const std::byte* bytes) {
   return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
 }
@@ -79,8 +99,10 @@ inline Floats float16_as_floats(const std::byte* codes) {
   return _mm256_cvtph_ps(load_sixteen_bytes(codes));
 }
 inline Floats bfloat16_as_floats(const std::byte* codes) {
-  const __m256i words = _mm256_cvtepu16_epi32(load_sixteen_bytes(codes));
-  return _mm256_castsi256_ps(_mm256_slli_epi32(words, 16));
+  const __m256i places = _mm256_setr_epi32(0x01008080, 0x03028080, 0x05048080, 0x07068080,
+                                           0x09088080, 0x0b0a8080, 0x0d0c8080, 0x0f0e8080);
+  const __m256i twice = _mm256_broadcastsi128_si256(load_sixteen_bytes(codes));
+  return _mm256_castsi256_ps(_mm256_shuffle_epi8(twice, places));
 }
 inline Floats narrow(Vector low, Vector high) {
   return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));

@@ -55,6 +55,11 @@ inline std::uint64_t sign_bits(Bits bits) {
   return found;
 }
 
+inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
+  const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+  return Bits(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, entries), __m512i(rows)));
+}
+
 inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
   const __m512i loaded = _mm512_loadu_si512(bytes);
   return _mm512_test_epi8_mask(loaded, loaded);
@@ -82,6 +87,8 @@ using Floats = __m512;
 inline Floats max(Floats x, Floats y) { return _mm512_maskz_max_ps(0xffff, x, y); }
 inline Floats min(Floats x, Floats y) { return _mm512_maskz_min_ps(0xffff, x, y); }
 
+inline Floats multiply_add(Floats x, Floats y, Floats z) { return _mm512_fmadd_ps(x, y, z); }
+
 inline __m256i load_half_a_line(const std::byte* bytes) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes));
 }
@@ -89,8 +96,10 @@ inline Floats float16_as_floats(const std::byte* codes) {
   return _mm512_maskz_cvtph_ps(0xffff, load_half_a_line(codes));
 }
 inline Floats bfloat16_as_floats(const std::byte* codes) {
-  const __m512i words = _mm512_maskz_cvtepu16_epi32(0xffff, load_half_a_line(codes));
-  return _mm512_castsi512_ps(_mm512_maskz_slli_epi32(0xffff, words, 16));
+  const __m512i places = _mm512_maskz_slli_epi32(
+      0xffff, _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), 16);
+  const __m512i halves = _mm512_castsi256_si512(load_half_a_line(codes));
+  return _mm512_castsi512_ps(_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, places, halves));
 }
 inline Floats narrow(Vector low, Vector high) {
   const __m512 first = _mm512_castps256_ps512(_mm512_maskz_cvtpd_ps(kAll, low));

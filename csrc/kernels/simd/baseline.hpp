@@ -17,8 +17,11 @@ namespace simd {
 // On every instruction set:
 //   max, min            give `y` if either argument is NaN.
 //   less*, equal        are false if either argument is NaN.
+//   multiply_add        rounds once or twice, so it is only for limits that allow for both.
 //   to_bits             puts lane i in bit i. from_bits undoes it, and ignores higher bits.
 //   sign_bits<kBytes>   puts the top bit of lane i in bit i, for lanes of that width.
+//   packed_sign_bits    does the same for as many vectors as a lane has bytes. It is optional.
+//   look_up             replaces each byte, from 0 to 15, by that entry of a table.
 //   nonzero_bytes       sets bit i if byte i of 64 is not zero.
 //   load_*float*        widen kLanes codes to doubles, at any alignment.
 //   *_as_floats         widen 2 * kLanes codes to floats.
@@ -65,6 +68,15 @@ inline std::uint64_t sign_bits(Bits bits) {
                                              : _mm_movemask_pd(_mm_castsi128_pd(x)));
 }
 
+inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
+  Bits found{};
+  for (int half = 0; half < 2; ++half) {
+    for (int at = 0; at < 64; at += 8)
+      found[half] |= std::uint64_t{table[rows[half] >> at & 15]} << at;
+  }
+  return found;
+}
+
 inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
   std::uint64_t zeros = 0;
   for (int quarter = 0; quarter < 4; ++quarter) {
@@ -93,6 +105,8 @@ using Floats = __m128;
 
 inline Floats max(Floats x, Floats y) { return _mm_max_ps(x, y); }
 inline Floats min(Floats x, Floats y) { return _mm_min_ps(x, y); }
+
+inline Floats multiply_add(Floats x, Floats y, Floats z) { return x * y + z; }
 
 // With its fields moved into place, a code is a float32 that is 2^112 too small.
 inline Floats as_small_floats(__m128i high_halves) {
@@ -156,6 +170,10 @@ inline std::uint64_t sign_bits(Bits bits) {
   }
 }
 
+inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
+  return Bits(vqtbl1q_u8(vld1q_u8(table), uint8x16_t(rows)));
+}
+
 inline uint8x8_t load_eight_bytes(const std::byte* bytes) {
   return vld1_u8(reinterpret_cast<const std::uint8_t*>(bytes));
 }
@@ -191,6 +209,8 @@ using Floats = float32x4_t;
 
 inline Floats max(Floats x, Floats y) { return vbslq_f32(vcgtq_f32(x, y), x, y); }
 inline Floats min(Floats x, Floats y) { return vbslq_f32(vcltq_f32(x, y), x, y); }
+
+inline Floats multiply_add(Floats x, Floats y, Floats z) { return vfmaq_f32(z, x, y); }
 
 inline Floats float16_as_floats(const std::byte* codes) {
   return vcvt_f32_f16(vreinterpret_f16_u8(load_eight_bytes(codes)));

@@ -1,0 +1,77 @@
+"""Scattered faults in real noise, in the layouts that kernels give, against the oracle."""
+
+import ctypes
+import mmap
+import random
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import samples
+import ulpcheck as uc
+from agreement import assert_report_agrees, reports
+
+TYPES = [
+    *((x, y) for x in ("float32", "bfloat16", "float16", "float8_e4m3fn") for y in (x, "float32")),
+    *((x, x) for x in ("float64", "complex64", "int8", "uint16")),
+    ("bfloat16", "float64"),
+]
+LAYOUTS = [
+    ((20_000,), (0,)),
+    ((37, 601), (1, 0)),
+    ((1030, 19), (1, 0)),
+    ((2, 3, 61, 55), (0, 2, 3, 1)),
+    ((2, 24, 20, 21), (0, 2, 3, 1)),
+    ((2, 4, 33, 80), (0, 2, 1, 3)),
+]
+
+
+def in_order(array, order):
+    return np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))
+
+
+@pytest.mark.parametrize("seed", range(78))
+def test_scattered_faults(seed):
+    chance, rng = random.Random(seed), np.random.default_rng(seed)
+    (tested, reference), (shape, order) = TYPES[seed % len(TYPES)], LAYOUTS[seed % len(LAYOUTS)]
+    exact = rng.standard_normal(shape) * chance.choice([1, np.exp(rng.standard_normal(shape))])
+    exact = np.maximum(exact, chance.choice([0, -np.inf]))
+    if "int" in tested:
+        exact = np.clip(np.rint(exact * 20), -60, 60) + 61 * (tested == "uint16")
+        actual, rule, faults = exact + rng.integers(-1, 2, shape), uc.Within(1), [0, 9]
+    else:
+        exact = exact * (0.6 + 0.8j) if tested == "complex64" else exact
+        step = float(ml_dtypes.finfo(samples.dtype_of(tested)).eps)
+        actual, faults = exact * (1 + step * rng.uniform(-1, 1, shape)), [0, 9, np.nan, np.inf]
+        rule = chance.choice([uc.Close(2 * step, step), uc.Ulp(3), uc.Ulp(0.5), uc.Exact()])
+    actual[rng.random(shape) < chance.choice([3e-4, 0.02, 0.02, 0.5])] = chance.choice(faults)
+
+    sides = [samples.cast(actual, tested), samples.cast(exact, reference)]
+    turned = chance.randrange(2)
+    sides[turned] = in_order(sides[turned], order)
+    where = chance.choice([None, None, rng.random(shape) < 0.9])
+    assert_report_agrees(*sides, rule, where=where)
+
+
+@pytest.mark.parametrize("name", ["uint8", "uint16", "uint32", "uint64", "complex128"])
+@pytest.mark.parametrize("shape", [(2, 4099), (3, 700), (131, 1030), (1100, 515), (3, 300, 520)])
+def test_a_transposed_side_is_read_whole(name, shape):
+    values = np.random.default_rng(0).integers(0, 250, shape).astype(name)
+    for order in np.roll(range(len(shape)), 1), np.arange(len(shape))[::-1]:
+        turned = in_order(values, order)
+        assert reports(turned, values, uc.Exact())
+        assert reports(values, turned, uc.Exact())
+        assert reports(turned + 1, values, uc.Exact()).mismatches == values.size
+
+
+@pytest.mark.parametrize("name", ["uint8", "float16", "float32"])
+@pytest.mark.parametrize("channels", [2, 3, 5, 16])
+def test_nothing_is_read_beyond_the_last_page(name, channels):
+    size = 64 * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(memory.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
+    turned = memory[:size].view(name)[-2048 * channels :].reshape(2048, channels).T
+    assert reports(turned, np.zeros(turned.shape, name))
+    assert reports(np.zeros(turned.shape, name), turned)

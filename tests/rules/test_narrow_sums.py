@@ -1,0 +1,83 @@
+"""Large tensors take their sums in float32. That must never change a verdict."""
+
+import numpy as np
+import pytest
+
+import samples
+import ulpcheck as uc
+from agreement import reports
+
+SIZE = 2**18 + 77
+KINDS = [uc.Correlation, uc.Cosine, uc.RelativeNorm]
+ALL_THREE = uc.Correlation(-1) & uc.Cosine(-1) & uc.RelativeNorm(np.inf)
+
+
+def noisy(tested="float32", reference="float32", scale=1.0, offset=0.0):
+    exact, noise = np.random.default_rng(0).standard_normal((2, SIZE))
+    exact += offset
+    actual = exact + 0.1 * noise
+    return samples.cast(actual * scale, tested), samples.cast(exact * scale, reference)
+
+
+def true_figures(actual, expected):
+    a, e = (x.astype(np.float64).astype(np.longdouble) for x in (actual, expected))
+
+    def cosine(x, y):
+        return (x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum())
+
+    norm = np.sqrt(((a - e) ** 2).sum() / (e * e).sum())
+    return [float(x) for x in (cosine(a - a.mean(), e - e.mean()), cosine(a, e), norm)]
+
+
+def figures(actual, expected, **options):
+    return [x.value for x in reports(actual, expected, ALL_THREE, **options).statistics]
+
+
+@pytest.mark.parametrize(
+    "types",
+    [
+        *((x, y) for x in ("bfloat16", "float16", "float8_e4m3fn") for y in (x, "float32")),
+        *(("float32", y) for y in ("float32", "float64")),
+    ],
+    ids="-".join,
+)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_limit_within_the_rounding_of_float32_decides_rightly(types, kind):
+    actual, expected = noisy(*types)
+    figure = true_figures(actual, expected)[KINDS.index(kind)]
+    margin = -1e-13 if kind is uc.RelativeNorm else 1e-13
+    assert reports(actual, expected, kind(figure - margin))
+    assert not reports(actual, expected, kind(figure + margin))
+    uc.check(actual, expected, kind(figure - margin))
+    with pytest.raises(uc.MismatchError):
+        uc.check(actual, expected, kind(figure + margin))
+
+
+@pytest.mark.parametrize("scale", [1, 1e-19, 1e-22, 1e-30, 1e17, 1e30])
+@pytest.mark.parametrize("offset", [0, 30, 1e5])
+def test_the_figures_hold_where_float32_overflows_vanishes_or_cancels(scale, offset):
+    actual, expected = noisy(scale=scale, offset=offset)
+    assert figures(actual, expected) == pytest.approx(true_figures(actual, expected), rel=1e-5)
+
+
+def test_a_huge_value_in_a_passing_run_counts():
+    actual, expected = noisy()
+    actual[100_000] = expected[100_000] = 1e30
+    assert figures(actual, expected) == pytest.approx(true_figures(actual, expected), rel=1e-5)
+    actual[100_000] = -1e30
+    with pytest.raises(uc.MismatchError):
+        uc.check(actual, expected, uc.Cosine(0.9))
+
+
+def test_masked_and_non_finite_pairs_are_left_out():
+    actual, expected = noisy("bfloat16")
+    kept = np.random.default_rng(1).random(SIZE) < 0.7
+    right = pytest.approx(true_figures(actual[kept], expected[kept]), rel=1e-5)
+    assert figures(actual, expected, where=kept) == right
+    actual[~kept] = np.nan
+    assert figures(actual, expected) == right
+
+
+def test_the_number_of_threads_changes_no_digit():
+    actual, expected = (np.tile(x, 8) for x in noisy())
+    assert figures(actual, expected, threads=1) == figures(actual, expected, threads=2)

@@ -1,0 +1,161 @@
+"""The faults that mutations.py plants in the core."""
+
+NATIVE = "fast_paths_test"
+
+# For each file under csrc/: its text, what replaces that, and the tests that should notice. Those
+# are the native test, or an expression for pytest's -k.
+FAULTS = {
+    "engine/backlog.cpp": [
+        ("lanes, mark_offsets_ + size_", "lanes, mark_offsets_", "everyday"),
+    ],
+    "engine/block_reader.cpp": [
+        ("std::min(lowest_index_,", "std::max(lowest_index_,", "ties or everyday"),
+    ],
+    "engine/fast_paths/choice.cpp": [
+        ("counts = by_value && !plan.cap", "counts = by_value", NATIVE),
+        ("nan_pairs_pass && by_value &&", "by_value &&", NATIVE),
+        ("takes_runs = plan.masks.empty() &&", "takes_runs =", "everyday"),
+    ],
+    "engine/fast_paths/coarse_limits.cpp": [
+        ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
+        ("passing.slope > 0 && absolute > passing.intercept", "false", NATIVE),
+        ("std::min(absolute, wide.tied_error)", "absolute", NATIVE),
+        ("fine.margin_for_zero > 0 &&", "false &&", NATIVE),
+    ],
+    "engine/fast_paths/code_limits.cpp": [
+        ("largest - steps)", "largest)", NATIVE),
+        ("has_floor ? least", "true ? least", NATIVE),
+        ("std::max(2 * steps - 1, 1.0)", "std::max(steps, 1.0)", NATIVE),
+        ("format, !in_ulps)", "format, true)", NATIVE),
+        ("std::floor(params.absolute) + 1", "std::floor(params.absolute)", NATIVE),
+        ("code < 8 * row + 8", "code < 8 * row + 7", NATIVE),
+    ],
+    "engine/fast_paths/float32_limits.cpp": [
+        ("if (safe.relative <= 0.5) return true;", "return true;", NATIVE),
+        ("safe.relative >= 1 ?", "safe.relative >= 0 ?", NATIVE),
+        (" && !storage.in_parts", "", NATIVE),
+    ],
+    "engine/fast_paths/ladder.cpp": [
+        ("needs_one ? passes | found : passes & found", "passes | found", NATIVE),
+        ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
+        (" && bar->index < reader_.lowest_index()", "", "ties or everyday"),
+    ],
+    "engine/fast_paths/limits.cpp": [
+        ("kAbsolutePerPart = 0.7071", "kAbsolutePerPart = 0.75", NATIVE),
+    ],
+    "engine/fast_paths/to_float32.hpp": [
+        ("nearest > x ?", "nearest < 0 ?", NATIVE),
+        ("x *= 1 - 0x1p-20;", "x *= 1 + 0x1p-20;", NATIVE),
+        ("x *= 1 + 0x1p-20;", "x *= 1 - 0x1p-20;", NATIVE),
+    ],
+    "engine/traversal/operand_buffer.cpp": [
+        (
+            "for (int row = 0; row < block.rows;",
+            "for (int row = 1; row < block.rows;",
+            "layouts and not 2_to_the",
+        ),
+    ],
+    "engine/traversal/panel.cpp": [
+        ("int row = square_rows;", "int row = square_rows + 1;", "everyday"),
+        ("block.columns == columns_ &&", "", "everyday"),
+        ("(fills_up ? kSide : 0)", "0", "last_page"),
+    ],
+    "engine/traversal/walk.cpp": [
+        ("(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),
+    ],
+    "engine/worker.cpp": [
+        ("done += page;", "done += page + 1;", "position"),
+        (
+            "passes_like_the_last()) return done;",
+            "passes_like_the_last()) return done + 1;",
+            NATIVE,
+        ),
+        (
+            "record_whole_sums()) return done;",
+            "record_whole_sums()) return done + 1;",
+            "narrow_sums",
+        ),
+        ("  judge_backlog();\n  recorder_", "  recorder_", NATIVE),
+    ],
+    "kernels/blocks.hpp": [
+        ("Bits(masks[2]), Bits(masks[3]));", "Bits(masks[2]), Bits(masks[2]));", "position"),
+    ],
+    "kernels/coarse.hpp": [
+        ("size)) < error", "size)) / 2 < error", NATIVE),
+        (" & ~notable", " & (notable | -1)", NATIVE),
+    ],
+    "kernels/codes.hpp": [
+        ("(x, y) <= most", "(x, y) <= Code(most + 1)", NATIVE),
+        ("line < 64 * lines;", "line < 64 * lines - 64;", "position"),
+        ("apart - least <= span", "apart <= Code(least + span)", NATIVE),
+        ("place < Bytes", "place <= Bytes", NATIVE),
+        ("unsigned_part) > last", "unsigned_part) >= last", NATIVE),
+    ],
+    "kernels/decode.hpp": [
+        ("? sign_bit - 2 : infinity", "? sign_bit - 1 : infinity", "decodes"),
+    ],
+    "kernels/formulas.hpp": [
+        (
+            "max(binade(expected) * precision.epsilon, precision.min_ulp)",
+            "binade(expected) * precision.epsilon",
+            "Edges",
+        ),
+    ],
+    "kernels/histogram.hpp": [
+        ("std::uint64_t{2046}", "std::uint64_t{2045}", "html or suggest"),
+    ],
+    "kernels/lane_set.hpp": [
+        ("bits &= bits >> 1 & 0x5555555555555555", "bits &= 0x5555555555555555", NATIVE),
+    ],
+    "kernels/prefilter_complex.hpp": [
+        (" & raises_no_ulps(dy, e.imaginary)", "", NATIVE),
+    ],
+    "kernels/prefilter_f32.hpp": [
+        ("      error += rounding;\n", "", "maxima_hold"),
+        ("      magnitude -= rounding;\n", "", "maxima_hold"),
+        ("magnitude) - 1) &", "magnitude) - 0) &", "rounds_across"),
+        ("& 0xff800000", "& 0x7f800000", "rounds_across or near_an_edge"),
+        ("(factor > 0) &", "(factor == factor) &", "rounds_across"),
+        (
+            "return (error < limit) | (actual == expected);\n  };",
+            "return (error <= limit) | (actual == expected);\n  };",
+            NATIVE,
+        ),
+        ("error > passing + margin", "error > passing", NATIVE),
+    ],
+    "kernels/prefilter_f64.hpp": [
+        ("(error <= limit) | equal", "~(error > limit) | equal", "Edges"),
+        ("abs(actual - expected) + DBL_MIN;", "abs(actual - expected) / 2;", "Every16BitCode"),
+        ("(error > passing)", "(error >= passing)", "dense_failures"),
+        ("~may_overflow(applied, bound);", "uniform(true);", "general_path"),
+        ("min(further, min(relative, in_ulps))", "min(min(relative, in_ulps), further)", NATIVE),
+    ],
+    "kernels/raw_sums.hpp": [
+        ("squares < kLargest", "(squares < kLargest) | (squares == squares)", "narrow_sums"),
+        ("e = only(lanes, step + offset, e), ", "", "narrow_sums"),
+    ],
+    "kernels/rules.hpp": [
+        ("below_hi = a <= hi;", "below_hi = a < hi;", "NarrowCodes"),
+        ("abs(pair.outward) <= allowed", "abs(pair.outward) < allowed", "wide_integers"),
+        ("abs(pair.outward) <= allowed", "abs(pair.difference) <= allowed", "wide_integers"),
+        ("is_finite(pair.actual) & (abs", "(abs", "Complex"),
+        ("(is_nan(pair.actual) & is_nan(pair.expected))", "is_nan(pair.actual)", "pair_of_types"),
+        ("(is_nan(a) & hi_overflows)", "is_nan(a)", "Edges and e4m3fn"),
+        ("uniform(format.may_flush) & ", "", "Edges and e5m2"),
+    ],
+    "kernels/stream.hpp": [
+        (" | (code == format.lone_nan)", "", "decodes"),
+    ],
+    "model/format.cpp": [
+        ("-14, 65504,", "-14, 65472,", "Edges and float16"),
+        ("3,    -6, 448,", "3,    -7, 448,", "decodes"),
+    ],
+    "result/raw_sums.cpp": [
+        ("count_ * 0x1p-149", "0", "narrow_sums"),
+        ("kRounding = 70 * 0x1p-24", "kRounding = 0", "narrow_sums"),
+    ],
+    "result/verdict.cpp": [
+        ("std::abs(value - rule.limit) > bound", "true", "narrow_sums"),
+    ],
+}
+MUTATIONS = [(name, *fault) for name, faults in FAULTS.items() for fault in faults]
