@@ -130,9 +130,12 @@ def _laid_out(case: Workload, actual: Array, expected: Array) -> tuple[Array, Ar
 def tensors_of(case: Workload, size: int, seed: int) -> tuple[Array, Array]:
     random = np.random.default_rng(seed)
     actual, expected = _values(case, size, random)
+    expected = _stored(expected, case.expected)
+    if case.rule == "Ulp":  # It allows no noise where the reference has underflowed to zero.
+        actual[expected.view(expected.real.dtype) == 0] = 0
     if case.failing:
         _spoil(case, actual, random)
-    return _laid_out(case, _stored(actual, case.actual), _stored(expected, case.expected))
+    return _laid_out(case, _stored(actual, case.actual), expected)
 
 
 def shares_of(case: Workload, size: int, seed: int, isas: Sequence[str]) -> list[float]:

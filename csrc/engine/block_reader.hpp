@@ -70,6 +70,14 @@ class BlockReader {
   const OperandBuffer& actual() const { return buffer(Plan::kActual); }
   const OperandBuffer& expected() const { return buffer(Plan::kExpected); }
 
+  // The lanes whose code, without its sign, exceeds `code`.
+  LaneSet actual_above(std::int64_t code) const {
+    return kernels_.find_codes_above(codes_.actual, actual().element_bytes(), code, words_);
+  }
+  LaneSet expected_above(std::int64_t code) const {
+    return kernels_.find_codes_above(codes_.expected, expected().element_bytes(), code, words_);
+  }
+
   // Bytewise equality of the block, or of each lane. The two sides must have one type.
   bool identical() const;
   LaneSet identical_lanes() const;

@@ -60,14 +60,12 @@ int Recorder::add_raw_sums() {
     return count;
   };
   const LaneSet* selected = plan_.masks.empty() ? nullptr : &reader_.selected();
-  if (add(selected, reader_.selected_count()) >= 0) return reader_.selected_count();
-  if (!paths.non_finite) return -1;
-  const auto above = [&](const OperandBuffer& side, std::int64_t code) {
-    return kernels_.find_codes_above({side.codes()}, side.element_bytes(), code, words);
-  };
+  const auto add_all = [&] { return add(selected, reader_.selected_count()) >= 0; };
+  if (!paths.non_finite) return add_all() ? reader_.selected_count() : -1;
+  if (all_finite_.succeeds(add_all)) return reader_.selected_count();  // Both ways add alike.
   const LaneSet finite =
-      reader_.selected() & ~(above(reader_.actual(), paths.non_finite->actual.largest) |
-                             above(reader_.expected(), paths.non_finite->expected.largest));
+      reader_.selected() & ~(reader_.actual_above(paths.non_finite->actual.largest) |
+                             reader_.expected_above(paths.non_finite->expected.largest));
   return any(finite) ? add(&finite, kernels_.count(finite)) : 0;
 }
 

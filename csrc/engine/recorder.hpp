@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "engine/block_reader.hpp"
+#include "engine/fast_paths/backoff.hpp"
 #include "result/tally.hpp"
 
 namespace ulpcheck {
@@ -49,6 +50,7 @@ class Recorder {
   Tally& tally_;
   SumColumns sums_{};
   std::int64_t summed_ = 0;
+  Backoff all_finite_;
 };
 
 }  // namespace ulpcheck

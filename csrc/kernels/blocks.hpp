@@ -90,25 +90,63 @@ inline void store_step(LaneSet& set, long step, std::uint64_t bits) {
   __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + (step >> 3), &bits, kStep / 8);
 }
 
+template <typename Vector>
+struct SortedVector {
+  Vector passes, failures;
+};
+template <typename Vector>
+SortedVector(Vector, Vector) -> SortedVector<Vector>;
+
+// Collects the masks of one step's vectors as bits. Narrow lanes are cheaper to pack first.
+template <typename Vector, int kVectorLanes, int kStep>
+struct StepMasks {
+  static constexpr bool kPacks = kVectorLanes != kLanes;
+  Vector masks[kPacks ? kStep / kVectorLanes : 1];
+  std::uint64_t bits = 0;
+
+  [[gnu::always_inline]] void add(int offset, Vector mask) {
+    if constexpr (kPacks) {
+      masks[offset / kVectorLanes] = mask;
+    } else {
+      bits |= lane_bits(mask) << offset;
+    }
+  }
+  [[gnu::always_inline]] void store(LaneSet& set, long step) {
+    if constexpr (kPacks) bits = step_bits<kStep>(masks);
+    store_step<kStep>(set, step, bits);
+  }
+};
+
 // Gathers the masks that test(step, offset) returns for the vector at lane step + offset. Steps are
 // unrolled, so the offset is a constant.
 template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
 [[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test) {
   LaneSet set{};
   for (long step = 0; step < words * kWordLanes; step += kStep) {
-    if constexpr (kVectorLanes == kLanes) {
-      std::uint64_t bits = 0;
+    StepMasks<decltype(test(0, 0)), kVectorLanes, kStep> masks;
 #pragma GCC unroll 16
-      for (int i = 0; i < kStep; i += kLanes) bits |= lane_bits(test(step, i)) << i;
-      store_step<kStep>(set, step, bits);
-    } else {
-      decltype(test(0, 0)) masks[kStep / kVectorLanes];
-#pragma GCC unroll 16
-      for (int i = 0; i < kStep; i += kVectorLanes) masks[i / kVectorLanes] = test(step, i);
-      store_step<kStep>(set, step, step_bits<kStep>(masks));
-    }
+    for (int i = 0; i < kStep; i += kVectorLanes) masks.add(i, test(step, i));
+    masks.store(set, step);
   }
   return set;
+}
+
+// The same for a test that returns a SortedVector.
+template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
+[[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test) {
+  Sorted sorted{};
+  for (long step = 0; step < words * kWordLanes; step += kStep) {
+    StepMasks<decltype(test(0, 0).passes), kVectorLanes, kStep> passes, failures;
+#pragma GCC unroll 16
+    for (int i = 0; i < kStep; i += kVectorLanes) {
+      const auto found = test(step, i);
+      passes.add(i, found.passes);
+      failures.add(i, found.failures);
+    }
+    passes.store(sorted.passes, step);
+    failures.store(sorted.failures, step);
+  }
+  return sorted;
 }
 
 // Gathers the masks that test(lane) returns for each vector.

@@ -28,18 +28,23 @@ bool equal_lines(const std::byte* x, const std::byte* y, int lines) {
 }
 
 // Gathers test(x, y) over the codes of two sides, in lanes as wide as the codes.
-template <typename Code, typename Test>
-[[gnu::always_inline]] inline LaneSet codes_where(Side x, Side y, int words, Test test) {
+template <typename Code, bool kBoth = true, typename Test>
+[[gnu::always_inline]] inline auto codes_where(Side x, Side y, int words, Test test) {
   typedef Code Vector __attribute__((vector_size(sizeof(Bits))));
   constexpr int kCount = sizeof(Vector) / sizeof(Code), kStep = sizeof(Code) > 2 ? kStepLanes : 64;
-  return lanes_by_step<kCount, kStep>(words, [&](long step, int offset) {
+  const auto test_at = [&](long step, int offset) {
     const long at = (step + offset) * sizeof(Code);
     if (offset * sizeof(Code) % 64 == 0) {
       prefetch_at(x.codes + at, x.ahead);
-      prefetch_at(y.codes + at, y.ahead);
+      if constexpr (kBoth) prefetch_at(y.codes + at, y.ahead);
     }
     return test(load_as<Vector>(x.codes + at), load_as<Vector>(y.codes + at));
-  });
+  };
+  if constexpr (requires { test_at(0, 0).failures; }) {
+    return sort_by_step<kCount, kStep>(words, test_at);
+  } else {
+    return lanes_by_step<kCount, kStep>(words, test_at);
+  }
 }
 
 // Returns choose<Code>(), for the unsigned integer of that width.
@@ -68,33 +73,63 @@ LaneSet near_floats(const CodeLimits& limits, const Codes& codes, int words) {
   });
 }
 
-// Differences and magnitudes are unsigned, so that they cannot overflow.
-template <typename Code, bool kSigned, bool kFindsEqual>
+template <typename Code, bool kSigned>
+using Stored = std::conditional_t<kSigned, std::make_signed_t<Code>, Code>;
+
+// Magnitudes, like distances, are unsigned, so that they cannot overflow.
+template <typename Code, bool kSigned, typename Vector>
+inline auto magnitude_of(Vector x) {
+  typedef Code Result __attribute__((vector_size(sizeof(Vector))));
+  const auto code = __builtin_bit_cast(Result, x);
+  if constexpr (kSigned) return code < -code ? code : -code;
+  return code;
+}
+
+template <typename Code, bool kSigned>
 LaneSet near_integers(const CodeLimits& limits, const Codes& codes, int words) {
-  using Stored = std::conditional_t<kSigned, std::make_signed_t<Code>, Code>;
-  const Code least = limits.least, span = limits.most - limits.least;
-  const Code skip = limits.takes_zero, first = limits.first - skip;
-  return codes_where<Stored>(codes.actual, codes.expected, words, [=](auto x, auto y) {
+  const Code most = limits.most, skip = limits.takes_zero, first = limits.first - skip;
+  const auto test = [=](auto x, auto y) {
     const auto apart = distance<Code>(x, y);
-    const auto is_large = distance<Code>(y, decltype(y){}) - skip >= first;  // Zero wraps round.
-    if constexpr (kFindsEqual) {
-      return apart <= (__builtin_bit_cast(decltype(apart), is_large) & span);
-    } else {
-      return (apart - least <= span) & is_large;
-    }
-  });
+    const auto is_large = magnitude_of<Code, kSigned>(y) - skip >= first;  // Zero wraps round.
+    return apart <= (__builtin_bit_cast(decltype(apart), is_large) & most);
+  };
+  if (limits.first > 1 || !limits.takes_zero) {
+    return codes_where<Stored<Code, kSigned>>(codes.actual, codes.expected, words, test);
+  }
+  return codes_where<Stored<Code, kSigned>>(
+      codes.actual, codes.expected, words,
+      [=](auto x, auto y) { return distance<Code>(x, y) <= most; });
 }
 
 LaneSet find_by_distance(const CodeLimits& limits, const Codes& codes, int words) {
   const auto for_integers = [&]<typename Code>() {
-    if (limits.sign) {
-      return limits.least ? near_integers<Code, true, false> : near_integers<Code, true, true>;
-    }
-    return limits.least ? near_integers<Code, false, false> : near_integers<Code, false, true>;
+    return limits.sign ? near_integers<Code, true> : near_integers<Code, false>;
   };
   const auto run = !limits.is_float    ? for_width(limits.bytes, for_integers)
                    : limits.bytes == 1 ? near_floats<std::uint8_t>
                                        : near_floats<std::uint16_t>;
+  return run(limits, codes, words);
+}
+
+template <typename Code, bool kSigned>
+Sorted sorted_integers(const IntegerFailureLimits& limits, const Codes& codes, int words) {
+  const Code most = limits.ordinary.most, first = limits.ordinary.first - 1;
+  const Code passing = limits.passing, allowed = limits.allowed;
+  const Code smaller = limits.takes_smaller ? -1 : 0;
+  const auto test = [=](auto x, auto y) {
+    const auto apart = distance<Code>(x, y), magnitude = magnitude_of<Code, kSigned>(y);
+    const auto is_large = __builtin_bit_cast(decltype(apart), magnitude - 1 >= first);
+    const auto limit = is_large | (magnitude & smaller);
+    const auto is_ordinary = apart <= (limit < most ? limit : most);
+    return SortedVector{is_ordinary & (apart <= passing), is_ordinary & ~(apart <= allowed)};
+  };
+  return codes_where<Stored<Code, kSigned>>(codes.actual, codes.expected, words, test);
+}
+
+Sorted sort_by_distance(const IntegerFailureLimits& limits, const Codes& codes, int words) {
+  const auto run = for_width(limits.ordinary.bytes, [&]<typename Code>() {
+    return limits.ordinary.sign ? sorted_integers<Code, true> : sorted_integers<Code, false>;
+  });
   return run(limits, codes, words);
 }
 
@@ -116,8 +151,8 @@ template <typename Code>
 LaneSet above_as(const Side& side, std::int64_t limit, int words) {
   using Signed = std::make_signed_t<Code>;
   const Signed unsigned_part = static_cast<Code>(~Code{}) >> 1, last = limit;
-  return codes_where<Signed>(side, side, words,
-                             [=](auto x, auto) { return (x & unsigned_part) > last; });
+  return codes_where<Signed, false>(side, side, words,
+                                    [=](auto x, auto) { return (x & unsigned_part) > last; });
 }
 
 LaneSet find_codes_above(const Side& side, int bytes, std::int64_t limit, int words) {

@@ -23,6 +23,11 @@ struct LaneSet {
   std::uint64_t words[kBlockWords];
 };
 
+// The lanes that surely pass, and those that surely fail. None changes a report but for its counts.
+struct Sorted {
+  LaneSet passes, failures;
+};
+
 // The real numbers of a block, or one part of its complex numbers.
 struct Pairs {
   const double* actual;
@@ -130,17 +135,18 @@ struct Kernels {
   bool (*equal_lines)(const std::byte*, const std::byte*, int lines);
 
   LaneSet (*find_by_distance)(const CodeLimits&, const Codes&, int words);
+  Sorted (*sort_by_distance)(const IntegerFailureLimits&, const Codes&, int words);
   LaneSet (*find_by_table)(const ByteLimits&, const Codes&, int words);
   // The lanes whose code, without its top bit, exceeds `limit`.
   LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
 
   SortCoarsely (*coarse_sorter)(CoarseLimits::Terms, const Codes&);
 
-  // As prefilter_f64 and find_sure_failures below, in float32 and for complex numbers.
+  // As prefilter_f64 and sort_f64 below, in float32 and for complex numbers.
   LaneSet (*prefilter_f32_verdict)(const Float32VerdictLimits&, const Codes&, const double* bounds,
                                    int words);
   LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, int words);
-  LaneSet (*find_sure_failures_f32)(const Float32FailureLimits&, const Codes&, int words);
+  Sorted (*sort_f32)(const Float32FailureLimits&, const Codes&, int words);
   LaneSet (*prefilter_complex)(const ComplexLimits&, const Codes&, int words);
 
   int (*count)(const LaneSet&);
@@ -158,9 +164,9 @@ struct Kernels {
   bool (*prefilter_dot_product)(const AppliedRule&, const SafeLimits&, const Codes&,
                                 const double* bounds, ErrorSums&);
 
-  // The lanes that surely fail, and change nothing else in a report. Not for the formulas of TOSA.
-  LaneSet (*find_sure_failures)(const AppliedRule&, const FailureLimits&, const Codes&,
-                                const double* bounds, int words);
+  // As prefilter_f64, with the sure failures too. Not for the formulas of TOSA.
+  Sorted (*sort_f64)(const AppliedRule&, const FailureLimits&, const Codes&, const double* bounds,
+                     int words);
 
   // Sums the scaled errors of a dot product's passing lanes, in the same order on every CPU.
   ErrorSums (*sum_dot_errors)(const AppliedRule&, const Pairs&, const double* bounds,

@@ -9,16 +9,25 @@ namespace ulpcheck {
 // A normal number times this is smaller, even after one more rounding.
 constexpr double kJustBelowOne = 1 - 0x1p-51;
 
-// For two sides of one type. Finds the lanes whose codes are from `least` to `most` apart, and
-// whose reference has a magnitude, as a code, from `first` to `last`. If `least` is zero, it also
-// finds equal codes with a magnitude up to `last_equal`.
+// For two sides of one type. Finds the lanes whose codes are at most `most` apart, and whose
+// reference has a magnitude, as a code, from `first` to `last`. It also finds equal codes with a
+// magnitude up to `last_equal`.
 struct CodeLimits {
   int bytes;
   bool is_float;
   bool takes_zero;     // For integers: a zero reference is found, although it is below `first`.
   std::uint64_t sign;  // The sign bit, if there is one.
-  std::uint64_t least, most, first;
-  std::uint64_t last, last_equal;  // Only floats have these, and their `least` is zero.
+  std::uint64_t most, first;
+  std::uint64_t last, last_equal;  // Only floats have these.
+};
+
+// For two sides of one integer type. An error changes only the counts if `ordinary` finds it, or if
+// `takes_smaller` and it is at most both `ordinary.most` and |e|. It then passes up to `passing`,
+// and fails above `allowed`.
+struct IntegerFailureLimits {
+  CodeLimits ordinary;
+  bool takes_smaller;
+  std::uint64_t passing, allowed;
 };
 
 // For two sides of one 8-bit float. Its codes are put in order of value, mirrored if e is negative.
@@ -44,6 +53,7 @@ struct SafeLimits {
 // It changes only the counts if it is within `maxima`, and within
 //   max(u * ordinary_up_to, min(u * tied_up_to, tied_error)),   where 0 * infinity is infinity.
 struct FailureLimits {
+  SafeLimits passes;  // Those of the prefilter. For Close and Within they equal `maxima`.
   SafeLimits maxima;
   double fails_beyond, margin;
   double ordinary_up_to, tied_up_to, tied_error;
@@ -79,13 +89,14 @@ struct Float32Limits {
 };
 
 // FailureLimits in float32, as lines in the size s of the reference: |e| for Close, and its binade
-// for Ulp. An error surely fails above passing(max(s, least_size)), plus a margin if the value is
+// for Ulp. An error surely fails above failing(max(s, least_size)), plus a margin if the value is
 // zero. It changes only the counts below `maxima` and max(below(s), min(tied(s), tied_error)).
+// It passes if it is below `maxima` and at most passing(s).
 struct Float32FailureLimits {
   Float32Limits maxima;
-  std::int32_t size_bits;  // The bits of e that make s.
+  bool in_ulps;  // Otherwise least_size, margin_for_zero and `tied` have no effect.
   float least_size, margin_for_zero;
-  Line passing, below, tied;
+  Line passing, failing, below, tied;
   float tied_error;
 };
 

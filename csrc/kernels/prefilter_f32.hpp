@@ -71,26 +71,34 @@ LaneSet prefilter_f32(const Float32Limits& limits, const Codes& codes, int words
   return run(limits, codes, words);
 }
 
-template <Encoding kActual, Encoding kExpected>
-LaneSet failures_f32(const Float32FailureLimits& given, const Codes& codes, int words) {
+template <bool kInUlps, Encoding kActual, Encoding kExpected>
+Sorted sorted_f32(const Float32FailureLimits& given, const Codes& block, int words) {
   const Float32FailureLimits sure = given;
-  const auto test = [&](Floats actual, Floats expected, long, int) {
-    const Floats error = abs(actual - expected), magnitude = abs(expected);
-    const Floats size = as_floats(words_of(expected) & sure.size_bits);
-    const Floats margin = as_floats((actual == 0) & words_of(repeated(sure.margin_for_zero)));
-    const Floats passing = at(sure.passing, simd::max(size, repeated(sure.least_size)));
-    const Floats tied = simd::min(at(sure.tied, size), repeated(sure.tied_error));
-    const Floats ordinary = simd::max(at(sure.below, size), tied);
-    const Floats limit = simd::min(repeated(sure.maxima.absolute), ordinary);
-    return (error > passing + margin) &
-           (error < within_maxima<true>(sure.maxima, actual, magnitude, limit));
-  };
-  return floats_where<kActual, kExpected>(codes, words, test);
+  const Codes codes = block;
+  return sort_by_step<kFloatLanes>(words, [&](long step, int offset) {
+    const Floats actual = stream_floats<kActual>(codes.actual, step, offset);
+    const Floats expected = stream_floats<kExpected>(codes.expected, step, offset);
+    const Floats error = abs(actual - expected);
+    const Floats quiet =
+        within_maxima<true>(sure.maxima, actual, abs(expected), repeated(sure.maxima.absolute));
+    const Floats size = kInUlps ? binade(expected) : abs(expected);
+    Floats failing = at(sure.failing, size), tied = repeated(sure.tied_error);
+    Words passes = error < simd::min(quiet, at(sure.passing, size));
+    if constexpr (kInUlps) {
+      failing = at(sure.failing, simd::max(size, repeated(sure.least_size))) +
+                as_floats((actual == 0) & words_of(repeated(sure.margin_for_zero)));
+      tied = simd::min(at(sure.tied, size), tied);
+      passes = (error < quiet) & (error <= at(sure.passing, size));  // Ties are common here.
+    }
+    const Floats ordinary = simd::min(quiet, simd::max(at(sure.below, size), tied));
+    return SortedVector{passes | (actual == expected), (error > failing) & (error < ordinary)};
+  });
 }
 
-LaneSet find_sure_failures_f32(const Float32FailureLimits& limits, const Codes& codes, int words) {
-  const auto run = for_narrow_pair(codes, []<Encoding kActual, Encoding kExpected>() {
-    return failures_f32<kActual, kExpected>;
+Sorted sort_f32(const Float32FailureLimits& limits, const Codes& codes, int words) {
+  const auto run = for_narrow_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
+    return limits.in_ulps ? sorted_f32<true, kActual, kExpected>
+                          : sorted_f32<false, kActual, kExpected>;
   });
   return run(limits, codes, words);
 }

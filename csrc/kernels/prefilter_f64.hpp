@@ -24,7 +24,7 @@ template <bool kExemptsZero>
   const Doubles in_ulps = max(binade(expected) * safe.per_binade, safe.floor);
   Doubles relative = abs(expected) * safe.relative;
   if constexpr (kExemptsZero) relative = nan_where(equal(expected, 0.0), relative);
-  return min(min(further, min(relative, in_ulps)), safe.absolute);
+  return min(further, min(min(relative, in_ulps), safe.absolute));
 }
 
 constexpr bool has_plain_allowance(Formula formula) {
@@ -111,15 +111,16 @@ struct DotProductPrefilter {
   }
 };
 
-struct SureFailures {
+struct Sorter {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
-  static LaneSet run(const AppliedRule& given, const FailureLimits& limits, const Codes& block,
-                     const double* given_bounds, int words) {
+  static Sorted run(const AppliedRule& given, const FailureLimits& limits, const Codes& block,
+                    const double* given_bounds, int words) {
     const AppliedRule applied = given;
     const FailureLimits sure = limits;
     const Codes codes = block;
     const Side bounds = side_of(given_bounds);
-    return lanes_by_step(words, [&](long lane, int offset) {
+    const SafeLimits& safe = has_plain_allowance(kFormula) ? sure.maxima : sure.passes;
+    return sort_by_step(words, [&](long lane, int offset) {
       const Doubles actual = stream<kActual>(codes.actual, lane, offset);
       const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
       const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
@@ -134,7 +135,8 @@ struct SureFailures {
       const Doubles limit = limit_within<has_plain_allowance(kFormula)>(
           sure.maxima, expected, max(unit * sure.ordinary_up_to, tied));
       const Mask found = (error > passing) & (error + DBL_MIN <= limit);
-      return reads_bounds(kFormula) ? found & (bound >= 0.0) : found;
+      return SortedVector{clears<kFormula>(applied, safe, actual, expected, bound),
+                          reads_bounds(kFormula) ? found & (bound >= 0.0) : found};
     });
   }
 };
@@ -175,9 +177,9 @@ bool prefilter_dot_product(const AppliedRule& applied, const SafeLimits& safe, c
   return run(applied, safe, codes, bounds, sums);
 }
 
-LaneSet find_sure_failures(const AppliedRule& applied, const FailureLimits& sure,
-                           const Codes& codes, const double* bounds, int words) {
-  const auto run = compiled_for<SureFailures, Formula::kUlp, Formula::kPerElement>(applied, codes);
+Sorted sort_f64(const AppliedRule& applied, const FailureLimits& sure, const Codes& codes,
+                const double* bounds, int words) {
+  const auto run = compiled_for<Sorter, Formula::kUlp, Formula::kPerElement>(applied, codes);
   return run(applied, sure, codes, bounds, words);
 }
 

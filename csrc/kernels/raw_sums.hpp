@@ -78,9 +78,12 @@ bool add_raw_sums(const Codes& codes, const LaneSet* lanes, bool means, int word
                   SumColumns& sums) {
   using enum Encoding;
   const auto choose = [&]<Encoding kActual, Encoding kExpected = kFloat64>() {
-    return lanes   ? add_raw_sums_by<true, true, kActual, kExpected>
-           : means ? add_raw_sums_by<false, true, kActual, kExpected>
-                   : add_raw_sums_by<false, false, kActual, kExpected>;
+    if (lanes) {
+      return means ? add_raw_sums_by<true, true, kActual, kExpected>
+                   : add_raw_sums_by<true, false, kActual, kExpected>;
+    }
+    return means ? add_raw_sums_by<false, true, kActual, kExpected>
+                 : add_raw_sums_by<false, false, kActual, kExpected>;
   };
   const auto run = codes.expected.encoding != kFloat64 ? for_narrow_pair(codes, choose)
                    : codes.actual.encoding != kFloat64 ? for_narrow(codes.actual.encoding, choose)

@@ -97,10 +97,14 @@ Kernels without_fast_paths(Kernels kernels) {
   kernels.find_by_table = nothing_in_codes;
   kernels.prefilter_f32_verdict = nothing_in_codes;
   kernels.prefilter_f32 = nothing_in_codes;
-  kernels.find_sure_failures_f32 = nothing_in_codes;
   kernels.prefilter_complex = nothing_in_codes;
   kernels.prefilter_f64 = nothing_for_rule;
-  kernels.find_sure_failures = nothing_for_rule;
+  const auto unsorted = [](const auto&, const Codes&, int) { return Sorted{}; };
+  kernels.sort_by_distance = unsorted;
+  kernels.sort_f32 = unsorted;
+  kernels.sort_f64 = [](const AppliedRule&, const FailureLimits&, const Codes&, auto...) {
+    return Sorted{};
+  };
   kernels.coarse_sorter = [](CoarseLimits::Terms, const Codes&) -> SortCoarsely {
     return [](const CoarseLimits&, const Codes&, int, LaneSet*) { return LaneSet{}; };
   };

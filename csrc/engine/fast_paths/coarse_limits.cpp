@@ -37,7 +37,9 @@ float quiet_factor(const Maxima& maxima, const Precision& precision) {
   return std::min(factor_within(maxima.max_rel_error), ulps_factor(maxima, precision));
 }
 
-// The allowance of a rule, times `share`. A subnormal product may round up, by less than FLT_MIN.
+}  // namespace
+
+// A subnormal product may round up, by less than FLT_MIN.
 Line passing_line(const AppliedRule& applied, double share) {
   const RuleParams& params = applied.params;
   if (params.formula == Formula::kClose) {
@@ -48,8 +50,6 @@ Line passing_line(const AppliedRule& applied, double share) {
   const double most = params.underflow == Underflow::kBand ? kExactUpTo : DBL_MAX;
   return {factor_within(std::min(ulps * applied.precision.epsilon, most)), 0};
 }
-
-}  // namespace
 
 CoarseLimits make_coarse_limits(const AppliedRule& applied, const Maxima& maxima, Storage storage) {
   using enum CoarseLimits::Terms;
@@ -92,7 +92,7 @@ CoarseLimits make_coarse_failure_limits(const AppliedRule& applied, const Maxima
   const FailureLimits wide = make_failure_limits(applied, maxima, bar);
   const float per_binade = quiet_factor(maxima, applied.precision);
   double absolute = wide.maxima.absolute;
-  Line failing = fine.passing, ordinary = fine.below;
+  Line failing = fine.failing, ordinary = fine.below;
   failing.slope = std::min(failing.slope, FLT_MAX);  // No quiet error exceeds that either.
   failing.intercept = raised(double{failing.slope} * fine.least_size + failing.intercept);
 
@@ -119,8 +119,8 @@ CoarseLimits make_coarse_failure_limits(const AppliedRule& applied, const Maxima
   return {.terms = CoarseLimits::Terms::kFailures,
           .absolute = error_within(absolute, per_binade, storage),
           .per_binade = per_binade,
-          .size_bits = fine.size_bits,
-          .passing = passing_line(applied, wide.maxima.share),
+          .size_bits = fine.in_ulps ? 0x7f800000 : INT32_MAX,
+          .passing = fine.passing,
           .failing = failing,
           .ordinary = ordinary};
 }

@@ -8,6 +8,11 @@ namespace {
 
 constexpr double kLargestDistance = 0x1p50;  // Doubles hold all the integers that arise.
 
+// An error up to this share of its allowance does not raise the share of the tolerance used.
+double quiet_share(const Maxima& maxima) {
+  return maxima.tolerance_used < 1 ? maxima.tolerance_used * (1 - 0x1p-40) : 1;
+}
+
 // The least magnitude at which an error of `distance` has a relative error of at most `relative`,
 // or `ceiling` if that is less.
 double least_magnitude(double distance, double relative, double ceiling) {
@@ -17,23 +22,21 @@ double least_magnitude(double distance, double relative, double ceiling) {
   return magnitude;
 }
 
-// Finds the errors from `least` to `most` that raise no maximum.
-std::optional<CodeLimits> integers_between(double least, double most, const Maxima& maxima,
-                                           const Format& format, bool takes_zero) {
+// Finds the errors up to `most` that raise no maximum. If none do, it finds equal integers.
+CodeLimits near_integers(double most, const Maxima& maxima, const Format& format, bool takes_zero) {
   const double largest = std::min(power_of_two(format.bits) - 1, kLargestDistance);
   most = std::floor(std::min({most, maxima.max_abs_error, maxima.max_ulp_error, largest}));
   const double first = least_magnitude(most, maxima.max_rel_error, largest);
-  if (least > most || first == largest) return {};
+  if (first == largest) return near_integers(0, maxima, format, true);
   const auto whole = [](double x) { return static_cast<std::uint64_t>(x); };
-  return CodeLimits{.bytes = format.bytes,
-                    .is_float = false,
-                    .takes_zero = takes_zero,
-                    .sign = std::uint64_t{format.kind == Kind::kSigned} << (format.bits - 1),
-                    .least = whole(least),
-                    .most = whole(most),
-                    .first = whole(first),
-                    .last = 0,
-                    .last_equal = 0};
+  return {.bytes = format.bytes,
+          .is_float = false,
+          .takes_zero = takes_zero,
+          .sign = std::uint64_t{format.kind == Kind::kSigned} << (format.bits - 1),
+          .most = whole(most),
+          .first = whole(first),
+          .last = 0,
+          .last_equal = 0};
 }
 
 std::uint64_t last_equal_code(const RuleParams& params, const Format& format) {
@@ -84,7 +87,6 @@ CodeLimits near_floats(const AppliedRule& applied, const Maxima& maxima, const F
           .is_float = true,
           .takes_zero = false,
           .sign = sign,
-          .least = 0,
           .most = any_near ? whole(steps) : 0,
           .first = any_near ? whole(first) : 1,
           .last = any_near ? whole(last) : 1,
@@ -106,15 +108,14 @@ double safe_error(const RuleParams& params, const SafeLimits& safe, double refer
 CodeLimits make_code_limits(const AppliedRule& applied, const Maxima& maxima,
                             const Format& format) {
   const RuleParams& params = applied.params;
-  const double share = maxima.tolerance_used < 1 ? maxima.tolerance_used * (1 - 0x1p-40) : 1;
+  const double share = quiet_share(maxima);
   if (is_float(format)) return near_floats(applied, maxima, format, share);
 
   // Ulp allows no error at a zero reference. Close allows at least atol everywhere.
   const bool in_ulps = params.formula == Formula::kUlp;
   const double bound = in_ulps ? std::min(params.ulps_away, params.ulps_toward) : params.absolute;
   const double most = std::isinf(bound) ? bound : bound * share;
-  const std::optional<CodeLimits> near = integers_between(0, most, maxima, format, !in_ulps);
-  return near ? *near : *integers_between(0, 0, maxima, format, true);
+  return near_integers(most, maxima, format, !in_ulps);
 }
 
 // Tries the codes on either side of each reference in turn. Their differences are exact.
@@ -146,12 +147,18 @@ ByteLimits make_byte_limits(const AppliedRule& applied, const Maxima& maxima,
 }
 
 // Under a constant bound, mismatches rank by their error.
-std::optional<CodeLimits> make_code_failure_limits(const AppliedRule& applied, const Maxima& maxima,
-                                                   const Format& format, const Bar& bar) {
+std::optional<IntegerFailureLimits> make_integer_failure_limits(const AppliedRule& applied,
+                                                                const Maxima& maxima,
+                                                                const Format& format,
+                                                                const Bar& bar) {
   const RuleParams& params = applied.params;
   if (is_float(format) || params.formula != Formula::kClose || params.relative != 0) return {};
   const double most = bar.rank.severity.error - !bar.wins_ties;
-  return integers_between(std::floor(params.absolute) + 1, most, maxima, format, true);
+  const CodeLimits ordinary = near_integers(most, maxima, format, true);
+  if (params.absolute >= static_cast<double>(ordinary.most)) return {};
+  return {{ordinary, maxima.max_rel_error >= 1,
+           static_cast<std::uint64_t>(params.absolute * quiet_share(maxima)),
+           static_cast<std::uint64_t>(params.absolute)}};
 }
 
 }  // namespace ulpcheck

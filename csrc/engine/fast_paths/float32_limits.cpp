@@ -83,10 +83,11 @@ Float32FailureLimits make_float32_failure_limits(const AppliedRule& applied, con
   const float margin = in_ulps ? raised(2 * applied.precision.min_normal) : 0;
   const float for_any_value = params.underflow == Underflow::kBand ? margin : 0;
   return {.maxima = in_float32(wide.maxima, storage, true),
-          .size_bits = in_ulps ? 0x7f800000 : INT32_MAX,
+          .in_ulps = in_ulps,
           .least_size = in_ulps ? static_cast<float>(applied.precision.min_normal) : 0,
           .margin_for_zero = margin,
-          .passing = {raised(in_ulps ? slope * wide.fails_beyond : params.relative),
+          .passing = passing_line(applied, wide.maxima.share),
+          .failing = {raised(in_ulps ? slope * wide.fails_beyond : params.relative),
                       raised(in_ulps ? 0 : params.absolute) + for_any_value + FLT_MIN},
           .below = {lowered(slope * wide.ordinary_up_to),
                     lowered(intercept * wide.ordinary_up_to) - FLT_MIN},

@@ -52,16 +52,20 @@ int Ladder::settle() {
   in_doubt_ = reader_.selected();
   doubts_ = reader_.selected_count();
   tried_non_finite_ = false;
+  if (std::exchange(was_all_non_finite_, false)) {
+    settle_non_finite();
+    if (was_all_non_finite_) return doubts_;
+  }
   if (paths_.by_distance &&
-      climb<&Ladder::passes_by_distance, &Ladder::failures_by_distance>(by_distance_)) {
+      climb<&Ladder::passes_by_distance, &Ladder::sort_by_distance>(by_distance_)) {
     return doubts_;
   }
   if (paths_.by_table && climb<&Ladder::passes_by_table, nullptr>(by_table_)) return doubts_;
-  if (paths_.coarsely && climb<&Ladder::passes_coarsely, &Ladder::failures_coarsely>(coarsely_)) {
+  if (paths_.coarsely && climb<&Ladder::passes_coarsely, &Ladder::sort_coarsely>(coarsely_)) {
     return doubts_;
   }
   if (paths_.in_float32 &&
-      climb<&Ladder::passes_in_float32, &Ladder::failures_in_float32>(in_float32_)) {
+      climb<&Ladder::passes_in_float32, &Ladder::sort_in_float32>(in_float32_)) {
     return doubts_;
   }
   if (paths_.as_complex) {
@@ -69,22 +73,25 @@ int Ladder::settle() {
     remove((this->*last_rung_)(rule_));
   } else if (!plan_.complex()) {
     in_float64_.backoff = {};  // Any lane that the last rung settles is worth it.
-    climb<&Ladder::passes_in_float64, &Ladder::failures_in_float64>(in_float64_);
+    climb<&Ladder::passes_in_float64, &Ladder::sort_in_float64>(in_float64_);
     if (!paths_.in_float64 || !paths_.stays_in_range) last_rung_ = nullptr;  // It decodes.
   }
   return doubts_;
 }
 
 // Returns whether the rung left too few lanes for the next to be worth its cost.
-template <Ladder::FindPasses find_passes, Ladder::FindFailures find_failures>
+template <Ladder::FindPasses find_passes, Ladder::Sort sort>
 bool Ladder::climb(Rung& rung) {
   return rung.backoff.succeeds([&] {
     last_rung_ = &Ladder::passes_of<find_passes>;
-    int failures = rung.expects_failures ? count_failures(find_failures) : 0;
-    if (!rung.expects_failures || doubts_ > rung.few) remove(passes_of<find_passes>(rule_));
+    const auto seek_passes = [&] { remove(passes_of<find_passes>(rule_)); };
+    std::optional<int> failures = rung.expects_failures ? settle_both_ways(sort) : std::nullopt;
+    const bool began_by_sorting = failures.has_value();
+    if (!began_by_sorting) seek_passes();
     if (doubts_ > rung.few) settle_non_finite();
-    if (!rung.expects_failures && doubts_ > rung.few) failures = count_failures(find_failures);
-    rung.expects_failures = failures > rung.many_failures;
+    if (doubts_ > rung.few && began_by_sorting) seek_passes();  // It finds a few more.
+    if (doubts_ > rung.few && !began_by_sorting) failures = settle_both_ways(sort);
+    rung.expects_failures = failures > rung.few / 2;
     return doubts_ <= 2 * rung.few;
   });
 }
@@ -109,44 +116,42 @@ LaneSet Ladder::passes_of_members(const RuleNode& node) {
   return passes;
 }
 
-// A failure need only be counted once the first mismatch and a full list of the worst are known.
-int Ladder::count_failures(FindFailures find_failures) {
+// Returns the number of failures, if it could sort. They need only be counted once the first
+// mismatch and a full list of the worst are known.
+std::optional<int> Ladder::settle_both_ways(Sort sort) {
   const Rank* rank = tally_.rank_to_beat();
-  if (!find_failures || !paths_.finds_failures || !rank ||
+  if (!sort || !paths_.finds_failures || !rank ||
       tally_.first->rank.index > reader_.lowest_index()) {
-    return 0;
+    return std::nullopt;
   }
   const Bar bar{*rank, rank->index < reader_.lowest_index()};
   if (bar.wins_ties != failure_limits_.wins_ties) failure_limits_ = {bar.wins_ties, {}, {}, {}, {}};
-  const LaneSet found = (this->*find_failures)(bar);
-  const int failures = recorder_.count_mismatches(in_doubt_ & found);
-  remove(found);
+  const Sorted sorted = (this->*sort)(bar);
+  const int failures = recorder_.count_mismatches(in_doubt_ & sorted.failures);
+  remove(sorted.passes | sorted.failures);
   return failures;
 }
 
 void Ladder::settle_non_finite() {
   if (!paths_.non_finite || std::exchange(tried_non_finite_, true)) return;
   const FastPaths::NonFinite& limits = *paths_.non_finite;
-  const auto above = [&](const OperandBuffer& side, std::int64_t code) {
-    return kernels_.find_codes_above({side.codes()}, side.tensor().format->bytes, code,
-                                     reader_.words());
-  };
   non_finite_.succeeds([&] {
     const int before = doubts_;
-    const LaneSet nan = in_doubt_ & above(reader_.actual(), limits.actual.infinity);
+    const LaneSet nan = in_doubt_ & reader_.actual_above(limits.actual.infinity);
 
     // Non-finite mismatches outrank all others, and among themselves the earliest do.
     const Rank* bar = tally_.rank_to_beat();
     if (limits.fails_up_to >= 0 && bar && !bar->finite && bar->index < reader_.lowest_index()) {
       const LaneSet non_finite =
-          any(in_doubt_ & ~nan) ? in_doubt_ & above(reader_.actual(), limits.actual.largest) : nan;
-      const LaneSet failed = non_finite & ~above(reader_.expected(), limits.fails_up_to);
+          any(in_doubt_ & ~nan) ? in_doubt_ & reader_.actual_above(limits.actual.largest) : nan;
+      const LaneSet failed = non_finite & ~reader_.expected_above(limits.fails_up_to);
       recorder_.count_non_finite_mismatches(failed, failed & nan);
       remove(failed);
     }
     if (limits.nan_pairs_pass && any(nan & in_doubt_)) {
-      remove(nan & above(reader_.expected(), limits.expected.infinity));
+      remove(nan & reader_.expected_above(limits.expected.infinity));
     }
+    was_all_non_finite_ = before - doubts_ == reader_.selected_count();
     return doubts_ < before;
   });
 }
@@ -164,11 +169,11 @@ inline LaneSet Ladder::passes_by_distance(const RuleNode& node) {
                                    reader_.words());
 }
 
-LaneSet Ladder::failures_by_distance(const Bar& bar) {
-  const std::optional<CodeLimits>& limits = cached(failure_limits_.codes, [&] {
-    return make_code_failure_limits(rule_.applied, tally_.maxima, plan_.format, bar);
+Sorted Ladder::sort_by_distance(const Bar& bar) {
+  const auto& limits = cached(failure_limits_.integers, [&] {
+    return make_integer_failure_limits(rule_.applied, tally_.maxima, plan_.format, bar);
   });
-  return limits ? kernels_.find_by_distance(*limits, reader_.codes(), reader_.words()) : LaneSet{};
+  return limits ? kernels_.sort_by_distance(*limits, reader_.codes(), reader_.words()) : Sorted{};
 }
 
 LaneSet Ladder::passes_by_table(const RuleNode& node) {
@@ -208,14 +213,14 @@ inline LaneSet Ladder::passes_coarsely(const RuleNode& node) {
   });
 }
 
-LaneSet Ladder::failures_coarsely(const Bar& bar) {
+Sorted Ladder::sort_coarsely(const Bar& bar) {
   if (!has_scalar_limits(rule_)) return {};
   const Coarse& coarse = cached(failure_limits_.coarse, [&] {
     return with_kernel(make_coarse_failure_limits(rule_.applied, tally_.maxima, storage(), bar));
   });
-  LaneSet failures{};
-  in_doubt_ = in_doubt_ & ~coarse.sort(coarse.limits, reader_.codes(), reader_.words(), &failures);
-  return failures;
+  Sorted sorted{};
+  sorted.passes = coarse.sort(coarse.limits, reader_.codes(), reader_.words(), &sorted.failures);
+  return sorted;
 }
 
 LaneSet Ladder::passes_in_float32(const RuleNode& node) {
@@ -230,13 +235,12 @@ LaneSet Ladder::passes_in_float32(const RuleNode& node) {
       [&](const Codes& codes, int words) { return kernels_.prefilter_f32(limits, codes, words); });
 }
 
-LaneSet Ladder::failures_in_float32(const Bar& bar) {
+Sorted Ladder::sort_in_float32(const Bar& bar) {
   if (!has_scalar_limits(rule_) || storage().expected.bits == 64) return {};
   const auto make = [&] {
     return make_float32_failure_limits(rule_.applied, tally_.maxima, storage(), bar);
   };
-  return kernels_.find_sure_failures_f32(cached(failure_limits_.float32, make), reader_.codes(),
-                                         reader_.words());
+  return kernels_.sort_f32(cached(failure_limits_.float32, make), reader_.codes(), reader_.words());
 }
 
 // Nothing if the block has stray bits, or integers that a double does not hold.
@@ -263,12 +267,12 @@ LaneSet Ladder::passes_in_float64(const RuleNode& node) {
   return passes & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
 }
 
-LaneSet Ladder::failures_in_float64(const Bar& bar) {
+Sorted Ladder::sort_in_float64(const Bar& bar) {
   const std::optional<Codes> codes = float64_codes();
   if (!codes) return {};
   const auto make = [&] { return make_failure_limits(rule_.applied, tally_.maxima, bar); };
-  return kernels_.find_sure_failures(rule_.applied, cached(failure_limits_.float64, make), *codes,
-                                     reader_.bounds(rule_), reader_.words());
+  return kernels_.sort_f64(rule_.applied, cached(failure_limits_.float64, make), *codes,
+                           reader_.bounds(rule_), reader_.words());
 }
 
 LaneSet Ladder::passes_as_complex(const RuleNode& node) {

@@ -33,9 +33,8 @@ class Ladder {
   // One way to settle lanes. Going on from it is worth the cost if more than `few` are left.
   struct Rung {
     int few;
-    int many_failures = kBlockLanes / 2;  // After a block with more, failures are sought first.
     Backoff backoff = {};
-    bool expects_failures = false;
+    bool expects_failures = false;  // Then it sorts at once, and does not first seek the passes.
   };
 
   struct Coarse {
@@ -54,23 +53,23 @@ class Ladder {
   };
   struct SureFailureLimits {
     bool wins_ties = false;
-    std::optional<std::optional<CodeLimits>> codes;
+    std::optional<std::optional<IntegerFailureLimits>> integers;
     std::optional<Coarse> coarse;
     std::optional<Float32FailureLimits> float32;
     std::optional<FailureLimits> float64;
   };
 
   using FindPasses = LaneSet (Ladder::*)(const RuleNode&);
-  using FindFailures = LaneSet (Ladder::*)(const Bar&);
+  using Sort = Sorted (Ladder::*)(const Bar&);
 
-  template <FindPasses find_passes, FindFailures find_failures>
+  template <FindPasses find_passes, Sort sort>
   bool climb(Rung& rung);
   template <FindPasses find_passes>
   LaneSet passes_of(const RuleNode& node);
   template <FindPasses find_passes>
   LaneSet passes_of_members(const RuleNode& node);
   void remove(const LaneSet& settled);
-  int count_failures(FindFailures find_failures);
+  std::optional<int> settle_both_ways(Sort sort);
   void settle_non_finite();
 
   // Each takes a single rule, and finds nothing for one that it does not cover.
@@ -80,10 +79,10 @@ class Ladder {
   LaneSet passes_in_float32(const RuleNode& node);
   LaneSet passes_in_float64(const RuleNode& node);
   LaneSet passes_as_complex(const RuleNode& node);
-  LaneSet failures_by_distance(const Bar& bar);
-  LaneSet failures_coarsely(const Bar& bar);  // It also settles the passes.
-  LaneSet failures_in_float32(const Bar& bar);
-  LaneSet failures_in_float64(const Bar& bar);
+  Sorted sort_by_distance(const Bar& bar);
+  Sorted sort_coarsely(const Bar& bar);
+  Sorted sort_in_float32(const Bar& bar);
+  Sorted sort_in_float64(const Bar& bar);
   std::optional<Codes> float64_codes();
   bool has_scalar_limits(const RuleNode& node) const;
   Storage storage() const;
@@ -103,10 +102,10 @@ class Ladder {
 
   LaneSet in_doubt_;
   int doubts_ = 0;
-  Rung by_distance_{.few = 5}, by_table_{.few = 8}, coarsely_{.few = 5, .many_failures = 2};
+  Rung by_distance_{.few = 5}, by_table_{.few = 8}, coarsely_{.few = 5};
   Rung in_float32_{.few = 24}, in_float64_{.few = 32};
   Backoff non_finite_;
-  bool tried_non_finite_ = false;
+  bool tried_non_finite_ = false, was_all_non_finite_ = false;
   FindPasses last_rung_ = nullptr;
   std::vector<PassLimits> pass_limits_;  // By RuleNode::number.
   Maxima maxima_;                        // Those that pass_limits_ were made for.

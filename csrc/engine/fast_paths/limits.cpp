@@ -76,7 +76,8 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
 
   // The factor in fails_beyond and the kernel's |e| * 2^-50 cover the rounding of the interval's
   // ends and of d. kFlush and kBand move an end by less than the smallest normal number.
-  FailureLimits sure{.maxima = raising_none_of(maxima, applied.precision),
+  FailureLimits sure{.passes = make_safe_limits(applied, maxima),
+                     .maxima = raising_none_of(maxima, applied.precision),
                      .fails_beyond = most * (1 + 0x1p-49),
                      .margin = 2 * std::max(applied.precision.min_normal, DBL_MIN),
                      .ordinary_up_to = 0,

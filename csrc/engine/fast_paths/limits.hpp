@@ -59,14 +59,19 @@ Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxi
 Float32FailureLimits make_float32_failure_limits(const AppliedRule& applied, const Maxima& maxima,
                                                  Storage storage, const Bar& bar);
 
+// In float32, an error up to this line in the size of the reference is within `share` of the rule.
+Line passing_line(const AppliedRule& applied, double share);
+
 // For checks that measure no maxima. Nothing unless the rule is Ulp or AbsError, and loose enough.
 std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRule& applied);
 
 // For Ulp and Close, with both sides stored in the format under test. The first finds passes. The
-// second finds failures, and is only for integers under a constant bound.
+// second also finds failures, and is only for integers under a constant bound.
 CodeLimits make_code_limits(const AppliedRule& applied, const Maxima& maxima, const Format& format);
-std::optional<CodeLimits> make_code_failure_limits(const AppliedRule& applied, const Maxima& maxima,
-                                                   const Format& format, const Bar& bar);
+std::optional<IntegerFailureLimits> make_integer_failure_limits(const AppliedRule& applied,
+                                                                const Maxima& maxima,
+                                                                const Format& format,
+                                                                const Bar& bar);
 
 // For Ulp and Close, with both sides stored in the format under test, an 8-bit float.
 ByteLimits make_byte_limits(const AppliedRule& applied, const Maxima& maxima, const Format& format);

@@ -22,6 +22,14 @@ void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, in
   }
 }
 
+// A call of memcpy takes longer than a short row.
+inline void copy_row(const std::byte* in, int bytes, std::byte* out) {
+  constexpr int kPart = 32, kLongRow = 256;
+  if (bytes < kPart || bytes > kLongRow) return void(std::memcpy(out, in, bytes));
+  for (int at = 0; at < bytes - kPart; at += kPart) std::memcpy(out + at, in + at, kPart);
+  std::memcpy(out + bytes - kPart, in + bytes - kPart, kPart);
+}
+
 std::uint16_t reversed(std::uint16_t code) { return __builtin_bswap16(code); }
 std::uint32_t reversed(std::uint32_t code) { return __builtin_bswap32(code); }
 std::uint64_t reversed(std::uint64_t code) { return __builtin_bswap64(code); }
@@ -110,7 +118,7 @@ void OperandBuffer::gather(const std::byte* origin, const Block& block) {
   const int row_bytes = block.columns * element_bytes_;
   if (column_stride_ == element_bytes_ && block.columns >= 8) {
     for (int row = 0; row < block.rows; ++row) {
-      std::memcpy(gathered_ + row * row_bytes, origin + row_offsets_[row], row_bytes);
+      copy_row(origin + row_offsets_[row], row_bytes, gathered_ + row * row_bytes);
     }
     return;
   }
