@@ -1,4 +1,4 @@
-"""Speed against Arm's verifier, NumPy and torch. Exits 1 if a target is missed."""
+"""Speed against Arm's verifier, NumPy, torch and numkong. Exits 1 if a target is missed."""
 
 import argparse
 import contextlib
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numkong
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -18,6 +19,7 @@ import ulpcheck as uc
 from timing import Target, best_times, conclude, times_and_read_limit
 from ulpcheck.compat.numpy import assert_allclose
 from ulpcheck.compat.torch import assert_close
+from workloads import dtype_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 import arm_verifier
@@ -109,16 +111,44 @@ def drop_ins(reference: Array) -> Iterator[Target]:
             )
 
 
-def small_check() -> Target:
+def against_numkong(reference: Array) -> Iterator[Target]:
+    print("\ncosine similarity, with one type on both sides\n")
+    print("| type | `check`, ms | `compare`, ms | numkong, ms |\n|---|---|---|---|")
+    noisy = reference + 0.01 * np.random.default_rng(1).standard_normal(reference.shape)
+    for name, short in ("float32", "f32"), ("float16", "f16"), ("bfloat16", "bf16"):
+        sides = [x.ravel().astype(dtype_of(name)) for x in (noisy, reference)]
+        codes = [x.view("u2") if short == "bf16" else x for x in sides]
+        calls = [
+            *(
+                functools.partial(f, *sides, uc.Cosine(0.9), threads=1)
+                for f in (uc.check, uc.compare)
+            ),
+            functools.partial(numkong.angular, *codes, short),
+        ]
+        if abs(1 - calls[2]() - calls[1]().statistics[0].value) > 0.05:
+            raise RuntimeError(f"numkong finds another cosine for {name}")
+        times = best_times(calls, 15)
+        print(f"| {name} | {' | '.join(f'{time * 1e3:.1f}' for time in times)} |")
+        yield f"times faster than numkong, `check` of {name}", times[2] / times[0], 1
+
+
+def small_calls() -> Iterator[Target]:
     expected = np.linspace(1, 2, 16)
-    actual = expected.astype(np.float32)
-    calls = [
-        functools.partial(uc.check, actual, expected, uc.Close()),
-        functools.partial(np.testing.assert_allclose, actual, expected),
-    ]
-    ours, numpys = best_times(calls, 5000)
-    print(f"\n16 elements: check {ours * 1e6:.1f} us, assert_allclose {numpys * 1e6:.1f} us")
-    return "times faster than assert_allclose on 16 elements", numpys / ours, 8
+    arrays, rule = (expected.astype(np.float32), expected), uc.Close()
+    cases = {
+        "NumPy": (arrays, np.testing.assert_allclose, 8),
+        **{
+            str(dtype): ([torch.from_numpy(x).to(dtype) for x in arrays], torch.allclose, 1)
+            for dtype in (torch.float32, torch.bfloat16)
+        },
+    }
+    print("\n| 16 elements | `check`, µs | `compare`, µs | peer, µs |\n|---|---|---|---|")
+    for name, (sides, peer, target) in cases.items():
+        calls = [functools.partial(f, *sides, rule) for f in (uc.check, uc.compare)]
+        calls.append(functools.partial(peer, *sides))
+        times = best_times([call for call in calls for _ in range(3)], 2000)[2::3]  # When warm.
+        print(f"| {name} | {' | '.join(f'{time * 1e6:.1f}' for time in times)} |")
+        yield f"times faster than {peer.__name__}, {name}", times[2] / times[0], target
 
 
 def draw(seconds: dict[str, float], size: int, path: Path) -> None:
@@ -148,7 +178,7 @@ def main() -> int:
 
     targets = list(against_peers(reference, isas, arguments.chart))
     os.environ["ULPCHECK_ISA"] = isas[0]
-    return conclude([*targets, *drop_ins(reference), small_check()])
+    return conclude([*targets, *drop_ins(reference), *against_numkong(reference), *small_calls()])
 
 
 if __name__ == "__main__":

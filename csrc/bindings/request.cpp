@@ -1,24 +1,14 @@
 #include "bindings/request.hpp"
 
-#include <algorithm>
-
 #include "platform/cpu_allowance.hpp"
 #include "platform/isa.hpp"
 
 namespace ulpcheck {
 namespace {
 
-template <std::size_t kSize>
-struct Name {
-  constexpr Name(const char (&given)[kSize]) { std::copy_n(given, kSize, text); }
-  char text[kSize];
-};
-
-// object.attr("name") makes a new string for each call, which would dominate a small check.
 template <Name kName>
 py::object field(py::handle object) {
-  static const py::handle name = PyUnicode_InternFromString(kName.text);
-  return object.attr(name);
+  return object.attr(interned<kName>());
 }
 
 template <typename T, Name kName>

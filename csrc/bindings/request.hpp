@@ -6,12 +6,27 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
+
 #include "engine/compare.hpp"
 #include "model/errors.hpp"
 
 namespace ulpcheck {
 
 namespace py = pybind11;
+
+template <std::size_t kSize>
+struct Name {
+  constexpr Name(const char (&given)[kSize]) { std::copy_n(given, kSize, text); }
+  char text[kSize];
+};
+
+// pybind11 makes a new string for each use of a name, which would dominate a small check.
+template <Name kName>
+py::handle interned() {
+  static const py::handle name = PyUnicode_InternFromString(kName.text);
+  return name;
+}
 
 const Format& format_at(std::size_t row);
 

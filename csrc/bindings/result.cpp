@@ -22,10 +22,12 @@ py::bytes to_code(const Value& value) {
   return py::bytes(reinterpret_cast<const char*>(value.code.data()), size);
 }
 
+py::tuple index_of(const Mismatch& x) { return py::tuple(py::cast(x.position)); }
+
 void bind_mismatch(py::module_& module) {
   using X = const Mismatch&;
   py::class_<Mismatch>(module, "Mismatch")
-      .def_property_readonly("index", [](X x) { return py::tuple(py::cast(x.position)); })
+      .def_property_readonly("index", index_of)
       .def_property_readonly("actual", [](X x) { return to_number(x.actual); })
       .def_property_readonly("expected", [](X x) { return to_number(x.expected); })
       .def_property_readonly("actual_code", [](X x) { return to_code(x.actual); })
@@ -33,6 +35,31 @@ void bind_mismatch(py::module_& module) {
       .def_readonly("error", &Mismatch::error)
       .def_readonly("allowed", &Mismatch::allowed)
       .def_readonly("ulp_error", &Mismatch::ulp_error);
+}
+
+// The fields of a Report that a tally holds. One call is far cheaper than one for each field.
+py::dict report_fields(const Tally& tally, py::handle make_mismatch) {
+  py::dict fields;
+  fields[interned<"checked">()] = tally.checked;
+  fields[interned<"mismatches">()] = tally.mismatches;
+  fields[interned<"nan_mismatches">()] = tally.nan_mismatches;
+  fields[interned<"inf_mismatches">()] = tally.inf_mismatches;
+  fields[interned<"cap_mismatches">()] = tally.cap_mismatches;
+  fields[interned<"max_abs_error">()] = tally.maxima.max_abs_error;
+  fields[interned<"max_rel_error">()] = tally.maxima.max_rel_error;
+  fields[interned<"max_ulp_error">()] = tally.maxima.max_ulp_error;
+  if (tally.mismatches == 0) return fields;
+
+  const auto made = [&](const Mismatch& x) {
+    return make_mismatch(index_of(x), to_number(x.actual), to_number(x.expected), x.error,
+                         x.allowed, x.ulp_error);
+  };
+  if (tally.first) fields[interned<"first">()] = made(*tally.first);
+  if (const auto& x = tally.first_beyond_cap) fields[interned<"first_beyond_cap">()] = made(*x);
+  py::list worst;
+  for (const Mismatch& x : tally.worst) worst.append(made(x));
+  fields[interned<"worst_few">()] = py::tuple(worst);
+  return fields;
 }
 
 template <typename T>
@@ -86,6 +113,7 @@ void bind_tally(py::module_& module) {
   bind_maximum("max_ulp_error", &Maxima::max_ulp_error);
   bind_maximum("tolerance_used", &Maxima::tolerance_used);
   tally.def(py::init())
+      .def("report_fields", report_fields)
       .def("merge",
            [](Tally& x, const Tally& other) { in_default_fp_mode([&] { x.merge(other); }); })
       .def("merge_undefined",
@@ -111,6 +139,8 @@ void bind_verdict(py::module_& module) {
       .def_readonly("allowed_mismatches", &Verdict::allowed_mismatches)
       .def_readonly("statistics", &Verdict::statistics)
       .def_readonly("needs_moments", &Verdict::needs_moments)
+      .def_property_readonly("is_weak",
+                             [](const Verdict& x) { return x.weakness != Weakness::kNone; })
       .def_readwrite("weakness", &Verdict::weakness);
   module.def("chi_squared_limit", chi_squared_limit);
   module.attr("LARGEST_SCATTER") = kLargestScatter;

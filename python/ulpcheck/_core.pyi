@@ -85,6 +85,7 @@ class Tally:
     first: Mismatch | None
     first_beyond_cap: Mismatch | None
     worst: list[Mismatch]
+    def report_fields(self, make_mismatch: Callable[..., object], /) -> dict[str, Any]: ...
     def merge(self, other: Tally, /) -> None: ...
     def merge_undefined(self, other: Tally, has_cap: bool, /) -> None: ...
 
@@ -105,6 +106,7 @@ class Verdict:
     allowed_mismatches: int
     statistics: list[Statistic]
     weakness: Weakness
+    is_weak: bool  # Far cheaper than comparing the weakness.
     needs_moments: bool
 
 class TosaResult:

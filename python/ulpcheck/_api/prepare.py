@@ -16,6 +16,8 @@ from ulpcheck._engine.run import run
 from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor, mask_of
 from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
 
+_PATHS = (str, os.PathLike)
+
 
 def prepare(
     actual: Any,
@@ -29,8 +31,8 @@ def prepare(
     budget: Budget = NO_BUDGET,
 ) -> Job:
     named = type_if_named(dtype)
-    sides = actual, expected
-    if isinstance(actual, str | os.PathLike) or isinstance(expected, str | os.PathLike):
+    sides, are_plain = (actual, expected), type(actual) is type(expected) is np.ndarray
+    if not are_plain and (isinstance(actual, _PATHS) or isinstance(expected, _PATHS)):
         from ulpcheck._inputs.pairing import only_pair
 
         sides = only_pair(actual, expected, named)
@@ -62,7 +64,7 @@ def prepare(
     if region is not None and not isinstance(region, Region):
         raise TypeError(f"region must be a Region(anchor, shape), but got {shown(region)}")
 
-    selectors = _common_mask(actual, expected)
+    selectors = () if are_plain else _common_mask(actual, expected)
     if where is not None:
         selectors += (Selector(_broadcast_mask(where, shape)),)
     bounds = bounds_of(rule, cap)

@@ -23,9 +23,9 @@ NO_BUDGET = Budget(0, 0.0)
 
 
 def read_budget(max_mismatches: Any, fraction: Any) -> Budget:
+    if type(max_mismatches) is type(fraction) is int and max_mismatches == fraction == 0:
+        return NO_BUDGET
     mismatches = whole_number("max_mismatches", max_mismatches, least=0)
-    if type(fraction) is int and fraction == 0:
-        return Budget(mismatches, 0.0)
     is_decimal = is_instance(fraction, "decimal", "Decimal")
     size = real_number("max_mismatch_fraction", float(fraction) if is_decimal else fraction)
     if not 0 <= size <= 1:

@@ -68,7 +68,9 @@ class Job(NamedTuple):
         return self.rule._members() + (self.cap._members() if self.cap else ())
 
     def is_in_memory(self) -> bool:
-        return Piecewise not in map(type, self.tensors())
+        if self.selectors or self.bounds:
+            return Piecewise not in map(type, self.tensors())
+        return type(self.actual) is not Piecewise and type(self.expected) is not Piecewise
 
     def is_on_device(self) -> bool:
         """Whether both sides are on an accelerator. A scalar reference counts as being there."""
@@ -91,4 +93,5 @@ class Job(NamedTuple):
 
 
 def bounds_of(rule: Rule, cap: Rule | None = None) -> tuple[Tensor, ...]:
-    return tuple(map(viewed, rule._tensors + cap._tensors if cap else rule._tensors))
+    tensors = rule._tensors + cap._tensors if cap else rule._tensors
+    return tensors and tuple(map(viewed, tensors))

@@ -12,9 +12,9 @@ from ulpcheck._rules import AbsError, Ulp, uses_bits
 
 def weakness_of(job: Job, verdict: _core.Verdict) -> str | None:
     """Why a pass proves little or nothing, if that is so."""
+    if not verdict.is_weak:
+        return None
     match verdict.weakness:
-        case _core.Weakness.none:
-            return None
         case _core.Weakness.all_references_nan:
             return "This pass proves nothing: every reference is NaN."
         case _core.Weakness.zero_output_passes:
@@ -33,7 +33,7 @@ def cautions_of(job: Job) -> tuple[str, ...]:
 
 def remarks_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Iterator[str]:
     """The notes that explain a result, and that need no warning."""
-    if any(math.isnan(statistic.value) for statistic in verdict.statistics):
+    if (statistics := verdict.statistics) and any(math.isnan(x.value) for x in statistics):
         yield "A figure is undefined where a side is constant or zero, or has no finite element."
     if tally.undefined:
         yield (

@@ -1,7 +1,6 @@
 """Runs a job, and makes a report of its tally and its verdict."""
 
 import dataclasses
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -19,12 +18,6 @@ from ulpcheck._results.report import Report
 # Called with each report, for the pytest plugin. Any observer enables measuring tolerance_used.
 observers: list[Callable[[Report], None]] = []
 
-_NUMBERS_OF_A_TALLY = [
-    field.name
-    for field in dataclasses.fields(Report)
-    if field.type in (int, float) and hasattr(_core.Tally, field.name)
-]
-_numbers_of = operator.attrgetter(*_NUMBERS_OF_A_TALLY)
 _DEFAULTS = {field.name: field.default for field in dataclasses.fields(Report)}
 
 
@@ -32,9 +25,9 @@ def report_of(job: Job) -> Report:
     job = job._replace(probes_zero_output=True, measures_tolerance_used=bool(observers))
     tally = run(job)
     verdict = job.verdict(tally)
-    if verdict.weakness == _core.Weakness.zero_output_passes and _zeros_fail_as_a_whole(job):
+    if verdict.is_weak and _zeros_fail_as_a_whole(job, verdict):
         verdict.weakness = _core.Weakness.none
-    if verdict.passed:
+    if job.under_test.format.saturates and verdict.passed:
         rule = job.rule & job.cap if job.cap and tally.mismatches else job.rule
         if clipped := cautions_on_clipping(job, rule):
             job = job._replace(cautions=job.cautions + clipped)
@@ -45,9 +38,10 @@ def report_of(job: Job) -> Report:
     return report
 
 
-def _zeros_fail_as_a_whole(job: Job) -> bool:
+def _zeros_fail_as_a_whole(job: Job, verdict: _core.Verdict) -> bool:
     """The zero-output probe is per element, so run again to test the whole-tensor rules."""
-    if not job.rule._native.judges_whole_tensor:
+    zeros_pass = verdict.weakness == _core.Weakness.zero_output_passes
+    if not (zeros_pass and job.rule._native.judges_whole_tensor):
         return False
     zero = InMemory(np.zeros((), job.actual.type.storage), job.actual.type)
     zeros = zero.broadcast_to(job.actual.shape)
@@ -55,42 +49,32 @@ def _zeros_fail_as_a_whole(job: Job) -> bool:
 
 
 def report_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Report:
-    weakness, cautions = weakness_of(job, verdict), cautions_of(job)
-    return report_from(
-        tally,
-        verdict,
-        rule=job.rule._fixed_text or repr(job.rule),
-        cap=job.cap and repr(job.cap),
-        weakness=weakness,
-        cautions=cautions,
-        notes=(*filter(None, [weakness]), *cautions, *remarks_on(job, tally, verdict)),
-        shape=job.actual.shape,
-        expected_shape=job.expected.shape,
-        dtype=job.under_test.name,
-        actual_dtype=job.actual.type.name,
-        expected_dtype=job.expected.type.name,
+    fields: dict[str, Any] = {
+        "rule": job.rule._fixed_text or repr(job.rule),
+        "cap": job.cap and repr(job.cap),
+        "notes": tuple(remarks_on(job, tally, verdict)),
+        "shape": job.actual.shape,
+        "expected_shape": job.expected.shape,
+        "dtype": job.under_test.name,
+        "actual_dtype": job.actual.type.name,
+        "expected_dtype": job.expected.type.name,
         # The core's count saturates at the int64 limit.
-        allowed_mismatches=max(verdict.allowed_mismatches, job.budget.mismatches),
-        tolerance_used=tally.tolerance_used if job.measures_tolerance_used else None,
-    )
+        "allowed_mismatches": max(verdict.allowed_mismatches, job.budget.mismatches),
+        "tolerance_used": tally.tolerance_used if job.measures_tolerance_used else None,
+    }
+    if job.cautions or verdict.is_weak:
+        weakness, cautions = weakness_of(job, verdict), cautions_of(job)
+        notes = (*filter(None, [weakness]), *cautions, *fields["notes"])
+        fields.update(weakness=weakness, cautions=cautions, notes=notes)
+    return report_from(tally, verdict, fields)
 
 
-def report_from(tally: _core.Tally, verdict: _core.Verdict, **fields: Any) -> Report:
+def report_from(tally: _core.Tally, verdict: _core.Verdict, fields: dict[str, Any]) -> Report:
     """``fields`` supplies the report's fields that are in neither the tally nor the verdict."""
-    # The __init__ of a frozen dataclass would take longer than a small check.
-    report = object.__new__(Report)
-    values = vars(report)
-    values.update(_DEFAULTS, passed=verdict.passed, **fields)
-    values.update(zip(_NUMBERS_OF_A_TALLY, _numbers_of(tally), strict=True))
-    if values["mismatches"]:
-        values["first"], values["first_beyond_cap"] = (
-            x and _public(x) for x in (tally.first, tally.first_beyond_cap)
-        )
-        values["worst_few"] = tuple(map(_public, tally.worst))
+    values = {**_DEFAULTS, **fields, **tally.report_fields(Mismatch), "passed": verdict.passed}
     if found := verdict.statistics:
         values["statistics"] = tuple(Statistic(x.name, x.value, x.limit, x.passed) for x in found)
+    # The __init__ of a frozen dataclass would take longer than a small check.
+    report = object.__new__(Report)
+    object.__setattr__(report, "__dict__", values)
     return report
-
-
-def _public(x: _core.Mismatch) -> Mismatch:
-    return Mismatch(x.index, x.actual, x.expected, x.error, x.allowed, x.ulp_error)

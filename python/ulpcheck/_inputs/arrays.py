@@ -18,11 +18,12 @@ from ulpcheck._inputs.torch_tensors import from_torch
 def as_tensor(name: str, value: Any, raw_bits_are: ElementType | None = None) -> Tensor:
     """View ``value`` as a tensor. ``name`` is the argument that it came in, for messages."""
     found: Tensor | NDArray[Any]
-    if isinstance(value, np.ndarray):
-        if type(value) is not np.ndarray:
-            refuse_units(name, value)
+    if type(value) is np.ndarray:
+        found = value
+    elif isinstance(value, np.ndarray):
+        refuse_units(name, value)
         found = np.asarray(value)
-    elif isinstance(value, InMemory | Piecewise):
+    elif type(value) in (InMemory, Piecewise):
         found = value
     elif is_instance(value, "torch", "Tensor"):
         found = from_torch(name, value)

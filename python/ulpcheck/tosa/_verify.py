@@ -124,18 +124,17 @@ def _read(argument: str, value: Any, format: str, is_result: bool = False) -> In
 def _to_report(result: _core.TosaResult) -> Report:
     tally, weakness = result.tally, f"{result.warning}." if result.warning else None
     has_margin = result.mode not in _MODES_WITHOUT_MARGIN and tally.checked > 0
-    return report_from(
-        tally,
-        result.verdict,
-        reason=result.reason or None,
-        rule=f"TOSA {result.mode} for {result.name!r}",
+    fields = {
+        "reason": result.reason or None,
+        "rule": f"TOSA {result.mode} for {result.name!r}",
         # The result's own shape may be that of packed FP4 or FP6 bytes.
-        shape=tuple(result.expected_shape if tally.checked else result.shape),
-        expected_shape=tuple(result.expected_shape),
-        dtype=result.dtype,
-        actual_dtype=result.dtype,
-        expected_dtype=result.expected_dtype,
-        tolerance_used=tally.tolerance_used if has_margin else None,
-        weakness=weakness,
-        notes=(weakness,) if weakness else (),
-    )
+        "shape": tuple(result.expected_shape if tally.checked else result.shape),
+        "expected_shape": tuple(result.expected_shape),
+        "dtype": result.dtype,
+        "actual_dtype": result.dtype,
+        "expected_dtype": result.expected_dtype,
+        "tolerance_used": tally.tolerance_used if has_margin else None,
+        "weakness": weakness,
+        "notes": (weakness,) if weakness else (),
+    }
+    return report_from(tally, result.verdict, fields)
