@@ -43,13 +43,19 @@ class BlockReader {
   struct Run {
     const std::byte* actual;
     const std::byte* expected;
+    const double* bounds;  // Those of a single rule, or null.
     std::int64_t blocks;
   };
   Run dense_run(std::int64_t block_number);
 
-  // In place of select() and load(), for a block of a run. It sets only codes() and words().
-  void point_at(const std::byte* actual, const std::byte* expected) {
-    codes_.actual.codes = actual, codes_.expected.codes = expected, words_ = kBlockWords;
+  // In place of select() and load(), for a block of a run. It sets only codes(), bounds() and
+  // words().
+  void point_at(const Run& run, std::int64_t block) {
+    const std::int64_t lane = block * kBlockLanes;
+    codes_.actual.codes = run.actual + lane * actual().element_bytes();
+    codes_.expected.codes = run.expected + lane * expected().element_bytes();
+    if (run.bounds) buffers_[plan_.rule.bounds]->load_values(run.bounds + lane);
+    words_ = kBlockWords;
   }
 
   const Block& block() const { return block_; }

@@ -48,31 +48,35 @@ std::int64_t Worker::pass_run(std::int64_t begin, std::int64_t end) {
     done = (this->*pass)(run);
     return done >= kWorthwhileBlocks;
   };
-  if (plan_.fast_paths.identical_bytes_pass) {
-    identical_pages_.succeeds([&] { return attempt(&Worker::pass_identical_pages); });
+  if (plan_.fast_paths.identical_bytes_pass ||
+      (plan_.fast_paths.by_distance && !plan_.needs_sums())) {
+    clear_pages_.succeeds([&] { return attempt(&Worker::pass_clear_pages); });
   }
   if (done == 0) clear_blocks_.succeeds([&] { return attempt(&Worker::pass_clear_blocks); });
   tally_.checked += done * kBlockLanes;
   return done;
 }
 
-std::int64_t Worker::pass_identical_pages(const BlockReader::Run& run) {
+// Takes 4 KiB at a time, while the codes are identical and then while they are near enough.
+std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
   const int lines = kBlockWords * plan_.actual().element_bytes(), page = std::max(1, 64 / lines);
   std::int64_t done = 0;
-  while (done + page <= run.blocks &&
-         kernels_.equal_lines(run.actual + done * lines * 64, run.expected + done * lines * 64,
-                              page * lines)) {
-    done += page;
-  }
+  const auto pass_while = [&](auto passes, const auto&... limits) {
+    while (done + page <= run.blocks && passes(limits..., run.actual + done * lines * 64,
+                                               run.expected + done * lines * 64, page * lines)) {
+      done += page;
+    }
+  };
+  if (plan_.fast_paths.identical_bytes_pass) pass_while(kernels_.equal_lines);
+  if (const CodeLimits* limits = ladder_.distance_limits())
+    pass_while(kernels_.all_by_distance, *limits);
   return done;
 }
 
 std::int64_t Worker::pass_clear_blocks(const BlockReader::Run& run) {
-  const int actual_bytes = kBlockLanes * plan_.actual().element_bytes();
-  const int expected_bytes = kBlockLanes * plan_.expected().element_bytes();
   const bool needs_ladder = !plan_.fast_paths.finite_pairs_pass, needs_sums = plan_.needs_moments;
   for (std::int64_t done = 0; done < run.blocks; ++done) {
-    reader_.point_at(run.actual + done * actual_bytes, run.expected + done * expected_bytes);
+    reader_.point_at(run, done);
     if (needs_ladder && !ladder_.passes_like_the_last()) return done;
     if (needs_sums && !recorder_.record_whole_sums()) return done;
   }

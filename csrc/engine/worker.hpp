@@ -23,7 +23,7 @@ class Worker {
 
  private:
   std::int64_t pass_run(std::int64_t begin, std::int64_t end);
-  std::int64_t pass_identical_pages(const BlockReader::Run& run);
+  std::int64_t pass_clear_pages(const BlockReader::Run& run);
   std::int64_t pass_clear_blocks(const BlockReader::Run& run);
   void check_block(std::int64_t number);
   bool passes_dot_product();
@@ -40,7 +40,7 @@ class Worker {
   Evaluator evaluator_;
   Recorder recorder_;
   Ladder ladder_;
-  Backoff identical_pages_, identical_blocks_, clear_blocks_;
+  Backoff clear_pages_, identical_blocks_, clear_blocks_;
 };
 
 }  // namespace ulpcheck

@@ -131,19 +131,20 @@ template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
   return set;
 }
 
-// The same for a test that returns a SortedVector.
+// The same for a test that returns a SortedVector. Without `seeks_passes`, the compiler skips the
+// work that only they need.
 template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
-[[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test) {
+[[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test, bool seeks_passes = true) {
   Sorted sorted{};
   for (long step = 0; step < words * kWordLanes; step += kStep) {
     StepMasks<decltype(test(0, 0).passes), kVectorLanes, kStep> passes, failures;
 #pragma GCC unroll 16
     for (int i = 0; i < kStep; i += kVectorLanes) {
       const auto found = test(step, i);
-      passes.add(i, found.passes);
+      if (seeks_passes) passes.add(i, found.passes);
       failures.add(i, found.failures);
     }
-    passes.store(sorted.passes, step);
+    if (seeks_passes) passes.store(sorted.passes, step);
     failures.store(sorted.failures, step);
   }
   return sorted;

@@ -15,22 +15,54 @@ namespace {
   prefetch_at(y, prefetch_distance.undecoded);
 }
 
-bool equal_lines(const std::byte* x, const std::byte* y, int lines) {
-  if (__builtin_memcmp(x, y, 16) != 0) return false;  // Most blocks that differ end here.
-  Bits differing{};
-  for (int line = 0; line < 64 * lines; line += 64) {
-    prefetch_both(x + line, y + line);
-    for (int at = line; at < line + 64; at += sizeof differing) {
-      differing |= load_as<Bits>(x + at) ^ load_as<Bits>(y + at);
+template <typename Code>
+struct VectorOf {
+  typedef Code Type __attribute__((vector_size(sizeof(Bits))));
+};
+
+// Two runs of whole cache lines. To answer for all their codes is cheaper than to gather lanes.
+struct Lines {
+  const std::byte *actual, *expected;
+  int count;
+};
+
+template <typename Code, typename Visit>
+[[gnu::always_inline]] inline void for_each_pair(const Lines& lines, Visit visit) {
+  using Vector = typename VectorOf<Code>::Type;
+  for (int line = 0; line < 64 * lines.count; line += 64) {
+    prefetch_both(lines.actual + line, lines.expected + line);
+    for (int at = line; at < line + 64; at += sizeof(Vector)) {
+      visit(load_as<Vector>(lines.actual + at), load_as<Vector>(lines.expected + at));
     }
   }
+}
+
+bool equal_lines(const std::byte* actual, const std::byte* expected, int lines) {
+  if (__builtin_memcmp(actual, expected, 16) != 0) return false;  // Most that differ end here.
+  Bits differing{};
+  for_each_pair<std::uint64_t>({actual, expected, lines},
+                               [&](Bits x, Bits y) { differing |= x ^ y; });
   return is_zero(differing);
 }
 
+// Whether test(x, y) holds for all the codes.
+template <typename Code, typename Test>
+[[gnu::always_inline]] inline bool codes_where(const Lines& lines, Test test) {
+  auto all = ~typename VectorOf<Code>::Type{};
+  for_each_pair<Code>(lines, [&](auto x, auto y) { all = test(x, y) ? all : 0; });
+  return is_zero(~__builtin_bit_cast(Bits, all));
+}
+
+struct Lanes {
+  const Side &actual, &expected;
+  int words;
+};
+
 // Gathers test(x, y) over the codes of two sides, in lanes as wide as the codes.
 template <typename Code, bool kBoth = true, typename Test>
-[[gnu::always_inline]] inline auto codes_where(Side x, Side y, int words, Test test) {
-  typedef Code Vector __attribute__((vector_size(sizeof(Bits))));
+[[gnu::always_inline]] inline auto codes_where(const Lanes& lanes, Test test) {
+  const Side x = lanes.actual, y = lanes.expected;
+  using Vector = typename VectorOf<Code>::Type;
   constexpr int kCount = sizeof(Vector) / sizeof(Code), kStep = sizeof(Code) > 2 ? kStepLanes : 64;
   const auto test_at = [&](long step, int offset) {
     const long at = (step + offset) * sizeof(Code);
@@ -41,9 +73,9 @@ template <typename Code, bool kBoth = true, typename Test>
     return test(load_as<Vector>(x.codes + at), load_as<Vector>(y.codes + at));
   };
   if constexpr (requires { test_at(0, 0).failures; }) {
-    return sort_by_step<kCount, kStep>(words, test_at);
+    return sort_by_step<kCount, kStep>(lanes.words, test_at);
   } else {
-    return lanes_by_step<kCount, kStep>(words, test_at);
+    return lanes_by_step<kCount, kStep>(lanes.words, test_at);
   }
 }
 
@@ -58,15 +90,34 @@ auto for_width(int bytes, Choose choose) {
 
 template <typename Unsigned, typename Vector>
 inline auto distance(Vector x, Vector y) {
-  typedef Unsigned Result __attribute__((vector_size(sizeof(Vector))));
+  using Result = typename VectorOf<Unsigned>::Type;
   return __builtin_bit_cast(Result, x > y ? x : y) - __builtin_bit_cast(Result, x < y ? x : y);
 }
 
+// It may refuse equal codes above `last`. Between `first` and `last`, no difference wraps round.
 template <typename Code>
-LaneSet near_floats(const CodeLimits& limits, const Codes& codes, int words) {
+bool near_floats(const CodeLimits& limits, const Lines& lines) {
+  using Vector = typename VectorOf<Code>::Type;
+  const Code most = limits.most, first = limits.first, last = limits.last;
+  const Code unsigned_part = ~limits.sign;
+  const auto max = [](Vector x, Vector y) { return x > y ? x : y; };
+  Vector furthest{}, highest{}, lowest = ~Vector{};
+  for_each_pair<Code>(lines, [&](Vector x, Vector y) {
+    const Vector magnitude = y & unsigned_part, unless_equal = x == y ? ~Vector{} : magnitude;
+    furthest = max(furthest, x - y + most);
+    highest = max(highest, magnitude);
+    lowest = unless_equal < lowest ? unless_equal : lowest;
+  });
+  const auto beyond =
+      (furthest > static_cast<Code>(2 * most)) | (highest > last) | (lowest < first);
+  return is_zero(__builtin_bit_cast(Bits, beyond));
+}
+
+template <typename Code>
+LaneSet near_floats(const CodeLimits& limits, const Lanes& extent) {
   const Code most = limits.most, first = limits.first, span = limits.last - limits.first;
   const Code unsigned_part = ~limits.sign, last_equal = limits.last_equal;
-  return codes_where<Code>(codes.actual, codes.expected, words, [=](auto x, auto y) {
+  return codes_where<Code>(extent, [=](auto x, auto y) {
     const auto magnitude = y & unsigned_part;
     return ((distance<Code>(x, y) <= most) & (magnitude - first <= span)) |
            ((x == y) & (magnitude <= last_equal));
@@ -79,14 +130,13 @@ using Stored = std::conditional_t<kSigned, std::make_signed_t<Code>, Code>;
 // Magnitudes, like distances, are unsigned, so that they cannot overflow.
 template <typename Code, bool kSigned, typename Vector>
 inline auto magnitude_of(Vector x) {
-  typedef Code Result __attribute__((vector_size(sizeof(Vector))));
-  const auto code = __builtin_bit_cast(Result, x);
+  const auto code = __builtin_bit_cast(typename VectorOf<Code>::Type, x);
   if constexpr (kSigned) return code < -code ? code : -code;
   return code;
 }
 
-template <typename Code, bool kSigned>
-LaneSet near_integers(const CodeLimits& limits, const Codes& codes, int words) {
+template <typename Code, bool kSigned, typename Extent>
+auto near_integers(const CodeLimits& limits, const Extent& extent) {
   const Code most = limits.most, skip = limits.takes_zero, first = limits.first - skip;
   const auto test = [=](auto x, auto y) {
     const auto apart = distance<Code>(x, y);
@@ -94,21 +144,31 @@ LaneSet near_integers(const CodeLimits& limits, const Codes& codes, int words) {
     return apart <= (__builtin_bit_cast(decltype(apart), is_large) & most);
   };
   if (limits.first > 1 || !limits.takes_zero) {
-    return codes_where<Stored<Code, kSigned>>(codes.actual, codes.expected, words, test);
+    return codes_where<Stored<Code, kSigned>>(extent, test);
   }
   return codes_where<Stored<Code, kSigned>>(
-      codes.actual, codes.expected, words,
-      [=](auto x, auto y) { return distance<Code>(x, y) <= most; });
+      extent, [=](auto x, auto y) { return distance<Code>(x, y) <= most; });
+}
+
+template <typename Extent>
+auto near_codes(const CodeLimits& limits, const Extent& extent) {
+  if (limits.is_float) {
+    return limits.bytes == 1 ? near_floats<std::uint8_t>(limits, extent)
+                             : near_floats<std::uint16_t>(limits, extent);
+  }
+  const auto run = for_width(limits.bytes, [&]<typename Code>() {
+    return limits.sign ? &near_integers<Code, true, Extent> : &near_integers<Code, false, Extent>;
+  });
+  return run(limits, extent);
 }
 
 LaneSet find_by_distance(const CodeLimits& limits, const Codes& codes, int words) {
-  const auto for_integers = [&]<typename Code>() {
-    return limits.sign ? near_integers<Code, true> : near_integers<Code, false>;
-  };
-  const auto run = !limits.is_float    ? for_width(limits.bytes, for_integers)
-                   : limits.bytes == 1 ? near_floats<std::uint8_t>
-                                       : near_floats<std::uint16_t>;
-  return run(limits, codes, words);
+  return near_codes(limits, Lanes{codes.actual, codes.expected, words});
+}
+
+bool all_by_distance(const CodeLimits& limits, const std::byte* actual, const std::byte* expected,
+                     int lines) {
+  return near_codes(limits, Lines{actual, expected, lines});
 }
 
 template <typename Code, bool kSigned>
@@ -123,7 +183,7 @@ Sorted sorted_integers(const IntegerFailureLimits& limits, const Codes& codes, i
     const auto is_ordinary = apart <= (limit < most ? limit : most);
     return SortedVector{is_ordinary & (apart <= passing), is_ordinary & ~(apart <= allowed)};
   };
-  return codes_where<Stored<Code, kSigned>>(codes.actual, codes.expected, words, test);
+  return codes_where<Stored<Code, kSigned>>(Lanes{codes.actual, codes.expected, words}, test);
 }
 
 Sorted sort_by_distance(const IntegerFailureLimits& limits, const Codes& codes, int words) {
@@ -136,7 +196,7 @@ Sorted sort_by_distance(const IntegerFailureLimits& limits, const Codes& codes, 
 LaneSet find_by_table(const ByteLimits& given, const Codes& codes, int words) {
   using Signed = std::int8_t __attribute__((vector_size(sizeof(Bits))));
   const ByteLimits limits = given;
-  return codes_where<std::uint8_t>(codes.actual, codes.expected, words, [=](auto x, auto y) {
+  return codes_where<std::uint8_t>(Lanes{codes.actual, codes.expected, words}, [=](auto x, auto y) {
     using Bytes = decltype(x);
     const Bytes magnitude = y & 0x7f, mirrored = x ^ (y & 0x80);
     const Bytes in_order = mirrored ^ (Bytes(Signed(mirrored) < 0) & 0x7f);  // -0 becomes -1.
@@ -151,7 +211,7 @@ template <typename Code>
 LaneSet above_as(const Side& side, std::int64_t limit, int words) {
   using Signed = std::make_signed_t<Code>;
   const Signed unsigned_part = static_cast<Code>(~Code{}) >> 1, last = limit;
-  return codes_where<Signed, false>(side, side, words,
+  return codes_where<Signed, false>(Lanes{side, side, words},
                                     [=](auto x, auto) { return (x & unsigned_part) > last; });
 }
 

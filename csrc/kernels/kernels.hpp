@@ -135,6 +135,8 @@ struct Kernels {
   bool (*equal_lines)(const std::byte*, const std::byte*, int lines);
 
   LaneSet (*find_by_distance)(const CodeLimits&, const Codes&, int words);
+  // True only if find_by_distance would find every code in two runs of 64-byte lines.
+  bool (*all_by_distance)(const CodeLimits&, const std::byte*, const std::byte*, int lines);
   Sorted (*sort_by_distance)(const IntegerFailureLimits&, const Codes&, int words);
   LaneSet (*find_by_table)(const ByteLimits&, const Codes&, int words);
   // The lanes whose code, without its top bit, exceeds `limit`.
@@ -166,7 +168,7 @@ struct Kernels {
 
   // As prefilter_f64, with the sure failures too. Not for the formulas of TOSA.
   Sorted (*sort_f64)(const AppliedRule&, const FailureLimits&, const Codes&, const double* bounds,
-                     int words);
+                     bool seeks_passes, int words);
 
   // Sums the scaled errors of a dot product's passing lanes, in the same order on every CPU.
   ErrorSums (*sum_dot_errors)(const AppliedRule&, const Pairs&, const double* bounds,

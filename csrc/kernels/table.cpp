@@ -22,6 +22,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .split_complex = split_complex,
     .equal_lines = equal_lines,
     .find_by_distance = find_by_distance,
+    .all_by_distance = all_by_distance,
     .sort_by_distance = sort_by_distance,
     .find_by_table = find_by_table,
     .find_codes_above = find_codes_above,

@@ -92,6 +92,7 @@ Kernels without_fast_paths(Kernels kernels) {
     return LaneSet{};
   };
   kernels.equal_lines = [](auto...) { return false; };
+  kernels.all_by_distance = [](const CodeLimits&, auto...) { return false; };
   kernels.find_codes_above = nothing;
   kernels.find_by_distance = nothing_in_codes;
   kernels.find_by_table = nothing_in_codes;

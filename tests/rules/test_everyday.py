@@ -75,3 +75,15 @@ def test_nothing_is_read_beyond_the_last_page(name, channels):
     turned = memory[:size].view(name)[-2048 * channels :].reshape(2048, channels).T
     assert reports(turned, np.zeros(turned.shape, name))
     assert reports(np.zeros(turned.shape, name), turned)
+
+
+@pytest.mark.parametrize("name", ["float32", "float16"])
+@pytest.mark.parametrize("kind", [uc.Within, uc.AbsError])
+def test_each_block_of_a_run_gets_its_own_bounds(name, kind):
+    expected, bounds = np.ones(40_000), np.full(40_000, 2.0**30)
+    actual = samples.cast(expected + 0.25, name)
+    bounds[30_001] = 0.125
+    assert assert_report_agrees(actual, expected, kind(bounds)).failed == [30_001]
+    bounds[30_001] = -1
+    with pytest.raises(ValueError, match="30001"):
+        uc.check(samples.cast(expected, name), expected, kind(bounds))

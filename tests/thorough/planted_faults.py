@@ -11,6 +11,9 @@ FAULTS = {
     "engine/block_reader.cpp": [
         ("std::min(lowest_index_,", "std::max(lowest_index_,", "ties or everyday"),
     ],
+    "engine/block_reader.hpp": [
+        ("run.bounds + lane", "run.bounds", "everyday"),
+    ],
     "engine/fast_paths/choice.cpp": [
         ("counts = by_value && !plan.cap", "counts = by_value", NATIVE),
         ("nan_pairs_pass && by_value &&", "by_value &&", NATIVE),
@@ -27,8 +30,9 @@ FAULTS = {
         ("has_floor ? least", "true ? least", NATIVE),
         ("std::max(2 * steps - 1, 1.0)", "std::max(steps, 1.0)", NATIVE),
         ("format, !in_ulps)", "format, true)", NATIVE),
-        ("std::floor(params.absolute) + 1", "std::floor(params.absolute)", NATIVE),
         ("code < 8 * row + 8", "code < 8 * row + 7", NATIVE),
+        ("maxima.max_rel_error >= 1,", "true,", NATIVE),
+        ("params.absolute * quiet_share(maxima)", "params.absolute", NATIVE),
     ],
     "engine/fast_paths/float32_limits.cpp": [
         ("if (safe.relative <= 0.5) return true;", "return true;", NATIVE),
@@ -85,11 +89,13 @@ FAULTS = {
         (" & ~notable", " & (notable | -1)", NATIVE),
     ],
     "kernels/codes.hpp": [
-        ("(x, y) <= most", "(x, y) <= Code(most + 1)", NATIVE),
-        ("line < 64 * lines;", "line < 64 * lines - 64;", "position"),
-        ("apart - least <= span", "apart <= Code(least + span)", NATIVE),
         ("place < Bytes", "place <= Bytes", NATIVE),
         ("unsigned_part) > last", "unsigned_part) >= last", NATIVE),
+        ("(x, y) <= most) &", "(x, y) <= Code(most + 1)) &", NATIVE),
+        ("line < 64 * lines.count;", "line < 64 * lines.count - 64;", "position"),
+        ("~(apart <= allowed)", "~(apart < allowed)", NATIVE),
+        ("(2 * most)", "(2 * most + 1)", NATIVE),
+        (" | (lowest < first)", " | (lowest < first / 2)", NATIVE),
     ],
     "kernels/decode.hpp": [
         ("? sign_bit - 2 : infinity", "? sign_bit - 1 : infinity", "decodes"),
@@ -121,14 +127,20 @@ FAULTS = {
             "return (error <= limit) | (actual == expected);\n  };",
             NATIVE,
         ),
-        ("error > passing + margin", "error > passing", NATIVE),
+        ("(actual == 0) & words_of", "(actual != 0) & words_of", NATIVE),
+        ("(error < quiet) & (error <=", "(error <=", NATIVE),
     ],
     "kernels/prefilter_f64.hpp": [
         ("(error <= limit) | equal", "~(error > limit) | equal", "Edges"),
         ("abs(actual - expected) + DBL_MIN;", "abs(actual - expected) / 2;", "Every16BitCode"),
         ("(error > passing)", "(error >= passing)", "dense_failures"),
         ("~may_overflow(applied, bound);", "uniform(true);", "general_path"),
-        ("min(further, min(relative, in_ulps))", "min(min(relative, in_ulps), further)", NATIVE),
+        (
+            "min(further, min(min(relative, in_ulps), safe.absolute))",
+            "min(min(min(relative, in_ulps), further), safe.absolute)",
+            NATIVE,
+        ),
+        ("? sure.maxima : sure.passes", "? sure.passes : sure.maxima", NATIVE),
     ],
     "kernels/raw_sums.hpp": [
         ("squares < kLargest", "(squares < kLargest) | (squares == squares)", "narrow_sums"),

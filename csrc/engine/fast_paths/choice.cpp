@@ -131,7 +131,10 @@ FastPaths choose_fast_paths(const Plan& plan) {
   const bool is_plain =
       deciding.members.empty() && !deciding.rule->bitwise && deciding.rule->wrap == 0 && !uses_tosa;
   paths.has_sub_byte_side = plan.actual().format->bits < 8 || plan.expected().format->bits < 8;
-  paths.may_skip_bounds = !plan.bounds.empty() && (!is_plain || !rule.members.empty() || plan.cap);
+  const bool is_single = rule.members.empty() && !plan.cap;
+  const auto needs_validating = [](const Operand& x) { return x.role == Operand::Role::kBounds; };
+  paths.may_skip_bounds =
+      std::ranges::any_of(plan.operands, needs_validating) && !(is_plain && is_single);
   paths.stays_in_range = &format == plan.actual().format && !is_tfloat32(format);
   choose_encodings(plan, uses_tosa, paths);
 
@@ -149,7 +152,13 @@ FastPaths choose_fast_paths(const Plan& plan) {
                          (limits_the_difference(deciding.rule->params) ||
                           (paths.stays_in_range && !plan.precision.saturates));
 
-  paths.takes_runs = plan.masks.empty() && plan.bounds.empty() && !request.histogram_steps &&
+  const auto is_float64 = [&](int operand) {
+    return plan.operands[operand].tensor.format == &formats()[0];
+  };
+  const bool reads_bounds_in_place =
+      plan.bounds.empty() || (is_single && !paths.may_skip_bounds && !plan.needs_sums() &&
+                              !plan.complex() && is_float64(plan.rule.bounds));
+  paths.takes_runs = plan.masks.empty() && reads_bounds_in_place && !request.histogram_steps &&
                      (!plan.needs_moments || (plan.takes_raw_sums && paths.sums_codes));
 
   // The distance between codes takes equal NaNs by one member's equal_nan, and a NaN at -0 for

@@ -65,9 +65,11 @@ CodeLimits near_floats(const AppliedRule& applied, const Maxima& maxima, const F
     absolute = std::min(absolute, usable(params.absolute) * share);
   }
 
-  // More steps would cost the largest and smallest references, and gain little.
-  const double steps = std::floor(
-      std::min({4.0, least_normal, (std::floor(ulps) + 1) / 2, relative / precision.epsilon}));
+  // More steps would cost the largest and smallest references, and gain little. Float8 has its
+  // table.
+  const double most_steps = format.bytes == 1 ? 1 : 4;
+  const double steps = std::floor(std::min(
+      {most_steps, least_normal, (std::floor(ulps) + 1) / 2, relative / precision.epsilon}));
   const double widest = std::max(2 * steps - 1, 1.0);
   int top_ulp = ilog2(absolute / widest);
   if (power_of_two(top_ulp) * widest > absolute) --top_ulp;

@@ -129,6 +129,7 @@ std::optional<int> Ladder::settle_both_ways(Sort sort) {
   const Sorted sorted = (this->*sort)(bar);
   const int failures = recorder_.count_mismatches(in_doubt_ & sorted.failures);
   remove(sorted.passes | sorted.failures);
+  was_all_failures_ = failures > kBlockLanes - 8;
   return failures;
 }
 
@@ -162,11 +163,20 @@ bool Ladder::has_scalar_limits(const RuleNode& node) const {
   return formula == Formula::kClose || (formula == Formula::kUlp && paths_.stays_in_range);
 }
 
+inline const CodeLimits& Ladder::code_limits(const RuleNode& node) {
+  return cached(pass_limits_[node.number].codes,
+                [&] { return make_code_limits(node.applied, tally_.maxima, plan_.format); });
+}
+
+const CodeLimits* Ladder::distance_limits() {
+  const bool is_single = rule_.members.empty() && !rule_.rule->bitwise;
+  return paths_.by_distance && is_single && has_scalar_limits(rule_) ? &code_limits(rule_)
+                                                                     : nullptr;
+}
+
 inline LaneSet Ladder::passes_by_distance(const RuleNode& node) {
   if (!has_scalar_limits(node)) return {};
-  const auto make = [&] { return make_code_limits(node.applied, tally_.maxima, plan_.format); };
-  return kernels_.find_by_distance(cached(pass_limits_[node.number].codes, make), reader_.codes(),
-                                   reader_.words());
+  return kernels_.find_by_distance(code_limits(node), reader_.codes(), reader_.words());
 }
 
 Sorted Ladder::sort_by_distance(const Bar& bar) {
@@ -272,7 +282,7 @@ Sorted Ladder::sort_in_float64(const Bar& bar) {
   if (!codes) return {};
   const auto make = [&] { return make_failure_limits(rule_.applied, tally_.maxima, bar); };
   return kernels_.sort_f64(rule_.applied, cached(failure_limits_.float64, make), *codes,
-                           reader_.bounds(rule_), reader_.words());
+                           reader_.bounds(rule_), !was_all_failures_, reader_.words());
 }
 
 LaneSet Ladder::passes_as_complex(const RuleNode& node) {

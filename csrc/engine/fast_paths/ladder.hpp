@@ -24,6 +24,9 @@ class Ladder {
   // Whether the whole block passes on the rung that the last one ended on. It needs only its codes.
   bool passes_like_the_last() { return last_rung_ && !any(~(this->*last_rung_)(rule_)); }
 
+  // The limits of the first rung, if they alone can pass a lane. Otherwise null.
+  const CodeLimits* distance_limits();
+
   // Call this when the tally's maxima or worst mismatches may have changed.
   void forget_limits();
 
@@ -84,6 +87,7 @@ class Ladder {
   Sorted sort_in_float32(const Bar& bar);
   Sorted sort_in_float64(const Bar& bar);
   std::optional<Codes> float64_codes();
+  const CodeLimits& code_limits(const RuleNode& node);
   bool has_scalar_limits(const RuleNode& node) const;
   Storage storage() const;
   Coarse with_kernel(const CoarseLimits& limits) const;
@@ -105,7 +109,8 @@ class Ladder {
   Rung by_distance_{.few = 5}, by_table_{.few = 8}, coarsely_{.few = 5};
   Rung in_float32_{.few = 24}, in_float64_{.few = 32};
   Backoff non_finite_;
-  bool tried_non_finite_ = false, was_all_non_finite_ = false;
+  bool tried_non_finite_ = false;
+  bool was_all_non_finite_ = false, was_all_failures_ = false;  // Of the last block.
   FindPasses last_rung_ = nullptr;
   std::vector<PassLimits> pass_limits_;  // By RuleNode::number.
   Maxima maxima_;                        // Those that pass_limits_ were made for.

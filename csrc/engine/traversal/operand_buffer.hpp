@@ -38,6 +38,7 @@ class OperandBuffer {
   // These point codes() at other codes in that form, or at zero bits, until the next load().
   void load_codes(const std::byte* codes, int count);
   void load_zeros();
+  void load_values(const double* values) { origin_ = nullptr, real_ = values; }  // Only real().
   bool is_all_zero_bits() const;
 
   // Converts codes() to real() and imaginary().

@@ -91,6 +91,7 @@ inline Floats max(Floats x, Floats y) { return _mm256_max_ps(x, y); }
 inline Floats min(Floats x, Floats y) { return _mm256_min_ps(x, y); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return _mm256_fmadd_ps(x, y, z); }
+inline Vector multiply_add(Vector x, Vector y, Vector z) { return _mm256_fmadd_pd(x, y, z); }
 
 inline __m128i load_sixteen_bytes(const std::byte* bytes) {
   return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));

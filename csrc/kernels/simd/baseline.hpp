@@ -107,6 +107,7 @@ inline Floats max(Floats x, Floats y) { return _mm_max_ps(x, y); }
 inline Floats min(Floats x, Floats y) { return _mm_min_ps(x, y); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return x * y + z; }
+inline Vector multiply_add(Vector x, Vector y, Vector z) { return x * y + z; }
 
 // With its fields moved into place, a code is a float32 that is 2^112 too small.
 inline Floats as_small_floats(__m128i high_halves) {
@@ -211,6 +212,7 @@ inline Floats max(Floats x, Floats y) { return vbslq_f32(vcgtq_f32(x, y), x, y);
 inline Floats min(Floats x, Floats y) { return vbslq_f32(vcltq_f32(x, y), x, y); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return vfmaq_f32(z, x, y); }
+inline Vector multiply_add(Vector x, Vector y, Vector z) { return vfmaq_f64(z, x, y); }
 
 inline Floats float16_as_floats(const std::byte* codes) {
   return vcvt_f32_f16(vreinterpret_f16_u8(load_eight_bytes(codes)));
