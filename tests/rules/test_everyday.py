@@ -87,3 +87,34 @@ def test_each_block_of_a_run_gets_its_own_bounds(name, kind):
     bounds[30_001] = -1
     with pytest.raises(ValueError, match="30001"):
         uc.check(samples.cast(expected, name), expected, kind(bounds))
+
+
+def test_a_mask_holds_among_blocks_that_pass():
+    expected = np.ones(40_000, np.float32)
+    assert_report_agrees(expected, expected, uc.Close(), where=np.arange(40_000) % 3 > 0)
+
+
+@pytest.mark.parametrize("name", ["float32", "float64", "int16"])
+def test_a_tie_that_is_met_late_can_have_the_lower_index(name):
+    actual, expected = np.full((2, 60, 600), 4, name).transpose(0, 2, 1)
+    actual[0, 0], actual[300:], actual[2:40, 55] = 5, 6, 6
+    assert_report_agrees(actual, expected, uc.Within(0.5))
+
+
+def test_a_tie_in_ulps_goes_to_the_larger_error():
+    expected = np.ones(20_000, np.float32)
+    expected[7], expected[19_000] = 4, 2
+    actual = expected + 2 * np.spacing(expected)
+    actual[7] = 4 + np.spacing(expected[7])
+    assert assert_report_agrees(actual, expected, uc.Ulp(1)).worst[0] == 19_000
+
+
+def test_an_error_in_a_part_that_should_be_zero_is_relative_to_the_whole_number():
+    expected = np.repeat(np.complex64([1, 0.01]), 10_000)
+    actual = expected + np.repeat(np.complex64([1e-3j, 5e-4j]), 10_000)
+    assert_report_agrees(actual, expected, uc.Close(0, 0.01))
+
+
+def test_each_member_of_a_joined_rule_counts():
+    expected = np.ones(20_000, np.float32)
+    assert_report_agrees(expected + 0.25, expected, uc.Within(1) & uc.Within(0.1))

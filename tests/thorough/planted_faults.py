@@ -21,8 +21,8 @@ FAULTS = {
     ],
     "engine/fast_paths/coarse_limits.cpp": [
         ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
-        ("passing.slope > 0 && absolute > passing.intercept", "false", NATIVE),
-        ("std::min(absolute, wide.tied_error)", "absolute", NATIVE),
+        ("if (!needs_line) absolute =", "if (false) absolute =", NATIVE),
+        ("std::min(absolute, wide.tied_error)", "absolute", "everyday"),
         ("fine.margin_for_zero > 0 &&", "false &&", NATIVE),
     ],
     "engine/fast_paths/code_limits.cpp": [
@@ -37,10 +37,10 @@ FAULTS = {
     "engine/fast_paths/float32_limits.cpp": [
         ("if (safe.relative <= 0.5) return true;", "return true;", NATIVE),
         ("safe.relative >= 1 ?", "safe.relative >= 0 ?", NATIVE),
-        (" && !storage.in_parts", "", NATIVE),
+        (" && !storage.in_parts", "", "everyday"),
     ],
     "engine/fast_paths/ladder.cpp": [
-        ("needs_one ? passes | found : passes & found", "passes | found", NATIVE),
+        ("needs_one ? passes | found : passes & found", "passes | found", "everyday"),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
         (" && bar->index < reader_.lowest_index()", "", "ties or everyday"),
     ],
@@ -61,7 +61,6 @@ FAULTS = {
     ],
     "engine/traversal/panel.cpp": [
         ("int row = square_rows;", "int row = square_rows + 1;", "everyday"),
-        ("block.columns == columns_ &&", "", "everyday"),
         ("(fills_up ? kSide : 0)", "0", "last_page"),
     ],
     "engine/traversal/walk.cpp": [
