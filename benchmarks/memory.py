@@ -35,6 +35,10 @@ def prepare(case: str) -> Callable[[], object]:
         case "ulpcheck, mask, region and bounds":
             rule = rule | uc.Within(np.abs(actual))
             options = {"where": expected > 0, "region": uc.Region((1, 1), (4000, 4000))}
+        case "ulpcheck, transposed, 64 threads":
+            sides = np.asfortranarray(actual), expected
+            actual, expected = (np.broadcast_to(x, (16, *x.shape)) for x in sides)
+            options = {"threads": 64}
         case "ulpcheck, 2^32 elements, 64 threads":
             actual, expected = (np.broadcast_to(x, (256, *x.shape)) for x in (actual, expected))
             options = {"threads": 64}
@@ -59,6 +63,7 @@ def main() -> int:
         "ulpcheck, every element wrong",
         "ulpcheck, transposed and byte-swapped",
         "ulpcheck, mask, region and bounds",
+        "ulpcheck, transposed, 64 threads",
         "ulpcheck, 2^32 elements, 64 threads",
         "numpy assert_allclose",
         "numpy assert_array_max_ulp",

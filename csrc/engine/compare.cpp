@@ -20,11 +20,19 @@ constexpr std::int64_t kChunkBlocks = 256;
 // Starting a thread costs about as much as checking a chunk or two.
 constexpr std::int64_t kMinChunksPerThread = 4;
 
-// Each thread has its own buffers, so this bounds the memory used.
-constexpr int kMaxThreads = 64;
+// Each thread has its own buffers and panels, so these bound the memory used.
+constexpr int kMaxThreads = 64, kMaxPanels = 32;
 
-int worker_count(std::int64_t chunks, int threads) {
-  const std::int64_t useful = std::min<std::int64_t>(chunks / kMinChunksPerThread, kMaxThreads);
+int most_threads(const Plan& plan) {
+  int panels = 0;
+  for (int track = 0; track < plan.index_track(); ++track) {
+    panels += Panel::suits(plan.walk, track, plan.operands[track].tensor.element_bytes());
+  }
+  return panels > 0 ? std::max(kMaxPanels / panels, 1) : kMaxThreads;
+}
+
+int worker_count(const Plan& plan, std::int64_t chunks, int threads) {
+  const auto useful = std::min<std::int64_t>(chunks / kMinChunksPerThread, most_threads(plan));
   if (useful <= 1) return 1;
   return std::min(static_cast<int>(useful), threads > 0 ? threads : cpu_allowance());
 }
@@ -58,7 +66,7 @@ Tally compare(const Request& request, const Resources& resources) {
   const std::int64_t blocks = plan.walk.block_count();
   const std::int64_t chunks = (blocks + kChunkBlocks - 1) / kChunkBlocks;
 
-  std::vector<std::unique_ptr<Worker>> workers(worker_count(chunks, resources.threads));
+  std::vector<std::unique_ptr<Worker>> workers(worker_count(plan, chunks, resources.threads));
   for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
 
   // Merged in chunk order, so that rounding does not depend on the number of threads.

@@ -118,3 +118,14 @@ def test_an_error_in_a_part_that_should_be_zero_is_relative_to_the_whole_number(
 def test_each_member_of_a_joined_rule_counts():
     expected = np.ones(20_000, np.float32)
     assert_report_agrees(expected + 0.25, expected, uc.Within(1) & uc.Within(0.1))
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2fnuz"])
+@pytest.mark.parametrize("rule", [uc.Ulp(1), uc.Ulp(8), uc.Close(0.3, 0)], ids=repr)
+def test_one_step_from_a_tiny_reference_is_seen_in_a_page_that_is_otherwise_near(name, rule):
+    for code in 0, 1, 2:
+        expected = samples.cast(np.ones(20_000), name)
+        actual = expected.copy()
+        actual.view(f"u{actual.itemsize}")[::7] += 1
+        actual[9000], expected[9000] = samples.every_code(name)[[code + 1, code]]
+        assert_report_agrees(actual, expected, rule)

@@ -176,6 +176,13 @@ def test_it_does_not_bless_a_bug(actual):
 
 
 @pytest.mark.usefixtures("in_tmp_path")
+def test_the_percentiles_are_those_of_the_errors(capsys):
+    expected = np.ones(10 * 512, np.float32)
+    actual = expected + np.spacing(expected) * np.repeat(np.float32([3, 40]), [7 * 512, 3 * 512])
+    uc.suggest(actual, expected, verbose=True)
+    assert "50% up to 3.25, 90% up to 40," in capsys.readouterr().out
+
+
 def test_the_command(capsys):
     np.save("ref.npy", X)
     for actual, code, words in (

@@ -94,7 +94,7 @@ FAULTS = {
         ("line < 64 * lines.count;", "line < 64 * lines.count - 64;", "position"),
         ("~(apart <= allowed)", "~(apart < allowed)", NATIVE),
         ("(2 * most)", "(2 * most + 1)", NATIVE),
-        (" | (lowest < first)", " | (lowest < first / 2)", NATIVE),
+        (" | (lowest < first)", " | (lowest < first / 2)", "everyday"),
     ],
     "kernels/decode.hpp": [
         ("? sign_bit - 2 : infinity", "? sign_bit - 1 : infinity", "decodes"),
@@ -107,7 +107,7 @@ FAULTS = {
         ),
     ],
     "kernels/histogram.hpp": [
-        ("std::uint64_t{2046}", "std::uint64_t{2045}", "html or suggest"),
+        ("std::uint64_t{2046}", "std::uint64_t{2045}", "percentiles"),
     ],
     "kernels/lane_set.hpp": [
         ("bits &= bits >> 1 & 0x5555555555555555", "bits &= 0x5555555555555555", NATIVE),
@@ -116,8 +116,8 @@ FAULTS = {
         (" & raises_no_ulps(dy, e.imaginary)", "", NATIVE),
     ],
     "kernels/prefilter_f32.hpp": [
-        ("      error += rounding;\n", "", "maxima_hold"),
-        ("      magnitude -= rounding;\n", "", "maxima_hold"),
+        ("      error += rounding;\n", "", NATIVE),
+        ("      magnitude -= rounding;\n", "", NATIVE),
         ("magnitude) - 1) &", "magnitude) - 0) &", "rounds_across"),
         ("& 0xff800000", "& 0x7f800000", "rounds_across or near_an_edge"),
         ("(factor > 0) &", "(factor == factor) &", "rounds_across"),
