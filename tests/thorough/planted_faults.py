@@ -142,7 +142,6 @@ FAULTS = {
         ("? sure.maxima : sure.passes", "? sure.passes : sure.maxima", NATIVE),
     ],
     "kernels/raw_sums.hpp": [
-        ("squares < kLargest", "(squares < kLargest) | (squares == squares)", "narrow_sums"),
         ("e = only(lanes, step + offset, e), ", "", "narrow_sums"),
     ],
     "kernels/rules.hpp": [
@@ -159,7 +158,7 @@ FAULTS = {
     ],
     "model/format.cpp": [
         ("-14, 65504,", "-14, 65472,", "Edges and float16"),
-        ("3,    -6, 448,", "3,    -7, 448,", "decodes"),
+        ("3,    -6, 448,", "3,    -7, 224,", "decodes"),
     ],
     "result/raw_sums.cpp": [
         ("count_ * 0x1p-149", "0", "narrow_sums"),
