@@ -33,13 +33,15 @@ def draw(chance: random.Random) -> Workload:
     rule = chance.choice(FLOAT_RULES if is_float else ["Within", "Within", "Exact", "Cosine"])
     failing = chance.choice([0] * 6 + [1e-4, 1e-3, 0.02, 0.1, 0.5, 1])
     can_check = not failing and not rule.startswith(("tight", "Exact"))
+    # Additive noise fails these: in a complex number, one part can need each member of the rule.
+    needs_rounding = rule == "Ulp" or (rule == "Ulp | Within" and actual == "complex64")
     return Workload(
         actual,
         expected,
         rule,
         call="check" if can_check and chance.random() < 0.5 else "compare",
         data=chance.choice(DATA),
-        noise="rounding" if rule == "Ulp" or not is_float else chance.choice(NOISES),
+        noise="rounding" if needs_rounding or not is_float else chance.choice(NOISES),
         failing=failing,
         fault=chance.choice(FAULTS if is_float else FAULTS[:-1]),
         layout=chance.choice([LAYOUTS[0]] * 5 + list(LAYOUTS)),

@@ -34,7 +34,7 @@ def sizes() -> Iterator[Target]:
 
 def bound_by_arithmetic() -> Target:
     expected = np.random.default_rng(0).standard_normal(2**24).view(np.complex128)
-    sides = np.complex64(expected), expected
+    sides = np.complex64(expected), expected, uc.Ulp(1)  # No fast path takes this.
     one, two = best_times([functools.partial(uc.compare, *sides, threads=n) for n in (1, 2)], 9)
     return "gain of two threads on complex numbers", one / two, 1.3
 
