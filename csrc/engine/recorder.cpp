@@ -45,37 +45,36 @@ void Recorder::record_dot_errors(const ErrorSums& sums) {
   tally_.dot_errors_squared.add(sums.squared);
 }
 
-// Returns the number of pairs added, which are all the finite ones, or -1 if the block needs
-// Moments.
-int Recorder::add_raw_sums() {
+// Adds these lanes, or all if null. Returns false, having added nothing, if they need Moments.
+bool Recorder::add_lanes(const Codes& codes, const LaneSet* lanes, int count) {
+  const int parts = plan_.complex() ? 2 : 1;
+  if (!kernels_.add_raw_sums(codes, lanes, plan_.needs_means, parts * reader_.words(), sums_))
+    return false;
+  summed_ += parts * count;
+  return true;
+}
+
+// Returns the number of pairs added, which are all the finite ones, unless the block needs Moments.
+std::optional<int> Recorder::add_raw_sums() {
   const FastPaths& paths = plan_.fast_paths;
-  const int parts = plan_.complex() ? 2 : 1, words = parts * reader_.words();
-  if (plan_.complex() && (!paths.sums_codes || !plan_.masks.empty())) return -1;
+  if (plan_.complex() && (!paths.sums_codes || !plan_.masks.empty())) return std::nullopt;
   if (!paths.sums_codes) reader_.decode();
   const std::optional<Codes> codes = paths.sums_codes ? reader_.codes() : reader_.decoded_codes();
-  if (!codes) return -1;
-  const auto add = [&](const LaneSet* lanes, int count) {
-    if (!kernels_.add_raw_sums(*codes, lanes, plan_.needs_means, words, sums_)) return -1;
-    summed_ += parts * count;
-    return count;
+  if (!codes) return std::nullopt;
+  const int selected = reader_.selected_count();
+  const auto add_all = [&] {
+    return add_lanes(*codes, plan_.masks.empty() ? nullptr : &reader_.selected(), selected);
   };
-  const LaneSet* selected = plan_.masks.empty() ? nullptr : &reader_.selected();
-  const auto add_all = [&] { return add(selected, reader_.selected_count()) >= 0; };
-  if (!paths.non_finite) return add_all() ? reader_.selected_count() : -1;
-  if (all_finite_.succeeds(add_all)) return reader_.selected_count();  // Both ways add alike.
+  if (!paths.non_finite) return add_all() ? std::optional(selected) : std::nullopt;
+  if (all_finite_.succeeds(add_all)) return selected;  // Both ways add alike.
   const LaneSet finite =
       reader_.selected() & ~(reader_.actual_above(paths.non_finite->actual.largest) |
                              reader_.expected_above(paths.non_finite->expected.largest));
-  return any(finite) ? add(&finite, kernels_.count(finite)) : 0;
+  const int count = kernels_.count(finite);
+  return count == 0 || add_lanes(*codes, &finite, count) ? std::optional(count) : std::nullopt;
 }
 
-bool Recorder::record_whole_sums() {
-  const int words = (plan_.complex() ? 2 : 1) * kBlockWords;
-  if (!kernels_.add_raw_sums(reader_.codes(), nullptr, plan_.needs_means, words, sums_))
-    return false;
-  summed_ += words * kWordLanes;
-  return true;
-}
+bool Recorder::record_whole_sums() { return add_lanes(reader_.codes(), nullptr, kBlockLanes); }
 
 void Recorder::end_chunk() {
   if (summed_ > 0)
@@ -83,8 +82,8 @@ void Recorder::end_chunk() {
 }
 
 bool Recorder::record_sums() {
-  const int added = plan_.takes_raw_sums ? add_raw_sums() : -1;
-  const bool needs_moments = plan_.needs_moments && added < 0;
+  const std::optional<int> added = plan_.takes_raw_sums ? add_raw_sums() : std::nullopt;
+  const bool needs_moments = plan_.needs_moments && !added;
   if (needs_moments || plan_.dot_product || plan_.scatter) record_decoded_sums(needs_moments);
   return added == reader_.selected_count();
 }

@@ -31,7 +31,8 @@ class Recorder {
   void record_beyond_cap(const LaneSet& failed, const BlockVerdicts& verdicts);
 
  private:
-  int add_raw_sums();
+  bool add_lanes(const Codes& codes, const LaneSet* lanes, int count);
+  std::optional<int> add_raw_sums();
   void record_decoded_sums(bool needs_moments);
   void mark(const LaneSet& failed);
   void histogram(const BlockVerdicts& verdicts);

@@ -37,8 +37,8 @@ struct Pairs {
   const double* outward = nullptr;     // Rounded away from zero: for verdicts.
 };
 
-// The formats that the fast paths read as they are stored.
-enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16, kFloat8 };
+// The formats that the fast paths read as they are stored. Only add_raw_sums reads the integers.
+enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16, kFloat8, kInt8, kUint8, kInt16 };
 
 // Turns a float8 code, in the high byte of 16 bits, into a float16 that is `scale` times too small.
 struct Float8 {

@@ -85,7 +85,11 @@ bool add_raw_sums(const Codes& codes, const LaneSet* lanes, bool means, int word
     return means ? add_raw_sums_by<false, true, kActual, kExpected>
                  : add_raw_sums_by<false, false, kActual, kExpected>;
   };
-  const auto run = codes.expected.encoding != kFloat64 ? for_narrow_pair(codes, choose)
+  const Encoding reference = codes.expected.encoding;
+  const auto run = reference == kInt8                  ? choose.operator()<kInt8, kInt8>()
+                   : reference == kUint8               ? choose.operator()<kUint8, kUint8>()
+                   : reference == kInt16               ? choose.operator()<kInt16, kInt16>()
+                   : reference != kFloat64             ? for_narrow_pair(codes, choose)
                    : codes.actual.encoding != kFloat64 ? for_narrow(codes.actual.encoding, choose)
                                                        : choose.operator()<kFloat64>();
   return run(codes, lanes ? *lanes : LaneSet{}, words, sums);

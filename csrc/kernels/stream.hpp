@@ -29,10 +29,10 @@ template <auto load_float16>
 template <Encoding kEncoding, int kCount>
 [[gnu::always_inline]] inline const std::byte* locate(const Side& side, long step, int offset) {
   using enum Encoding;
-  constexpr int kBytes = kEncoding == kFloat64   ? 8
-                         : kEncoding == kFloat32 ? 4
-                         : kEncoding == kFloat8  ? 1
-                                                 : 2;
+  constexpr int kBytes = kEncoding == kFloat64                                               ? 8
+                         : kEncoding == kFloat32                                             ? 4
+                         : kEncoding == kFloat8 || kEncoding == kInt8 || kEncoding == kUint8 ? 1
+                                                                                             : 2;
   const std::byte* codes = side.codes + (step + offset) * kBytes;
   for (int at = 0; offset * kBytes % 64 == 0 && at < kCount * kBytes; at += 64) {
     prefetch_at(codes + at, side.ahead);
@@ -62,6 +62,9 @@ template <Encoding kEncoding>
   if constexpr (kEncoding == Encoding::kFloat8) {
     return load_float8<simd::float16_as_floats>(side, step, offset) * side.float8.scale;
   }
+  if constexpr (kEncoding == Encoding::kInt8) return simd::integers_as_floats<std::int8_t>(codes);
+  if constexpr (kEncoding == Encoding::kUint8) return simd::integers_as_floats<std::uint8_t>(codes);
+  if constexpr (kEncoding == Encoding::kInt16) return simd::integers_as_floats<std::int16_t>(codes);
   return simd::narrow(load(codes).raw, load(codes + sizeof(simd::Vector)).raw);
 }
 

@@ -253,10 +253,13 @@ bool agrees_with_the_judge(const Kernels& kernels, const Format& format, const F
 
   Rule rule = rule_near(errors_of_some_pair(), format);
   const Rule second = rule_near(errors_of_some_pair(), format);
-  if (random_bits() % 8 == 0) {
-    const Rule::Join join = pick({Rule::Join::kAny, Rule::Join::kAll});
+  for (int joins = pick({0, 0, 0, 0, 0, 1, 1, 2}); joins > 0; --joins) {
+    const Rule::Join join = whole_tensor_rules(rule).empty()
+                                ? pick({Rule::Join::kAny, Rule::Join::kAll})
+                                : Rule::Join::kAll;
     const Rule cosine = moment_rule(Rule::WholeTensor::kCosine, 0.5, pick({false, true}));
-    rule = joined_rule(join, {rule, join == Rule::Join::kAll ? pick({second, cosine}) : second});
+    const Rule other = rule_near(errors_of_some_pair(), format);
+    rule = joined_rule(join, {rule, join == Rule::Join::kAll ? pick({other, cosine}) : other});
   }
   Request request = request_for(0, length, rule);
   if (random_bits() % 16 == 0) request.cap = &second;

@@ -53,6 +53,14 @@ def test_a_limit_within_the_rounding_of_float32_decides_rightly(types, kind):
         uc.check(actual, expected, kind(figure + margin))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+def test_integers_over_their_whole_range(dtype):
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    actual, expected = random.integers(limits.min, limits.max, (2, SIZE), dtype, endpoint=True)
+    actual[::2] = expected[::2]
+    assert figures(actual, expected) == pytest.approx(true_figures(actual, expected), rel=1e-5)
+
+
 @pytest.mark.parametrize("scale", [1, 1e-19, 1e-22, 1e-30, 1e17, 1e30])
 @pytest.mark.parametrize("offset", [0, 30, 1e5])
 def test_the_figures_hold_where_float32_overflows_vanishes_or_cancels(scale, offset):

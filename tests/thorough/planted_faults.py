@@ -30,6 +30,7 @@ FAULTS = {
         ("has_floor ? least", "true ? least", NATIVE),
         ("std::max(2 * steps - 1, 1.0)", "std::max(steps, 1.0)", NATIVE),
         ("format, !in_ulps)", "format, true)", NATIVE),
+        ("if (bar.rank.finite && !(", "if (false && !(", NATIVE),
         ("code < 8 * row + 8", "code < 8 * row + 7", NATIVE),
         ("maxima.max_rel_error >= 1,", "true,", NATIVE),
         ("params.absolute * quiet_share(maxima)", "params.absolute", NATIVE),
@@ -43,8 +44,12 @@ FAULTS = {
         ("needs_one ? passes | found : passes & found", "passes | found", "everyday"),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
         (" && bar->index < reader_.lowest_index()", "", "ties or everyday"),
+        ("&member == &ranking ? bar", "&member == &ranking && false ? bar", NATIVE),
+        ("sorted.failures & found.failures", "found.failures", NATIVE),
+        ("settled = settled & (", "settled = (", NATIVE),
     ],
     "engine/fast_paths/limits.cpp": [
+        ("severity.error / params.absolute <= severity.ratio", "true", NATIVE),
         ("kAbsolutePerPart = 0.7071", "kAbsolutePerPart = 0.75", NATIVE),
     ],
     "engine/fast_paths/to_float32.hpp": [

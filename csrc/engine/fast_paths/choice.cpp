@@ -1,6 +1,7 @@
 #include "engine/fast_paths/choice.hpp"
 
 #include <algorithm>
+#include <string_view>
 
 #include "engine/fast_paths/limits.hpp"
 #include "engine/plan.hpp"
@@ -92,8 +93,21 @@ std::int64_t fails_non_finite_up_to(const Plan& plan, const NonFiniteCodes& expe
   return binades << stored.fraction_bits;
 }
 
+// The encoding of both sides, if they have one type of integer that add_raw_sums reads.
+std::optional<Encoding> narrow_integers(const Plan& plan) {
+  if (!same_type(plan.actual(), plan.expected())) return std::nullopt;
+  const std::string_view name = plan.actual().format->name;
+  if (name == "int8") return kInt8;
+  if (name == "uint8") return kUint8;
+  return name == "int16" ? std::optional(kInt16) : std::nullopt;
+}
+
 void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
   const std::optional<Side> actual = side_for(plan.actual()), expected = side_for(plan.expected());
+  if (const auto integers = narrow_integers(plan)) {
+    paths.encodings.actual.encoding = paths.encodings.expected.encoding = *integers;
+    paths.sums_codes = true;
+  }
   if (!actual || !expected) return;
   paths.encodings = {*actual, *expected};
   const Encoding tested = actual->encoding, reference = expected->encoding;
@@ -148,9 +162,12 @@ FastPaths choose_fast_paths(const Plan& plan) {
   paths.identical_bytes_pass = is_one_type && !paths.has_sub_byte_side && plan.bounds.empty() &&
                                !uses_tosa && (nan_pairs_pass || !is_float(format)) &&
                                !plan.needs_sums() && !request.histogram_steps;
-  paths.finds_failures = is_plain && !plan.cap && !plan.complex() &&
-                         (limits_the_difference(deciding.rule->params) ||
-                          (paths.stays_in_range && !plan.precision.saturates));
+  const auto has_sure_failures = [&](const Rule& x) {
+    return !x.bitwise && x.wrap == 0 &&
+           (limits_the_difference(x.params) || (paths.stays_in_range && !plan.precision.saturates));
+  };
+  paths.finds_failures =
+      !uses_tosa && !plan.cap && !plan.complex() && for_all(*deciding.rule, has_sure_failures);
 
   const auto is_float64 = [&](int operand) {
     return plan.operands[operand].tensor.format == &formats()[0];

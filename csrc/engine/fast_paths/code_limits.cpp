@@ -155,7 +155,9 @@ std::optional<IntegerFailureLimits> make_integer_failure_limits(const AppliedRul
                                                                 const Bar& bar) {
   const RuleParams& params = applied.params;
   if (is_float(format) || params.formula != Formula::kClose || params.relative != 0) return {};
-  const double most = bar.rank.severity.error - !bar.wins_ties;
+  const Severity& severity = bar.rank.severity;
+  if (bar.rank.finite && !(severity.error / params.absolute <= severity.ratio)) return {};
+  const double most = bar.rank.finite ? severity.error - !bar.wins_ties : INFINITY;
   const CodeLimits ordinary = near_integers(most, maxima, format, true);
   if (params.absolute >= static_cast<double>(ordinary.most)) return {};
   return {{ordinary, maxima.max_rel_error >= 1,

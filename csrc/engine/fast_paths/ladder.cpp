@@ -42,7 +42,7 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
       pass_limits_(plan.single_rules) {}
 
 void Ladder::forget_limits() {
-  failure_limits_ = {};
+  failure_limits_.clear();
   if (std::memcmp(&maxima_, &tally_.maxima, sizeof maxima_) == 0) return;
   maxima_ = tally_.maxima;
   std::ranges::fill(pass_limits_, PassLimits{});
@@ -125,12 +125,38 @@ std::optional<int> Ladder::settle_both_ways(Sort sort) {
     return std::nullopt;
   }
   const Bar bar{*rank, rank->index < reader_.lowest_index()};
-  if (bar.wins_ties != failure_limits_.wins_ties) failure_limits_ = {bar.wins_ties, {}, {}, {}, {}};
-  const Sorted sorted = (this->*sort)(bar);
+  if (std::exchange(bar_wins_ties_, bar.wins_ties) != bar.wins_ties) failure_limits_.clear();
+  failure_limits_.resize(plan_.single_rules);
+  const Sorted sorted = sort_members(sort, rule_, bar);
   const int failures = recorder_.count_mismatches(in_doubt_ & sorted.failures);
   remove(sorted.passes | sorted.failures);
   was_all_failures_ = failures > kBlockLanes - 8;
   return failures;
+}
+
+// A mismatch ranks by the member that it misses by the least under kAny, and by the most under
+// kAll. So one member must keep it below the bar under kAny, and each that it fails under kAll.
+Sorted Ladder::sort_members(Sort sort, const RuleNode& node, const Bar& bar) {
+  if (node.members.empty()) return (this->*sort)(node, bar);
+  if (node.rule->join == Rule::Join::kAll) {
+    LaneSet passes = ~LaneSet{}, settled = ~LaneSet{};
+    for (const RuleNode& member : node.members) {
+      const Sorted found = sort_members(sort, member, bar);
+      passes = passes & found.passes;
+      settled = settled & (found.passes | found.failures);
+    }
+    return {passes, settled & ~passes};
+  }
+  // Near zero only a floor keeps the ratio of an error to its allowance small.
+  const RuleNode& ranking = *std::ranges::max_element(
+      node.members, {}, [](const RuleNode& x) { return x.applied.params.absolute; });
+  const Bar above_all_finite{{.finite = false, .index = 0}, true};
+  Sorted sorted{{}, ~LaneSet{}};
+  for (const RuleNode& member : node.members) {
+    const Sorted found = sort_members(sort, member, &member == &ranking ? bar : above_all_finite);
+    sorted = {sorted.passes | found.passes, sorted.failures & found.failures};
+  }
+  return sorted;
 }
 
 void Ladder::settle_non_finite() {
@@ -174,14 +200,26 @@ const CodeLimits* Ladder::distance_limits() {
                                                                      : nullptr;
 }
 
+bool Ladder::passes_like_the_last() {
+  if (!last_rung_) return false;
+  const bool was_by_distance = last_rung_ == &Ladder::passes_of<&Ladder::passes_by_distance>;
+  if (const CodeLimits* limits = was_by_distance ? distance_limits() : nullptr) {
+    const Codes& codes = reader_.codes();
+    const int lines = kBlockWords * limits->bytes;
+    if (kernels_.all_by_distance(*limits, codes.actual.codes, codes.expected.codes, lines))
+      return true;
+  }
+  return !any(~(this->*last_rung_)(rule_));
+}
+
 inline LaneSet Ladder::passes_by_distance(const RuleNode& node) {
   if (!has_scalar_limits(node)) return {};
   return kernels_.find_by_distance(code_limits(node), reader_.codes(), reader_.words());
 }
 
-Sorted Ladder::sort_by_distance(const Bar& bar) {
-  const auto& limits = cached(failure_limits_.integers, [&] {
-    return make_integer_failure_limits(rule_.applied, tally_.maxima, plan_.format, bar);
+Sorted Ladder::sort_by_distance(const RuleNode& node, const Bar& bar) {
+  const auto& limits = cached(failure_limits_[node.number].integers, [&] {
+    return make_integer_failure_limits(node.applied, tally_.maxima, plan_.format, bar);
   });
   return limits ? kernels_.sort_by_distance(*limits, reader_.codes(), reader_.words()) : Sorted{};
 }
@@ -223,10 +261,10 @@ inline LaneSet Ladder::passes_coarsely(const RuleNode& node) {
   });
 }
 
-Sorted Ladder::sort_coarsely(const Bar& bar) {
-  if (!has_scalar_limits(rule_)) return {};
-  const Coarse& coarse = cached(failure_limits_.coarse, [&] {
-    return with_kernel(make_coarse_failure_limits(rule_.applied, tally_.maxima, storage(), bar));
+Sorted Ladder::sort_coarsely(const RuleNode& node, const Bar& bar) {
+  if (!has_scalar_limits(node)) return {};
+  const Coarse& coarse = cached(failure_limits_[node.number].coarse, [&] {
+    return with_kernel(make_coarse_failure_limits(node.applied, tally_.maxima, storage(), bar));
   });
   Sorted sorted{};
   sorted.passes = coarse.sort(coarse.limits, reader_.codes(), reader_.words(), &sorted.failures);
@@ -245,12 +283,13 @@ LaneSet Ladder::passes_in_float32(const RuleNode& node) {
       [&](const Codes& codes, int words) { return kernels_.prefilter_f32(limits, codes, words); });
 }
 
-Sorted Ladder::sort_in_float32(const Bar& bar) {
-  if (!has_scalar_limits(rule_) || storage().expected.bits == 64) return {};
+Sorted Ladder::sort_in_float32(const RuleNode& node, const Bar& bar) {
+  if (!has_scalar_limits(node) || storage().expected.bits == 64) return {};
   const auto make = [&] {
-    return make_float32_failure_limits(rule_.applied, tally_.maxima, storage(), bar);
+    return make_float32_failure_limits(node.applied, tally_.maxima, storage(), bar);
   };
-  return kernels_.sort_f32(cached(failure_limits_.float32, make), reader_.codes(), reader_.words());
+  return kernels_.sort_f32(cached(failure_limits_[node.number].float32, make), reader_.codes(),
+                           reader_.words());
 }
 
 // Nothing if the block has stray bits, or integers that a double does not hold.
@@ -277,12 +316,12 @@ LaneSet Ladder::passes_in_float64(const RuleNode& node) {
   return passes & kernels_.in_range(reader_.real().actual, -max, max, reader_.words());
 }
 
-Sorted Ladder::sort_in_float64(const Bar& bar) {
+Sorted Ladder::sort_in_float64(const RuleNode& node, const Bar& bar) {
   const std::optional<Codes> codes = float64_codes();
   if (!codes) return {};
-  const auto make = [&] { return make_failure_limits(rule_.applied, tally_.maxima, bar); };
-  return kernels_.sort_f64(rule_.applied, cached(failure_limits_.float64, make), *codes,
-                           reader_.bounds(rule_), !was_all_failures_, reader_.words());
+  const auto make = [&] { return make_failure_limits(node.applied, tally_.maxima, bar); };
+  return kernels_.sort_f64(node.applied, cached(failure_limits_[node.number].float64, make), *codes,
+                           reader_.bounds(node), !was_all_failures_, reader_.words());
 }
 
 LaneSet Ladder::passes_as_complex(const RuleNode& node) {

@@ -22,7 +22,7 @@ class Ladder {
   const LaneSet& in_doubt() const { return in_doubt_; }
 
   // Whether the whole block passes on the rung that the last one ended on. It needs only its codes.
-  bool passes_like_the_last() { return last_rung_ && !any(~(this->*last_rung_)(rule_)); }
+  bool passes_like_the_last();
 
   // The limits of the first rung, if they alone can pass a lane. Otherwise null.
   const CodeLimits* distance_limits();
@@ -55,7 +55,6 @@ class Ladder {
     std::optional<ComplexLimits> complex;
   };
   struct SureFailureLimits {
-    bool wins_ties = false;
     std::optional<std::optional<IntegerFailureLimits>> integers;
     std::optional<Coarse> coarse;
     std::optional<Float32FailureLimits> float32;
@@ -63,7 +62,7 @@ class Ladder {
   };
 
   using FindPasses = LaneSet (Ladder::*)(const RuleNode&);
-  using Sort = Sorted (Ladder::*)(const Bar&);
+  using Sort = Sorted (Ladder::*)(const RuleNode&, const Bar&);
 
   template <FindPasses find_passes, Sort sort>
   bool climb(Rung& rung);
@@ -73,6 +72,7 @@ class Ladder {
   LaneSet passes_of_members(const RuleNode& node);
   void remove(const LaneSet& settled);
   std::optional<int> settle_both_ways(Sort sort);
+  Sorted sort_members(Sort sort, const RuleNode& node, const Bar& bar);
   void settle_non_finite();
 
   // Each takes a single rule, and finds nothing for one that it does not cover.
@@ -82,10 +82,10 @@ class Ladder {
   LaneSet passes_in_float32(const RuleNode& node);
   LaneSet passes_in_float64(const RuleNode& node);
   LaneSet passes_as_complex(const RuleNode& node);
-  Sorted sort_by_distance(const Bar& bar);
-  Sorted sort_coarsely(const Bar& bar);
-  Sorted sort_in_float32(const Bar& bar);
-  Sorted sort_in_float64(const Bar& bar);
+  Sorted sort_by_distance(const RuleNode& node, const Bar& bar);
+  Sorted sort_coarsely(const RuleNode& node, const Bar& bar);
+  Sorted sort_in_float32(const RuleNode& node, const Bar& bar);
+  Sorted sort_in_float64(const RuleNode& node, const Bar& bar);
   std::optional<Codes> float64_codes();
   const CodeLimits& code_limits(const RuleNode& node);
   bool has_scalar_limits(const RuleNode& node) const;
@@ -112,9 +112,10 @@ class Ladder {
   bool tried_non_finite_ = false;
   bool was_all_non_finite_ = false, was_all_failures_ = false;  // Of the last block.
   FindPasses last_rung_ = nullptr;
-  std::vector<PassLimits> pass_limits_;  // By RuleNode::number.
-  Maxima maxima_;                        // Those that pass_limits_ were made for.
-  SureFailureLimits failure_limits_;
+  std::vector<PassLimits> pass_limits_;            // By RuleNode::number.
+  Maxima maxima_;                                  // Those that pass_limits_ were made for.
+  std::vector<SureFailureLimits> failure_limits_;  // Empty until a rung sorts.
+  bool bar_wins_ties_ = false;                     // Of the bar that failure_limits_ were made for.
 };
 
 }  // namespace ulpcheck

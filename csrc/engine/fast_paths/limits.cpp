@@ -94,7 +94,9 @@ FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxi
   // It also does if neither its ratio nor its error is higher, and it loses a tie. Under a constant
   // allowance the ratio grows with the error, and under Ulp with the error in ULPs.
   sure.tied_error = usable(bar.wins_ties ? severity.error : severity.error * kJustBelowOne);
-  const bool is_constant = params.formula == Formula::kClose && params.relative == 0;
+  // In a joined rule another member may have ranked the bar, hence the division.
+  const bool is_constant = params.formula == Formula::kClose && params.relative == 0 &&
+                           severity.error / params.absolute <= severity.ratio;
   if (!is_constant && !std::isinf(severity.ratio)) {
     const double ulps = usable(severity.ratio * least);
     if (in_ulps && ulps > 0 && ulps / least <= severity.ratio) {

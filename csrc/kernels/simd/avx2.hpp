@@ -105,6 +105,13 @@ inline Floats bfloat16_as_floats(const std::byte* codes) {
   const __m256i twice = _mm256_broadcastsi128_si256(load_sixteen_bytes(codes));
   return _mm256_castsi256_ps(_mm256_shuffle_epi8(twice, places));
 }
+template <typename Code>
+inline Floats integers_as_floats(const std::byte* codes) {
+  const auto* start = reinterpret_cast<const __m128i*>(codes);
+  return _mm256_cvtepi32_ps(sizeof(Code) == 2 ? _mm256_cvtepi16_epi32(_mm_loadu_si128(start))
+                            : Code(-1) < 0    ? _mm256_cvtepi8_epi32(_mm_loadl_epi64(start))
+                                              : _mm256_cvtepu8_epi32(_mm_loadl_epi64(start)));
+}
 inline Floats narrow(Vector low, Vector high) {
   return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }

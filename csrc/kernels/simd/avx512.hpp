@@ -102,6 +102,14 @@ inline Floats bfloat16_as_floats(const std::byte* codes) {
   const __m512i halves = _mm512_castsi256_si512(load_half_a_line(codes));
   return _mm512_castsi512_ps(_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, places, halves));
 }
+template <typename Code>
+inline Floats integers_as_floats(const std::byte* codes) {
+  const __m512i words = sizeof(Code) == 2
+                            ? _mm512_maskz_cvtepi16_epi32(0xffff, load_half_a_line(codes))
+                        : Code(-1) < 0 ? _mm512_maskz_cvtepi8_epi32(0xffff, load_halves(codes))
+                                       : _mm512_maskz_cvtepu8_epi32(0xffff, load_halves(codes));
+  return _mm512_maskz_cvtepi32_ps(0xffff, words);
+}
 inline Floats narrow(Vector low, Vector high) {
   const __m512 first = _mm512_castps256_ps512(_mm512_maskz_cvtpd_ps(kAll, low));
   return _mm512_insertf32x8(first, _mm512_maskz_cvtpd_ps(kAll, high), 1);

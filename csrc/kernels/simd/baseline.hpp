@@ -227,6 +227,14 @@ inline uint16x8_t load_as_high_bytes(const std::byte* codes) {
 
 #endif
 
+// Loads 2 * kLanes integers of type int8_t, uint8_t or int16_t.
+template <typename Code>
+inline Floats integers_as_floats(const std::byte* codes) {
+  Code x[4];
+  __builtin_memcpy(x, codes, sizeof x);
+  return Floats{float(x[0]), float(x[1]), float(x[2]), float(x[3])};
+}
+
 }  // namespace simd
 }  // namespace
 }  // namespace ulpcheck

@@ -10,7 +10,7 @@ from ulpcheck import _core
 from ulpcheck._api.assertion import Failure, failure_of
 from ulpcheck._api.prepare import prepare
 from ulpcheck._base.region import Region
-from ulpcheck._engine.budget import read_budget
+from ulpcheck._engine.budget import NO_BUDGET, read_budget
 from ulpcheck._engine.reporting import report_of
 from ulpcheck._results.errors import MismatchError
 from ulpcheck._results.records import Finding
@@ -75,19 +75,9 @@ def check(
     if something was skipped, clipped or guessed.
     """
     __tracebackhide__ = True
-    has_no_options = (
-        where is None
-        and region is None
-        and cap is None
-        and dtype is None
-        and threads is None
-        and type(max_mismatches) is type(max_mismatch_fraction) is int
-        and max_mismatches == max_mismatch_fraction == 0
-    )
-    options: tuple[Any, ...] = ()
-    if not has_no_options:
-        budget = read_budget(max_mismatches, max_mismatch_fraction)
-        options = (where, region, cap, dtype, threads, budget)
+    budget = read_budget(max_mismatches, max_mismatch_fraction)
+    has_no_options = where is region is cap is dtype is threads is None and budget is NO_BUDGET
+    options = () if has_no_options else (where, region, cap, dtype, threads, budget)
     if failure := failure_of(actual, expected, rule, options, stacklevel=2):
         raise MismatchError(failure.diagnosed())
 
