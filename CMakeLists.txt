@@ -55,11 +55,13 @@ add_library(ulpcheck_core STATIC
   csrc/model/format.cpp
   csrc/model/integer.cpp
   csrc/model/rule.cpp
+  csrc/noise/noise.cpp
   csrc/platform/cpu_allowance.cpp
   csrc/platform/isa.cpp
   csrc/platform/parallel.cpp
   csrc/result/error_histogram.cpp
   csrc/result/exact_sum.cpp
+  csrc/result/group_sums.cpp
   csrc/result/message.cpp
   csrc/result/moments.cpp
   csrc/result/raw_sums.cpp
@@ -134,6 +136,7 @@ if(SKBUILD)
     csrc/bindings/dlpack.cpp
     csrc/bindings/formats.cpp
     csrc/bindings/module.cpp
+    csrc/bindings/noise.cpp
     csrc/bindings/pickle.cpp
     csrc/bindings/request.cpp
     csrc/bindings/result.cpp

@@ -1,4 +1,5 @@
 // Python bindings for running a comparison and deciding its verdict.
+#include <algorithm>
 #include <optional>
 
 #include "bindings/bindings.hpp"
@@ -38,7 +39,9 @@ std::optional<bool> arrays_pass(const py::array& actual, py::handle actual_type,
   for (const py::handle tensor : bounds) request.bounds.push_back(borrow_tensor(tensor));
   request.goal = Goal::kVerdict;
   request.probes_zero_output = probes_zero_output;
-  if (request.expected.shape != request.shape || !whole_tensor_rules(rule).empty())
+  const auto fits = [&](const Tensor& x) { return x.shape.empty() || x.shape == request.shape; };
+  if (request.expected.shape != request.shape || !std::ranges::all_of(request.bounds, fits) ||
+      !whole_tensor_rules(rule).empty())
     return std::nullopt;
   const Verdict verdict = verdict_of(rule, request.budget, compare_for_python(request, 0));
   return verdict.passed && verdict.weakness == Weakness::kNone;

@@ -25,6 +25,7 @@ PYBIND11_MODULE(_core, module) {
   ulpcheck::bind_rules(module);
   ulpcheck::bind_result(module);
   ulpcheck::bind_compare(module);
+  ulpcheck::bind_noise(module);
   ulpcheck::bind_cuda(module);
   ulpcheck::bind_dlpack(module);
 #ifdef ULPCHECK_HAS_TOSA

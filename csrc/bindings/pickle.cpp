@@ -65,6 +65,8 @@ class Archive {
 
   void transfer(ErrorHistogram::Column& x) { (*this)(x.counts, x.least_allowed, x.most_allowed); }
 
+  void transfer(GroupSums& sums) { (*this)(sums.groups, sums.cells); }
+
   void transfer(ExactSum& sum) { sum.transfer(*this); }
 
   void transfer(Tally& tally) {

@@ -128,7 +128,8 @@ void bind_verdict(py::module_& module) {
       .def_readonly("name", &Statistic::name)
       .def_readonly("value", &Statistic::value)
       .def_readonly("limit", &Statistic::limit)
-      .def_readonly("passed", &Statistic::passed);
+      .def_readonly("passed", &Statistic::passed)
+      .def_readonly("corners", &Statistic::corners);
   py::enum_<Weakness>(module, "Weakness")
       .value("none", Weakness::kNone)
       .value("nothing_checked", Weakness::kNothingChecked)
@@ -142,7 +143,7 @@ void bind_verdict(py::module_& module) {
       .def_property_readonly("is_weak",
                              [](const Verdict& x) { return x.weakness != Weakness::kNone; })
       .def_readwrite("weakness", &Verdict::weakness);
-  module.def("chi_squared_limit", chi_squared_limit);
+  module.def("chi_squared_limit", [](double n) { return chi_squared_limit(n); });
   module.attr("LARGEST_SCATTER") = kLargestScatter;
 }
 

@@ -27,6 +27,7 @@ void bind_rules(py::module_& module) {
   py::class_<Rule>(module, "Rule")
       .def_property_readonly("judges_whole_tensor",
                              [](const Rule& rule) { return !whole_tensor_rules(rule).empty(); })
+      .def_property_readonly("adds_allowances", adds_allowances)
       .def("require_real_bounds", require_real_bounds);
   module.def("ulp_rule", ulp_rule);
   module.def("close_rule", close_rule);
@@ -44,9 +45,15 @@ void bind_rules(py::module_& module) {
       .value("cosine", Rule::WholeTensor::kCosine)
       .value("relative_norm", Rule::WholeTensor::kRelativeNorm);
   module.def("moment_rule", moment_rule);
-  module.def("scatter_rule", [](std::size_t output) { return scatter_rule(format_at(output)); });
-  module.def("joined_rule", [](bool needs_all, std::vector<Rule> members) {
-    return joined_rule(needs_all ? Rule::Join::kAll : Rule::Join::kAny, std::move(members));
+  using Correlations = py::array_t<double, py::array::c_style>;
+  module.def("scatter_rule", [](std::optional<std::size_t> output, double limit,
+                                const Correlations& correlations) {
+    return scatter_rule(output ? &format_at(*output) : nullptr, limit,
+                        {correlations.data(), correlations.data() + correlations.size()});
+  });
+  module.def("joined_rule", [](char sign, std::vector<Rule> members) {
+    using enum Rule::Join;
+    return joined_rule(sign == '+' ? kSum : sign == '|' ? kAny : kAll, std::move(members));
   });
 }
 

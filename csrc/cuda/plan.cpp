@@ -148,6 +148,7 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
   const Request& request = plan.request;
   const std::int64_t elements = size_in_bytes(plan.region.shape, 1).value_or(0);
   if (elements == 0 || std::ssize(views) > kMaxOperands || std::ssize(singles) > kMaxSingleRules ||
+      adds_allowances(*request.rule) || (request.cap && adds_allowances(*request.cap)) ||
       request.histogram_steps || !std::ranges::all_of(singles, is_covered) ||
       !std::ranges::equal(plan.operands, views, is_readable)) {
     return {};

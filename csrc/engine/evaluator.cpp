@@ -13,9 +13,11 @@ LaneSet combine(Rule::Join how, const LaneSet& x, const LaneSet& y) {
 
 BlockVerdicts& Evaluator::judge(const RuleNode& node, int level) {
   const Rule& rule = *node.rule;
-  if (rule.join != Rule::Join::kNone) {
+  if (rule.join == Rule::Join::kAny || rule.join == Rule::Join::kAll) {
     BlockVerdicts& verdicts = judge(node.members[0], level);
     for (auto member = node.members.begin() + 1; member != node.members.end(); ++member) {
+      // The rule before it judges the elements, and may pass an overflow.
+      if (member->rule->whole == Rule::WholeTensor::kScatter) continue;
       join(rule.join, judge(*member, level + 1), verdicts);
     }
     return verdicts;
@@ -52,8 +54,27 @@ BlockVerdicts& Evaluator::judge_complex(const RuleNode& node, int level) {
 }
 
 BlockVerdicts& Evaluator::judge_pairs(const RuleNode& node, const Pairs& pairs, int level) {
+  if (!node.members.empty()) return judge_sum(node, pairs, level);
   BlockVerdicts& verdicts = scratch(level);
   kernels_.judge(node.applied, pairs, reader_.bounds(node), reader_.words(), verdicts);
+  return verdicts;
+}
+
+// What passes one member passes the sum, as the fast paths assume.
+BlockVerdicts& Evaluator::judge_sum(const RuleNode& node, const Pairs& pairs, int level) {
+  alignas(64) double allowed[kBlockLanes] = {};
+  LaneSet passed{}, passed_if_flushing{};
+  for (const RuleNode& member : node.members) {
+    const BlockVerdicts& found = judge_pairs(member, pairs, level);
+    for (int lane = 0; lane < reader_.words() * kWordLanes; ++lane)
+      allowed[lane] += found.allowed[lane];
+    passed = passed | found.passed;
+    passed_if_flushing = passed_if_flushing | found.passed_if_flushing;
+  }
+  BlockVerdicts& verdicts = scratch(level);
+  kernels_.judge(node.applied, pairs, allowed, reader_.words(), verdicts);
+  verdicts.passed = verdicts.passed | passed;
+  verdicts.passed_if_flushing = verdicts.passed | passed_if_flushing;
   return verdicts;
 }
 

@@ -22,6 +22,7 @@ class Evaluator {
   BlockVerdicts& judge(const RuleNode& node, int level);
   BlockVerdicts& judge_complex(const RuleNode& node, int level);
   BlockVerdicts& judge_pairs(const RuleNode& node, const Pairs& pairs, int level);
+  BlockVerdicts& judge_sum(const RuleNode& node, const Pairs& pairs, int level);
 
   void join(Rule::Join how, const BlockVerdicts& other, BlockVerdicts& into) const;
   BlockVerdicts& scratch(int level);

@@ -106,6 +106,7 @@ int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {
 RuleNode Plan::apply(const Rule& source) {
   RuleNode node{&source, {}};
   for (const Rule& member : source.members) node.members.push_back(apply(member));
+  if (source.join == Rule::Join::kSum) node.applied = apply_sum(source);
   if (source.join != Rule::Join::kNone) return node;
 
   if (source.wrap != 0 && !(is_integer(actual()) && is_integer(expected()))) {
@@ -137,7 +138,8 @@ RuleNode Plan::apply(const Rule& source) {
   } else if (source.whole == Rule::WholeTensor::kScatter) {
     if (complex()) throw InvalidType("a derived rule is for real numbers, but a side is complex");
     scatter = node;
-    scatter_precision = make_precision(*source.output, *expected().format);
+    scatter_precision =
+        source.output ? make_precision(*source.output, *expected().format) : precision;
   } else if (source.whole != Rule::WholeTensor::kNone) {
     needs_moments = true;
     needs_means |= source.whole == Rule::WholeTensor::kCorrelation;
@@ -145,6 +147,22 @@ RuleNode Plan::apply(const Rule& source) {
     takes_raw_sums = request.allows_raw_sums && size_in_bytes(shape, 1).value_or(0) >= 1 << 16;
   }
   return node;
+}
+
+// The rule that judges a sum, given its total allowances as bounds. With Ulp or AbsError among the
+// members it tests an interval, and so admits an overflow that the allowance reaches.
+AppliedRule Plan::apply_sum(const Rule& sum) const {
+  const bool limits_difference =
+      std::ranges::all_of(sum.members, limits_the_difference, &Rule::params);
+  if (complex() && !limits_difference) {
+    throw InvalidType(
+        "Ulp and AbsError judge each part of a complex number, so they cannot be added to another "
+        "rule; join them with |");
+  }
+  Rule total;
+  total.params.formula = limits_difference ? Formula::kPerElement : Formula::kPrecomputed;
+  total.params.equal_nan = false;  // The members decide that.
+  return apply_to_format(total, format, precision);
 }
 
 std::int64_t Plan::offset_of_region(const Dims& strides) const {

@@ -83,6 +83,7 @@ class Plan {
  private:
   int add_operand(const char* name, Operand::Role role, Tensor tensor);
   RuleNode apply(const Rule& rule);
+  AppliedRule apply_sum(const Rule& sum) const;
   Walk lay_out(const Dims& index_strides) const;
 };
 

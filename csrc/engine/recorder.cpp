@@ -99,16 +99,25 @@ void Recorder::record_decoded_sums(bool needs_moments) {
   if (!plan_.scatter && !needs_moments) return;
 
   const LaneSet finite = reader_.selected() & ~reader_.find_non_finite().lanes;
-  if (const auto& node = plan_.scatter) {
-    const double* deviations = reader_.buffer(node->bounds).real();
-    tally_.scatter.add(
-        kernels_.sum_scatter(plan_.scatter_precision, reader_.real(), deviations, finite, words));
-    tally_.scatter_count += kernels_.count(finite);
-  }
+  if (plan_.scatter) record_scatter(finite);
   if (!needs_moments) return;
   tally_.moments.merge(Moments::of_block(kernels_, reader_.real(), finite, words));
   if (!plan_.complex()) return;
   tally_.moments.merge(Moments::of_block(kernels_, reader_.imaginary(), finite, words));
+}
+
+void Recorder::record_scatter(const LaneSet& finite) {
+  alignas(64) double terms[kBlockLanes], weights[kBlockLanes];
+  tally_.scatter.add(kernels_.sum_scatter(plan_.scatter_precision, reader_.real(),
+                                          reader_.bounds(*plan_.scatter), finite, reader_.words(),
+                                          terms, weights));
+  tally_.scatter_count += kernels_.count(finite);
+  const Block& block = reader_.block();
+  const std::int64_t stride = plan_.walk.column_stride(plan_.index_track());
+  for (int lane = 0; lane < block.count(); lane += block.columns) {
+    tally_.scatter_by_group.add(reader_.index(lane), stride, block.columns, terms + lane,
+                                weights + lane);
+  }
 }
 
 void Recorder::histogram(const BlockVerdicts& verdicts) {

@@ -16,6 +16,7 @@ Worker::Worker(const Plan& plan, const Kernels& kernels)
       ladder_(plan, kernels, reader_, recorder_, tally_) {
   tally_.maxima = plan.maxima_so_far;
   tally_.zero_probe.ran = plan.zero_budget.has_value();
+  if (plan.scatter) tally_.scatter_by_group = GroupSums(plan.shape);
   if (plan.request.histogram_steps)
     tally_.histogram.emplace(plan.shape, *plan.request.histogram_steps);
 }

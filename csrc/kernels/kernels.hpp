@@ -83,6 +83,25 @@ struct ErrorSums {
 // Clips each error, in standard deviations, so that a few outliers cannot decide the scatter test.
 constexpr double kLargestScatter = 8;
 
+// Moves a finite value v by a uniform share of the sum of these reaches:
+//   half a ULP, unless v has only the `kept_bits` and so needs no rounding;
+//   |v| * (relative + per_binade * |ilog2(v)|);
+//   absolute, times the element's scale if there is one.
+struct Noise {
+  std::uint64_t key, kept_bits;
+  double epsilon, min_ulp;
+  double lost_below;  // A smaller value may underflow to zero.
+  double relative, per_binade, absolute;
+  bool spares_whole_numbers;  // From `absolute`. Positions and counts add exactly in any order.
+};
+
+struct NoisyRun {
+  const double *noisy, *exact;
+  double* squares;  // The sum of each element's squared errors, which the run adds to.
+  double* last;     // Its error in the run before, over its RMS up to then. The run replaces it.
+  double number;    // Of this run, from 1.
+};
+
 struct Sizes {
   double actual, expected, difference;
 };
@@ -175,8 +194,10 @@ struct Kernels {
                               const LaneSet& selected, int words);
 
   // Sums the squares of the errors beyond half a ULP, each in units of its standard deviation.
+  // For GroupSums it writes each to `terms`, as a multiple of 2^-16 so that they add exactly in any
+  // order, and to `weights` a 1 for each element that can err.
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,
-                        const LaneSet& finite, int words);
+                        const LaneSet& finite, int words, double* terms, double* weights);
   // Adds these lanes, or all if null. Adds nothing and returns false if a sum is huge or not
   // finite. Only a correlation needs the `means`, which are the sums kE and kD.
   bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, bool means, int words, SumColumns&);
@@ -204,6 +225,11 @@ struct Kernels {
   // The lanes that miss by more in `x` than in `y`.
   LaneSet (*misses_by_more)(const BlockVerdicts& x, const BlockVerdicts& y, int words);
   void (*copy_lanes)(const BlockVerdicts& from, const LaneSet&, int words, BlockVerdicts& to);
+
+  void (*perturb)(const Noise&, double* values, const double* scales, int words);
+  // Unless NoisyRun::last is null, it writes the product of each scaled error and the last, and a
+  // weight of 1 where the element varies.
+  void (*add_run)(const NoisyRun&, int words, double* products, double* weights);
 };
 
 extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;

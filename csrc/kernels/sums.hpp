@@ -61,14 +61,19 @@ ErrorSums sum_dot_errors(const AppliedRule& applied, const Pairs& given, const d
 }
 
 double sum_scatter(const Precision& precision, const Pairs& pairs, const double* deviations,
-                   const LaneSet& finite, int words) {
+                   const LaneSet& finite, int words, double* terms, double* weights) {
   const Keep keep(finite, words);
   double sum;
   add_up<1>(words, &sum, [&](int lane, auto add) {
     const Pair pair = load_pair(pairs, lane);
     const Doubles excess = abs(pair.difference) - 0.5 * ulp_at(precision, pair.expected);
-    const Doubles z = min(excess / load(deviations + lane), kLargestScatter);
-    add(0, keep(lane, select(excess <= 0.0, 0.0, z * z)));
+    const Doubles deviation = load(deviations + lane);
+    const Doubles z = min(excess / deviation, kLargestScatter);
+    const Doubles term = keep(lane, select(excess <= 0.0, 0.0, z * z));
+    add(0, term);
+    store(terms + lane, term + 0x1p36 - 0x1p36);
+    const Mask can_err = (deviation > 0.0) & is_finite(deviation);
+    store(weights + lane, keep(lane, select(can_err | (term > 0.0), 1.0, 0.0)));
   });
   return sum;
 }

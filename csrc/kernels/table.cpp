@@ -6,6 +6,7 @@
 #include "kernels/histogram.hpp"
 #include "kernels/judge.hpp"
 #include "kernels/measure.hpp"
+#include "kernels/noise.hpp"
 #include "kernels/prefilter_complex.hpp"
 #include "kernels/prefilter_f32.hpp"
 #include "kernels/prefilter_f64.hpp"
@@ -54,6 +55,8 @@ constinit const Kernels ULPCHECK_TABLE = {
     .more_severe = more_severe,
     .misses_by_more = misses_by_more,
     .copy_lanes = copy_lanes,
+    .perturb = perturb,
+    .add_run = add_run,
 };
 
 }  // namespace ulpcheck

@@ -92,6 +92,14 @@ Rule joined_rule(Rule::Join join, std::vector<Rule> members) {
   if (!tests.empty() && join != Rule::Join::kAll) {
     throw InvalidValue("a rule that judges the whole tensor can be joined only with &");
   }
+  const auto is_an_allowance = [](const Rule& x) {
+    return x.members.empty() && !is_tosa(x.params) && !x.bitwise && x.wrap == 0;
+  };
+  if (join == Rule::Join::kSum && !std::ranges::all_of(rule.members, is_an_allowance)) {
+    throw InvalidValue(
+        "+ adds the allowances of Ulp, Close, Within and AbsError, with no wrap; join other rules "
+        "with | or &, after the +");
+  }
   if (std::ranges::count(tests, Rule::WholeTensor::kDotProduct, &Rule::whole) > 1 ||
       std::ranges::count(tests, Rule::WholeTensor::kScatter, &Rule::whole) > 1) {
     throw InvalidValue("only one DotProduct, and one derived rule, may be joined");
@@ -151,10 +159,13 @@ Rule moment_rule(Rule::WholeTensor whole, double limit, bool equal_nan) {
   return rule;
 }
 
-Rule scatter_rule(const Format& output) {
+Rule scatter_rule(const Format* output, double limit, std::vector<double> correlations) {
+  if (correlations.empty()) throw InvalidValue("a derived rule needs its correlations");
   Rule rule = close_rule(0, INFINITY, true);
   rule.whole = Rule::WholeTensor::kScatter;
-  rule.output = &output;
+  rule.output = output;
+  rule.limit = limit;
+  rule.correlations = std::make_shared<const std::vector<double>>(std::move(correlations));
   return rule;
 }
 
@@ -165,6 +176,10 @@ std::vector<const Rule*> whole_tensor_rules(const Rule& rule) {
     for (const Rule* test : whole_tensor_rules(member)) tests.push_back(test);
   }
   return tests;
+}
+
+bool adds_allowances(const Rule& rule) {
+  return rule.join == Rule::Join::kSum || std::ranges::any_of(rule.members, adds_allowances);
 }
 
 bool rejects_zero_output(const Rule& rule) {

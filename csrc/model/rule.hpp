@@ -2,6 +2,7 @@
 // arithmetic; kernels/rules.hpp and kernels/tosa.hpp implement it.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace ulpcheck {
 // A rule holds no tensor. Each single rule that has_bounds() takes one slot of Request::bounds, in
 // the order in which the rules are written.
 struct Rule {
-  enum class Join { kNone, kAny, kAll };
+  enum class Join { kNone, kAny, kAll, kSum };  // With kSum, the members' allowances add.
 
   // A joined rule uses only these two fields. A rule that is not joined is called single.
   Join join = Join::kNone;
@@ -30,7 +31,12 @@ struct Rule {
   enum class WholeTensor { kNone, kDotProduct, kScatter, kCorrelation, kCosine, kRelativeNorm };
   WholeTensor whole = WholeTensor::kNone;
   double limit = 0;
-  const Format* output = nullptr;  // For kScatter: half a ULP of this is not counted as error.
+
+  // For kScatter, whose `limit` multiplies chi_squared_limit(). Half a ULP of `output`, or if that
+  // is null of the format under test, is not counted as error. The correlations are for the whole
+  // tensor and then for each of its Groups, and the last stands for any that are left.
+  const Format* output = nullptr;
+  std::shared_ptr<const std::vector<double>> correlations;
 };
 
 Rule ulp_rule(double n, double lower, Underflow underflow, bool equal_nan);
@@ -51,10 +57,13 @@ Rule max_relative_rule(double max, double scale, double ulp_bound);
 
 // Whole-tensor rules. An element passes if both sides are finite, or are the same infinity or NaN.
 Rule moment_rule(Rule::WholeTensor whole, double limit, bool equal_nan);
-Rule scatter_rule(const Format& output);
+Rule scatter_rule(const Format* output, double limit, std::vector<double> correlations);
 
 // The single rules within `rule` that test the whole tensor.
 std::vector<const Rule*> whole_tensor_rules(const Rule& rule);
+
+// Whether Join::kSum occurs within `rule`.
+bool adds_allowances(const Rule& rule);
 
 // Whether a whole-tensor test fails an output of all zeros against any non-zero reference.
 bool rejects_zero_output(const Rule& rule);

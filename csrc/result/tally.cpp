@@ -16,6 +16,7 @@ static_assert(size_of_listed_fields() == sizeof(Tally), "list each field in Tall
 
 void merge_field(std::int64_t& count, std::int64_t more) { count += more; }
 void merge_field(ExactSum& sum, const ExactSum& more) { sum.add(more); }
+void merge_field(GroupSums& sums, const GroupSums& more) { sums.merge(more); }
 void merge_field(Moments& moments, const Moments& more) { moments.merge(more); }
 void merge_field(RawSums& sums, const RawSums& more) { sums.merge(more); }
 

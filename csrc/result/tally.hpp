@@ -12,6 +12,7 @@
 #include "model/tensor.hpp"
 #include "result/error_histogram.hpp"
 #include "result/exact_sum.hpp"
+#include "result/group_sums.hpp"
 #include "result/moments.hpp"
 #include "result/rank.hpp"
 #include "result/raw_sums.hpp"
@@ -69,6 +70,7 @@ struct Tally {
   ExactSum dot_errors, dot_errors_squared;
   ExactSum scatter;
   std::int64_t scatter_count = 0;
+  GroupSums scatter_by_group;
   Moments moments;
   RawSums raw_sums;  // Of the pairs that are not in `moments`.
   std::optional<ErrorHistogram> histogram;
@@ -95,6 +97,7 @@ struct Tally {
     visit("dot_errors_squared", &Tally::dot_errors_squared);
     visit("scatter", &Tally::scatter);
     visit("scatter_count", &Tally::scatter_count);
+    visit("scatter_by_group", &Tally::scatter_by_group);
     visit("moments", &Tally::moments);
     visit("raw_sums", &Tally::raw_sums);
     visit("histogram", &Tally::histogram);

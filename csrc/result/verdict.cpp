@@ -8,6 +8,38 @@
 namespace ulpcheck {
 namespace {
 
+// The whole tensor, and then the row, the column and the tile that are nearest to their limits.
+void add_scatter(const Rule& rule, const Tally& tally, std::vector<Statistic>& statistics) {
+  if (tally.scatter_count == 0) return;
+  const std::vector<double>& correlations = *rule.correlations;
+  const auto test = [&](const char* name, GroupSums::Cell cell, std::size_t entry, double rarity) {
+    const double correlation = correlations[std::min(entry, correlations.size() - 1)];
+    const double limit = rule.limit * chi_squared_limit(cell.weight, correlation, rarity);
+    return Statistic{name, cell.sum / cell.weight, limit, cell.sum / cell.weight <= limit};
+  };
+  constexpr double kRarity = 8;
+  statistics.push_back(test(
+      "scatter", {tally.scatter.value(), static_cast<double>(tally.scatter_count)}, 0, kRarity));
+
+  constexpr const char* kNames[] = {"row scatter", "column scatter", "tile scatter"};
+  const auto& [groups, cells] = tally.scatter_by_group;
+  for (int kind = 0; kind < Groups::kKinds; ++kind) {
+    const std::int64_t begin = groups.begin(kind), end = groups.begin(kind + 1);
+    const double rarity = kRarity + std::log1p(static_cast<double>(end - begin));
+    std::optional<Statistic> worst;
+    for (std::int64_t group = begin; group < end; ++group) {
+      if (cells[group].weight == 0) continue;
+      const Statistic found = test(kNames[kind], cells[group], 1 + group, rarity);
+      if (worst && found.value / found.limit <= worst->value / worst->limit &&
+          (found.passed || !worst->passed))
+        continue;
+      worst = found;
+      worst->corners = groups.corners(group);
+    }
+    if (worst) statistics.push_back(*worst);
+  }
+}
+
 void add_statistics(const Rule& rule, const Tally& tally, Verdict& verdict) {
   std::vector<Statistic>& statistics = verdict.statistics;
   const auto at_most = [&](const char* name, double value, double limit) {
@@ -32,10 +64,7 @@ void add_statistics(const Rule& rule, const Tally& tally, Verdict& verdict) {
     case Rule::WholeTensor::kRelativeNorm:
       return at_most("relative norm", estimate(&Moments::relative_norm), rule.limit);
     case Rule::WholeTensor::kScatter:
-      if (const auto count = static_cast<double>(tally.scatter_count); count > 0) {
-        at_most("scatter", tally.scatter.value() / count, chi_squared_limit(count));
-      }
-      return;
+      return add_scatter(rule, tally, statistics);
     case Rule::WholeTensor::kDotProduct:
       if (const auto count = static_cast<double>(tally.checked - tally.undefined); count > 0) {
         const TosaParameters& given = rule.tosa;
@@ -62,7 +91,10 @@ Weakness weakness_of(const Rule& rule, const Tally& tally, std::int64_t allowed_
 
 }  // namespace
 
-double chi_squared_limit(double n) { return 1 + 2 * std::sqrt(8 / n) + 16 / n; }
+double chi_squared_limit(double n, double correlation, double rarity) {
+  return 1 + 2 * std::sqrt(rarity / n + rarity * correlation) +
+         2 * rarity * std::min(1 / n + std::sqrt(correlation), 1.0);
+}
 
 Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally) {
   Verdict verdict;

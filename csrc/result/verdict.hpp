@@ -1,6 +1,8 @@
 // Decides from a Tally whether the tensor passes, for every front end.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "model/budget.hpp"
@@ -15,6 +17,8 @@ struct Statistic {
   double value;
   double limit;
   bool passed;
+  // For the worst row, column or tile: the flat indices of two opposite corners.
+  std::optional<std::array<std::int64_t, 2>> corners = {};
 };
 
 // Why a pass proves little. It is kNone for a failure, and if the zero output was not probed.
@@ -38,8 +42,8 @@ struct Verdict {
 // `tally` must cover the whole tensor, after any merging.
 Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally);
 
-// The mean square of n independent errors of unit deviation exceeds this with a chance below e^-8
-// (Laurent and Massart's bound on the chi-squared distribution).
-double chi_squared_limit(double n);
+// The mean square of n errors of unit deviation exceeds this with a chance below e^-rarity (Laurent
+// and Massart's bound). `correlation` is the mean square of the correlations between the errors.
+double chi_squared_limit(double n, double correlation = 0, double rarity = 8);
 
 }  // namespace ulpcheck

@@ -4,7 +4,8 @@ import pytest
 
 _FLAGS = {
     "--ulpcheck-patch": "use ulpcheck for the assertions of numpy.testing and torch.testing",
-    "--ulpcheck-report": "list how much of its tolerance each test used",
+    "--ulpcheck-report": "list the tests whose tolerances need attention",
+    "--ulpcheck-report-all": "list how much of its tolerance each test used",
     "--ulpcheck-warn-weak": "let the drop-ins warn of a pass that proves nothing",
 }
 
@@ -26,10 +27,10 @@ def pytest_configure(config: pytest.Config) -> None:
         _patch(config)
     if config.option.ulpcheck_warn_weak:
         _undone_at_the_end(config).setenv("ULPCHECK_WARN_WEAK", "1")
-    if config.option.ulpcheck_report:
+    if config.option.ulpcheck_report or config.option.ulpcheck_report_all:
         from _ulpcheck_pytest.tolerances import ToleranceReport
 
-        config.pluginmanager.register(ToleranceReport())
+        config.pluginmanager.register(ToleranceReport(config.option.ulpcheck_report_all))
 
 
 def _patch(config: pytest.Config) -> None:

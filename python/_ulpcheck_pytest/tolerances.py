@@ -1,5 +1,8 @@
 """``--ulpcheck-report``: lists how much of its tolerance each test used."""
 
+import math
+import re
+from collections import Counter
 from collections.abc import Generator
 from typing import Any
 
@@ -10,10 +13,14 @@ from ulpcheck._base.words import aligned, plain
 from ulpcheck._engine.reporting import observers
 
 _NEAR_THE_LIMIT, _LOOSE = 0.8, 0.01
+_SHORT_TABLE, _MOST_OF_A_KIND = 20, 5
+_NEEDING_ATTENTION = "proves little", "near the limit", "failed later", "loose"
+_HALF_A_ULP = re.compile(r"\bUlp\(0\.5[,)]")
 
 
 class ToleranceReport:
-    def __init__(self) -> None:
+    def __init__(self, lists_all: bool) -> None:
+        self._lists_all = lists_all
         self._current: dict[str, Any] | None = None
         self._tests: dict[str, dict[str, Any]] = {}
 
@@ -27,6 +34,7 @@ class ToleranceReport:
         if report.passed:  # A failed check either fails the test or was expected by it.
             is_weak = report.weakness is not None
             check = {"used": _share_used(report), "rule": report.rule, "checks": 1, "weak": is_weak}
+            check["margin_used"] = 0 if _is_met_by_rounding(report) else check["used"]
             self._current = _merged(self._current, check)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -43,23 +51,49 @@ class ToleranceReport:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("ulpcheck: tolerance used")
         tests = sorted(self._tests.items(), key=lambda item: (-item[1]["used"], item[0]))
+        remarks = Counter(_remark(checks) for _, checks in tests)
+        is_cut = len(tests) > _SHORT_TABLE and not self._lists_all
         rows = [
             [f"{100 * x['used']:.3g}%", _remark(x), str(x["checks"]), plain(name), x["rule"]]
-            for name, x in tests
+            for name, x in (_needing_attention(tests) if is_cut else tests)
         ]
         lines = aligned([["used", "", "checks", "test", "tightest rule"], *rows])
-        for line in lines if rows else ["No check passed through ulpcheck; add --ulpcheck-patch."]:
+        if is_cut:
+            counts = [f"{remarks[x]:,} {x}" for x in _NEEDING_ATTENTION if remarks[x]]
+            total = f"{len(tests):,} tests: {', '.join(counts) or 'none needs attention'}."
+            lines = [*(lines if rows else []), f"{total} --ulpcheck-report-all lists them all."]
+        for line in lines if tests else ["No check passed through ulpcheck; add --ulpcheck-patch."]:
             terminalreporter.write_line(line)
+
+
+def _needing_attention(tests: list[tuple[str, dict[str, Any]]]) -> list[tuple[str, dict[str, Any]]]:
+    """The most extreme few of each kind, with one case of each parametrised test."""
+    shown = []
+    for remark in _NEEDING_ATTENTION:
+        by_function: dict[str, tuple[str, dict[str, Any]]] = {}
+        for name, checks in reversed(tests) if remark == "loose" else tests:
+            if _remark(checks) == remark:
+                by_function.setdefault(name.partition("[")[0], (name, checks))
+        shown += list(by_function.values())[:_MOST_OF_A_KIND]
+    return shown
 
 
 def _merged(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, Any]:
     if earlier is None:
         return later
-    tightest = max(earlier, later, key=lambda checks: checks["used"])
+    tightest = max(
+        earlier,
+        later,
+        key=lambda checks: (checks["margin_used"] >= _NEAR_THE_LIMIT, checks["used"]),
+    )
     return tightest | {key: earlier[key] + later[key] for key in ("checks", "weak")}
 
 
 def _share_used(report: Report) -> float:
+    # The bounds of a derived rule are mostly half a ULP, so only its statistics show its margin.
+    scatters = [x for x in report.statistics if x.name.endswith("scatter")]
+    if scatters:
+        return max(math.sqrt(x.value / x.limit) for x in scatters)
     shares = [report.tolerance_used or 0.0]
     for statistic in report.statistics:
         ideal = 1 if statistic.name in ("correlation", "cosine") else 0
@@ -68,11 +102,23 @@ def _share_used(report: Report) -> float:
     return max(shares)
 
 
+def _is_met_by_rounding(report: Report) -> bool:
+    """Rounding alone uses nearly all of a bound of half a ULP, and never more than all."""
+    if report.statistics:
+        return False
+    is_tight = (report.tolerance_used or 0) >= _NEAR_THE_LIMIT
+    return is_tight and (
+        0.4 <= report.max_ulp_error <= 0.5 or bool(_HALF_A_ULP.search(report.rule))
+    )
+
+
 def _remark(checks: dict[str, Any]) -> str:
     if checks.get("failed"):
         return "failed later"
     if checks["weak"]:
         return "proves little"
     if checks["used"] >= _NEAR_THE_LIMIT:
-        return "near the limit"
+        return "near the limit" if checks["margin_used"] else "rounding"
+    if checks["rule"].startswith("derive."):  # A narrow output hides nearly all of the error.
+        return ""
     return "no error" if not checks["used"] else "loose" if checks["used"] < _LOOSE else ""

@@ -21,6 +21,7 @@ if _TYPE_CHECKING:
     from ulpcheck._api.many import check_all, compare_all
     from ulpcheck._api.open import open_tensor, open_tensors
     from ulpcheck._api.suggest import suggest
+    from ulpcheck._api.ulp import ulp
     from ulpcheck._results.summary import Summary
     from ulpcheck._rules.whole import Correlation, Cosine, NoWorseThan, RelativeNorm
     from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
@@ -61,6 +62,7 @@ __all__ = [
     "open_tensor",
     "open_tensors",
     "suggest",
+    "ulp",
 ]
 _publish(globals())
 
@@ -70,6 +72,7 @@ _LAZY_MODULES = {
     "._api.many": ("check_all", "compare_all"),
     "._api.open": ("open_tensor", "open_tensors"),
     "._api.suggest": ("suggest",),
+    "._api.ulp": ("ulp",),
     "._results.summary": ("Summary",),
     "._rules.whole": ("Correlation", "Cosine", "NoWorseThan", "RelativeNorm"),
     ".tosa": ("DotProduct", "MaxRelative", "ReduceProduct"),

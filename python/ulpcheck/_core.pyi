@@ -40,6 +40,7 @@ class WholeTensor:
 class Rule:
     @property
     def judges_whole_tensor(self) -> bool: ...
+    adds_allowances: bool
     def require_real_bounds(self, are_complex: bool, /) -> None: ...
 
 class Mismatch:
@@ -73,6 +74,7 @@ class Tally:
     checked: int
     mismatches: int
     flushed_mismatches: int
+    nan_mismatches: int
     cap_mismatches: int
     undefined: int
     unproven: int
@@ -94,6 +96,13 @@ class Statistic:
     value: float
     limit: float
     passed: bool
+    corners: list[int] | None
+
+class Spread:
+    def __init__(self, shape: Sequence[int], /) -> None: ...
+    def add(self, noisy: NDArray[Any], exact: NDArray[Any], /) -> None: ...
+    def deviations(self) -> NDArray[Any]: ...
+    def correlations(self) -> NDArray[Any]: ...
 
 class Weakness:
     none: ClassVar[Weakness]
@@ -163,8 +172,8 @@ def dot_product_rule(ksb: float, s: int, abs_bound: float, variance_bound: float
 def reduce_product_rule(n: float, has_bounds: bool, /) -> Rule: ...
 def max_relative_rule(max: float, scale: float, ulp_bound: float, /) -> Rule: ...
 def moment_rule(whole: WholeTensor, limit: float, equal_nan: bool, /) -> Rule: ...
-def scatter_rule(output: int, /) -> Rule: ...
-def joined_rule(needs_all: bool, members: Sequence[Rule], /) -> Rule: ...
+def scatter_rule(output: int | None, limit: float, correlations: Any, /) -> Rule: ...
+def joined_rule(sign: str, members: Sequence[Rule], /) -> Rule: ...
 def check_region(
     shape: Sequence[int], anchor: Sequence[int], extents: Sequence[int], /
 ) -> None: ...
@@ -172,6 +181,18 @@ def dlpack_array(capsule: object, dtype: np.dtype[Any], /) -> NDArray[Any]: ...
 def unpack_codes(
     packed: NDArray[Any], bits: int, first_bit: int, count: int, /
 ) -> NDArray[Any]: ...
+def perturb(
+    values: NDArray[Any],
+    key: int,
+    format: Format,
+    lost_below: float,
+    relative: float,
+    per_binade: float,
+    absolute: float,
+    scales: NDArray[Any] | None,
+    spares_whole_numbers: bool,
+    threads: int,
+) -> None: ...
 def chi_squared_limit(count: float, /) -> float: ...
 
 # The core reads a Job, a Budget, an ElementType and an InMemory by the names of their fields.

@@ -62,3 +62,26 @@ def test_torch_is_patched_once_the_suite_imports_it():
     out = run(suite, "--ulpcheck-patch", "--tb=short")
     assert "ulpcheck: FAIL: 2 of 2" in out
     assert set(re.findall(r"(\S+):\d+: in ", out)) == {"test_suite.py"}
+
+
+def test_a_long_report_shows_only_what_needs_attention():
+    suite = """
+import numpy as np, pytest, ulpcheck as uc
+X = np.linspace(1, 9, 999)
+@pytest.mark.parametrize("n", range(30))
+def test_rounds(n): uc.check(np.float16(X + n), X + n, uc.Ulp(0.5) + uc.Within(1e-9))
+def test_derived(): uc.check(np.float16(X) * 3, *uc.derive.function(lambda x: x * 3, np.float16(X)))
+@pytest.mark.parametrize("n", range(9))
+def test_flaky(n): uc.check(X + 0.9 + n / 100, X, uc.Within(1))
+"""
+    lines = run(suite, "--ulpcheck-report").split("tolerance used")[1].split("\n")[2:4]
+    assert re.split(r"\s\s+", lines[0])[:4] == [
+        "98%",
+        "near the limit",
+        "1",
+        "test_suite.py::test_flaky[8]",
+    ]
+    assert lines[1].startswith("40 tests: 9 near the limit.")
+    whole = run(suite, "--ulpcheck-report-all")
+    assert whole.count("test_suite.py::") == 40
+    assert re.search(r"1 +test_suite.py::test_derived +derive.function", whole)

@@ -48,6 +48,8 @@ def client(cluster):
         {"where": EXPECTED[0] > 0, "max_mismatches": 10**4, "cap": uc.Ulp(1)},
         {"region": uc.Region((7, 1), (100, 50))},
         {"rule": uc.Within(np.abs(EXPECTED) / 5000)},
+        {"rule": uc.Ulp(0.3) + uc.Within(np.abs(EXPECTED[:1]) / 50000)},
+        {"rule": uc.derive.function(np.tanh, np.float32(EXPECTED))[1]},
         {"rule": uc.NoWorseThan(np.float32(EXPECTED), 1000)},
         {"rule": uc.DotProduct(np.abs(EXPECTED), 4)},
     ],

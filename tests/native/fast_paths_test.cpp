@@ -253,6 +253,10 @@ bool agrees_with_the_judge(const Kernels& kernels, const Format& format, const F
 
   Rule rule = rule_near(errors_of_some_pair(), format);
   const Rule second = rule_near(errors_of_some_pair(), format);
+  if (!complex && random_bits() % 16 == 0 && !rule.bitwise && !second.bitwise &&
+      rule.wrap + second.wrap == 0) {
+    rule = joined_rule(Rule::Join::kSum, {rule, second});
+  }
   for (int joins = pick({0, 0, 0, 0, 0, 1, 1, 2}); joins > 0; --joins) {
     const Rule::Join join = whole_tensor_rules(rule).empty()
                                 ? pick({Rule::Join::kAny, Rule::Join::kAll})

@@ -10,7 +10,7 @@ LAYERS = [
     {"kernels"},
     {"platform"},
     {"result"},
-    {"engine"},
+    {"engine", "noise"},
     {"cuda", "tosa"},
     {"bindings", "capi"},
 ]

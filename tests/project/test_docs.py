@@ -28,6 +28,8 @@ def blocks(language):
 def test_the_sessions_on_a_page(page, in_tmp_path):
     if ">>> import dask" in page.read_text():
         pytest.importorskip("dask.array")
+    if ">>> import torch" in page.read_text():
+        pytest.importorskip("torch")
     assert doctest.testfile(str(page), module_relative=False).failed == 0
 
 

@@ -152,3 +152,79 @@ def test_sums_that_truncate(fraction_bits, group, inner):
         assert not uc.compare(positive, *uc.derive.matmul(abs(a), abs(b), output="float32"))
     with pytest.raises(TypeError, match="truncating"):
         uc.derive.sum(a, truncating="yes")
+
+
+@pytest.mark.parametrize(
+    ("kind", "chip", "instruction"),
+    [
+        ("MMA", "Volta", "m8n8k4.f32.f16.f16.f32"),
+        ("MMA", "Ampere", "m16n8k16.f32.bf16.bf16.f32"),
+        ("WGMMA", "Hopper", "m64n8k16.f32.f16.f16"),
+        ("MMA", "RTX Blackwell", "m16n8k32.f32.e4m3.e4m3.f32"),
+    ],
+)
+def test_against_a_published_model_of_tensor_cores(kind, chip, instruction):
+    torch, model = pytest.importorskip("torch"), pytest.importorskip("mmasim.nv_ptx.sim")
+    multiply = getattr(model, kind)(chip, instruction)
+    a, b = torch.from_numpy(normal(multiply.m, 1024)), torch.from_numpy(normal(1024, multiply.n))
+    for x, y in (a, b), (a.abs(), b.abs()):
+        x, y = x.to(multiply.a_type), y.to(multiply.b_type)
+        product = multiply(x, y, torch.zeros(multiply.m, multiply.n))
+        for derived in (
+            uc.derive.matmul(x, y, output="float32", truncating=True),
+            uc.derive.function(torch.matmul, x, y, compute="float32", truncating=True),
+        ):
+            uc.check(product, *derived)
+            assert not uc.compare(product - x[:, -1:].float() * y[-1].float(), *derived)
+    if chip == "Hopper":
+        assert "pass with truncating=True" in str(
+            uc.compare(product, *uc.derive.matmul(x, y, output="float32"))
+        )
+
+
+def test_float8_on_hopper_needs_the_bound_of_the_manual():
+    torch, model = pytest.importorskip("torch"), pytest.importorskip("mmasim.nv_ptx.sim")
+    multiply = model.WGMMA("Hopper", "m64n8k32.f32.e4m3.e4m3")
+    for inner in 32, 1024:
+        a, b = (
+            torch.from_numpy(abs(normal(*x))).to(multiply.a_type) for x in [(64, inner), (inner, 8)]
+        )
+        product = multiply(a, b, torch.zeros(64, 8))
+        expected, rule = uc.derive.matmul(a, b, output="float32", truncating=True)
+        assert not uc.compare(product, expected, rule)
+        uc.check(product, expected, uc.Ulp(0.5) + uc.Within(1.125 * inner * 2**-13 * expected))
+
+
+@pytest.mark.parametrize("inner", [16_384, 65_536])
+@pytest.mark.parametrize("corner", [np.s_[-8:], np.s_[:8], np.s_[35:43]])
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+def test_one_tile_that_drops_eight_terms(inner, corner, dtype):
+    a, b = normal(100, inner, dtype=dtype), normal(inner, 132, dtype=dtype)
+    derived = uc.derive.matmul(a, b)
+    a, b = np.float32(a), np.float32(b)
+    product = a @ b
+    uc.check(product.astype(dtype), *derived)
+    product[corner, corner] -= a[corner, -8:] @ b[-8:, corner]
+    assert not uc.compare(product.astype(dtype), *derived)
+
+
+def test_a_bias_that_is_added_after_rounding():
+    torch = pytest.importorskip("torch")
+    x, weight, bias = (
+        torch.from_numpy(normal(*x)).bfloat16() for x in [(9, 4, 64), (48, 64), (48,)]
+    )
+    x = x.transpose(0, 1)
+    result = torch.nn.functional.linear(x, weight, bias)
+    with pytest.raises(uc.MismatchError, match="would pass with bias_after_rounding=True"):
+        uc.check(result, *uc.derive.matmul(x, weight.T, bias))
+    derived = uc.derive.matmul(x, weight.T, bias, bias_after_rounding=True)
+    uc.check(result, *derived)
+    assert not uc.compare(result * 1.02, *derived)
+
+
+def test_a_result_that_is_wider_than_its_float8_inputs():
+    a = normal(20, 64, dtype=ml_dtypes.float8_e4m3fn)
+    product = np.float32(a) @ np.float32(a.T)
+    with pytest.warns(uc.WeakCheckWarning, match="output='float32'"):
+        uc.check(product, *uc.derive.matmul(a, a.T))
+    uc.check(product, *uc.derive.matmul(a, a.T, output="float32"))

@@ -176,6 +176,31 @@ def test_it_does_not_bless_a_bug(actual):
 
 
 @pytest.mark.usefixtures("in_tmp_path")
+def test_a_kernel_that_rounds_twice_passes_its_suggestion_on_other_data():
+    results = []
+    for seed in range(20):
+        x = np.random.default_rng(seed).standard_normal(5000)
+        results.append((np.float16(np.float32(x) * np.float32(0.1)), x * 0.1))
+    rule = uc.suggest(*next(x for x in results if uc.compare(*x, uc.Ulp(0.5))))
+    assert not all(uc.compare(*x, uc.Ulp(0.5)) for x in results)
+    assert all(uc.compare(*x, rule) for x in results)
+    assert uc.suggest(np.float16(x), x, headroom=1) == uc.Ulp(0.5)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.float8_e4m3fn])
+@pytest.mark.parametrize("noise", [0, 0.5])
+def test_a_correct_overflow_gets_a_rule(dtype, noise):
+    x = np.linspace(-2, 2, 1001) * float(ml_dtypes.finfo(dtype).max)
+    with np.errstate(over="ignore"):
+        actual = (x + noise).astype(dtype)
+    rule = uc.suggest(actual, x)
+    assert uc.compare(actual, x, rule)
+    actual[520] = actual[-1]
+    assert not uc.compare(actual, x, rule)
+    with pytest.raises(ValueError, match="no tolerance can pass"):
+        uc.suggest(actual, x)
+
+
 def test_the_percentiles_are_those_of_the_errors(capsys):
     expected = np.ones(10 * 512, np.float32)
     actual = expected + np.spacing(expected) * np.repeat(np.float32([3, 40]), [7 * 512, 3 * 512])
@@ -186,7 +211,7 @@ def test_the_percentiles_are_those_of_the_errors(capsys):
 def test_the_command(capsys):
     np.save("ref.npy", X)
     for actual, code, words in (
-        (X, 0, "Ulp(0.5)\n  headroom"),
+        (X, 0, "Ulp(0.75)\n  headroom"),
         (-X, 1, "times -1"),
         (X[1:], 1, "shape"),
     ):

@@ -17,6 +17,8 @@ FAULTS = {
     "engine/fast_paths/choice.cpp": [
         ("counts = by_value && !plan.cap", "counts = by_value", NATIVE),
         ("nan_pairs_pass && by_value &&", "by_value &&", NATIVE),
+        ("&& !adds_allowances(rule) &&", "&&", "added_rules"),
+        ("|| adds_allowances(rule) ||", "||", "added_rules"),
         ("takes_runs = plan.masks.empty() &&", "takes_runs =", "everyday"),
     ],
     "engine/fast_paths/coarse_limits.cpp": [

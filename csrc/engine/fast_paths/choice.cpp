@@ -87,7 +87,8 @@ std::int64_t fails_non_finite_up_to(const Plan& plan, const NonFiniteCodes& expe
             ulps * ulp(plan.format, power_of_two(top)) <= power_of_two(top));
   };
   const Format& stored = *plan.expected().format;
-  if (!for_all(rule, cannot_overflow) || is_tfloat32(stored) || top < stored.min_exponent)
+  if (!for_all(rule, cannot_overflow) || adds_allowances(rule) || is_tfloat32(stored) ||
+      top < stored.min_exponent)
     return -1;
   const std::int64_t binades = std::min(top, ilog2(stored.max)) - stored.min_exponent + 1;
   return binades << stored.fraction_bits;
@@ -166,8 +167,8 @@ FastPaths choose_fast_paths(const Plan& plan) {
     return !x.bitwise && x.wrap == 0 &&
            (limits_the_difference(x.params) || (paths.stays_in_range && !plan.precision.saturates));
   };
-  paths.finds_failures =
-      !uses_tosa && !plan.cap && !plan.complex() && for_all(*deciding.rule, has_sure_failures);
+  paths.finds_failures = !uses_tosa && !plan.cap && !plan.complex() && !adds_allowances(rule) &&
+                         for_all(*deciding.rule, has_sure_failures);
 
   const auto is_float64 = [&](int operand) {
     return plan.operands[operand].tensor.format == &formats()[0];

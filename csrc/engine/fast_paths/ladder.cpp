@@ -106,7 +106,7 @@ inline LaneSet Ladder::passes_of(const RuleNode& node) {
 
 template <Ladder::FindPasses find_passes>
 LaneSet Ladder::passes_of_members(const RuleNode& node) {
-  const bool needs_one = node.rule->join == Rule::Join::kAny;
+  const bool needs_one = node.rule->join != Rule::Join::kAll;
   LaneSet passes = needs_one ? LaneSet{} : ~LaneSet{};
   for (const RuleNode& member : node.members) {
     const LaneSet found = passes_of<find_passes>(member);

@@ -76,8 +76,12 @@ def check(
     """
     __tracebackhide__ = True
     budget = read_budget(max_mismatches, max_mismatch_fraction)
-    has_no_options = where is region is cap is dtype is threads is None and budget is NO_BUDGET
-    options = () if has_no_options else (where, region, cap, dtype, threads, budget)
+    is_plain = (
+        where is None and region is None and cap is None and dtype is None and threads is None
+    )
+    options = (
+        () if is_plain and budget is NO_BUDGET else (where, region, cap, dtype, threads, budget)
+    )
     if failure := failure_of(actual, expected, rule, options, stacklevel=2):
         raise MismatchError(failure.diagnosed())
 

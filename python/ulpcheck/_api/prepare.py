@@ -30,6 +30,8 @@ def prepare(
     threads: int | None = None,
     budget: Budget = NO_BUDGET,
 ) -> Job:
+    if isinstance(rule, dict):
+        raise TypeError("rule must be a rule, but got a dict; check_all takes a rule for each name")
     named = type_if_named(dtype)
     sides, are_plain = (actual, expected), type(actual) is type(expected) is np.ndarray
     if not are_plain and (isinstance(actual, _PATHS) or isinstance(expected, _PATHS)):
@@ -67,11 +69,12 @@ def prepare(
     selectors = () if are_plain else _common_mask(actual, expected)
     if where is not None:
         selectors += (Selector(_broadcast_mask(where, shape)),)
-    bounds = bounds_of(rule, cap)
+    bounds = bounds_of(shape, rule, cap)
     if bounds and named and named.format.is_float:
         _refuse_raw_bits(bounds, named)
     if selectors or bounds:
         notes += notes_of(*(selector.mask for selector in selectors), *bounds)
+        notes += tuple(x for member in rule._members() for x in member._cautions_for(under_test))
     job = Job(
         tensor,
         reference,
@@ -89,13 +92,6 @@ def prepare(
         from ulpcheck._engine.baseline import with_baselines_measured
 
         job = with_baselines_measured(job, named)
-    if bounds and not job.is_in_memory():  # The core sees only pieces, so cannot check this.
-        for bound in bounds:
-            if bound.shape not in (shape, ()):
-                raise ValueError(
-                    f"the rule's bounds have shape {bound.shape}, but actual has shape {shape}; "
-                    "pass a scalar or a tensor of that shape"
-                )
     return job
 
 

@@ -94,18 +94,26 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     tally = run(job)
     if tally.undefined:
         raise NoRuleError("no tolerance can pass, as an element has an x or z digit, or no value")
+    # Only Ulp passes an infinity where the reference is beyond the format's range.
+    overflow = Ulp(_rounded_up(0.5 * headroom)) if tally.first else None
+    if overflow:
+        job = job._replace(rule=ANY_FINITE_ERROR | overflow)
+        tally = run(job)
     if tally.first or tally.max_abs_error == math.inf:
         found = f", first at {tally.first.index}" if tally.first else ""
         raise NoRuleError(f"no tolerance can pass, as a NaN or an infinity does not match{found}")
     if not tally.checked:
         raise NoRuleError("there is no element to suggest a rule for")
     if not tally.max_abs_error:
-        return Suggestion(Exact(), [f"no error in {counted(tally.checked, 'element')}"], None)
+        but = ", but for overflows" if overflow else ""
+        return Suggestion(
+            overflow or Exact(), [f"no error in {counted(tally.checked, 'element')}{but}"], None
+        )
 
     histogram = histogram_of(job)
     with np.errstate(all="ignore"):
         bins = _bins_of(histogram, tally, job.under_test.format)
-        rule, used = _tightest(job, tally, bins, headroom)
+        rule, used = _tightest(job, tally, bins, headroom, overflow)
         doubt = _doubt(job, bins)
     percentiles = (
         f"{x}% up to {min(ulp_percentile(histogram, x), tally.max_ulp_error):.3g}"
@@ -134,20 +142,29 @@ def _bins_of(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _
     return _Bins(sizes, errors, table[at, error_bins])
 
 
-def _tightest(job: Job, tally: Tally, bins: _Bins, headroom: float) -> tuple[Rule, float]:
+def _tightest(
+    job: Job, tally: Tally, bins: _Bins, headroom: float, overflow: Ulp | None
+) -> tuple[Rule, float]:
     """The rule, and the share of its tolerance that the worst element uses."""
 
+    def with_overflow(rule: Rule) -> Rule:
+        if overflow is None or (isinstance(rule, Ulp) and rule.n >= overflow.n):
+            return rule
+        return rule | overflow
+
     def tried(rule: Rule) -> Tally:
-        return run(job._replace(rule=rule, measures_tolerance_used=True))
+        return run(job._replace(rule=with_overflow(rule), measures_tolerance_used=True))
 
     def within(bound: float) -> tuple[Rule, float]:
-        return Within(bound), tally.max_abs_error / bound
+        return with_overflow(Within(bound)), tally.max_abs_error / bound
 
     format = job.under_test.format
     if not format.is_float:
         return within(_rounded_up(tally.max_abs_error))
-    if tally.max_ulp_error <= 0.5 and not (found := tried(Ulp(0.5))).mismatches:
-        return Ulp(0.5), found.tolerance_used  # Correct rounding never needs more.
+    # Results that look correctly rounded may come from wider ones, which now and then round across.
+    rounded = Ulp(_rounded_up(0.5 * headroom))
+    if tally.max_ulp_error <= 0.5 and not (found := tried(rounded)).mismatches:
+        return rounded, found.tolerance_used
 
     def looseness(allowed: NDArray[Any]) -> float:
         octaves = np.log2(np.maximum(allowed, format.ulp(0.0)))
@@ -172,7 +189,7 @@ def _tightest(job: Job, tally: Tally, bins: _Bins, headroom: float) -> tuple[Rul
         if 0 < used < math.inf:
             rule = _scaled(rough, float(used) * headroom)
             if not (found := tried(rule)).mismatches:
-                return rule, found.tolerance_used
+                return with_overflow(rule), found.tolerance_used
     return within(_rounded_up(headroom * largest))
 
 

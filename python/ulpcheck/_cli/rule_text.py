@@ -46,6 +46,8 @@ def _rule(node: ast.expr, open_tensor: OpenTensor) -> Rule:
             return _rule(left, open_tensor) | _rule(right, open_tensor)
         case ast.BinOp(left, ast.BitAnd(), right):
             return _rule(left, open_tensor) & _rule(right, open_tensor)
+        case ast.BinOp(left, ast.Add(), right):
+            return _rule(left, open_tensor) + _rule(right, open_tensor)
         case ast.Call(
             ast.Name(name) | ast.Attribute(ast.Name("uc"), name), arguments, keywords
         ) if name in _RULES:
@@ -55,7 +57,7 @@ def _rule(node: ast.expr, open_tensor: OpenTensor) -> Rule:
                 for x in keywords
             }
             return _RULES[name](*values, **options)
-    raise ValueError(f"{ast.unparse(node)} is not a rule; use {', '.join(_RULES)}, | and &")
+    raise ValueError(f"{ast.unparse(node)} is not a rule; use {', '.join(_RULES)}, +, | and &")
 
 
 def _value(node: ast.expr, from_string: OpenTensor) -> Any:

@@ -13,7 +13,7 @@ from ulpcheck._engine.job import Job
 from ulpcheck._results.records import Finding
 from ulpcheck._results.report import Report
 from ulpcheck._rules import default_rule
-from ulpcheck._rules.whole import Correlation, Cosine, RelativeNorm
+from ulpcheck._rules.whole import Correlation, Cosine, RelativeNorm, Scatter
 
 _MOST_FROM_A_CLUSTER = 2**24
 
@@ -33,7 +33,8 @@ def diagnosed(report: Report, job: Job) -> Report:
         return report
     with np.errstate(all="ignore"):
         findings = _core.in_default_fp_mode(_findings, job)
-    if has_no_element_rule:
+    # A derived rule already allows for cancellation, so advice to add a floor would hide a fault.
+    if has_no_element_rule or any(isinstance(rule, Scatter) for rule in job.rule._members()):
         findings = [finding for finding in findings if finding.kind != "cancellation"]
     return dataclasses.replace(report, findings=tuple(findings))
 

@@ -61,7 +61,7 @@ class Job(NamedTuple):
 
     def with_rule(self, rule: Rule) -> Job:
         """The same tensors under another rule, with that rule's own bounds and no cap."""
-        return self._replace(rule=rule, cap=None, bounds=bounds_of(rule))
+        return self._replace(rule=rule, cap=None, bounds=bounds_of(self.actual.shape, rule))
 
     def single_rules(self) -> tuple[Rule, ...]:
         """The leaves of the rule and of the cap."""
@@ -92,6 +92,23 @@ class Job(NamedTuple):
         return _core.verdict_of(self.rule._native, self.budget, tally)
 
 
-def bounds_of(rule: Rule, cap: Rule | None = None) -> tuple[Tensor, ...]:
-    tensors = rule._tensors + cap._tensors if cap else rule._tensors
-    return tensors and tuple(map(viewed, tensors))
+def bounds_of(shape: tuple[int, ...], rule: Rule, cap: Rule | None = None) -> tuple[Tensor, ...]:
+    if not (rule._tensors or (cap and cap._tensors)):
+        return ()
+    members = rule._members() + (cap._members() if cap else ())
+    return tuple(_bounds_over(shape, member) for member in members if member._tensors)
+
+
+def _bounds_over(shape: tuple[int, ...], rule: Rule) -> Tensor:
+    """Only bounds of full rank broadcast. A vector could be meant for either axis of a square."""
+    bounds = viewed(*rule._tensors)
+    if bounds.shape in (shape, ()):
+        return bounds
+    if len(bounds.shape) == len(shape) and all(
+        x in (1, y) for x, y in zip(bounds.shape, shape, strict=True)
+    ):
+        return bounds.broadcast_to(shape)
+    raise ValueError(
+        f"{type(rule).__name__}: {rule._bounds_name} has shape {bounds.shape}, but actual has "
+        f"shape {shape}; pass a scalar, or a tensor with that extent or 1 on each axis"
+    )

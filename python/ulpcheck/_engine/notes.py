@@ -35,6 +35,10 @@ def remarks_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Iterator
     """The notes that explain a result, and that need no warning."""
     if (statistics := verdict.statistics) and any(math.isnan(x.value) for x in statistics):
         yield "A figure is undefined where a side is constant or zero, or has no finite element."
+    if not verdict.passed and any(x.name == "scatter" for x in statistics):
+        from ulpcheck._engine.derived import notes_on_failure
+
+        yield from notes_on_failure(job, tally)
     if tally.undefined:
         yield (
             f"{counted(tally.undefined, 'element')} with an x or z digit, or never written, "

@@ -73,8 +73,24 @@ def report_from(tally: _core.Tally, verdict: _core.Verdict, fields: dict[str, An
     """``fields`` supplies the report's fields that are in neither the tally nor the verdict."""
     values = {**_DEFAULTS, **fields, **tally.report_fields(Mismatch), "passed": verdict.passed}
     if found := verdict.statistics:
-        values["statistics"] = tuple(Statistic(x.name, x.value, x.limit, x.passed) for x in found)
+        values["statistics"] = tuple(_statistic(x, values["shape"]) for x in found)
     # The __init__ of a frozen dataclass would take longer than a small check.
     report = object.__new__(Report)
     object.__setattr__(report, "__dict__", values)
     return report
+
+
+def _statistic(found: _core.Statistic, shape: tuple[int, ...]) -> Statistic:
+    where = None
+    if found.corners:
+        spans = zip(np.unravel_index(found.corners, shape), shape, strict=True)
+        cuts = (
+            str(first)
+            if first == last
+            else ":"
+            if last - first + 1 == extent
+            else f"{first}:{last + 1}"
+            for (first, last), extent in spans
+        )
+        where = f"[{', '.join(cuts)}]"
+    return Statistic(found.name, found.value, found.limit, found.passed, where)

@@ -30,12 +30,17 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Statistic:
-    """A test of the tensor as a whole, such as the variance of a dot product's errors."""
+    """A test of many elements together, such as the variance of a dot product's errors.
+
+    Attributes:
+        where: The row, column or tile that was tested, as in ``"[2, 17, :]"``. None for all.
+    """
 
     name: str
     value: float
     limit: float
     passed: bool
+    where: str | None = None
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,9 @@ class Report(ReportFields):
         for key, in_notes in _warnings_in_notes(data).items():
             if not data[key] and not in_notes:
                 del data[key]
+        for statistic in data["statistics"]:
+            if statistic["where"] is None:
+                del statistic["where"]
         return data
 
     @classmethod

@@ -9,6 +9,7 @@ from typing import Any
 from ulpcheck._base.words import aligned, counted, listed, plain
 from ulpcheck._results.json_form import check_version
 from ulpcheck._results.report import Report
+from ulpcheck._results.text import scatter_in_words, telling_scatter
 
 FORMAT_VERSION = 1
 
@@ -129,6 +130,8 @@ def remark(report: Report) -> str:
     if report.reason or report.passed:
         return plain(report.reason or " ".join(report.notes))
     failed = [f"{x.name} {x.value:.6g}" for x in report.statistics if not x.passed]
+    if scatter := telling_scatter(report):
+        failed = [scatter_in_words(scatter)]
     return ", ".join([*failed, *(finding.kind for finding in report.findings[:1])])
 
 

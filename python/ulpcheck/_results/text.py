@@ -5,7 +5,7 @@ from typing import Any
 
 from ulpcheck._base.formats import TYPES
 from ulpcheck._base.words import aligned, counted, plain
-from ulpcheck._results.records import Mismatch, ReportFields
+from ulpcheck._results.records import Mismatch, ReportFields, Statistic
 
 
 def headline(report: ReportFields) -> str:
@@ -16,6 +16,8 @@ def headline(report: ReportFields) -> str:
         return f"{verdict}: nothing was compared by {report.rule}"
     failed = [statistic.name for statistic in report.statistics if not statistic.passed]
     if failed and report.mismatches <= report.allowed_mismatches:
+        if scatter := telling_scatter(report):
+            return f"{verdict}: {scatter_in_words(scatter)}, too much for {report.rule}"
         verb = "fails" if len(failed) == 1 else "fail"
         return f"{verdict}: the {' and '.join(failed)} of the whole tensor {verb} {report.rule}"
     if not report.mismatches:
@@ -49,6 +51,11 @@ def describe(report: ReportFields) -> str:
             f"{report.max_rel_error:.4g} relative, {report.max_ulp_error:.4g} ULP"
         )
     for statistic in report.statistics:
+        if statistic.name.endswith("scatter"):
+            if not statistic.passed or statistic.where is None:
+                limit = f"the limit is {math.sqrt(statistic.limit):.3g}"
+                lines.append(f"{scatter_in_words(statistic)}; {limit}")
+            continue
         value, limit = _told_apart(statistic.value, statistic.limit, 4, margin=0)
         value = "undefined" if value == "nan" else value
         ending = "" if statistic.passed else ", fails"
@@ -62,6 +69,24 @@ def describe(report: ReportFields) -> str:
     if report.notes:
         lines += ["", *report.notes]
     return "\n".join([headline(report), *(line and f"  {line}" for line in lines)])
+
+
+def telling_scatter(report: ReportFields) -> Statistic | None:
+    """The failed test of a derived rule that best says where the errors are."""
+    failed = [x for x in report.statistics if x.name.endswith("scatter") and not x.passed]
+    # When all is wrong, the worst of many groups stands out by chance.
+    return max(failed, key=lambda x: x.value * (1 if x.where else 6), default=None)
+
+
+def scatter_in_words(statistic: Statistic) -> str:
+    place = (
+        f"the {statistic.name.split()[0]} {statistic.where}"
+        if statistic.where
+        else "the whole tensor"
+    )
+    times = math.sqrt(statistic.value)
+    at_least = "at least " if times > 4 else ""  # Each element counts for at most 8.
+    return f"{place} has {at_least}{times:.3g} times the expected rounding error"
 
 
 def _share(part: int, whole: int) -> str:

@@ -12,16 +12,21 @@ import numpy as np
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import shown
+from ulpcheck._base.formats import ElementType
 from ulpcheck._base.tensors import InMemory, Piecewise, Tensor
 from ulpcheck._inputs.arrays import as_kept_tensor, as_tensor
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
+Operator = Literal["|", "&", "+"]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
     """What an element must satisfy. ``a | b`` accepts either rule, and ``a & b`` needs both.
+
+    ``a + b`` allows the sum of what each allows.
 
     Use this class for annotations and ``isinstance``, not as a base class.
     """
@@ -84,7 +89,7 @@ class Rule:
         return not _same(vars(self)[field.name], field.default)
 
     def _members(self) -> tuple[Rule, ...]:
-        """The leaves of the ``|`` and ``&`` tree."""
+        """The leaves of the tree of joined rules."""
         return (self,)
 
     def __or__(self, other: Rule) -> Rule:
@@ -92,6 +97,19 @@ class Rule:
 
     def __and__(self, other: Rule) -> Rule:
         return _join("&", self, other) if isinstance(other, Rule) else NotImplemented
+
+    def __add__(self, other: Rule) -> Rule:
+        if not isinstance(other, Rule):
+            return NotImplemented
+        total = _join("+", self, other)
+        if any(hasattr(member, "baseline") for member in total._members()):
+            raise ValueError("NoWorseThan cannot be added to another rule; join them with | or &")
+        fails_nan = not all(vars(member)["equal_nan"] for member in total._members())
+        return failing_nan(total) if fails_nan else total
+
+    def _cautions_for(self, under_test: ElementType) -> tuple[str, ...]:
+        """What makes a single rule with bounds too loose for a tensor of this type."""
+        return ()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Rule) or type(other) is not type(self):
@@ -144,13 +162,13 @@ def bounds_in(name: str) -> Callable[[_RuleType], _RuleType]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Joined(Rule):
-    operator: Literal["|", "&"]
+    operator: Operator
     rules: tuple[Rule, ...]
 
     def _build(self) -> _core.Rule:
         self._set("_tensors", tuple(tensor for rule in self.rules for tensor in rule._tensors))
         self._set("_is_ready", all(rule._is_ready for rule in self.rules))
-        return _core.joined_rule(self.operator == "&", [rule._native for rule in self.rules])
+        return _core.joined_rule(self.operator, [rule._native for rule in self.rules])
 
     def _map_members(self, change: Callable[[Rule], Rule]) -> Rule:
         return dataclasses.replace(self, rules=tuple(x._map_members(change) for x in self.rules))
@@ -176,7 +194,7 @@ def named(name: str, *rules: Rule) -> Rule:
     return _Named("&", rules, name)
 
 
-def _join(operator: Literal["|", "&"], *sides: Rule) -> Rule:
+def _join(operator: Operator, *sides: Rule) -> Rule:
     rules: list[Rule] = []
     for side in sides:
         rules += side.rules if type(side) is _Joined and side.operator == operator else [side]

@@ -53,7 +53,7 @@ class AbsError(Rule):
     """A bound for each element, scaled by the reference and the format's precision.
 
     The error may be ``2**(-fraction_bits / normal_divisor) * max(lower_bound, |e| * bounds[i])``.
-    ``bounds`` is a scalar or has the tensor's shape. The rule holds a view of it, not a copy.
+    ``bounds`` is a scalar or has the tensor's rank. The rule holds a view of it, not a copy.
     """
 
     bounds: ArrayLike
@@ -99,7 +99,7 @@ class Close(Rule):
 @bounds_in("bound")
 @dataclass(frozen=True, eq=False, repr=False)
 class Within(Rule):
-    """``|actual - expected| <= bound``, a scalar or a tensor of the same shape.
+    """``|actual - expected| <= bound``, a scalar or a tensor of the same rank.
 
     With ``wrap``, integers lie on a circle of that period: 255 is 1 from 0 if ``wrap=256``.
     The rule holds a view of a tensor ``bound``, not a copy.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, Field, dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, real_number
-from ulpcheck._base.formats import TYPES
+from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._inputs.arrays import as_kept_tensor
 from ulpcheck._rules.base import Rule, bounds_in
 
@@ -61,11 +62,33 @@ class Scatter(Rule):
     """Chi-squared test of the errors beyond half a ULP. ``bounds`` are standard deviations."""
 
     bounds: ArrayLike
-    output: str  # The name of the output format, which sets the ULP.
+    output: str | None  # The format that sets the ULP. None for the format under test.
+    limit: float = 1  # A factor on each limit.
+    # As in csrc/model/rule.hpp. The default leaves room for a few equal errors in each group.
+    correlations: Any = (0, 1 / 256)
 
     def _build(self) -> _core.Rule:
         self._read_bounds()
-        return _core.scatter_rule(TYPES[self.output].row)
+        output = None if self.output is None else TYPES[self.output].row
+        return _core.scatter_rule(output, self.limit, self.correlations)
+
+    def _cautions_for(self, under_test: ElementType) -> tuple[str, ...]:
+        output = TYPES[self.output or under_test.name].format
+        if under_test.format.fraction_bits <= output.fraction_bits:
+            return ()
+        return (
+            f"actual is {under_test.name}, but the rule allows for rounding to {output.name}. "
+            f"Derive it with output={under_test.name!r}, or if the values were rounded, check "
+            f"them with dtype={output.name!r}.",
+        )
+
+    def with_looser_rules(self, find: Callable[[], Iterable[tuple[str, Rule]]] | None) -> Scatter:
+        """They explain a failure, each with a note. They are no part of the value or its pickle."""
+        self._set("_find_looser", find)
+        return self
+
+    def _looser_rules(self) -> Iterable[tuple[str, Rule]]:
+        return (vars(self).get("_find_looser") or tuple)()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

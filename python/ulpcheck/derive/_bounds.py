@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ class Formats(NamedTuple):
     accumulate: _core.Format
     output: _core.Format
     is_truncating: bool
+    rounds_before_bias: bool = False
 
 
 class Sums(NamedTuple):
@@ -39,6 +40,13 @@ class Sums(NamedTuple):
     length: int
     terms_of: Callable[[NDArray[Any]], Array]  # A row of terms for each flat index.
     divisor: int = 1
+    bias: Array | None = None
+
+
+class _Sample(NamedTuple):
+    indices: NDArray[Any]
+    terms: Array  # A row for each index.
+    drawn_from: int  # The number of outputs that can err.
 
 
 def read_inputs(
@@ -66,15 +74,19 @@ def read_inputs(
     arrays = [tensor.in_memory().values().astype(np.float64) for tensor in tensors.values()]
     return arrays, Formats(
         inputs,
-        _format("accumulate", accumulate, _FLOAT32 if _FLOAT32.holds(inputs) else _FLOAT64),
-        _format("output", output, inputs),
+        float_format("accumulate", accumulate)
+        or (_FLOAT32 if _FLOAT32.holds(inputs) else _FLOAT64),
+        float_format("output", output) or inputs,
         flag("truncating", truncating),
     )
 
 
-def _format(name: str, given: Any, default: _core.Format) -> _core.Format:
+def float_format(name: str, given: Any) -> _core.Format | None:
     if given is None:
-        return default
+        return None
+    if isinstance(given, str) and given not in TYPES:
+        floats = (k for k, x in TYPES.items() if x.format.is_float and not x.is_complex)
+        raise ValueError(f"{name} must be one of {', '.join(floats)}, but got {given!r}")
     try:
         found = type_named(given)
     except (TypeError, ValueError) as error:
@@ -85,6 +97,39 @@ def _format(name: str, given: Any, default: _core.Format) -> _core.Format:
 
 
 def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
+    usable = np.flatnonzero(np.isfinite(sums.magnitudes) & (sums.magnitudes > 0))
+    count = min(len(usable), _MOST_SAMPLED, max(1, _MOST_SAMPLED_TERMS // max(sums.length, 1)))
+    chosen = np.random.default_rng(0).choice(usable, count, replace=False)
+    sample = _Sample(chosen, sums.terms_of(chosen) if count else np.zeros(0), len(usable))
+    sums = sums._replace(terms_of=np.asarray)  # The rule keeps these sums, but not the inputs.
+
+    def looser_rules() -> Iterator[tuple[str, Rule]]:
+        bias = "bias_after_rounding=True, for a bias that is added to the rounded product"
+        cut = "truncating=True, for sums that round toward zero, as on tensor cores"
+        for rounds, cuts in (True, False), (False, True), (True, True):
+            is_new = not (rounds and formats.rounds_before_bias) and not (
+                cuts and formats.is_truncating
+            )
+            if is_new and (sums.bias is not None or not rounds):
+                looser = formats._replace(
+                    rounds_before_bias=rounds or formats.rounds_before_bias,
+                    is_truncating=cuts or formats.is_truncating,
+                )
+                note = f"It would pass with {', and '.join([bias] * rounds + [cut] * cuts)}."
+                yield note, _rule(operation, sums, looser, sample, None)
+
+    rule = _rule(operation, sums, formats, sample, looser_rules)
+    return np.asarray(sums.reference / sums.divisor), rule
+
+
+@np.errstate(all="ignore")
+def _rule(
+    operation: str,
+    sums: Sums,
+    formats: Formats,
+    sample: _Sample,
+    looser_rules: Callable[[], Iterator[tuple[str, Rule]]] | None,
+) -> Rule:
     # Each term is rounded as a product and in each addition, and a mean in its division.
     inputs_are_wider = not formats.accumulate.holds(formats.inputs)
     roundings = sums.length + 2 * (sums.divisor > 1) + 2 * inputs_are_wider
@@ -104,30 +149,32 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
     if formats.is_truncating:  # Truncation errors share a sign, so they grow linearly.
         usual_partial_sums = (sizes + magnitudes / math.sqrt(max(roundings, 1))) / 2
         deviations = np.hypot(deviations, roundings * units[0] * usual_partial_sums)
-    deviations = deviations * _allowance_for_correlation(sums, formats, peaks, deviations)
+    deviations = deviations * _allowance_for_correlation(sums, formats, sample, peaks, deviations)
+    order = ""
+    if formats.rounds_before_bias and sums.bias is not None:
+        order = ", bias after rounding"
+        products = np.where(is_finite, np.abs(sums.reference - sums.bias), 0)
+        first_rounding = np.where(magnitudes > 0, ulps_at(formats.output, products + worst) / 2, 0)
+        worst, deviations = worst + first_rounding, np.hypot(deviations, first_rounding)
 
     top = np.minimum(sizes / sums.divisor + worst, np.finfo(np.float64).max)
     bound = worst + np.where(magnitudes > 0, ulps_at(formats.output, top) / 2, 0)
     kind = "truncated " if formats.is_truncating else ""
     name = (
         f"derive.{operation}[{sums.length:,} terms, "
-        f"{kind}{formats.accumulate.name} sums, {formats.output.name} output]"
+        f"{kind}{formats.accumulate.name} sums, {formats.output.name} output{order}]"
     )
     scatter = Scatter(np.asarray(deviations / sums.divisor), formats.output.name)
-    rule = named(name, Within(np.asarray(bound)), scatter)
-    return np.asarray(sums.reference / sums.divisor), rule
+    return named(name, Within(np.asarray(bound)), scatter.with_looser_rules(looser_rules))
 
 
 def _allowance_for_correlation(
-    sums: Sums, formats: Formats, peaks: Array, deviations: Array
+    sums: Sums, formats: Formats, sample: _Sample, peaks: Array, deviations: Array
 ) -> float:
     """The factor by which to inflate the standard deviations for correlated rounding errors."""
-    format, usable = formats.accumulate, np.flatnonzero(deviations)
-    if not len(usable):
+    format, chosen, terms = formats.accumulate, sample.indices, sample.terms
+    if not (count := len(chosen)):
         return 1
-    count = min(len(usable), _MOST_SAMPLED, max(1, _MOST_SAMPLED_TERMS // sums.length))
-    chosen = np.random.default_rng(0).choice(usable, count, replace=False)
-    terms = sums.terms_of(chosen)
 
     # While a partial sum stays in one binade, each addition rounds its term to that binade's grid.
     # Equal or tiny terms all err one way. A growing sum adds at most half its terms in each binade.
@@ -144,7 +191,7 @@ def _allowance_for_correlation(
     # Equal outputs have equal errors, so they count as one degree of freedom.
     _, repeats = np.unique(sums.magnitudes.ravel()[chosen], return_counts=True)
     if count == 1:
-        distinct = 1.0 if len(usable) > 1 else math.inf
+        distinct = 1.0 if sample.drawn_from > 1 else math.inf
     else:
         distinct = count * (count - 1) / max(float((repeats * (repeats - 1)).sum()), 1e-9)
     return factor * math.sqrt(_core.chi_squared_limit(distinct))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike, NDArray
 
-from ulpcheck._base.arguments import shown, whole_number
+from ulpcheck._base.arguments import flag, shown, whole_number
 from ulpcheck._rules import Rule
 from ulpcheck.derive._bounds import Array, Sums, derived, read_inputs
 from ulpcheck.derive._sums import with_bias
@@ -31,6 +31,7 @@ def conv2d(
     accumulate: DTypeLike | None = None,
     output: DTypeLike | None = None,
     truncating: bool | None = None,
+    bias_after_rounding: bool = False,
 ) -> tuple[Array, Rule]:
     """The float64 convolution, and a rule that any order of summation meets.
 
@@ -78,6 +79,7 @@ def conv2d(
 
     magnitudes = _convolve(windows_of(np.abs(padded)), np.abs(filters))
     sums = Sums(reference, magnitudes, filters[0].size, terms_of)
+    formats = formats._replace(rounds_before_bias=flag("bias_after_rounding", bias_after_rounding))
     return derived("conv2d", with_bias(sums, added[0][:, None, None]) if added else sums, formats)
 
 

@@ -25,6 +25,7 @@ def matmul(
     accumulate: DTypeLike | None = None,
     output: DTypeLike | None = None,
     truncating: bool | None = None,
+    bias_after_rounding: bool = False,
 ) -> tuple[Array, Rule]:
     """The float64 value of ``a @ b + bias``, and a rule that any order of summation meets.
 
@@ -35,6 +36,8 @@ def matmul(
         output: The format of the result. By default that of the inputs.
         truncating: Whether the sums round toward zero, as on tensor cores. By default true for
             inputs of up to 16 bits on an accelerator.
+        bias_after_rounding: Whether the product may be rounded to ``output`` before the bias is
+            added, as in ``a @ b + bias`` in eager code.
     """
     given = {"a": a, "b": b} | ({} if bias is None else {"bias": bias})
     (left, right, *added), formats = read_inputs(
@@ -57,6 +60,7 @@ def matmul(
         return terms
 
     sums = Sums(reference, np.asarray(np.abs(left) @ np.abs(right)), left.shape[-1], terms_of)
+    formats = formats._replace(rounds_before_bias=flag("bias_after_rounding", bias_after_rounding))
     return derived("matmul", with_bias(sums, added[0]) if added else sums, formats)
 
 
@@ -73,6 +77,7 @@ def with_bias(sums: Sums, bias: Array) -> Sums:
         np.asarray(sums.magnitudes + np.abs(bias)),
         sums.length + 1,
         lambda flat: np.column_stack([sums.terms_of(flat), bias.flat[flat]]),
+        bias=bias,
     )
 
 

@@ -24,7 +24,7 @@ class Judged(NamedTuple):
 
 
 def is_covered(rule: Rule) -> bool:
-    return all(
+    return not rule._native.adds_allowances and all(
         type(member) in (Close, Exact, Ulp, Within) and (getattr(member, "wrap", 0) or 0) < 2**63
         for member in rule._members()
     )

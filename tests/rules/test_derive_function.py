@@ -1,0 +1,282 @@
+"""uc.derive.function with torch."""
+
+import copy
+import math
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import ulpcheck as uc
+from agreement import ISAS, using
+
+torch = pytest.importorskip("torch")
+from torch import nn  # noqa: E402
+from torch.nn import functional  # noqa: E402
+
+from model_operations import OPERATIONS, gradient_of, results  # noqa: E402
+
+derive = uc.derive.function
+
+
+def normal(*shape, dtype=torch.float32):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(math.prod(shape))).to(dtype)
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.parametrize(
+    ("data", "dtype"), [("normal", torch.float32), ("outliers", torch.bfloat16)]
+)
+def test_honest_kernels_pass_and_faulty_ones_fail(name, data, dtype):
+    operation = OPERATIONS[name]
+    inputs = operation.inputs(data, dtype, seed=11)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", uc.WeakCheckWarning)  # Peaked attention in bfloat16.
+        _, honest, faulty = results(operation, inputs)
+        expected, rule = derive(operation.reference, *inputs, compute="float32")
+        assert uc.compare(operation.run("eager", inputs), *derive(operation.reference, *inputs))
+    wide = (x.double() if x.is_floating_point() and name != "scaled_matmul" else x for x in inputs)
+    assert uc.compare(operation.reference(*wide), expected, uc.RelativeNorm(1e-5))
+    rule = pickle.loads(pickle.dumps(rule))  # It then seeks no looser rule for each failure.
+    assert [k for k, x in honest.items() if not uc.compare(x, expected, rule)] == []
+    assert faulty
+    assert [k for k, x in faulty.items() if uc.compare(x, expected, rule)] == []
+
+
+def in_place(x):
+    y = x.mul_(3).exp_()
+    y[0] += y[1]
+    return torch.addmm(y, y, y.T @ y, alpha=0.5, out=torch.empty_like(y))
+
+
+def complex_rotation(x):
+    x = x.to(torch.promote_types(x.dtype, torch.float32))
+    turns = torch.polar(x.new_ones(20), torch.arange(20, dtype=x.dtype) / 3)
+    return torch.view_as_real(torch.view_as_complex(x.reshape(-1, 20, 2)) * turns)
+
+
+def experts(x):
+    weights, chosen = x[:, :4].topk(2)
+    out = torch.zeros_like(x)
+    for expert in range(4):
+        rows, places = torch.where(chosen == expert)
+        out.index_add_(
+            0, rows, x[rows].roll(expert, 1).tanh() * weights.softmax(-1)[rows, places, None]
+        )
+    return out
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize(
+    "reference",
+    [
+        in_place,
+        complex_rotation,
+        experts,
+        lambda x: x.std(0) + x.norm(dim=0) + x.logcumsumexp(0)[-1],
+        lambda x: (1 + x / 50).cumprod(1),
+        lambda x: functional.rms_norm(x / 1000, [40]),
+        lambda x: functional.max_pool2d(
+            functional.interpolate(x[None, None], (75, 90), mode="bilinear"), 3
+        ),
+        lambda x: functional.scaled_dot_product_attention(
+            x[None], x[None], x[None], x[:, :1] + x[:, 1] > -1
+        ),
+        lambda x: gradient_of(lambda y: functional.mish(y.log_softmax(-1)))(x, x.flip(0)),
+        lambda x: x.masked_fill(x < -1, torch.finfo(x.dtype).min).softmax(-1),
+        lambda x: x.sort(-1).values.cumsum(-1),
+        lambda x: torch.full_like(x, 0.1).repeat(1, 10).sum(-1),
+    ],
+)
+def test_a_reference_passes_its_own_rule_and_fails_when_scaled(reference, dtype):
+    x = normal(64, 40, dtype=dtype) / 2
+    result = reference(x.clone())
+    expected, rule = derive(reference, x)
+    uc.check(result, expected, rule)
+    assert not uc.compare(result * (1 + min(1000 * torch.finfo(dtype).eps, 0.1)), expected, rule)
+
+
+def test_close_calls_may_go_either_way():
+    x, weight, upstream = (normal(512, n, dtype=torch.bfloat16) for n in (96, 512, 512))
+    backward = gradient_of(lambda x, w: (x @ w[:96] + 1).relu())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", uc.WeakCheckWarning)
+        uc.check(backward(x, weight, upstream), *derive(backward, x, weight, upstream))
+
+    def quantised(x):
+        return (x / (x.abs().amax(1, keepdim=True) / 127)).round().to(torch.int8)
+
+    x = normal(1024, 1024, dtype=torch.bfloat16).float()
+    by_reciprocal = (x * (127 / x.abs().amax(1, keepdim=True))).round().to(torch.int8)
+    expected, rule = derive(quantised, x)
+    assert (by_reciprocal.numpy() != expected).any()
+    uc.check(by_reciprocal, expected, rule)
+    assert not uc.compare(
+        (x * (127 / x.abs().amax(1, keepdim=True))).to(torch.int8), expected, rule
+    )
+
+
+def test_a_module_with_its_gradients_is_left_as_it_was():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv1d(4, 8, 3), nn.BatchNorm1d(8), nn.GELU(), nn.Linear(30, 5))
+    x, twin, before = normal(6, 4, 32), copy.deepcopy(model), copy.deepcopy(model.state_dict())
+    states = torch.get_rng_state(), np.random.get_state()[1].copy()  # noqa: NPY002
+
+    def step(network, x):
+        loss = network(x.mul_(2)).square().mean()
+        loss.backward()
+        return {"loss": loss, "gradients": [network[0].weight.grad, network[3].weight.grad]}
+
+    expected, rules = derive(lambda x: step(model, x), x)
+    uc.check_all(model.state_dict(), before, uc.Exact(bitwise=True))
+    uc.check(x, normal(6, 4, 32), uc.Exact())
+    uc.check_all([torch.get_rng_state(), np.random.get_state()[1]], list(states))  # noqa: NPY002
+    assert all(parameter.grad is None for parameter in model.parameters())
+    assert torch.get_default_dtype() == torch.float32
+
+    found = step(twin, x)
+    uc.check_all(found, expected, rules)
+    found["gradients"][1] *= 1.001
+    assert uc.compare_all(found, expected, rules).first_failure == "gradients.1"
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_a_transformer_layer_with_tokens_as_its_input(mode):
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True)
+    model, tokens = (
+        nn.Sequential(nn.Embedding(50, 32), layer).bfloat16(),
+        torch.randint(50, (3, 20)),
+    )
+    with mode():
+        with pytest.raises(NotImplementedError, match=r"which is random; call \.eval"):
+            derive(model, tokens)
+        expected, rule = derive(model.eval(), tokens)
+        assert repr(rule) == "derive.function[bfloat16 intermediates]"
+        uc.check(model(tokens), expected, rule)
+        assert not uc.compare(model(tokens) * 1.05, expected, rule)
+
+
+def test_the_seed_alone_decides_the_rule(monkeypatch):
+    x = normal(600, 500)
+    rule = derive(torch.sigmoid, x)[1]
+    monkeypatch.setenv("ULPCHECK_THREADS", "1")
+    for isa in ISAS:
+        with using(isa):
+            assert derive(torch.sigmoid, x)[1] == rule
+    assert derive(torch.sigmoid, x, seed=1)[1] != rule
+
+
+@pytest.mark.parametrize(
+    ("cut", "name", "where"),
+    [
+        (np.s_[1, 17], "row", "[1, 17, :]"),
+        (np.s_[..., 99], "column", "[:, :, 99]"),
+        (np.s_[2, 64:, 96:], "tile", "[2, 64:70, 96:100]"),
+    ],
+)
+def test_one_bad_row_or_tile_is_found_although_each_element_passes(cut, name, where):
+    a, b = normal(3, 70, 200), normal(200, 100)
+    expected, rule = derive(torch.matmul, a, b)
+    product = (a @ b).numpy()
+    product[cut] += 6 * rule._members()[-1].bounds[cut]
+    report = uc.compare(product, expected, rule)
+    assert not report.mismatches
+    assert [x.where for x in report.statistics if x.name == f"{name} scatter" and not x.passed] == [
+        where
+    ]
+    assert str(report).startswith(f"FAIL: the {name} {where} has at least")
+    assert uc.Report.from_dict(report.to_dict()) == report
+    assert (
+        uc.compare(np.asfortranarray(product), np.asfortranarray(expected), rule).statistics[1:]
+        == report.statistics[1:]
+    )
+    kept = np.ones(product.shape, bool)
+    kept[cut] = False
+    uc.check(product, expected, rule, where=kept)
+
+
+def test_a_failure_names_what_would_let_it_pass():
+    x = normal(64, 64, dtype=torch.bfloat16)
+
+    def reference(x):
+        return x.exp() - x.sigmoid() * 2
+
+    strict = derive(reference, x, compute="float32")
+    with pytest.raises(
+        uc.MismatchError, match="narrower intermediates, compute='bfloat16'"
+    ) as raised:
+        uc.check(reference(x), *strict)
+    assert "times the expected rounding error" in str(raised.value)
+    assert "cancellation" not in str(raised.value)
+    fused = reference(x.float()).bfloat16()
+    assert "output='bfloat16'" in str(uc.compare(fused.float(), *strict))
+    assert "would pass" not in str(uc.compare(fused * 1.2, *strict))
+
+    stale = derive(reference, x, compute="float32")
+    eager = reference(x)
+    x *= 100
+    assert "would pass" not in str(uc.compare(eager, *stale))
+
+
+def test_a_cast_widens_the_rule_unless_it_is_the_last_step():
+    x = normal(64, 64)
+    for reference in lambda x: x.exp().bfloat16().float() - 1, lambda x: x.exp().bfloat16():
+        expected, rule = derive(reference, x)
+        assert expected.dtype == np.float64
+        uc.check(reference(x), expected, rule)
+    assert not uc.compare((x.exp() * 1.001).bfloat16(), expected, rule)
+
+
+def test_a_correct_overflow_passes():
+    x = torch.linspace(9, 13, 999).half()
+    expected, rule = derive(torch.exp, x, compute="float32")
+    uc.check(x.exp(), expected, rule)
+    uc.check(x.exp(), *derive(torch.exp, x, output="float16"))
+    assert not uc.compare(x.exp().clamp(max=65504), expected, rule)
+
+
+@pytest.mark.parametrize(
+    ("reference", "words"),
+    [
+        (lambda x: (x + 1e4).square().mean(1) - (x + 1e4).mean(1).square(), "ill-conditioned"),
+        (lambda x: (x.exp().log() - x + 1e-9).sqrt(), "into NaN"),
+        (lambda x: (x + 1e7 * (torch.arange(50) < 2)[:, None]).softmax(-1), "ill-conditioned"),
+        (lambda x: (x.exp().log() - x).argmax(1), "close calls"),
+    ],
+)
+def test_it_warns_where_the_rule_proves_little(reference, words):
+    with pytest.warns(uc.WeakCheckWarning, match=words) as caught:
+        derive(reference, normal(50, 50))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("reference", "options", "error", "words"),
+    [
+        (torch.linalg.inv, {}, NotImplementedError, "linalg_inv"),
+        (lambda x: torch.fft.rfft(x).abs(), {}, NotImplementedError, "fft"),
+        (lambda x: x + torch.rand_like(x), {}, NotImplementedError, "rand_like.*random"),
+        (lambda x: x.view(torch.int32), {}, NotImplementedError, "bits"),
+        (lambda x: torch.from_numpy(x.numpy() * 3), {}, NotImplementedError, "Tensor.numpy"),
+        (lambda x: x + np.random.default_rng().random(), {}, ValueError, "different results"),
+        (lambda x: x[x.exp().log() > x], {}, ValueError, "shape of the reference's result"),
+        (lambda x: x + torch.finfo(x.dtype).eps, {}, NotImplementedError, "name the format"),
+        (lambda x: None, {}, TypeError, "no tensor"),
+        (lambda x: "text", {}, TypeError, "must return real tensors"),
+        (lambda x: torch.complex(x, x), {}, TypeError, "two parts"),
+        (3, {}, TypeError, "reference must be"),
+        (abs, {"compute": "int8"}, ValueError, "compute must be a real"),
+        (abs, {"accumulate": "fp32"}, ValueError, "accumulate must be one of"),
+        (abs, {"truncating": 1}, TypeError, "truncating"),
+        (abs, {"seed": -1}, ValueError, "seed"),
+    ],
+)
+def test_what_it_refuses(reference, options, error, words):
+    state = torch.get_rng_state()
+    with pytest.raises(error, match=words):
+        derive(reference, normal(9, 9), **options)
+    assert torch.get_default_dtype() == torch.float32
+    assert isinstance(torch.finfo, type)
+    assert torch.equal(state, torch.get_rng_state())

@@ -1,0 +1,136 @@
+"""uc.derive.function with NumPy."""
+
+import functools
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ulpcheck as uc
+
+derive = uc.derive.function
+WEIGHT = np.random.default_rng(1).standard_normal((40, 40)).astype(np.float16)
+
+
+def normal(dtype):
+    return np.random.default_rng(0).standard_normal((64, 40)).astype(dtype)
+
+
+def softmax(x, axis=-1):
+    x = np.asarray(x)
+    weights = np.exp(x - x.max(axis, keepdims=True))
+    return weights / weights.sum(axis=axis, keepdims=True)
+
+
+def in_loops(x):
+    out = np.zeros((len(x), 38), np.float32)
+    for row, values in enumerate(x):
+        for tap in range(3):
+            out[row] += values[tap : tap + 38] * (tap + 0.1)
+    x[:] = 0
+    return out.astype(x.dtype)
+
+
+def scattered(x):
+    out = np.zeros_like(x, shape=(5, 40))
+    np.add.at(out, np.arange(64) % 5, x)
+    return out
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    "reference",
+    [
+        softmax,
+        functools.partial(softmax, axis=1),
+        lambda x: softmax(x @ x.T / 6.3) @ x,
+        lambda x: (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5),
+        lambda x: np.tensordot(np.where(x > 0, x, np.expm1(x)), WEIGHT, 1),
+        lambda x: np.average(x, 1, np.abs(x[0])) + np.median(x, 1),
+        lambda x: np.einsum("ij,kj->ik", x[:, None, :2].squeeze(1), x[:, :2]),
+        lambda x: np.concatenate(
+            [x.T.reshape(-1)[:64], np.linalg.norm(x, axis=1), np.diff(x).std(1)]
+        ),
+        lambda x: np.take_along_axis(np.tanh(x) ** 3, np.argsort(x, kind="stable"), 1),
+    ],
+)
+def test_a_reference_passes_its_own_rule_and_fails_when_scaled(reference, dtype):
+    x = normal(dtype)
+    expected, rule = derive(reference, x)
+    uc.check(expected, reference(np.float64(x)), uc.Close(1e-12, 1e-14))
+    uc.check(reference(x), expected, rule)
+    assert not uc.compare(reference(x) * dtype(1 + 200 * np.finfo(dtype).eps), expected, rule)
+
+
+@pytest.mark.parametrize(
+    "reference", [in_loops, scattered, lambda x: x.cumsum(), lambda x: (1 + x / 9).prod(1)]
+)
+def test_loops_and_writes(reference):
+    x = normal(np.float32)
+    expected, rule = derive(reference, x)
+    uc.check(x, normal(np.float32), uc.Exact())
+    uc.check(reference(x.copy()), expected, rule)
+    assert not uc.compare(reference(np.float32(np.float16(x))), expected, rule)
+
+
+def test_integers_and_bfloat16_go_in_and_several_outputs_come_out():
+    def reference(codes, scales, shift):
+        values = codes.astype(np.float32) * scales + shift
+        return values, values.argmax(1), values.sum()
+
+    codes, scales = np.int8(normal(np.float32) * 30), normal(ml_dtypes.bfloat16)
+    expected, rules = derive(reference, codes, scales, 0.1, compute="float32")
+    found = reference(codes, np.float32(scales), 0.1)
+    uc.check_all(found, expected, rules)
+    assert (
+        uc.compare_all((found[0], found[1][::-1], found[2]), expected, rules).first_failure == "1"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reference", "words"),
+    [
+        (lambda x: np.linalg.inv(x[:40]), "numpy.inv"),
+        (lambda x: np.fft.fft(x), "numpy.fft"),
+        (lambda x: np.float32(x), "plain NumPy array"),
+        (lambda x: WEIGHT.copy().__setitem__(0, x[0]), "plain NumPy array"),
+        (lambda x: x * 1j, "complex"),
+        (lambda x: x + np.finfo(x.dtype).eps, "name the format"),
+    ],
+)
+def test_what_it_cannot_follow_is_an_error(reference, words):
+    with pytest.raises(NotImplementedError, match=words):
+        derive(reference, normal(np.float32))
+
+
+def test_numpys_sums_down_a_column_are_kept_in_float16():
+    x = abs(normal(np.float16))
+    assert "accumulate='float16'" in str(uc.compare(x.sum(0), *derive(lambda x: x.sum(0), x)))
+    uc.check(x.sum(0), *derive(lambda x: x.sum(0), x, accumulate="float16"))
+
+
+def test_the_inputs_must_include_an_array():
+    with pytest.raises(TypeError, match="no input is a tensor"):
+        derive(softmax, [1.0, 2.0])
+
+
+def test_a_wider_tensor_than_the_stated_output_is_a_weak_pass():
+    x = normal(np.float32)
+    derived = derive(softmax, x, output="bfloat16")
+    with pytest.warns(uc.WeakCheckWarning, match="output='float32'"):
+        uc.check(softmax(x), *derived)
+    uc.check(np.float32(softmax(x).astype(ml_dtypes.bfloat16)), *derived, dtype="bfloat16")
+
+
+def test_files_and_threads_give_the_same_statistics(tmp_path):
+    x = np.random.default_rng(0).standard_normal((1500, 1001), np.float32)
+    expected, rule = derive(np.tanh, x)
+    result = np.tanh(x)
+    result[1400] *= np.float32(1 + 2e-6)
+    np.save(tmp_path / "result.npy", np.asfortranarray(result))
+    report = uc.compare(result, expected, rule, threads=1)
+    assert report.statistics[1].where == "[1400, :]"
+    assert uc.compare(result, expected, rule, threads=2) == report
+    assert (
+        uc.compare(tmp_path / "result.npy", expected, rule).statistics[1:] == report.statistics[1:]
+    )
