@@ -25,7 +25,7 @@ void perturb_array(Dense values, std::uint64_t key, const Format& format, double
                    const std::optional<Dense>& scales, bool spares_whole_numbers, int threads) {
   if (scales) require_size(*scales, values.size());
   const Noise noise{.key = key,
-                    .kept_bits = ~std::uint64_t{0} << (DBL_MANT_DIG - 1 - format.fraction_bits),
+                    .dropped_bits = DBL_MANT_DIG - 1 - format.fraction_bits,
                     .epsilon = power_of_two(-format.fraction_bits),
                     .min_ulp = ulp(format, 0),
                     .lost_below = lost_below,

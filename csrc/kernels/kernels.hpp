@@ -84,11 +84,12 @@ struct ErrorSums {
 constexpr double kLargestScatter = 8;
 
 // Moves a finite value v by a uniform share of the sum of these reaches:
-//   half a ULP, unless v has only the `kept_bits` and so needs no rounding;
+//   half a ULP, unless v needs no rounding;
 //   |v| * (relative + per_binade * |ilog2(v)|);
 //   absolute, times the element's scale if there is one.
 struct Noise {
-  std::uint64_t key, kept_bits;
+  std::uint64_t key;
+  int dropped_bits;  // How many of float64's fraction bits the format lacks.
   double epsilon, min_ulp;
   double lost_below;  // A smaller value may underflow to zero.
   double relative, per_binade, absolute;

@@ -6,12 +6,14 @@
 namespace ulpcheck {
 namespace {
 
-// Uniform from -1 to 1. It depends only on the key and the magnitude, as equal values round alike.
-inline Doubles draw(std::uint64_t key, Doubles magnitude) {
-  Bits bits = bits_of(magnitude) ^ key;
-  bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
-  bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
-  return with_bits(bits >> 12 | bits_of(2.0)) - 3.0;
+// The error of rounding to a grid that the key shifts, from -1 to 1. So values that are equal, or
+// far less than a ULP apart, err alike. Each step of the grid has its own shift.
+inline Doubles draw(const Noise& noise, Doubles magnitude) {
+  Bits shift = (bits_of(magnitude) >> noise.dropped_bits) ^ noise.key;
+  shift = (shift ^ shift >> 32) * 0xd6e8feb86659fd93;
+  shift = (shift ^ shift >> 32) * 0xd6e8feb86659fd93;
+  const Bits place = (bits_of(magnitude) << 1 << (63 - noise.dropped_bits)) + shift;
+  return 3.0 - with_bits(place >> 12 | bits_of(2.0));
 }
 
 // |ilog2(x)|, for a normal x above zero.
@@ -21,10 +23,11 @@ inline Doubles binades_from_one(Doubles x) {
 
 void perturb(const Noise& given, double* values, const double* scales, int words) {
   const Noise noise = given;
-  const Doubles loss = draw(noise.key, 1.0);
+  const Doubles loss = draw(noise, 1.0);
   for_each_vector(words, [&](int lane) {
     const Doubles value = load(values + lane), size = abs(value);
-    const Mask is_exact = equal(with_bits(bits_of(size) & noise.kept_bits), size);
+    const Mask is_exact =
+        equal(with_bits(bits_of(size) >> noise.dropped_bits << noise.dropped_bits), size);
     const Doubles half_ulp = 0.5 * max(binade(size) * noise.epsilon, noise.min_ulp);
     Doubles reach = select(is_exact, 0.0, half_ulp) +
                     size * (noise.relative + noise.per_binade * binades_from_one(size));
@@ -35,7 +38,7 @@ void perturb(const Noise& given, double* values, const double* scales, int words
     // What underflows is lost in every element alike.
     const Mask is_lost = size < noise.lost_below;
     reach = select(is_lost, 0.0, reach) + added;
-    Doubles moved = select(is_lost, size + size * loss, size) + reach * draw(noise.key, size);
+    Doubles moved = select(is_lost, size + size * loss, size) + reach * draw(noise, size);
     if (!scales) moved = abs(moved);  // Only a sum that cancels can change its sign.
     store(values + lane, select(is_finite(value), negate_by(moved, value), value));
   });

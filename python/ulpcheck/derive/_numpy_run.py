@@ -197,8 +197,8 @@ def _apply(rounding: Rounding, function: Any, name: str, given: Any, options: Op
         return found
     if options.get("dtype") is not None and _float_format(options["dtype"]):
         options["dtype"] = np.float64
-    if name in known.PRODUCTS:
-        arguments = [_operand(rounding, x, origin) for x in given]
+    if name in known.PRODUCTS or name == "multiply":
+        arguments = [_operand(rounding, x, origin, name != "multiply") for x in given]
     if name in known.WRITES:
         if not isinstance(given[0], Tracked):
             raise unmodelled(f"numpy.{name} into a plain array", "make it with numpy.zeros_like")
@@ -234,10 +234,12 @@ def _cast(
     return Tracked(decided.astype(asked), rounding, [origin])
 
 
-def _operand(rounding: Rounding, given: Any, product: Origin) -> Any:
+def _operand(rounding: Rounding, given: Any, product: Origin, in_matrix: bool) -> Any:
     operand = _plain(given)
     origin = given.origin[0] if isinstance(given, Tracked) else Origin()
-    if _is_float(operand) and (format := rounding.operand_format(origin, product)):
+    if _is_float(operand) and (
+        format := rounding.operand_format(origin, product, in_matrix=in_matrix)
+    ):
         rounding.cast(operand := operand.copy(), format)
     return operand
 

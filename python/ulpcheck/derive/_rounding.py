@@ -202,25 +202,34 @@ class Rounding:
             scales = np.abs(operand) if np.iscomplexobj(operand) else operand
             self._perturb(values, compute, 0, 0, self._unit(compute), scales, True)
 
-    def softmax(self, values: Array, origin: Origin, logits: Array) -> None:
-        """A tiled backward pass takes exp(logit - logsumexp), so a row may not add up to 1."""
+    def softmax(self, values: Array, origin: Origin, logits: Array, axis: int) -> None:
+        """Eager code rounds only its result, and so does any kernel that has it as one step."""
         compute = self._compute(origin)
-        if self.run:
-            scales = values * np.clip(logits, -_LARGEST_LOGIT, _LARGEST_LOGIT)
-            self._perturb(values, compute, absolute=self._unit(compute), scales=scales)
+        if not self.run:
+            return
+        unit, terms = self._unit(compute), values.shape[axis] if values.ndim else 1
+        of_sum = math.sqrt(terms) * self._accumulator_unit(compute)
+        if values.size:  # The sum's error is common to a row, so draw it from one number of each.
+            factors = 1 + values.max(axis if values.ndim else None, keepdims=True) / math.pi
+            noisy = np.array(factors)
+            self._perturb(noisy, FLOAT64, of_sum)
+            values *= noisy / factors
+        # A tiled pass takes exp(logit - logsumexp), which errs by a ULP of each of those.
+        scales = values * np.clip(logits, -_LARGEST_LOGIT, _LARGEST_LOGIT)
+        self._perturb(values, compute, _FUNCTION_ERROR * unit, 2 * unit, unit, scales)
 
-    def operand_format(self, operand: Origin, product: Origin) -> Format | None:
-        """The format to which an operand of a matrix product may yet be rounded, in a noisy run."""
-        self.has_products = True
+    def operand_format(self, operand: Origin, product: Origin, *, in_matrix: bool) -> Format | None:
+        """The format to which a factor may yet be rounded before it is used, in a noisy run."""
+        self.has_products |= in_matrix
+        if not self.run:
+            return None
+        if not in_matrix:  # A table of constants is cast to the format of what it multiplies.
+            return self._compute(product) if product.inputs and not operand.inputs else None
         found = narrowest([*product, self.precisions.compute if product.inputs else None])
         if product.inputs and product.inputs.bits <= 8:
             found = product.cast or product.inputs
-        is_rounded = operand.inputs is not None and found in (operand.cast, self._compute(operand))
-        return found if self.run and not is_rounded else None
-
-    def fused(self, origin: Origin) -> Origin:
-        """The origin of the steps within one operation that eager code runs at full width."""
-        return Origin(cast=FLOAT64 if self._compute(origin) == FLOAT64 else FLOAT32)
+        is_rounded = operand.inputs and found in (operand.cast, self._compute(operand))
+        return None if is_rounded else found
 
     def _remembered(self, shape: tuple[int, ...], find: Callable[[], tuple[Array, int]]) -> Any:
         self._sums_done += 1

@@ -42,9 +42,6 @@ _FUNCTIONS = {
 }
 FUNCTIONS = {name: kind for kind, names in _FUNCTIONS.items() for name in names.split()}
 
-# Eager code rounds only their result, and so does any kernel that has them as a step.
-FUSED = frozenset({"_softmax", "_safe_softmax", "_softmax_backward_data"})
-
 ADDITIONS = frozenset({"add", "sub", "rsub"})
 COMPARISONS = frozenset({"lt", "le", "gt", "ge"})
 
