@@ -65,6 +65,7 @@ add_library(ulpcheck_core STATIC
   csrc/result/message.cpp
   csrc/result/moments.cpp
   csrc/result/raw_sums.cpp
+  csrc/result/row_sums.cpp
   csrc/result/tally.cpp
   csrc/result/verdict.cpp
 )

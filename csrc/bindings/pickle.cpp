@@ -67,6 +67,10 @@ class Archive {
 
   void transfer(GroupSums& sums) { (*this)(sums.groups, sums.cells); }
 
+  void transfer(RowSums& x) {
+    (*this)(x.length, x.inner, x.all_rows, x.first_row, x.moments, x.softmaxes);
+  }
+
   void transfer(ExactSum& sum) { sum.transfer(*this); }
 
   void transfer(Tally& tally) {

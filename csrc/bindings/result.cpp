@@ -113,6 +113,8 @@ void bind_tally(py::module_& module) {
   bind_maximum("max_ulp_error", &Maxima::max_ulp_error);
   bind_maximum("tolerance_used", &Maxima::tolerance_used);
   tally.def(py::init())
+      .def_property_readonly("expected_rms", &Tally::expected_rms)
+      .def("row_sizes", [](const Tally& x, const Rule& rule) { return x.rows.at(0).sizes(rule); })
       .def("report_fields", report_fields)
       .def("merge",
            [](Tally& x, const Tally& other) { in_default_fp_mode([&] { x.merge(other); }); })
@@ -129,7 +131,10 @@ void bind_verdict(py::module_& module) {
       .def_readonly("value", &Statistic::value)
       .def_readonly("limit", &Statistic::limit)
       .def_readonly("passed", &Statistic::passed)
-      .def_readonly("corners", &Statistic::corners);
+      .def_readonly("corners", &Statistic::corners)
+      .def_property_readonly("rows", [](const Statistic& x) { return x.rows.rows; })
+      .def_property_readonly("failed_rows", [](const Statistic& x) { return x.rows.failed; })
+      .def_property_readonly("mean", [](const Statistic& x) { return x.rows.mean; });
   py::enum_<Weakness>(module, "Weakness")
       .value("none", Weakness::kNone)
       .value("nothing_checked", Weakness::kNothingChecked)
@@ -139,6 +144,7 @@ void bind_verdict(py::module_& module) {
       .def_readonly("passed", &Verdict::passed)
       .def_readonly("allowed_mismatches", &Verdict::allowed_mismatches)
       .def_readonly("statistics", &Verdict::statistics)
+      .def_readonly("may_be_dominated", &Verdict::may_be_dominated)
       .def_readonly("needs_moments", &Verdict::needs_moments)
       .def_property_readonly("is_weak",
                              [](const Verdict& x) { return x.weakness != Weakness::kNone; })

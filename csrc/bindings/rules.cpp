@@ -43,7 +43,8 @@ void bind_rules(py::module_& module) {
   py::enum_<Rule::WholeTensor>(module, "WholeTensor")
       .value("correlation", Rule::WholeTensor::kCorrelation)
       .value("cosine", Rule::WholeTensor::kCosine)
-      .value("relative_norm", Rule::WholeTensor::kRelativeNorm);
+      .value("relative_norm", Rule::WholeTensor::kRelativeNorm)
+      .value("kl_divergence", Rule::WholeTensor::kKlDivergence);
   module.def("moment_rule", moment_rule);
   using Correlations = py::array_t<double, py::array::c_style>;
   module.def("scatter_rule", [](std::optional<std::size_t> output, double limit,

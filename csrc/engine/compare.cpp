@@ -24,6 +24,7 @@ constexpr std::int64_t kMinChunksPerThread = 4;
 constexpr int kMaxThreads = 64, kMaxPanels = 32;
 
 int most_threads(const Plan& plan) {
+  if (!plan.row_rules.empty()) return 1;  // Their sums are rounded in the order of the walk.
   int panels = 0;
   for (int track = 0; track < plan.index_track(); ++track) {
     panels += Panel::suits(plan.walk, track, plan.operands[track].tensor.element_bytes());

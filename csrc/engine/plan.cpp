@@ -140,6 +140,11 @@ RuleNode Plan::apply(const Rule& source) {
     scatter = node;
     scatter_precision =
         source.output ? make_precision(*source.output, *expected().format) : precision;
+  } else if (source.axis) {
+    if (complex() && source.whole == Rule::WholeTensor::kKlDivergence) {
+      throw InvalidType("KLDivergence is for real logits, but a side is complex");
+    }
+    row_rules.push_back(&source);
   } else if (source.whole != Rule::WholeTensor::kNone) {
     needs_moments = true;
     needs_means |= source.whole == Rule::WholeTensor::kCorrelation;

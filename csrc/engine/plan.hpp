@@ -49,7 +49,7 @@ class Plan {
 
   std::int64_t offset_of_region(const Dims& strides) const;
 
-  bool needs_sums() const { return dot_product || scatter || needs_moments; }
+  bool needs_sums() const { return dot_product || scatter || needs_moments || !row_rules.empty(); }
 
   // Operand n is track n of the walk. The next track gives the flat index less first_index, and the
   // last gives the offset into Request::marks, if there are marks.
@@ -71,6 +71,7 @@ class Plan {
   int single_rules = 0;
   std::optional<RuleNode> dot_product, scatter;  // Single rules that need their own sums.
   Precision scatter_precision;
+  std::vector<const Rule*> row_rules;  // Those with an axis, in the order of Tally::rows.
   bool needs_moments = false, needs_means = false;
   bool takes_raw_sums = false;  // Whether RawSums stand in for the moments where they can.
 

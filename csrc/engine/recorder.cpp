@@ -84,7 +84,8 @@ void Recorder::end_chunk() {
 bool Recorder::record_sums() {
   const std::optional<int> added = plan_.takes_raw_sums ? add_raw_sums() : std::nullopt;
   const bool needs_moments = plan_.needs_moments && !added;
-  if (needs_moments || plan_.dot_product || plan_.scatter) record_decoded_sums(needs_moments);
+  if (needs_moments || plan_.dot_product || plan_.scatter || !tally_.rows.empty())
+    record_decoded_sums(needs_moments);
   return added == reader_.selected_count();
 }
 
@@ -96,14 +97,35 @@ void Recorder::record_decoded_sums(bool needs_moments) {
     record_dot_errors(
         kernels_.sum_dot_errors(node->applied, reader_.real(), bounds, reader_.selected(), words));
   }
-  if (!plan_.scatter && !needs_moments) return;
+  if (!plan_.scatter && !needs_moments && tally_.rows.empty()) return;
 
   const LaneSet finite = reader_.selected() & ~reader_.find_non_finite().lanes;
   if (plan_.scatter) record_scatter(finite);
+  if (!tally_.rows.empty()) record_rows(finite);
   if (!needs_moments) return;
   tally_.moments.merge(Moments::of_block(kernels_, reader_.real(), finite, words));
   if (!plan_.complex()) return;
   tally_.moments.merge(Moments::of_block(kernels_, reader_.imaginary(), finite, words));
+}
+
+void Recorder::record_rows(const LaneSet& finite) {
+  bool counts[kBlockLanes];
+  const bool are_all_finite = kernels_.count(finite) == reader_.block().count();
+  std::ranges::fill(counts, are_all_finite);
+  if (!are_all_finite) for_each_lane(finite, [&](int lane) { counts[lane] = true; });
+  const Block& block = reader_.block();
+  const std::int64_t stride = plan_.walk.column_stride(plan_.index_track());
+  const auto add = [&](const Pairs& pairs) {
+    for (RowSums& rows : tally_.rows) {
+      for (int lane = 0; lane < block.count(); lane += block.columns) {
+        rows.add(reader_.index(lane), stride, block.columns, pairs.actual + lane,
+                 pairs.expected + lane, pairs.difference ? pairs.difference + lane : nullptr,
+                 counts + lane);
+      }
+    }
+  };
+  add(reader_.real());
+  if (plan_.complex()) add(reader_.imaginary());
 }
 
 void Recorder::record_scatter(const LaneSet& finite) {

@@ -34,6 +34,7 @@ class Recorder {
   bool add_lanes(const Codes& codes, const LaneSet* lanes, int count);
   std::optional<int> add_raw_sums();
   void record_decoded_sums(bool needs_moments);
+  void record_rows(const LaneSet& finite);
   void record_scatter(const LaneSet& finite);
   void mark(const LaneSet& failed);
   void histogram(const BlockVerdicts& verdicts);

@@ -17,6 +17,7 @@ Worker::Worker(const Plan& plan, const Kernels& kernels)
   tally_.maxima = plan.maxima_so_far;
   tally_.zero_probe.ran = plan.zero_budget.has_value();
   if (plan.scatter) tally_.scatter_by_group = GroupSums(plan.shape);
+  for (const Rule* rule : plan.row_rules) tally_.rows.emplace_back(*rule, plan.shape, plan.region);
   if (plan.request.histogram_steps)
     tally_.histogram.emplace(plan.shape, *plan.request.histogram_steps);
 }

@@ -116,6 +116,7 @@ struct SumColumns {
   enum { kEE, kDD, kDE, kE, kD, kSums };
   static constexpr int kColumns = 16;
   double totals[kSums][kColumns];
+  double largest_squares[kColumns];  // The most that one block added to each column of kEE.
   bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.
 };
 

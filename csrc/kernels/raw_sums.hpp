@@ -67,8 +67,11 @@ bool add_raw_sums_by(const Codes& block, const LaneSet& lanes, int words, SumCol
 #pragma GCC unroll 8
     for (int column = 0; column < kCount * kParts; column += kLanes) {
       double* total = sums.totals[sum] + column;
-      store(total, load(total) + (kInFloat32 ? simd::load_float32(found + column * sizeof(float))
-                                             : load(found + column * sizeof(double))));
+      const Doubles more = kInFloat32 ? simd::load_float32(found + column * sizeof(float))
+                                      : load(found + column * sizeof(double));
+      store(total, load(total) + more);
+      double* largest = sums.largest_squares + column;
+      if (sum == SumColumns::kEE) store(largest, max(load(largest), more));
     }
   }
   return true;

@@ -146,15 +146,24 @@ Rule max_relative_rule(double max, double scale, double ulp_bound) {
                     .ulp_bound = checked_tolerance("MaxRelative: ulp_bound", ulp_bound)});
 }
 
-Rule moment_rule(Rule::WholeTensor whole, double limit, bool equal_nan) {
+Rule moment_rule(Rule::WholeTensor whole, double limit, bool equal_nan, std::optional<int> axis,
+                 std::optional<double> floor) {
+  if (floor && !axis) throw InvalidValue("floor is for the rows along an axis; pass axis= too");
+  if (floor && std::isinf(checked_tolerance("floor", *floor)))
+    throw InvalidValue("floor must be finite");
   if (whole == Rule::WholeTensor::kRelativeNorm) {
     checked_tolerance("RelativeNorm: max", limit);
+  } else if (whole == Rule::WholeTensor::kKlDivergence) {
+    checked_tolerance("KLDivergence: max", limit);
+    axis = axis.value_or(-1);
   } else if (!(std::abs(limit) <= 1)) {
     throw InvalidValue(sentence(whole == Rule::WholeTensor::kCosine ? "Cosine" : "Correlation",
                                 ": min must be from -1 to 1, but got ", limit));
   }
   Rule rule = close_rule(0, INFINITY, equal_nan);
   rule.whole = whole;
+  rule.axis = axis;
+  rule.floor = floor;
   rule.limit = limit;
   return rule;
 }
@@ -184,6 +193,7 @@ bool adds_allowances(const Rule& rule) {
 
 bool rejects_zero_output(const Rule& rule) {
   using enum Rule::WholeTensor;
+  if (rule.axis) return false;  // Its floor may let zeros pass.
   return rule.whole == kCorrelation || rule.whole == kCosine ||
          (rule.whole == kRelativeNorm && rule.limit < 1) ||
          std::ranges::any_of(rule.members, rejects_zero_output);

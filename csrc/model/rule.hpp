@@ -28,9 +28,19 @@ struct Rule {
 
   // A test of the whole tensor, on top of that of each element. The bounds of kScatter are the
   // standard deviations of the errors.
-  enum class WholeTensor { kNone, kDotProduct, kScatter, kCorrelation, kCosine, kRelativeNorm };
+  enum class WholeTensor {
+    kNone,
+    kDotProduct,
+    kScatter,
+    kCorrelation,
+    kCosine,
+    kRelativeNorm,
+    kKlDivergence
+  };
   WholeTensor whole = WholeTensor::kNone;
   double limit = 0;
+  std::optional<int> axis;      // Set if each row along it is tested by itself.
+  std::optional<double> floor;  // The least RMS that a row's reference counts as having.
 
   // For kScatter, whose `limit` multiplies chi_squared_limit(). Half a ULP of `output`, or if that
   // is null of the format under test, is not counted as error. The correlations are for the whole
@@ -56,7 +66,8 @@ Rule reduce_product_rule(double n, bool has_bounds);
 Rule max_relative_rule(double max, double scale, double ulp_bound);
 
 // Whole-tensor rules. An element passes if both sides are finite, or are the same infinity or NaN.
-Rule moment_rule(Rule::WholeTensor whole, double limit, bool equal_nan);
+Rule moment_rule(Rule::WholeTensor whole, double limit, bool equal_nan,
+                 std::optional<int> axis = {}, std::optional<double> floor = {});
 Rule scatter_rule(const Format* output, double limit, std::vector<double> correlations);
 
 // The single rules within `rule` that test the whole tensor.

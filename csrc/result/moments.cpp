@@ -26,6 +26,7 @@ Moments Moments::of_block(const Kernels& kernels, const Pairs& pairs, const Lane
   // Shifted by one of its own values, a constant block sums to exactly zero.
   const ShiftedSums sums = kernels.sum_shifted(pairs, scales, pivot, finite, words);
   moments.count_ = kernels.count(finite);
+  moments.largest_expected_ = sizes.expected;
   const auto fill = [&](Spread& side, double scaled_pivot, double sum, double squares) {
     side.pivot = scaled_pivot;
     side.offset = sum / moments.count_;
@@ -39,11 +40,12 @@ Moments Moments::of_block(const Kernels& kernels, const Pairs& pairs, const Lane
   return moments;
 }
 
-Moments Moments::of_sums(double count, const double* sums) {
+Moments Moments::of_sums(double count, const double* sums, double largest_square) {
   const double e = sums[SumColumns::kE], ee = sums[SumColumns::kEE], de = sums[SumColumns::kDE];
   const double a = e + sums[SumColumns::kD], aa = ee + 2 * de + sums[SumColumns::kDD];
   Moments moments;
   moments.count_ = count;
+  moments.largest_expected_ = std::sqrt(largest_square);
   moments.actual_ = {.offset = a / count, .squares = aa - a * a / count};
   moments.expected_ = {.offset = e / count, .squares = ee - e * e / count};
   moments.difference_ = {.squares = sums[SumColumns::kDD]};
@@ -96,6 +98,7 @@ void Moments::merge(Moments other) {
   products_ += other.products_ + actual_step * expected_step * weight;
   difference_.squares += other.difference_.squares;
   count_ += other.count_;
+  largest_expected_ = std::max(largest_expected_, other.largest_expected_);
 }
 
 double Moments::similarity(double products, double actual_squares, double expected_squares) const {
@@ -115,6 +118,16 @@ double Moments::correlation() const {
 double Moments::cosine() const {
   return similarity(products_ + count_ * actual_.mean() * expected_.mean(),
                     squares_about_zero(actual_), squares_about_zero(expected_));
+}
+
+double Moments::expected_rms() const {
+  return std::ldexp(std::sqrt(squares_about_zero(expected_) / count_), expected_.exponent);
+}
+
+// Few means at most 256, and at most 1%.
+bool Moments::may_be_dominated() const {
+  const double ratio = largest_expected_ / expected_rms();
+  return ratio * ratio > 0.8 * std::max(count_ / 256, 100.0);
 }
 
 double Moments::relative_norm() const {

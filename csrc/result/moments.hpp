@@ -11,8 +11,8 @@ class Moments {
   static Moments of_block(const Kernels& kernels, const Pairs& pairs, const LaneSet& finite,
                           int words);
 
-  // Of the sums that SumColumns names.
-  static Moments of_sums(double count, const double* sums);
+  // Of the sums that SumColumns names. No reference has a square above `largest_square`.
+  static Moments of_sums(double count, const double* sums, double largest_square = 0);
 
   // The result depends on the order of merging in its last bits.
   void merge(Moments other);
@@ -21,6 +21,11 @@ class Moments {
   double correlation() const;
   double cosine() const;
   double relative_norm() const;
+
+  double expected_rms() const;
+
+  // False if a few of the references surely do not make up most of their norm.
+  bool may_be_dominated() const;
 
  private:
   // The numbers of one side, in units of 2^exponent.
@@ -38,6 +43,7 @@ class Moments {
   double squares_about_zero(const Spread& side) const;
 
   double count_ = 0;
+  double largest_expected_ = 0;  // An upper bound.
   Spread actual_, expected_;
   Spread difference_;    // Its squares are taken about zero, not the mean.
   double products_ = 0;  // Of the two sides, about their means.

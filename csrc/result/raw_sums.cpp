@@ -10,12 +10,20 @@ RawSums::RawSums(const SumColumns& columns, std::int64_t count)
   for (int sum = 0; sum < SumColumns::kSums; ++sum) {
     for (const double total : columns.totals[sum]) sums_[sum] += total;
   }
+  largest_square_ = *std::ranges::max_element(columns.largest_squares);
 }
 
 void RawSums::merge(const RawSums& other) {
   count_ += other.count_;
   for (int sum = 0; sum < SumColumns::kSums; ++sum) sums_[sum] += other.sums_[sum];
   has_difference_ |= other.has_difference_;
+  largest_square_ = std::max(largest_square_, other.largest_square_);
+}
+
+Moments RawSums::with(const Moments& others) const {
+  Moments moments = count_ > 0 ? Moments::of_sums(count_, sums_, largest_square_) : Moments{};
+  moments.merge(others);
+  return moments;
 }
 
 // A term is rounded at most three times, and goes through at most 65 additions in float32. So a sum

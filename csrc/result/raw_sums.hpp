@@ -15,6 +15,8 @@ class RawSums {
   // The result depends on the order of merging in its last bits.
   void merge(const RawSums& other);
 
+  Moments with(const Moments& others) const;  // Of all those pairs, with no bound on its error.
+
   struct Estimate {
     double value;
     double error_bound;  // NaN if nothing can be said.
@@ -26,6 +28,7 @@ class RawSums {
  private:
   double count_ = 0;
   double sums_[SumColumns::kSums] = {};
+  double largest_square_ = 0;
   bool has_difference_ = false;
 };
 

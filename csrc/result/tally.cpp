@@ -20,6 +20,11 @@ void merge_field(GroupSums& sums, const GroupSums& more) { sums.merge(more); }
 void merge_field(Moments& moments, const Moments& more) { moments.merge(more); }
 void merge_field(RawSums& sums, const RawSums& more) { sums.merge(more); }
 
+void merge_field(std::vector<RowSums>& sums, const std::vector<RowSums>& more) {
+  sums.resize(std::max(sums.size(), more.size()));
+  for (std::size_t rule = 0; rule < more.size(); ++rule) sums[rule].merge(more[rule]);
+}
+
 void merge_field(Maxima& maxima, const Maxima& other) {
   maxima.max_abs_error = std::max(maxima.max_abs_error, other.max_abs_error);
   maxima.max_rel_error = std::max(maxima.max_rel_error, other.max_rel_error);
@@ -57,6 +62,8 @@ void merge_field(std::vector<Mismatch>& worst, const std::vector<Mismatch>& othe
 }
 
 }  // namespace
+
+double Tally::expected_rms() const { return raw_sums.with(moments).expected_rms(); }
 
 void Tally::add_to_worst(const Mismatch& mismatch) { insert_by_rank(worst, mismatch); }
 void Tally::add_invalid_entry(const InvalidEntry& entry) { merge_field(invalid, entry); }

@@ -16,6 +16,7 @@
 #include "result/moments.hpp"
 #include "result/rank.hpp"
 #include "result/raw_sums.hpp"
+#include "result/row_sums.hpp"
 
 namespace ulpcheck {
 
@@ -71,6 +72,7 @@ struct Tally {
   ExactSum scatter;
   std::int64_t scatter_count = 0;
   GroupSums scatter_by_group;
+  std::vector<RowSums> rows;  // For each single rule that has an axis.
   Moments moments;
   RawSums raw_sums;  // Of the pairs that are not in `moments`.
   std::optional<ErrorHistogram> histogram;
@@ -98,6 +100,7 @@ struct Tally {
     visit("scatter", &Tally::scatter);
     visit("scatter_count", &Tally::scatter_count);
     visit("scatter_by_group", &Tally::scatter_by_group);
+    visit("rows", &Tally::rows);
     visit("moments", &Tally::moments);
     visit("raw_sums", &Tally::raw_sums);
     visit("histogram", &Tally::histogram);
@@ -111,6 +114,8 @@ struct Tally {
   const Rank* rank_to_beat() const {
     return worst.size() < kWorstKept ? nullptr : &worst.back().rank;
   }
+
+  double expected_rms() const;  // For a rule that takes the moments of the whole tensor.
 
   void add_to_worst(const Mismatch& mismatch);
   void add_invalid_entry(const InvalidEntry& entry);

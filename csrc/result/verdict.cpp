@@ -40,6 +40,23 @@ void add_scatter(const Rule& rule, const Tally& tally, std::vector<Statistic>& s
   }
 }
 
+void add_rows(const Rule& rule, const RowSums& sums, std::vector<Statistic>& statistics) {
+  using enum Rule::WholeTensor;
+  const RowFigures found = sums.figures(rule);
+  const char* name = rule.whole == kCorrelation    ? "correlation"
+                     : rule.whole == kCosine       ? "cosine"
+                     : rule.whole == kRelativeNorm ? "relative norm"
+                                                   : "KL divergence";
+  statistics.push_back(
+      {name, found.worst, rule.limit, found.rows > 0 && found.failed == 0, {}, found});
+  if (found.rows == 0) return;
+  statistics.back().corners = {sums.first_index(found.worst_row), sums.last_index(found.worst_row)};
+  if (rule.whole != kKlDivergence) return;
+  const double agreement = static_cast<double>(found.same_top) / static_cast<double>(found.rows);
+  statistics.push_back({"mean KL divergence", found.mean, INFINITY, true});
+  statistics.push_back({"top token agreement", agreement, 0, true});
+}
+
 void add_statistics(const Rule& rule, const Tally& tally, Verdict& verdict) {
   std::vector<Statistic>& statistics = verdict.statistics;
   const auto at_most = [&](const char* name, double value, double limit) {
@@ -74,6 +91,7 @@ void add_statistics(const Rule& rule, const Tally& tally, Verdict& verdict) {
                 std::sqrt(10 * given.variance_error_bound * count));
       }
       return;
+    case Rule::WholeTensor::kKlDivergence:
     case Rule::WholeTensor::kNone:
       return;
   }
@@ -99,13 +117,20 @@ double chi_squared_limit(double n, double correlation, double rarity) {
 Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally) {
   Verdict verdict;
   verdict.allowed_mismatches = budget.allowed(tally.checked);
+  std::size_t row_rules = 0;
   for (const Rule* single : whole_tensor_rules(rule)) {
-    in_default_fp_mode([&] { add_statistics(*single, tally, verdict); });
+    in_default_fp_mode([&] {
+      if (single->axis) return add_rows(*single, tally.rows.at(row_rules++), verdict.statistics);
+      add_statistics(*single, tally, verdict);
+    });
   }
   verdict.passed = tally.mismatches <= verdict.allowed_mismatches && tally.cap_mismatches == 0 &&
                    !tally.invalid && !verdict.needs_moments &&
                    std::ranges::all_of(verdict.statistics, &Statistic::passed);
   if (verdict.passed) verdict.weakness = weakness_of(rule, tally, verdict.allowed_mismatches);
+  if (verdict.passed && !verdict.statistics.empty() && row_rules == 0) {
+    verdict.may_be_dominated = tally.raw_sums.with(tally.moments).may_be_dominated();
+  }
   return verdict;
 }
 

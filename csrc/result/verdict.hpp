@@ -19,6 +19,7 @@ struct Statistic {
   bool passed;
   // For the worst row, column or tile: the flat indices of two opposite corners.
   std::optional<std::array<std::int64_t, 2>> corners = {};
+  RowFigures rows = {};  // For a rule with an axis.
 };
 
 // Why a pass proves little. It is kNone for a failure, and if the zero output was not probed.
@@ -37,6 +38,8 @@ struct Verdict {
 
   // The raw sums leave a statistic in doubt, so the check must be run again without them.
   bool needs_moments = false;
+
+  bool may_be_dominated = false;  // For a pass by the moments of the whole tensor.
 };
 
 // `tally` must cover the whole tensor, after any merging.

@@ -1,6 +1,5 @@
 """``--ulpcheck-report``: lists how much of its tolerance each test used."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Generator
@@ -11,6 +10,7 @@ import pytest
 from ulpcheck import Report
 from ulpcheck._base.words import aligned, plain
 from ulpcheck._engine.reporting import observers
+from ulpcheck._results.margins import share_used
 
 _NEAR_THE_LIMIT, _LOOSE = 0.8, 0.01
 _SHORT_TABLE, _MOST_OF_A_KIND = 20, 5
@@ -33,7 +33,12 @@ class ToleranceReport:
     def _observe(self, report: Report) -> None:
         if report.passed:  # A failed check either fails the test or was expected by it.
             is_weak = report.weakness is not None
-            check = {"used": _share_used(report), "rule": report.rule, "checks": 1, "weak": is_weak}
+            check = {
+                "used": share_used(report) or 0.0,
+                "rule": report.rule,
+                "checks": 1,
+                "weak": is_weak,
+            }
             check["margin_used"] = 0 if _is_met_by_rounding(report) else check["used"]
             self._current = _merged(self._current, check)
 
@@ -87,19 +92,6 @@ def _merged(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, 
         key=lambda checks: (checks["margin_used"] >= _NEAR_THE_LIMIT, checks["used"]),
     )
     return tightest | {key: earlier[key] + later[key] for key in ("checks", "weak")}
-
-
-def _share_used(report: Report) -> float:
-    # The bounds of a derived rule are mostly half a ULP, so only its statistics show its margin.
-    scatters = [x for x in report.statistics if x.name.endswith("scatter")]
-    if scatters:
-        return max(math.sqrt(x.value / x.limit) for x in scatters)
-    shares = [report.tolerance_used or 0.0]
-    for statistic in report.statistics:
-        ideal = 1 if statistic.name in ("correlation", "cosine") else 0
-        if statistic.limit != ideal:
-            shares.append((statistic.value - ideal) / (statistic.limit - ideal))
-    return max(shares)
 
 
 def _is_met_by_rounding(report: Report) -> bool:

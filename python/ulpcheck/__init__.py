@@ -23,7 +23,7 @@ if _TYPE_CHECKING:
     from ulpcheck._api.suggest import suggest
     from ulpcheck._api.ulp import ulp
     from ulpcheck._results.summary import Summary
-    from ulpcheck._rules.whole import Correlation, Cosine, NoWorseThan, RelativeNorm
+    from ulpcheck._rules.whole import Correlation, Cosine, KLDivergence, NoWorseThan, RelativeNorm
     from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
 
 __version__ = _core.VERSION
@@ -37,6 +37,7 @@ __all__ = [
     "Exact",
     "Finding",
     "HtmlReport",
+    "KLDivergence",
     "MaxRelative",
     "Mismatch",
     "MismatchError",
@@ -74,14 +75,14 @@ _LAZY_MODULES = {
     "._api.suggest": ("suggest",),
     "._api.ulp": ("ulp",),
     "._results.summary": ("Summary",),
-    "._rules.whole": ("Correlation", "Cosine", "NoWorseThan", "RelativeNorm"),
+    "._rules.whole": ("Correlation", "Cosine", "KLDivergence", "NoWorseThan", "RelativeNorm"),
     ".tosa": ("DotProduct", "MaxRelative", "ReduceProduct"),
 }
 
 if not _TYPE_CHECKING:  # A type checker would take every misspelt name for a lazy one.
 
     def __getattr__(name: str) -> object:
-        if name in ("derive", "tosa"):
+        if name in ("derive", "models", "tosa"):
             return _importlib.import_module(f".{name}", __name__)
         for module, names in _LAZY_MODULES.items():
             if name in names:
@@ -90,4 +91,4 @@ if not _TYPE_CHECKING:  # A type checker would take every misspelt name for a la
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__, "tosa"})
+        return sorted({*globals(), *__all__, "models", "tosa"})

@@ -36,6 +36,7 @@ class WholeTensor:
     correlation: ClassVar[WholeTensor]
     cosine: ClassVar[WholeTensor]
     relative_norm: ClassVar[WholeTensor]
+    kl_divergence: ClassVar[WholeTensor]
 
 class Rule:
     @property
@@ -87,6 +88,8 @@ class Tally:
     first: Mismatch | None
     first_beyond_cap: Mismatch | None
     worst: list[Mismatch]
+    expected_rms: float
+    def row_sizes(self, rule: Rule, /) -> list[float]: ...
     def report_fields(self, make_mismatch: Callable[..., object], /) -> dict[str, Any]: ...
     def merge(self, other: Tally, /) -> None: ...
     def merge_undefined(self, other: Tally, has_cap: bool, /) -> None: ...
@@ -97,6 +100,9 @@ class Statistic:
     limit: float
     passed: bool
     corners: list[int] | None
+    rows: int
+    failed_rows: int
+    mean: float
 
 class Spread:
     def __init__(self, shape: Sequence[int], /) -> None: ...
@@ -117,6 +123,7 @@ class Verdict:
     weakness: Weakness
     is_weak: bool  # Far cheaper than comparing the weakness.
     needs_moments: bool
+    may_be_dominated: bool
 
 class TosaResult:
     tally: Tally
@@ -171,7 +178,9 @@ def exact_rule(bitwise: bool, equal_nan: bool, /) -> Rule: ...
 def dot_product_rule(ksb: float, s: int, abs_bound: float, variance_bound: float, /) -> Rule: ...
 def reduce_product_rule(n: float, has_bounds: bool, /) -> Rule: ...
 def max_relative_rule(max: float, scale: float, ulp_bound: float, /) -> Rule: ...
-def moment_rule(whole: WholeTensor, limit: float, equal_nan: bool, /) -> Rule: ...
+def moment_rule(
+    whole: WholeTensor, limit: float, equal_nan: bool, axis: int | None, floor: float | None, /
+) -> Rule: ...
 def scatter_rule(output: int | None, limit: float, correlations: Any, /) -> Rule: ...
 def joined_rule(sign: str, members: Sequence[Rule], /) -> Rule: ...
 def check_region(

@@ -99,8 +99,23 @@ def test_many_tensors_sort_and_link_and_names_stay_text(show):
     assert page.locator("tbody a").all_inner_texts() == ["last", name, "first"]
     page.click("tbody a:text('last')")
     assert "times -1" in page.inner_text("#detail")
-    page.locator("#overview svg a").first.click()
+    page.locator("#layers svg a").first.click()
     assert page.inner_text("#detail h2") == "first"
+
+
+def test_a_failed_norm_has_a_map_and_stands_above_its_limit(show):
+    expected = {"huge": 1e4 * EXPECTED, "broken": EXPECTED}
+    actual = {
+        "huge": 1.001e4 * EXPECTED,
+        "broken": EXPECTED * (np.arange(len(EXPECTED)) != 9)[:, None],
+    }
+    page = show(uc.html_report(actual, expected, uc.RelativeNorm(0.01, axis=-1)))
+    assert page.inner_text("#detail h2") == "broken"
+    assert page.locator("canvas").evaluate(ORANGE_PIXELS) >= 100
+    marks = (
+        page.locator(f"#layers .{x}").first.bounding_box()["y"] for x in ("fail", "limit", "pass")
+    )
+    assert next(marks) < next(marks) < next(marks)
 
 
 def test_odd_tensors(show):

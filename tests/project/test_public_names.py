@@ -11,6 +11,7 @@ from ulpcheck._cli import compare, config, suggest, tosa
 MODULES = (
     "",
     ".derive",
+    ".models",
     ".tosa",
     ".vision",
     ".stepio",

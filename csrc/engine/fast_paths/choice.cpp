@@ -177,6 +177,7 @@ FastPaths choose_fast_paths(const Plan& plan) {
       plan.bounds.empty() || (is_single && !paths.may_skip_bounds && !plan.needs_sums() &&
                               !plan.complex() && is_float64(plan.rule.bounds));
   paths.takes_runs = plan.masks.empty() && reads_bounds_in_place && !request.histogram_steps &&
+                     plan.row_rules.empty() &&
                      (!plan.needs_moments || (plan.takes_raw_sums && paths.sums_codes));
 
   // The distance between codes takes equal NaNs by one member's equal_nan, and a NaN at -0 for

@@ -20,7 +20,7 @@ from ulpcheck._base.words import hint_on_axes
 from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
-from ulpcheck._engine.reporting import report_of
+from ulpcheck._engine.reporting import observers, report_of
 from ulpcheck._engine.shortcuts import quick_passes
 from ulpcheck._files.contents import Unread
 from ulpcheck._inputs.arrays import as_tensor, mask_of
@@ -30,6 +30,7 @@ from ulpcheck._results.report import Report
 from ulpcheck._results.summary import Summary
 from ulpcheck._rules import Exact, Rule, default_rule
 from ulpcheck._rules.base import failing_nan
+from ulpcheck._rules.whole import Baselines
 
 Rules = Rule | Mapping[str, Rule] | None
 
@@ -76,7 +77,11 @@ def summarise(
     allow_unexpected: bool = False,
     diagnose: bool = False,
     listener: Listener | None = None,
+    masks: Mapping[str, Any] | None = None,
 ) -> Summary:
+    """``masks`` maps name patterns to a ``where``."""
+    mask_patterns = Patterns(masks or ())
+    tolerances_used: dict[str, float] = {}
     patterns = Patterns(by_pattern)
     chosen = {name: patterns.first(name) for name in pairing.pairs}
     reports: dict[str, Report] = {}
@@ -88,15 +93,22 @@ def summarise(
             reports[name] = _with_note_on_printing(reports[name], digits)
         if listener:
             listener(name, job, reports[name])
+        if name in tolerances_used and not observers:  # The report is that of compare().
+            reports[name] = dataclasses.replace(reports[name], tolerance_used=None)
 
     def compare(name: str, job: Job) -> None:
         with _naming_errors(name, pairing):
-            report = report_of(job)
+            report = report_of(job._replace(measures_tolerance_used=len(pairing.pairs) > 1))
+        if report.tolerance_used is not None:
+            tolerances_used[name] = report.tolerance_used
         finish(name, job, report)
 
     for name, actual, expected in pairing.to_compare():
         settings = common if (pattern := chosen[name]) is None else by_pattern[pattern]
+        if masks and (pattern := mask_patterns.first(name)) is not None:
+            settings = settings._replace(where=masks[pattern])
         with _naming_errors(name, pairing):
+            settings = _with_own_baselines(settings, name)
             found = job_for(actual, expected, settings, len(pairing.pairs) == 1)
         if isinstance(found, Report):
             finish(name, None, found)
@@ -124,15 +136,33 @@ def summarise(
         for name, job in deferred.items():
             compare(name, job)
 
-    notes = [*pairing.notes, *patterns.notes_on_unused(chosen)]
-    return Summary(
+    notes = [*pairing.notes, *patterns.notes_on_unused(chosen), *mask_patterns.notes_on_unused()]
+    summary = Summary(
         passed=all_pass(),
         reports=reports,
         missing=pairing.missing,
         unexpected=pairing.unexpected,
         notes=notes,
         cautions=[note for note in notes if note not in pairing.harmless],
+        order="given" if pairing.is_ordered or len(reports) < 2 else "name",
     )
+    object.__setattr__(summary, "_tolerances_used", tolerances_used)
+    return summary
+
+
+def _with_own_baselines(settings: Settings, name: str) -> Settings:
+    def own(rule: Any) -> Rule:
+        if not isinstance(getattr(rule, "baseline", None), Baselines):
+            return rule  # type: ignore[no-any-return]
+        if name not in rule.baseline:
+            raise ValueError(f"NoWorseThan: the baseline has no tensor named {name!r}")
+        return dataclasses.replace(rule, baseline=rule.baseline[name])  # type: ignore[no-any-return]
+
+    rules = {"rule": settings.rule, "cap": settings.cap}
+    unready: dict[str, Any] = {
+        k: x._map_members(own) for k, x in rules.items() if isinstance(x, Rule) and not x._is_ready
+    }
+    return settings._replace(**unready)
 
 
 @contextlib.contextmanager

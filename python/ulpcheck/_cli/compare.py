@@ -29,7 +29,7 @@ from ulpcheck._cli.scheduler import using_scheduler
 from ulpcheck._engine.host import progress
 from ulpcheck._engine.job import Job
 from ulpcheck._files.contents import Hint, Loose, Options, settled
-from ulpcheck._files.folder import open_only
+from ulpcheck._files.folder import open_many, open_only
 from ulpcheck._files.source import recording_files
 from ulpcheck._html.page import PageBuilder
 from ulpcheck._inputs.pairing import Pairing
@@ -38,7 +38,8 @@ from ulpcheck._results.summary import Summary, only_report
 
 _DESCRIPTION = """\
 Compare tensors with their references. Each side is a folder or a file: .npy, .npz, safetensors or
-its index, a PyTorch checkpoint, an ONNX tensor, a raw dump, CSV or text, or a $readmemh dump.
+its index, a PyTorch checkpoint, an ONNX tensor or model, a raw dump, CSV or text, or a $readmemh
+dump.
 """
 _EPILOG = """\
 examples:
@@ -72,6 +73,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
     add("--json", metavar="FILE", help="write the reports as JSON")
     add("--junit", metavar="FILE", help="write them as JUnit XML")
     add("--html", metavar="FILE", help="write a page with maps and plots of the errors")
+    add("--all", action="store_true", help="list every tensor, and not only the closest passes")
     add("--no-diagnose", dest="diagnose", action="store_false", help="do not look for causes")
     add = parser.add_argument_group("speed").add_argument
     add("--threads", type=int, metavar="N", help="the most threads to use")
@@ -102,8 +104,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     if "-" not in outputs.values():
         report = only_report(summary)
-        lines = [summary] if report is None else [report, *map(plain, summary.notes)]
-        print_verdicts("\n".join([title, *map(str, lines)]))
+        text = summary.to_text(all_tensors=arguments.all) if report is None else str(report)
+        lines = [text, *map(plain, summary.notes if report is not None else ())]
+        print_verdicts("\n".join([title, *lines]))
     if arguments.json:
         write_json(arguments.json, summary.to_dict())
     if arguments.junit:
@@ -114,11 +117,15 @@ def run(arguments: argparse.Namespace) -> int:
     return PASSED if summary.passed else DIFFERENT
 
 
-def _open(arguments: argparse.Namespace, name: str, is_mask: bool = False) -> Any:
+def _open(
+    arguments: argparse.Namespace, name: str, is_mask: bool = False, may_be_many: bool = False
+) -> Any:
     """Open a bounds, baseline or mask file. A dump takes --shape and (masks aside) --dtype."""
     named = type_if_named(arguments.dtype)
     is_typed = named is not None and named.format.is_float and not is_mask
     options = Options(dtype=named if is_typed else None, rounds_text=False)
+    if may_be_many and (many := open_many("the file", Path(name), options)):
+        return many
     entry = open_only("the file", Path(name), options)
     has_shape = isinstance(entry, Loose) and arguments.shape and not arguments.permute
     hint = Hint(tuple(arguments.shape), TYPES["bool"]) if has_shape else None

@@ -58,8 +58,9 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--permute",
-        type=_numbers,
-        metavar="A,B,..",
+        action="append",
+        type=_permutation,
+        metavar="[PATTERN=]A,B,..",
         help="reorder the axes of ACTUAL: 0,3,1,2 makes NHWC into NCHW",
     )
 
@@ -74,12 +75,16 @@ def pairing_from(arguments: argparse.Namespace) -> Pairing:
     if arguments.permute is not None:  # --shape then describes ACTUAL alone, as stored.
         shared.pop("shape", None)
     expected = read_options(**shared | own)._replace(rounds_text="dtype" in own)
+    by_name = dict(arguments.permute or ())
+    for_all = by_name.pop("", None)
+    names = arguments.include, arguments.exclude, dict(arguments.rename)
+    selection = read_selection(*names, by_name)._replace(
+        permute=read_selection(*names, for_all).permute
+    )
     return pair_up(
         Side("ACTUAL", arguments.actual, read_options(**both)),
         Side("EXPECTED", arguments.expected, expected),
-        read_selection(
-            arguments.include, arguments.exclude, dict(arguments.rename), arguments.permute
-        ),
+        selection,
     )
 
 
@@ -88,6 +93,11 @@ def _numbers(text: str) -> list[int]:
     if parts != [""] and not all(re.fullmatch("[0-9]{1,18}", part) for part in parts):
         raise argparse.ArgumentTypeError(f"needs whole numbers such as 2,3,4, but got {text!r}")
     return [int(part) for part in parts if part]
+
+
+def _permutation(text: str) -> tuple[str, list[int]]:
+    pattern, _, axes = text.rpartition("=")
+    return pattern, _numbers(axes)
 
 
 def _offset(text: str) -> int:

@@ -13,10 +13,15 @@ from ulpcheck._cli.rule_text import OpenTensor, parse_rule
 from ulpcheck._engine.budget import read_budget
 from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within
 from ulpcheck._rules.base import conditions_of
-from ulpcheck._rules.whole import Correlation, Cosine, NoWorseThan, RelativeNorm
+from ulpcheck._rules.whole import Correlation, Cosine, KLDivergence, NoWorseThan, RelativeNorm
 
 _ELEMENT_RULES = ["rule", "ulp", "rtol", "atol", "within", "exact", "abs_error", "no_worse_than"]
-_WHOLE_RULES = {"correlation": Correlation, "cosine": Cosine, "relative_norm": RelativeNorm}
+_WHOLE_RULES = {
+    "correlation": Correlation,
+    "cosine": Cosine,
+    "relative_norm": RelativeNorm,
+    "kl_divergence": KLDivergence,
+}
 
 # Each flag that refines a rule, and the flags of the rules that it can refine.
 _REFINES = {
@@ -27,7 +32,10 @@ _REFINES = {
     "bitwise": ["exact"],
     "wrap": ["within"],
     "factor": ["no_worse_than"],
+    "axis": ["no_worse_than", *_WHOLE_RULES],
+    "floor": ["correlation", "cosine", "relative_norm"],
 }
+_OF_ROWS = ["axis", "floor"]
 TEXT_KEYS = ["rule", "cap", "region", "where", "abs_error", "no_worse_than"]
 _OTHER_KEYS = ["equal_nan", "max_mismatches", "max_mismatch_fraction", "cap", "where", "region"]
 KEYS = [*_ELEMENT_RULES, *_WHOLE_RULES, *_REFINES, *_OTHER_KEYS]
@@ -50,6 +58,9 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
     add("--correlation", type=float, metavar="MIN", help="Pearson's correlation")
     add("--cosine", type=float, metavar="MIN", help="cosine similarity")
     add("--relative-norm", type=float, metavar="MAX", help="the error's norm over the reference's")
+    add("--kl-divergence", type=float, metavar="MAX", help="for logits: in the worst row")
+    add("--axis", type=int, metavar="N", help="judge each row along it; also for --no-worse-than")
+    add("--floor", type=float, metavar="RMS", help="with --axis: the least size of a row")
 
     add = parser.add_argument_group("rule options").add_argument
     add("--ulp-lower", type=float, metavar="N", help="with --ulp: the limit toward zero")
@@ -108,8 +119,11 @@ def _kind_of(rule: Rule) -> type | None:
 def _with_inherited(given: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     """A rule inherits its refining flags; a lone refinement applies to the command line's rule."""
     before = {name: flags[name] for name in KEYS if flags.get(name) is not None}
-    if given.keys() & _REFINES and not given.keys() & _ELEMENT_RULES:
+    of_rows = given.keys() & _OF_ROWS
+    if given.keys() & _REFINES.keys() - of_rows and not given.keys() & _ELEMENT_RULES:
         given = {name: x for name, x in before.items() if name in _ELEMENT_RULES} | given
+    if of_rows and not given.keys() & _REFINES["axis"]:
+        given = {name: x for name, x in before.items() if name in _REFINES["axis"]} | given
     refining = {name: x for name, x in before.items() if given.keys() & _REFINES.get(name, ())}
     return refining | given
 
@@ -123,11 +137,16 @@ def _rule(given: dict[str, Any], open_tensor: OpenTensor) -> Rule | None:
         )
     options = {name: given[name] for name in _REFINES if name in given}
     for name in options:
-        if not given.keys() & _REFINES[name] or "rule" in given:
+        if not given.keys() & _REFINES[name] or ("rule" in given and name not in _OF_ROWS):
             raise ValueError(f"{_flag(name)} needs {' or '.join(map(_flag, _REFINES[name]))}")
 
-    rules = [_element_rule(given, options, open_tensor)] if chosen else []
-    rules += [kind(given[key]) for key, kind in _WHOLE_RULES.items() if key in given]
+    def options_of(*keys: str) -> dict[str, Any]:
+        return {name: x for name, x in options.items() if set(keys) & set(_REFINES[name])}
+
+    rules = [_element_rule(given, options_of(*chosen), open_tensor)] if chosen else []
+    rules += [
+        kind(given[key], **options_of(key)) for key, kind in _WHOLE_RULES.items() if key in given
+    ]
     return functools.reduce(operator.and_, rules) if rules else None
 
 
@@ -139,7 +158,7 @@ def _element_rule(given: dict[str, Any], options: dict[str, Any], open_tensor: O
     if "abs_error" in given:
         return AbsError(open_tensor(given["abs_error"]), **options)
     if "no_worse_than" in given:
-        return NoWorseThan(open_tensor(given["no_worse_than"]), **options)
+        return NoWorseThan(open_tensor(given["no_worse_than"], may_be_many=True), **options)
     if "within" in given:
         return Within(given["within"], **options)
     if "exact" in given:

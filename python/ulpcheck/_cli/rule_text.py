@@ -1,6 +1,7 @@
 """Reads a rule written as in Python, such as ``Ulp(2) | Within(1e-6)``. Nothing is evaluated."""
 
 import ast
+import functools
 import math
 import operator
 import warnings
@@ -11,7 +12,7 @@ import ulpcheck
 from ulpcheck._rules import Rule
 
 _NAMES = """Ulp Close Within Exact AbsError NoWorseThan Correlation Cosine RelativeNorm
-DotProduct ReduceProduct MaxRelative"""
+KLDivergence DotProduct ReduceProduct MaxRelative"""
 _RULES: dict[str, type[Rule]] = {name: getattr(ulpcheck, name) for name in _NAMES.split()}
 _ARITHMETIC = {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.Pow: math.pow}
 _LONGEST = 1000
@@ -51,6 +52,8 @@ def _rule(node: ast.expr, open_tensor: OpenTensor) -> Rule:
         case ast.Call(
             ast.Name(name) | ast.Attribute(ast.Name("uc"), name), arguments, keywords
         ) if name in _RULES:
+            if name == "NoWorseThan":
+                open_tensor = functools.partial(open_tensor, may_be_many=True)
             values = [_value(argument, open_tensor) for argument in arguments]
             options = {
                 str(x.arg): _value(x.value, str if x.arg == "underflow" else open_tensor)

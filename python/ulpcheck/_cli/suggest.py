@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import glob
+from pathlib import Path
 
-from ulpcheck._api.pairs import Settings, job_for
-from ulpcheck._api.suggest import HEADROOM, NoRuleError, suggestion_for
+from ulpcheck._api.pairs import Settings
+from ulpcheck._api.suggest import save_rules, suggestions
+from ulpcheck._api.tightest_rule import HEADROOM, NoRuleError
 from ulpcheck._base.formats import type_if_named
 from ulpcheck._base.words import plain
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.file_flags import add_file_flags, pairing_from
-from ulpcheck._engine.notes import cautions_of
-from ulpcheck._results.report import Report
 from ulpcheck._results.summary import unpaired
 from ulpcheck._rules import ANY_FINITE_ERROR
 
@@ -43,6 +44,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
         metavar="X",
         help="times the largest error to allow (%(default)s)",
     )
+    add("--save", type=Path, metavar="FILE", help="write the rules as a file for --rules")
     add("--threads", type=int, metavar="N", help="the most threads to use")
     add_file_flags(parser)
 
@@ -52,19 +54,18 @@ def run(arguments: argparse.Namespace) -> int:
     named = type_if_named(arguments.dtype)
     settings = Settings(ANY_FINITE_ERROR, dtype=named, threads=arguments.threads)
     is_sound = not (pairing.missing or pairing.unexpected)
-    for name, actual, expected in pairing.to_compare():
+    rules = {}
+    for name, outcome, cautions in suggestions(pairing, settings, arguments.headroom):
         title = f"{plain(name)}: " if len(pairing.pairs) > 1 else ""
-        job = job_for(actual, expected, settings, len(pairing.pairs) == 1)
-        try:
-            if isinstance(job, Report):
-                raise NoRuleError(job.reason)
-            suggestion = suggestion_for(job, arguments.headroom)
-        except NoRuleError as error:
-            print(f"{title}{plain(str(error))}")
+        if isinstance(outcome, NoRuleError):
+            print(f"{title}{plain(str(outcome))}")
             is_sound = False
         else:
-            print(f"{title}{suggestion}", *map(plain, cautions_of(job)), sep="\n")
-            is_sound &= suggestion.doubt is None
+            print(f"{title}{outcome}", *map(plain, cautions), sep="\n")
+            is_sound &= outcome.doubt is None
+            rules[glob.escape(name) if title else "*"] = outcome.rule
+    if arguments.save and rules:
+        save_rules("--save", arguments.save, rules)
     for line in *map(plain, pairing.notes), *unpaired(pairing.missing, pairing.unexpected):
         print(line)
     return PASSED if is_sound else DIFFERENT

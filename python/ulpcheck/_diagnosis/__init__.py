@@ -1,6 +1,8 @@
 """Tests hypotheses about a failure against the data. docs/diagnosis.md describes each."""
 
 import dataclasses
+import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,10 +12,11 @@ from ulpcheck._diagnosis import geometry, movement, precision, values
 from ulpcheck._diagnosis.evidence import Evidence
 from ulpcheck._engine import cluster
 from ulpcheck._engine.job import Job
+from ulpcheck._engine.whole_rules import as_element_rule, has_no_element_rule
 from ulpcheck._results.records import Finding
 from ulpcheck._results.report import Report
 from ulpcheck._rules import default_rule
-from ulpcheck._rules.whole import Correlation, Cosine, RelativeNorm, Scatter
+from ulpcheck._rules.whole import Scatter
 
 _MOST_FROM_A_CLUSTER = 2**24
 
@@ -24,19 +27,38 @@ def diagnosed(report: Report, job: Job) -> Report:
     if cluster.is_for_dask(job) and size_of(job.box()) > _MOST_FROM_A_CLUSTER:
         note = "No cause was sought, as that would bring all the data here. Diagnose a region."
         return dataclasses.replace(report, notes=(*report.notes, note))
-    has_no_element_rule = all(
-        isinstance(rule, Correlation | Cosine | RelativeNorm) for rule in job.rule._members()
+    if report.mismatches:
+        jobs: Iterable[Job] = [job]
+    else:
+        jobs = _with_element_rules(job) if has_no_element_rule(job.rule) else []
+    # Advice to add a floor would hide a fault from a rule that already allows for cancellation.
+    allows_cancellation = has_no_element_rule(job.rule) or any(
+        isinstance(rule, Scatter) for rule in job.rule._members()
     )
-    if has_no_element_rule and not report.mismatches:
-        job = job.with_rule(default_rule(job.under_test.format))
-    elif not report.mismatches:
-        return report
     with np.errstate(all="ignore"):
-        findings = _core.in_default_fp_mode(_findings, job)
-    # A derived rule already allows for cancellation, so advice to add a floor would hide a fault.
-    if has_no_element_rule or any(isinstance(rule, Scatter) for rule in job.rule._members()):
-        findings = [finding for finding in findings if finding.kind != "cancellation"]
-    return dataclasses.replace(report, findings=tuple(findings))
+        for tried in jobs:
+            findings = _core.in_default_fp_mode(_findings, tried)
+            findings = [x for x in findings if x.kind != "cancellation" or not allows_cancellation]
+            if findings:
+                reworded = findings if report.mismatches else map(_without_mismatches, findings)
+                return dataclasses.replace(report, findings=tuple(reworded))
+    return report
+
+
+def _with_element_rules(job: Job) -> Iterator[Job]:
+    """A figure has no mismatches to explain, so a rule for each element stands in for it."""
+    by_default = job.with_rule(default_rule(job.under_test.format))
+    if vars(job.rule._members()[0])["axis"] is None:
+        yield by_default
+    yield as_element_rule(job, slack=3)
+    yield as_element_rule(job)
+
+
+def _without_mismatches(finding: Finding) -> Finding:
+    text = re.sub(
+        r"mismatch(es)?", lambda x: "large errors" if x[1] else "large error", finding.text
+    )
+    return dataclasses.replace(finding, text=text)
 
 
 def _findings(job: Job) -> list[Finding]:

@@ -35,6 +35,10 @@ def remarks_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Iterator
     """The notes that explain a result, and that need no warning."""
     if (statistics := verdict.statistics) and any(math.isnan(x.value) for x in statistics):
         yield "A figure is undefined where a side is constant or zero, or has no finite element."
+    for statistic in statistics:
+        if statistic.failed_rows:
+            rows = f"{statistic.failed_rows:,} of {counted(statistic.rows, 'row')}"
+            yield f"The {statistic.name} fails in {rows}."
     if not verdict.passed and any(x.name == "scatter" for x in statistics):
         from ulpcheck._engine.derived import notes_on_failure
 

@@ -22,7 +22,8 @@ _DEFAULTS = {field.name: field.default for field in dataclasses.fields(Report)}
 
 
 def report_of(job: Job) -> Report:
-    job = job._replace(probes_zero_output=True, measures_tolerance_used=bool(observers))
+    measures = job.measures_tolerance_used or bool(observers)
+    job = job._replace(probes_zero_output=True, measures_tolerance_used=measures)
     tally = run(job)
     verdict = job.verdict(tally)
     if verdict.is_weak and _zeros_fail_as_a_whole(job, verdict):
@@ -31,6 +32,10 @@ def report_of(job: Job) -> Report:
         rule = job.rule & job.cap if job.cap and tally.mismatches else job.rule
         if clipped := cautions_on_clipping(job, rule):
             job = job._replace(cautions=job.cautions + clipped)
+    if verdict.may_be_dominated:
+        from ulpcheck._engine.whole_rules import cautions_on_dominance
+
+        job = job._replace(cautions=job.cautions + cautions_on_dominance(job, verdict))
     # If the process has flush-to-zero set, Python would format subnormals as zero.
     report = _core.in_default_fp_mode(report_on, job, tally, verdict)
     for observer in observers:

@@ -65,6 +65,10 @@ def quick_passes(jobs: Sequence[Job]) -> list[Warnings | None]:
 def _warnings_on(job: Job, tally: _core.Tally) -> Warnings | None:
     verdict = job.verdict(tally)
     weakness = weakness_of(job, verdict)
-    if not verdict.passed or (weakness and job.rule._native.judges_whole_tensor):
+    if (
+        not verdict.passed
+        or verdict.may_be_dominated
+        or (weakness and job.rule._native.judges_whole_tensor)
+    ):
         return None
     return (*filter(None, [weakness]), *cautions_of(job))

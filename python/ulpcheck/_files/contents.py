@@ -69,6 +69,7 @@ class Contents(NamedTuple):
     is_ordered: bool = False  # ``tensors`` is in the order in which they were saved.
     is_nameless: bool = False  # Its single tensor is named only after the file.
     excluded: tuple[str, ...] = ()  # Files in a folder that a pattern excluded, never opened.
+    is_in_run_order: bool = False  # The file says so, and its order is kept whatever the names.
 
 
 def settled(entry: Any, hint: Hint | None = None) -> Any:

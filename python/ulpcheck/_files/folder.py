@@ -8,7 +8,7 @@ from typing import Any
 
 from ulpcheck._base.tensors import with_notes
 from ulpcheck._files.companions import left_unread
-from ulpcheck._files.contents import Contents, Loose, Options, Unread, notes_on_unread
+from ulpcheck._files.contents import Contents, Loose, Options, Unread, notes_on_unread, settled
 from ulpcheck._files.dialect import NO_NUMBERS
 from ulpcheck._files.recognise import format_of, read_file, shards_of
 from ulpcheck._files.source import File, FileError, note_input
@@ -35,6 +35,8 @@ def open_path(
     else:
         if is_zarr(path):
             found = Contents(read_zarr(label, path))
+        elif path.suffix.lower() == ".onnx" and not options.format:
+            found = read_file(File(label, path), options._replace(format="onnx-model"))
         else:
             found = read_file(File(label, path), options)
         tensors = {key or path.stem: x for key, x in found.tensors.items()}
@@ -43,9 +45,18 @@ def open_path(
         reasons = (x.reason for x in found.tensors.values() if x.digest or not x.is_file)
         raise FileError(next(reasons, f"{label} {path} holds no tensors"))
     names = list(found.tensors)
-    if not (found.is_ordered and _numbers_ascend(names)):
+    is_ordered = found.is_in_run_order or (found.is_ordered and _numbers_ascend(names))
+    if not is_ordered:
         names.sort(key=_natural)
-    return found._replace(tensors={name: found.tensors[name] for name in names})
+    tensors = {name: found.tensors[name] for name in names}
+    return found._replace(tensors=tensors, is_ordered=is_ordered)
+
+
+def open_many(label: str, path: Path, options: Options | None = None) -> dict[str, Any] | None:
+    """The tensors by name, or None if there is only one."""
+    entries = open_path(label, path, options or Options()).tensors
+    tensors = {name: x for name, x in entries.items() if not isinstance(x, Unread)}
+    return {name: settled(x) for name, x in tensors.items()} if len(tensors) > 1 else None
 
 
 def open_only(label: str, path: Path, options: Options) -> Any:
@@ -100,9 +111,12 @@ def _read_folder(
                 files.pop(name, None)
                 unread.pop(name, None)
 
+    is_in_run_order = False
     for name, file in files.items():
         try:
-            found |= {} if name in unread else {name: read_file(file, options).tensors}
+            if name not in unread:
+                contents = read_file(file, options)
+                found[name], is_in_run_order = contents.tensors, contents.is_in_run_order
         except FileError as error:
             if not str(error).endswith(NO_NUMBERS):
                 raise
@@ -117,7 +131,9 @@ def _read_folder(
             if (full := prefix + key if key else stem) in tensors:
                 raise FileError(f"{label} {root} has two tensors named {full!r}; exclude {name}")
             tensors[full] = tensor
-    return Contents(tensors, excluded=tuple(excluded))
+    return Contents(
+        tensors, excluded=tuple(excluded), is_in_run_order=is_in_run_order and len(found) == 1
+    )
 
 
 def _is_passed_over(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Reads one ONNX ``TensorProto``. The values stay on disk; the onnx package parses the rest."""
+"""Reads an ONNX tensor, or a model's initialisers. The values stay on disk."""
 
 import math
 from collections.abc import Iterator
@@ -29,17 +29,41 @@ _VALUE_FIELDS = {
     11: "uint64_data",
 }
 _WITH_LENGTH = 2  # Protobuf's LEN wire type: bytes, messages and packed numbers.
+_GRAPH, _INITIALISER, _SPARSE_INITIALISER = 7, 5, 15  # Fields of a model, and of its graph.
 _MOST_FIELDS = 2**20
-_NOT_A_TENSOR = "is cut off, or is not one ONNX TensorProto"
+_NOT_A_TENSOR = "is cut off, or is not one ONNX TensorProto or model"
 
 
 def read_onnx(file: File, options: Options) -> Contents:
+    return Contents({"": _read_tensor(file, 0, file.size)[1]})
+
+
+def read_onnx_model(file: File, options: Options) -> Contents:
+    def parts(number: int, start: int, end: int) -> list[tuple[int, int]]:
+        fields = _fields(file, start, end)
+        return [(at, stop) for tag, _, at, stop in fields if tag == number << 3 | _WITH_LENGTH]
+
+    if len(graphs := parts(_GRAPH, 0, file.size)) != 1:
+        raise file.error("is cut off, or is not an ONNX model")
+    tensors: dict[str, Any] = {}
+    for span in parts(_INITIALISER, *graphs[0]):
+        name, tensor = _read_tensor(file, *span)
+        if name in tensors or not name:
+            raise file.error(f"has an initialiser whose name, {name!r}, is empty or repeated")
+        tensors[name] = tensor
+    if parts(_SPARSE_INITIALISER, *graphs[0]):
+        raise file.error("has sparse initialisers, which ulpcheck does not read")
+    return Contents(tensors)
+
+
+def _read_tensor(file: File, first: int, last: int) -> tuple[str, Tensor]:
+    """The name and the values of the ``TensorProto`` between these offsets."""
     try:
         import onnx
     except ImportError:
         raise file.error("needs the onnx package; install the extra ulpcheck[onnx]") from None
 
-    fields = list(_fields(file))
+    fields = list(_fields(file, first, last))
     # Field 3 holds a sequence's or optional's tensors. In a TensorProto it is the unused `segment`.
     if any(tag == 3 << 3 | _WITH_LENGTH for tag, *_ in fields):
         raise file.error(
@@ -85,7 +109,7 @@ def read_onnx(file: File, options: Options) -> Contents:
             raise file.error(f"has data that does not fit shape {shape}; save it again") from error
         if type_of(tensor.array.dtype) != element_type:
             raise file.error("needs a later onnx package; install the extra ulpcheck[onnx]")
-    return Contents({"": tensor})
+    return proto.name, tensor
 
 
 def _sized(file: File, data: Member, shape: tuple[int, ...], element_type: ElementType) -> Tensor:
@@ -114,11 +138,10 @@ def _external(file: File, proto: Any, shape: tuple[int, ...], element_type: Elem
     return _sized(data, Member(data, start, size), shape, element_type)
 
 
-def _fields(file: File) -> Iterator[tuple[int, int, int, int]]:
-    """(tag, field offset, value offset, end offset) for each top-level protobuf field."""
-    position = 0
+def _fields(file: File, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
+    """(tag, field offset, value offset, end offset) for each field of one message."""
     for _ in range(_MOST_FIELDS):
-        if position == file.size:
+        if position == end:
             return
         window = file.read(position, 2 * LONGEST)
         tag, used = _varint(file, window)
@@ -126,7 +149,7 @@ def _fields(file: File) -> Iterator[tuple[int, int, int, int]]:
         if tag & 7 in (0, 2):
             value, more = _varint(file, window[used:])
             used, size = used + more, value if tag & 7 else 0
-        if tag & 7 not in (0, 1, 2, 5) or position + used + size > file.size:
+        if tag & 7 not in (0, 1, 2, 5) or position + used + size > end:
             raise file.error(_NOT_A_TENSOR)
         yield tag, position, position + used, position + used + size
         position += used + size

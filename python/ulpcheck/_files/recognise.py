@@ -7,7 +7,7 @@ from ulpcheck._files import npy, torch_file
 from ulpcheck._files.archive import members_of
 from ulpcheck._files.contents import Contents, Options
 from ulpcheck._files.foreign import foreign_format, not_read
-from ulpcheck._files.onnx_tensor import read_onnx
+from ulpcheck._files.onnx_tensor import read_onnx, read_onnx_model
 from ulpcheck._files.raw import read_raw
 from ulpcheck._files.readmemh import read_readmemh
 from ulpcheck._files.safetensors import json_object, read_safetensors
@@ -104,7 +104,9 @@ def _read_index(index: File, options: Options) -> Contents:
             tensors[key] = tensor
     if lost := next((key for key in places if key not in tensors), None):
         raise index.error(f"contradicts {places[lost]!r}, which lacks {lost!r}")
-    return Contents(tensors)
+    metadata = json_object(index, index.text(MOST_HEADER_BYTES)).get("metadata")
+    is_capture = isinstance(metadata, dict) and metadata.get("order") == "run"
+    return Contents({name: tensors[name] for name in places}, is_in_run_order=is_capture)
 
 
 # The reader and the extensions of each format.
@@ -115,6 +117,7 @@ _FORMATS: dict[str, tuple[Callable[[File, Options], Contents], tuple[str, ...]]]
     "index": (_read_index, (".index.json",)),
     "torch": (_read_torch, (".pt", ".pth", ".ckpt")),
     "onnx": (read_onnx, (".pb",)),
+    "onnx-model": (read_onnx_model, ()),  # In a folder it is a second copy of the weights.
     "raw": (read_raw, (".raw", ".bin")),
     "text": (read_table, (".csv", ".tsv", ".txt")),
     "hex": (read_readmemh, (".hex", ".mem", ".memh", ".vmem")),

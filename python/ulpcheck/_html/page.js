@@ -16,7 +16,8 @@ function show(number) {
     (tensor.findings ?? []).map(([kind, text]) => element("p", { class: "finding" }, element("b", {}, kind), text)),
     (tensor.facts ?? ["The page has no room for more on this tensor."]).map((fact) => element("p", { class: "facts" }, fact)),
     element("div", { class: "columns" },
-      tensor.map && element("div", {}, titled("Error by position", errorMap(tensor.shape, tensor.map))),
+      tensor.map && element("div", {}, titled("Error by position", errorMap(tensor.shape, tensor.map),
+        tensor.stands_in && element("p", { class: "hint" }, "The rule bounds no single element. Here one fails at three times the RMS error that the rule allows."))),
       tensor.map && element("div", {},
         titled("Error in ULPs", histogram(tensor.histogram)),
         titled("Error by size of the reference", errorByMagnitude(tensor.error_by_magnitude),
@@ -35,18 +36,18 @@ function linkTo(number) {
   return { href: `#tensor-${number + 1}`, onclick };
 }
 
-function overview() {
+function tableOfAll() {
   const columns = [
     ["#", (_, number) => number, (_, number) => String(number + 1)],
     ["verdict", (x) => x.passed, (x) => element("b", { class: verdictOf(!x.passed) }, x.passed ? "pass" : "FAIL")],
     ["tensor", (x) => x.name, (x, number) => element("a", linkTo(number), x.name)],
     ["type", (x) => x.type, (x) => x.type],
     ["shape", (x) => x.shape.reduce((a, b) => a * b, 1), (x) => `(${x.shape.join(", ")})`],
-    ["mismatches", (x) => x.mismatches, (x) => whole(x.mismatches)],
-    ["max abs", (x) => x.abs, (x) => brief(x.abs)],
-    ["max ULP", (x) => x.ulp, (x) => brief(x.ulp)],
+    tensors.some((x) => x.mismatches) && ["mismatches", (x) => x.mismatches, (x) => whole(x.mismatches)],
+    ["of limit", (x) => x.share ?? -1, (x) => (x.share === null ? "-" : shareInWords(x.share))],
+    ["figure", (x) => x.figure, (x) => x.figure],
     ["remark", (x) => x.remark, (x) => x.remark],
-  ];
+  ].filter(Boolean);
   const rows = tensors.map((tensor, number) => element("tr", {}, columns.map(([, , cell]) => element("td", {}, cell(tensor, number)))));
   const body = element("tbody", {}, rows), collator = new Intl.Collator("en", { numeric: true });
   const heads = columns.map(([title, key], column) => element("th", {}, element("button", {
@@ -58,9 +59,14 @@ function overview() {
       fill(body, {}, [...keys.keys()].sort((a, b) => sign * order(keys[a], keys[b])).map((number) => rows[number]));
     },
   }, title)));
-  return element("section", { id: "overview" },
-    element("h3", {}, "Error by layer"), errorByLayer(tensors, linkTo),
+  return element("section", { id: "overview" }, element("h3", {}, "All tensors"),
     element("div", { class: "scroll" }, element("table", {}, element("thead", {}, element("tr", {}, heads)), body)));
+}
+
+function plotOfAll() {
+  const inherited = tensors.some((x) => "inherited" in x) ? [["ink", "with the error that it inherits"]] : [];
+  return element("section", { id: "layers" }, element("h3", {}, "Share of its limit that each layer uses"),
+    shareByLayer(tensors, linkTo), legend(["pass", "passes"], ["fail", "fails"], ...inherited));
 }
 
 function showLinkedOrFirstFailure() {
@@ -68,7 +74,7 @@ function showLinkedOrFirstFailure() {
   show(tensors[linked] ? linked : Math.max(0, tensors.findIndex((tensor) => !tensor.passed)));
 }
 
-fill(document.querySelector("main"), {}, [tensors.length > 1 && overview(), detail]);
+fill(document.querySelector("main"), {}, tensors.length > 1 ? [plotOfAll(), detail, tableOfAll()] : [detail]);
 if (tensors.length) {
   showLinkedOrFirstFailure();
   window.onhashchange = showLinkedOrFirstFailure;

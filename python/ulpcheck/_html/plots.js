@@ -96,18 +96,25 @@ function errorByMagnitude({ across, up, cells, bounds }) {
   return chart(544, x, y, "size of the reference", "error", [marks, [outline]].flat());
 }
 
-function errorByLayer(tensors, linkTo) {
-  const heights = tensors.map((tensor) => (tensor.abs > 0 ? Math.log2(tensor.abs) : null));
-  const y = logAxis(heights, BOTTOM, TOP + 4, heights.includes(null));
+const shareInWords = (share) => (share > 1e300 ? "no bound" : share < 10 ? `${Math.round(100 * share)}%` : `${brief(share)}x`);
+
+function shareByLayer(tensors, linkTo) {
+  // A NaN or an unequal shape has no share, and goes to the top. The bottom holds all that are tiny.
+  const height = (share) => Math.log2(Math.min(Math.max(share, 1e-3), 1e4));
+  const heights = tensors.map((tensor) => height(tensor.share ?? (tensor.passed ? 0 : Infinity)));
+  const inherited = tensors.flatMap((tensor, number) => ("inherited" in tensor ? [[number, height(tensor.inherited)]] : []));
+  const y = logAxis([-1, 1, ...heights, ...inherited.map(([, x]) => x)], BOTTOM - 6, TOP + 6);
   const at = (number) => LEFT + ((number + 0.5) / tensors.length) * (1100 - LEFT);
   const step = Math.ceil(tensors.length / 20);
   const ticks = tensors.flatMap((_, number) => (number % step ? [] : [[at(number), String(number + 1)]]));
   const marks = tensors.map((tensor, number) => {
     const [cx, cy] = [at(number), y.at(heights[number])];
     const mark = tensor.passed
-      ? shape("circle", { class: "pass", cx, cy, r: 4 })
+      ? shape("circle", { class: "pass", cx, cy, r: tensors.length > 100 ? 2.5 : 4 })
       : shape("path", { class: "fail", d: `M${cx} ${cy - 6}l6 11h-12z` });
-    return shape("a", linkTo(number), mark, shape("title", {}, `${tensor.name}: ${brief(tensor.abs)}`));
+    return shape("a", linkTo(number), mark, shape("title", {}, `${tensor.name}: ${tensor.figure}`));
   });
-  return chart(1120, { ticks }, y, "tensor, in order", "largest error", marks);
+  const limit = shape("line", { class: "limit", x1: LEFT, x2: 1120, y1: y.at(0), y2: y.at(0) });
+  const trail = inherited.map(([number, x]) => shape("rect", { class: "inherited", x: at(number) - 1, y: y.at(x) - 1, width: 2, height: 2 }));
+  return chart(1120, { ticks }, y, "tensor, in order", "share of its limit", [limit, ...trail, ...marks]);
 }

@@ -44,7 +44,8 @@ class Selection(NamedTuple):
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     rename: Sequence[tuple[str, str]] = ()
-    permute: Sequence[int] | None = None
+    permute: Sequence[int] | None = None  # For each tensor of that rank.
+    permute_by_name: Mapping[str, Sequence[int]] = {}
 
 
 def read_selection(include: Any, exclude: Any, rename: Any, permute: Any) -> Selection:
@@ -58,17 +59,23 @@ def read_selection(include: Any, exclude: Any, rename: Any, permute: Any) -> Sel
     if not isinstance(rename, Mapping | None):
         raise TypeError(f"rename must map regular expressions to names, but got {shown(rename)}")
     renames = rename or {}
-    axes = None if permute is None else dimensions("permute", permute)
-    if axes is not None and sorted(axes) != list(range(len(axes))):
-        raise ValueError(
-            f"permute must have each axis from 0 once, as 0,3,1,2 does, but got {axes}"
-        )
+    by_name = permute if isinstance(permute, Mapping) else {}
     return Selection(
         patterns("include", include),
         patterns("exclude", exclude),
         list(zip(patterns("rename", renames), patterns("rename", renames.values()), strict=True)),
-        axes,
+        None if permute is None or permute is by_name else _axis_order(permute),
+        dict(zip(patterns("permute", by_name), map(_axis_order, by_name.values()), strict=True)),
     )
+
+
+def _axis_order(given: Any) -> tuple[int, ...]:
+    axes = dimensions("permute", given)
+    if sorted(axes) != list(range(len(axes))):
+        raise ValueError(
+            f"permute must have each axis from 0 once, as 0,3,1,2 does, but got {axes}"
+        )
+    return axes
 
 
 class Pairing(NamedTuple):
@@ -78,6 +85,7 @@ class Pairing(NamedTuple):
     notes: list[str]
     harmless: list[str]  # The notes that need no warning.
     digits: dict[str, int]  # Significant digits printed, for pairs read from text.
+    is_ordered: bool = True  # False if the pairs are merely sorted by name.
 
     def to_compare(self) -> Iterator[tuple[str, Any, Any]]:
         """Yield (name, actual, expected), skipping pairs of equal strings."""
@@ -118,10 +126,18 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
             notes.append(f"{our_name!r} was compared with {their_name!r}, as each is the only one.")
             ours = dict(zip(theirs, ours.values(), strict=True))
     pairs = {name: (ours[name], value) for name, value in theirs.items() if name in ours}
-    shaped = {
-        name: _shape_pair(*pair, named=actual.options.dtype, axes=selection.permute)
-        for name, pair in pairs.items()
-    }
+    permuted, shaped = Patterns(selection.permute_by_name), {}
+    for name, pair in pairs.items():
+        pattern = permuted.first(name)
+        axes = selection.permute if pattern is None else selection.permute_by_name[pattern]
+        shaped[name] = _shape_pair(*pair, named=actual.options.dtype, axes=axes)
+        if pattern is not None and len(shape := getattr(shaped[name][0], "shape", ())) != len(
+            axes or ()
+        ):
+            raise ValueError(
+                f"permute gives {name!r} the axes {axes}, but its shape is {tuple(shape)}"
+            )
+    notes += permuted.notes_on_unused()
     if selection.permute is not None and pairs:
         ranks = {len(getattr(pair[0], "shape", ())) for pair in shaped.values()}
         if len(selection.permute) not in ranks:
@@ -137,6 +153,7 @@ def pair_up(actual: Side, expected: Side, selection: Selection) -> Pairing:
             for name, pair in pairs.items()
             if (digits := [x.digits for x in pair if isinstance(x, Loose) and x.digits])
         },
+        wanted.is_ordered,
     )
 
 
@@ -201,7 +218,7 @@ def _hint(
 def _contents(side: Side, other: Side, exclude: Patterns) -> Contents:
     if not side.is_path:
         leaves = flatten(side.label, side.value, other.value)
-        return Contents(leaves, is_nameless=list(leaves) == [""])
+        return Contents(leaves, is_ordered=True, is_nameless=list(leaves) == [""])
     faces_folder = other.is_path and os.path.isdir(other.value)
     return open_path(side.label, Path(side.value), side.options, exclude.match, faces_folder)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ulpcheck._base.formats import TYPES
 from ulpcheck._base.words import aligned, counted, plain
+from ulpcheck._results.margins import REMARKS
 from ulpcheck._results.records import Mismatch, ReportFields, Statistic
 
 
@@ -19,7 +20,9 @@ def headline(report: ReportFields) -> str:
         if scatter := telling_scatter(report):
             return f"{verdict}: {scatter_in_words(scatter)}, too much for {report.rule}"
         verb = "fails" if len(failed) == 1 else "fail"
-        return f"{verdict}: the {' and '.join(failed)} of the whole tensor {verb} {report.rule}"
+        row = next((x.where for x in report.statistics if not x.passed), None)
+        place = f"the row {row}" if row else "the whole tensor"
+        return f"{verdict}: the {' and '.join(failed)} of {place} {verb} {report.rule}"
     if not report.mismatches:
         if report.checked == 1:
             return f"{verdict}: 1 element meets {report.rule}"
@@ -56,10 +59,11 @@ def describe(report: ReportFields) -> str:
                 limit = f"the limit is {math.sqrt(statistic.limit):.3g}"
                 lines.append(f"{scatter_in_words(statistic)}; {limit}")
             continue
-        value, limit = _told_apart(statistic.value, statistic.limit, 4, margin=0)
-        value = "undefined" if value == "nan" else value
         ending = "" if statistic.passed else ", fails"
-        lines.append(f"{statistic.name}: {value}, limit {limit}{ending}")
+        place = f" in the worst row, {statistic.where}" if statistic.where else ""
+        value, limit = figures_of(statistic)
+        limit = "" if statistic.name in REMARKS else f", limit {limit}"
+        lines.append(f"{statistic.name}: {value}{place}{limit}{ending}")
     if report.passed and report.tolerance_used is not None:
         lines.append(f"tolerance used: {report.tolerance_used:.1%}")
     if report.first:
@@ -69,6 +73,14 @@ def describe(report: ReportFields) -> str:
     if report.notes:
         lines += ["", *report.notes]
     return "\n".join([headline(report), *(line and f"  {line}" for line in lines)])
+
+
+def figures_of(statistic: Statistic) -> tuple[str, str]:
+    """Its value and its limit."""
+    value, limit = _told_apart(statistic.value, statistic.limit, 4, margin=0)
+    if statistic.name == "top token agreement":
+        value = f"{statistic.value:.1%} of the rows"
+    return "undefined" if value == "nan" else value, limit
 
 
 def telling_scatter(report: ReportFields) -> Statistic | None:

@@ -1,0 +1,51 @@
+"""Says how a module of a port differs from the reference's, in its weights and its settings."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from ulpcheck._api.prepare import prepare
+from ulpcheck._base.words import counted
+from ulpcheck._diagnosis import diagnosed
+from ulpcheck._engine.reporting import report_on
+from ulpcheck._engine.run import run
+from ulpcheck._rules import Close
+from ulpcheck.models._replay import state_of
+
+
+def differences_between(module: nn.Module, twin: nn.Module) -> Iterator[str]:
+    ours, theirs = state_of(module), state_of(twin)
+    differences = [_difference(key, ours.get(key), x) for key, x in theirs.items()]
+    if told := list(filter(None, differences)):
+        more = f" So do {counted(len(told) - 3, 'other')}." if len(told) > 3 else ""
+        yield f"Its weights differ: {'; '.join(told[:3])}.{more}"
+    elif theirs:
+        yield "Its weights are those of the reference, so the fault is in its code or settings."
+    settings = [
+        f"{key} is {x!r} and not {vars(twin)[key]!r}"
+        for key, x in vars(module).items()
+        if isinstance(x, int | float | str)
+        and not key.startswith("_")
+        and isinstance(vars(twin).get(key), int | float | str)
+        and vars(twin)[key] != x
+    ]
+    if type(module).__name__ != type(twin).__name__:
+        settings.append(f"it is a {type(module).__name__} and not a {type(twin).__name__}")
+    if settings:
+        yield f"In the port, {'; '.join(settings[:3])}."
+
+
+def _difference(name: str, ours: Tensor | None, theirs: Tensor) -> str | None:
+    if ours is None or ours.shape != theirs.shape:
+        return f"{name} is {'absent' if ours is None else f'of shape {tuple(ours.shape)}'}"
+    facts = [torch.finfo(x.dtype) for x in (ours, theirs) if x.is_floating_point()]
+    rule = Close(
+        max((x.eps for x in facts), default=0), max((x.tiny * x.eps for x in facts), default=0)
+    )
+    job = prepare(ours, theirs, rule)
+    if not (tally := run(job)).mismatches:
+        return None
+    causes = diagnosed(report_on(job, tally, job.verdict(tally)), job).findings[:1]
+    why = "".join(f" ({x.text.removesuffix('.')})" for x in causes)
+    return f"{name} in {tally.mismatches:,} of {counted(tally.checked, 'element')}{why}"
