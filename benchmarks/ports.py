@@ -34,7 +34,7 @@ Fault = Callable[[Any], Any]
 
 def inputs_for(name: str) -> dict[str, torch.Tensor]:
     if "resnet" in name:
-        coarse = torch.randn(2, 3, 28, 28, generator=torch.Generator().manual_seed(0))
+        coarse = torch.randn(1, 3, 28, 28, generator=torch.Generator().manual_seed(0))
         return {"pixel_values": nn.functional.interpolate(coarse, 128, mode="bicubic")}
     return dict(
         transformers.AutoTokenizer.from_pretrained(name)(TEXTS, padding=True, return_tensors="pt")

@@ -107,7 +107,7 @@ def test_a_failed_norm_has_a_map_and_stands_above_its_limit(show):
     expected = {"huge": 1e4 * EXPECTED, "broken": EXPECTED}
     actual = {
         "huge": 1.001e4 * EXPECTED,
-        "broken": EXPECTED * (np.arange(len(EXPECTED)) != 9)[:, None],
+        "broken": EXPECTED * (np.arange(EXPECTED.shape[1]) != 9)[:, None],
     }
     page = show(uc.html_report(actual, expected, uc.RelativeNorm(0.01, axis=-1)))
     assert page.inner_text("#detail h2") == "broken"

@@ -164,6 +164,80 @@ def test_autocast_and_inference_mode():
         models.check(port, convolutional(), (IMAGES,))
 
 
+class Applied(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def after_a_linear_layer(function):
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Linear(16, 16), Applied(function))
+
+
+def test_an_overflow_fails_even_if_the_reference_would_have_it_too():
+    def norm(x):
+        return x * (x.square().mean(-1, keepdim=True) + 1e-6).rsqrt()
+
+    summary = models.compare(
+        after_a_linear_layer(norm).half(), after_a_linear_layer(norm), (900 * IMAGES,)
+    )
+    assert summary.first_failure == "1"
+    assert "needs a wider format" in str(summary)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (lambda x: x.masked_fill(IMAGES > 1, -1e9), lambda x: (-x).masked_fill(IMAGES > 1, -1e9)),
+        (
+            lambda x: x[..., :5] * x.new_tensor([1, *[900] * 4]),
+            lambda x: x[..., :5] * x.new_tensor([-1, *[900] * 4]),
+        ),
+        (lambda x: (x, 1.0), lambda x: (x, 5.0)),
+        (lambda x: x.float().numpy(), lambda x: -x.float().numpy()),
+        (lambda x: (x, x.topk(2).values), lambda x: (x, x.topk(1).values)),
+        (lambda x: {"a": x, "b": x + 1}, lambda x: {"a": x}),
+    ],
+)
+def test_nothing_in_a_result_is_hidden(right, wrong):
+    reference = after_a_linear_layer(right)
+    models.check(after_a_linear_layer(right).bfloat16(), reference, (IMAGES,))
+    assert not models.compare(after_a_linear_layer(wrong).bfloat16(), reference, (IMAGES,))
+
+
+def test_an_encoders_mask_hides_nothing_of_the_decoder():
+    torch.manual_seed(0)
+    config = transformers.T5Config(
+        vocab_size=200, d_model=32, d_kv=8, d_ff=48, num_layers=1, num_heads=4
+    )
+    reference = transformers.T5ForConditionalGeneration(config).eval()
+    port = copy.deepcopy(reference).bfloat16()
+    kwargs = {"input_ids": IDS, "attention_mask": MASK.flip(1), "decoder_input_ids": IDS}
+    models.check(port, reference, kwargs=kwargs)
+    port.lm_head.register_forward_hook(lambda *x: x[2] * MASK.flip(1)[..., None])
+    assert models.compare(port, reference, kwargs=kwargs).first_failure == "lm_head"
+
+
+def test_torchs_own_encoder_with_padding():
+    reference = nn.TransformerEncoder(
+        nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), 2
+    ).eval()
+    kwargs = {"src_key_padding_mask": MASK.flip(1) == 0}
+    models.check(copy.deepcopy(reference).half(), reference, (IMAGES[:, 0, :12],), kwargs)
+    assert torch.backends.mha.get_fastpath_enabled()
+
+
+def test_a_reference_that_cannot_run_in_float64():
+    reference = after_a_linear_layer(lambda x: x @ torch.ones(16, 16))
+    summary = models.compare(copy.deepcopy(reference), reference, (IMAGES,))
+    assert summary.passed
+    assert "does not run in torch.float64" in summary.notes[0]
+
+
 def test_a_module_that_is_called_twice():
     shared = nn.Tanh()
     reference = nn.Sequential(shared, nn.Linear(16, 16), shared)

@@ -13,7 +13,7 @@ from ulpcheck._engine.job import Job
 from ulpcheck._engine.whole_rules import as_element_rule, has_no_element_rule
 from ulpcheck._html.plots import plots_of
 from ulpcheck._results import text
-from ulpcheck._results.margins import INHERITED, share_of, share_used
+from ulpcheck._results.margins import END_TO_END, share_of, share_used
 from ulpcheck._results.report import Report
 from ulpcheck._results.summary import Summary, figure, headline, only_report, remark, unpaired
 
@@ -67,7 +67,7 @@ class PageBuilder:
             "remark": remark(report),
         }
         for statistic in report.statistics:
-            if statistic.name == INHERITED:
+            if statistic.name == END_TO_END:
                 entry["inherited"] = _finite(share_of(statistic))
         if self._spent < (_ROOM_FOR_PASSES if report.passed else _ROOM_FOR_FAILURES):
             entry |= _core.in_default_fp_mode(_words, report)

@@ -5,8 +5,8 @@ import math
 from ulpcheck._results.records import ReportFields, Statistic
 
 # These describe a tensor, and decide nothing.
-INHERITED = "inherited relative norm"
-REMARKS = INHERITED, "mean KL divergence", "top token agreement"
+END_TO_END = "relative norm from end to end"
+REMARKS = END_TO_END, "mean KL divergence", "top token agreement"
 
 
 def share_of(statistic: Statistic) -> float:

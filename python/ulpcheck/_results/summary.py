@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from ulpcheck._base.words import aligned, counted, listed, plain
 from ulpcheck._results.json_form import check_version
-from ulpcheck._results.margins import INHERITED, share_used, tightest
+from ulpcheck._results.margins import END_TO_END, share_used, tightest
 from ulpcheck._results.report import Report
 from ulpcheck._results.text import figures_of, scatter_in_words, telling_scatter
 
@@ -193,7 +193,7 @@ def figure(report: Report) -> str:
     statistic = tightest(report)
     if statistic and not statistic.name.endswith("scatter"):
         value, limit = figures_of(statistic)
-        inherited = [f"{x.value:.2g} end to end" for x in report.statistics if x.name == INHERITED]
+        inherited = [f"{x.value:.2g} end to end" for x in report.statistics if x.name == END_TO_END]
         return ", ".join([*parts, f"{statistic.name} {value}", f"limit {limit}", *inherited])
     parts.append(f"max abs {report.max_abs_error:.3g}")
     # Near zero, any error is a huge number of ULPs.

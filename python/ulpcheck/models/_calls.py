@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from ulpcheck.models._arguments import Arguments
-from ulpcheck.models._values import Snapshots, tensors_in
+from ulpcheck.models._values import Snapshots, as_tensors, tensors_in
 
 
 class Call(NamedTuple):
@@ -47,6 +47,17 @@ def hooked(
             yield
 
 
+@contextlib.contextmanager
+def without_fused_layers() -> Iterator[None]:
+    """torch's fast path for transformers packs padded rows into nested tensors."""
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
+
+
 def record_calls(model: nn.Module, arguments: Arguments) -> list[Call]:
     """In the order in which they end, so each comes after all that it contains."""
     calls: list[Call] = []
@@ -61,6 +72,7 @@ def record_calls(model: nn.Module, arguments: Arguments) -> list[Call]:
     def after(name: str, output: Any) -> None:
         counts[name] += 1
         given, start = begun[modules[name]].pop()
+        output = output if name else as_tensors(output)
         call = Call(name, counts[name], by_name(modules[name], given), snapshots.of(output), given)
         children: list[Call] = []
         at = len(calls) - 1

@@ -92,7 +92,7 @@ class _Store:
 def _capture_modules(model: Any, arguments: Arguments, gradients: Any, store: _Store) -> None:
     import torch
 
-    from ulpcheck.models._calls import hooked
+    from ulpcheck.models._calls import hooked, without_fused_layers
 
     def after(module: str, output: Any) -> None:
         first = store.unused(module or "output")
@@ -102,7 +102,7 @@ def _capture_modules(model: Any, arguments: Arguments, gradients: Any, store: _S
             if gradients and tensor.requires_grad and not tensor.is_leaf:
                 tensor.register_hook(lambda found, name=name: store.add(f"{name}:grad", found))
 
-    with torch.set_grad_enabled(bool(gradients)), hooked(model, after):
+    with torch.set_grad_enabled(bool(gradients)), without_fused_layers(), hooked(model, after):
         result = model(*arguments[0], **arguments[1])
         if not gradients:
             return

@@ -8,6 +8,7 @@ from typing import Any
 from ulpcheck._api.assertion import warn
 from ulpcheck._api.html_report import HtmlReport
 from ulpcheck._base.arguments import real_number
+from ulpcheck._base.words import listed
 from ulpcheck._diagnosis import diagnosed
 from ulpcheck._engine.job import Job
 from ulpcheck._html.page import PageBuilder
@@ -17,6 +18,7 @@ from ulpcheck._results.summary import Summary, label_of
 from ulpcheck.models._arguments import is_onnx, read_arguments
 
 _MOST_DIAGNOSED = 3
+_LOOSE = 0.5  # A limit on a relative norm.
 
 
 def compare(
@@ -90,7 +92,7 @@ def _compare(
     *,
     rename: Any = None,
     factor: Any = 3,
-) -> tuple[Summary, dict[str, Job]]:
+) -> tuple[Summary, dict[str, Job | None]]:
     is_onnx("port", port)
     if is_onnx("reference", reference):
         raise TypeError("reference must be a torch module, as its modules are run one by one")
@@ -108,15 +110,23 @@ def _compare(
                 report = dataclasses.replace(report, notes=())
                 notes.append(f"It contains {inner}.")
             elif (explained := explained + 1) <= _MOST_DIAGNOSED:
-                report = diagnosed(report, job)
+                report = diagnosed(report, job) if job else report
                 notes += found.differences_in(name)
             failed.append(name)
         reports[name] = dataclasses.replace(report, notes=(*report.notes, *notes))
+    limits = {k: max((y.limit for y in x.statistics), default=0) for k, x in reports.items() if x}
+    cautions = list(found.cautions)
+    if loose := [name or "the model itself" for name, x in limits.items() if x > _LOOSE]:
+        cautions.append(
+            f"The pass of {listed(loose, 5)} proves little, as the reference itself has a large "
+            "error there in the port's precision."
+        )
     summary = Summary(
-        passed=not failed,
+        passed=not (failed or found.missing),
         reports=reports,
-        notes=found.notes + found.cautions,
-        cautions=found.cautions,
+        missing=found.missing,
+        notes=found.notes + cautions,
+        cautions=cautions,
         order="modules",
     )
     return summary, {name: x.job for name, x in found.judged.items()}

@@ -22,18 +22,20 @@ def differences_between(module: nn.Module, twin: nn.Module) -> Iterator[str]:
         yield f"Its weights differ: {'; '.join(told[:3])}.{more}"
     elif theirs:
         yield "Its weights are those of the reference, so the fault is in its code or settings."
+    ignored = {"inplace"} if theirs else {"inplace", "training"}
+    own, right = (_settings(x, ignored) for x in (module, twin))
     settings = [
-        f"{key} is {x!r} and not {vars(twin)[key]!r}"
-        for key, x in vars(module).items()
-        if isinstance(x, int | float | str)
-        and not key.startswith("_")
-        and isinstance(vars(twin).get(key), int | float | str)
-        and vars(twin)[key] != x
+        f"{k} is {x!r} and not {right[k]!r}" for k, x in own.items() if right.get(k, x) != x
     ]
     if type(module).__name__ != type(twin).__name__:
         settings.append(f"it is a {type(module).__name__} and not a {type(twin).__name__}")
     if settings:
         yield f"In the port, {'; '.join(settings[:3])}."
+
+
+def _settings(module: nn.Module, ignored: set[str]) -> dict[str, object]:
+    public = {k: x for k, x in vars(module).items() if not k.startswith("_") and k not in ignored}
+    return {k: x for k, x in public.items() if isinstance(x, int | float | str)}
 
 
 def _difference(name: str, ours: Tensor | None, theirs: Tensor) -> str | None:

@@ -126,7 +126,11 @@ def weights(path: str | os.PathLike[str]) -> dict[str, Any]:
     torch's exporter transposes the weight of a linear layer, and gives it a number for a name.
     """
     tensors = open_tensors(path, format="onnx-model")
-    for node in _load(path, with_data=False).graph.node:
+    nodes = _load(path, with_data=False).graph.node
+    for node in nodes:  # The exporter keeps one of several equal weights, and aliases the rest.
+        if node.op_type == "Identity" and node.input[0] in tensors:
+            tensors[node.output[0]] = tensors[node.input[0]]
+    for node in nodes:
         name, scopes = node.input[-1] if node.input else "", scopes_of(node)
         is_numbered = name.startswith(("onnx::MatMul", "val_")) and name in tensors
         if node.op_type == "MatMul" and is_numbered and scopes and len(tensors[name].shape) == 2:

@@ -14,6 +14,8 @@ from ulpcheck.models._arguments import Arguments
 from ulpcheck.models._calls import Call, by_name
 from ulpcheck.models._values import Path, Tensor, converted, map_tensors, tensors_in
 
+FLOATS = torch.float64, torch.float32, torch.float16, torch.bfloat16
+
 
 def state_of(model: nn.Module) -> dict[str, Tensor]:
     return dict(itertools.chain(model.named_parameters(), model.named_buffers()))

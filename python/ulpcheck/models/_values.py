@@ -6,6 +6,7 @@ import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -59,6 +60,15 @@ def tensors_in(value: Any) -> dict[Path, Tensor]:
 
     visit(value, ())
     return found
+
+
+def as_tensors(result: Any) -> Any:
+    """A model's result with its numbers and NumPy arrays as tensors, so that they are judged."""
+    if isinstance(result, int | float | np.ndarray | np.number):
+        return torch.tensor(np.asarray(result))
+    if isinstance(result, tuple | list):
+        return [as_tensors(x) for x in result]
+    return {k: as_tensors(x) for k, x in result.items()} if isinstance(result, Mapping) else result
 
 
 def converted(
