@@ -163,7 +163,7 @@ def main() -> int:
                     )
         counts = [outcomes.count(x) for x in ("right", "other", "passed")]
         cells = f"{sum(passes)} of {len(passes)}", f"{counts[0]} of {len(outcomes)}", *counts[1:]
-        print("", name, *cells, f"{min(cost):.1f} to {max(cost):.1f} |", sep=" | ", flush=True)
+        print(f"| {name}", *cells, f"{min(cost):.1f} to {max(cost):.1f} |", sep=" | ", flush=True)
         healthy, placed, costs = (
             healthy + passes,
             placed + [x == "right" for x in outcomes],

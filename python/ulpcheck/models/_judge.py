@@ -126,7 +126,8 @@ class Judge(NamedTuple):
         row = 1 if self.has_channels and found.ndim > 3 else -1
         long_axes = [x for x, extent in enumerate(found.shape) if extent >= _SHORTEST_ROW]
         has_rows = found.ndim and row % found.ndim in long_axes
-        columns: list[int | None] = [x for x in long_axes if x != row % found.ndim][-1:]
+        columns: list[int | None] = [x for x in long_axes if x != row % found.ndim]
+        del columns[:-1]
         # A large column, such as a coordinate beside a score, hides the rest of its row.
         for axis in [row, *columns * by_columns_too] if has_rows else columns or [None]:
             yield self._by_rows(versions, axis, where)
