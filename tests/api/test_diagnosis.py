@@ -142,7 +142,7 @@ def test_the_recipe_for_a_transposition_is_right(shape, dtype):
         (lambda x: x.astype(ml_dtypes.float8_e4m3fn), "low_precision", "through float8_e4m3fn"),
         (lambda x: (x.view("u4") & 0xFFFF0000).view("f4"), "truncated", "toward zero in bfloat16"),
         (lambda x: x.byteswap(), "byte_swapped", "The 4 bytes"),
-        (lambda x: x[::-1], None, ""),
+        (lambda x: x[::-1], "permuted", "The rows are in reverse order"),
         (lambda x: x + normal(*x.shape, seed=5), None, ""),
         (lambda x: x * (1 + 1e-3 * normal(*x.shape, seed=5)), None, ""),
     ],

@@ -98,9 +98,14 @@ def diagnose(
 ) -> list[Finding]:
     """Likely causes of a failure, best first. Empty if the tensor passes, or if no cause fits.
 
-    See :func:`compare` for the arguments.
+    See :func:`compare` for the arguments. The shapes may differ by a transposition or a reshape.
     """
-    job = prepare(actual, expected, rule, where, region, None, dtype, threads)
+    try:
+        job = prepare(actual, expected, rule, where, region, None, dtype, threads)
+    except ValueError as error:
+        if findings := getattr(error, "_findings", None):
+            return list(findings)
+        raise
     return list(Failure(job, report_of(job)).diagnosed().findings)
 
 

@@ -17,7 +17,7 @@ from ulpcheck._base.patterns import Patterns
 from ulpcheck._base.region import Region
 from ulpcheck._base.tensors import Tensor
 from ulpcheck._base.words import hint_on_axes
-from ulpcheck._diagnosis import diagnosed
+from ulpcheck._diagnosis import diagnosed, diagnosed_shapes
 from ulpcheck._engine.budget import NO_BUDGET, Budget
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.reporting import observers, report_of
@@ -111,7 +111,9 @@ def summarise(
             settings = _with_own_baselines(settings, name)
             found = job_for(actual, expected, settings, len(pairing.pairs) == 1)
         if isinstance(found, Report):
-            finish(name, None, found)
+            finish(
+                name, None, _across_shapes(found, actual, expected, settings) if diagnose else found
+            )
         elif found.is_on_device() and not reports_a_pass.get():
             deferred[name] = found
             reports[name] = _bare_report(True, found.actual, found.expected, found.rule)
@@ -174,6 +176,16 @@ def _naming_errors(name: str, pairing: Pairing) -> Iterator[None]:
             raise
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name}: {error}") from error
+
+
+def _across_shapes(report: Report, actual: Any, expected: Any, settings: Settings) -> Report:
+    if report.shape == report.expected_shape:
+        return report
+    sides = (
+        as_tensor("actual", actual, settings.dtype),
+        as_tensor("expected", expected, settings.dtype),
+    )
+    return dataclasses.replace(report, findings=tuple(diagnosed_shapes(*sides, settings.rule)))
 
 
 def _with_note_on_printing(report: Report, digits: int) -> Report:

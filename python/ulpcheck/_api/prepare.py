@@ -48,11 +48,7 @@ def prepare(
 
             confirm_skipped_lines(tensor, reference)
     if reference.shape not in (shape, ()):
-        raise ValueError(
-            f"actual has shape {shape} but expected has shape {reference.shape}; shapes must "
-            "be equal, and only a scalar is broadcast, so reshape one or use numpy.broadcast_to"
-            + hint_on_axes(shape, reference.shape)
-        )
+        raise _different_shapes(tensor, reference, rule)
 
     if not reference.shape and shape:
         reference = reference.in_memory()
@@ -93,6 +89,20 @@ def prepare(
 
         job = with_baselines_measured(job, named)
     return job
+
+
+def _different_shapes(actual: Tensor, expected: Tensor, rule: Rule | None) -> ValueError:
+    from ulpcheck._diagnosis import diagnosed_shapes
+
+    findings = diagnosed_shapes(actual, expected, rule)
+    error = ValueError(
+        f"actual has shape {actual.shape} but expected has shape {expected.shape}; shapes must "
+        "be equal, and only a scalar is broadcast, so reshape one or use numpy.broadcast_to"
+        + hint_on_axes(actual.shape, expected.shape)
+        + "".join(f"\n{finding.kind}: {finding.text}" for finding in findings)
+    )
+    vars(error)["_findings"] = findings  # For diagnose, which returns them.
+    return error
 
 
 def _refuse_raw_bits(bounds: tuple[Tensor, ...], named: ElementType) -> None:

@@ -1,21 +1,20 @@
 """Tests hypotheses about a failure against the data. docs/diagnosis.md describes each."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ulpcheck import _core
-from ulpcheck._base.tensors import Piecewise, size_of
-from ulpcheck._diagnosis import geometry, movement, precision, values
-from ulpcheck._diagnosis.evidence import Evidence
+from ulpcheck._base.tensors import Piecewise, Tensor, size_of
 from ulpcheck._engine import cluster
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.whole_rules import as_element_rule, has_no_element_rule
 from ulpcheck._results.records import Finding
 from ulpcheck._results.report import Report
-from ulpcheck._rules import default_rule
+from ulpcheck._rules import Rule, default_rule
 from ulpcheck._rules.whole import Scatter
 
 _MOST_FROM_A_CLUSTER = 2**24
@@ -36,13 +35,43 @@ def diagnosed(report: Report, job: Job) -> Report:
         isinstance(rule, Scatter) for rule in job.rule._members()
     )
     with np.errstate(all="ignore"):
-        for tried in jobs:
-            findings = _core.in_default_fp_mode(_findings, tried)
+        findings, notes = _core.in_default_fp_mode(_explained, jobs, allows_cancellation)
+    if not report.mismatches:
+        findings = [dataclasses.replace(x, text=_without_mismatches(x.text)) for x in findings]
+        notes = [*map(_without_mismatches, notes)]
+    return dataclasses.replace(report, findings=tuple(findings), notes=(*report.notes, *notes))
+
+
+def diagnosed_shapes(actual: Tensor, expected: Tensor, rule: Rule | None) -> list[Finding]:
+    """Findings for two tensors whose shapes differ."""
+    from ulpcheck._diagnosis.shapes import across_shapes
+
+    is_large = math.prod(actual.shape) > _MOST_FROM_A_CLUSTER
+    for side in actual, expected:
+        if type(side) is Piecewise and (side.undefined or (is_large and side.chunked is not None)):
+            return []
+    try:
+        with np.errstate(all="ignore"):
+            return across_shapes(actual, expected, rule)
+    except (TypeError, ValueError):  # The rule does not suit the types. The shapes come first.
+        return []
+
+
+def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Finding], list[str]]:
+    """The findings of the first job that has any, or else a note on what the errors are like."""
+    from ulpcheck._diagnosis import noise
+    from ulpcheck._diagnosis.evidence import Evidence
+    from ulpcheck._diagnosis.ranking import findings_in
+
+    notes: list[str] = []
+    for evidence in map(Evidence, jobs):
+        if evidence.mismatches:
+            findings = findings_in(evidence)
             findings = [x for x in findings if x.kind != "cancellation" or not allows_cancellation]
             if findings:
-                reworded = findings if report.mismatches else map(_without_mismatches, findings)
-                return dataclasses.replace(report, findings=tuple(reworded))
-    return report
+                return findings, []
+            notes = notes or [noise.described(evidence)]
+    return [], notes
 
 
 def _with_element_rules(job: Job) -> Iterator[Job]:
@@ -54,35 +83,5 @@ def _with_element_rules(job: Job) -> Iterator[Job]:
     yield as_element_rule(job)
 
 
-def _without_mismatches(finding: Finding) -> Finding:
-    text = re.sub(
-        r"mismatch(es)?", lambda x: "large errors" if x[1] else "large error", finding.text
-    )
-    return dataclasses.replace(finding, text=text)
-
-
-def _findings(job: Job) -> list[Finding]:
-    evidence = Evidence(job)
-    if not evidence.mismatches:
-        return []
-
-    # Prefer a hypothesis that predicts every element to one that only locates the mismatches.
-    moved = [*movement.transposed(evidence)] or [*movement.shifted(evidence)]
-    changed = (
-        [*values.byte_swapped(evidence)]
-        or [*precision.flushed(evidence)]
-        or [*values.saturated(evidence)]
-        or [*precision.rounded(evidence)]
-        or [*values.scaled_or_offset(evidence, everywhere=True)]
-    )
-    if moved and changed and changed[0].share > moved[0].share:
-        return changed
-    if moved or changed:
-        return moved or changed
-
-    placed = [*geometry.placed(evidence)]
-    return placed + (
-        [*precision.cancellation(evidence)]
-        or [*values.zeros(evidence), *values.nonfinite(evidence)]
-        or ([*values.scaled_or_offset(evidence, everywhere=False)] if placed else [])
-    )
+def _without_mismatches(text: str) -> str:
+    return re.sub(r"mismatch(es)?", lambda x: "large errors" if x[1] else "large error", text)

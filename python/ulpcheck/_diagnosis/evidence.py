@@ -1,7 +1,9 @@
-"""Data for testing hypotheses: mismatch counts per axis, and two samples of elements."""
+"""Data for testing hypotheses: mismatch counts per axis, and samples of elements."""
 
 from __future__ import annotations
 
+import copy
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._base.tensors import InMemory, Tensor, extents_of
-from ulpcheck._diagnosis.gather import Indices, numbers, take, unravel
+from ulpcheck._diagnosis.gather import Indices, median, numbers, take, unravel
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.marks import marked_pieces
 from ulpcheck._engine.run import run
@@ -25,6 +27,8 @@ LEAST_SHARE = 0.8  # The fraction of the mismatches that a finding must explain.
 _LONGEST_COUNTED_AXIS = 2**17
 _SMALL = 2**18
 _LONG_ROW = 1024
+_POOL = 2**15
+_TRIAL_POINTS = 12
 
 
 class Points(NamedTuple):
@@ -47,6 +51,18 @@ class Points(NamedTuple):
             tuple(map(cut, self.bounds)),
             self.failed[chosen],
         )
+
+    @property
+    def size(self) -> int:
+        return len(self.failed)
+
+    @property
+    def errors(self) -> NDArray[Any]:
+        errors: NDArray[Any] = self.actual - self.expected
+        return errors
+
+    def finite(self) -> Points:
+        return self.where(np.isfinite(self.errors))
 
 
 class Evidence:
@@ -73,13 +89,80 @@ class Evidence:
             return
 
         size = math.prod(self.extents)
-        drawn = self.random.choice(size, min(size, SAMPLE), replace=False)
-        anywhere = self.corner + unravel(drawn, self.extents)
-        anywhere = anywhere[:, self.selects(anywhere)]
-        both = self._points(np.hstack([wrong, anywhere]))
+        both = self.at(np.hstack([wrong, self._uniform(SAMPLE)]))
         is_first = np.arange(len(both.failed)) < wrong.shape[1]
         self.wrong, self.anywhere = both.where(is_first), both.where(~is_first)
         self.weight = size / min(size, SAMPLE)  # Elements represented by each point of `anywhere`.
+        self.failing = self.mismatches / size
+        self.long_axes = [axis for axis, extent in enumerate(self.extents) if extent > 1]
+        self.is_complex = job.actual.type.is_complex or job.expected.type.is_complex
+
+    @functools.cached_property
+    def pool(self) -> Points:
+        """A larger sample of all the selected elements."""
+        return self.at(self._uniform(_POOL))
+
+    @functools.cached_property
+    def trial(self) -> Points:
+        """A few mismatches, with distinct values if there are enough, to rank many candidates."""
+        return self.varied(self.wrong)
+
+    @functools.cached_property
+    def typical(self) -> float:
+        """The median size of the references that are not zero."""
+        sizes = np.abs(self.anywhere.expected)
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        return median(sizes) if len(sizes) else 0.0
+
+    @functools.cached_property
+    def may_have_moved(self) -> bool:
+        """False if the wrong values are all equal: one value, such as zero, recurs by chance."""
+        return bool(self.job.expected.shape) and len(np.unique(self.wrong.actual)) > 1
+
+    def of_real_parts(self) -> Evidence:
+        """For hypotheses that read only the samples' numbers: each mismatch by its worse part."""
+
+        def real(points: Points) -> Points:
+            is_worse = np.abs(points.errors.imag) > np.abs(points.errors.real)
+            actual, expected = (
+                np.where(is_worse, x.imag, x.real) for x in (points.actual, points.expected)
+            )
+            return points._replace(actual=actual, expected=expected)
+
+        parts = copy.copy(self)
+        parts.wrong, parts.anywhere = real(self.wrong), real(self.anywhere)
+        return parts
+
+    def varied(self, points: Points) -> Points:
+        _, distinct = np.unique(points.actual, return_index=True)
+        chosen = distinct if len(distinct) >= _TRIAL_POINTS else np.arange(points.size)
+        return points.where(self.random.permutation(chosen)[:_TRIAL_POINTS])
+
+    def some(self, points: Points, count: int) -> Points:
+        return points.where(self.random.permutation(points.size)[:count])
+
+    def at(self, indices: Indices) -> Points:
+        stored, reference = take(self.job.actual, indices), take(self.job.expected, indices)
+        bounds = tuple(take(tensor, indices) for tensor in self.job.bounds)
+        failed = ~self.passes(stored, reference, bounds) & self.selects(indices)
+        return Points(indices, stored, numbers(stored), numbers(reference), bounds, failed)
+
+    def values_at(self, indices: Indices) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Both sides, in the shape of ``indices[0]``. They are NaN where nothing is checked."""
+        flat = indices.reshape(len(indices), -1)
+        inside = flat.clip(self.corner, self.corner + np.array(self.extents)[:, None] - 1)
+        is_checked = (inside == flat).all(axis=0) & self.selects(inside)
+        actual, expected = (
+            np.where(is_checked, numbers(take(side, inside)), np.nan).reshape(indices.shape[1:])
+            for side in (self.job.actual, self.job.expected)
+        )
+        return actual, expected
+
+    def rounding(self, values: Any) -> NDArray[Any]:
+        """One ULP at these values, of the coarser side."""
+        reference = self.job.expected.type.format
+        own = ulps_at(self.format, values)
+        return np.maximum(own, ulps_at(reference, values)) if reference.is_float else own
 
     def selects(self, indices: Indices) -> Flags:
         selected = np.ones(indices.shape[1], bool)
@@ -101,22 +184,50 @@ class Evidence:
         if not isinstance(predicted, InMemory):
             predicted = InMemory(predicted, TYPES[predicted.dtype.name])
         fits = self.passes(points.stored, predicted, points.bounds)
+        guess, error = numbers(predicted), np.abs(points.errors)
+        left = np.abs(points.actual - guess)
         if self.format.is_float:
-            guess = numbers(predicted)
-            error = np.nan_to_num(np.abs(points.actual - points.expected), posinf=0)
-            noise = np.where(points.failed, error / 64, error)
-            slack = np.maximum(ulps_at(self.format, guess), noise)
-            fits |= np.isfinite(guess) & (np.abs(points.actual - guess) <= slack)
-        return fits
+            noise = np.nan_to_num(np.where(points.failed, error / 64, error), posinf=0)
+            fits |= np.isfinite(guess) & (left <= np.maximum(ulps_at(self.format, guess), noise))
+        return np.asarray(fits & ~(points.failed & (left > error / 2)))
+
+    def follows(self, points: Points, fitted: NDArray[Any]) -> Flags:
+        """Like :meth:`fits`, for a prediction with fitted numbers.
+
+        To meet the rule is not enough here, as any small change mends a narrow miss.
+        """
+        passes = self.passes(
+            points.stored, InMemory(fitted, TYPES[fitted.dtype.name]), points.bounds
+        )
+        left, error = np.abs(points.actual - fitted), np.abs(points.errors)
+        # If actual is tiny beside its reference, any tiny prediction removes nearly all the error.
+        sizes = np.abs(points.actual)
+        signal = np.fmin(
+            error, np.maximum(sizes, median(sizes) if points.size else 0) + self.rounding(fitted)
+        )
+        unit = self.rounding(fitted) * (1 if self.format.is_float else 0.99)
+        noise = 4 * self.rounding(np.maximum(np.abs(fitted), self.typical))
+        follows: Flags = np.isfinite(left) & (left <= np.maximum(unit, signal / 32))
+        follows |= passes & (left <= np.maximum(noise, signal / 6))
+        return np.asarray(follows | (~points.failed & (passes | ~(left > error))))
+
+    def explained_by(
+        self, points: Points, fitted: NDArray[Any], least: float = 0.9
+    ) -> Flags | None:
+        """The mismatches that follow a prediction, if enough do and little error is left."""
+        if not (points.size and misfit(points, fitted) <= 1 / 3):
+            return None
+        explained = self.follows(points, fitted)
+        return explained if explained.mean() >= least else None
 
     def spares_the_rest(self, fits: Flags) -> bool:
         """True if a prediction also fits nearly all the passing elements of ``anywhere``."""
         broken = int(np.count_nonzero(~fits & ~self.anywhere.failed))
         return bool(self.weight * broken <= 0.02 * self.mismatches)
 
-    def finding(self, kind: str, claim: str, explained: Flags) -> Finding:
+    def finding(self, kind: str, claim: str, explained: Flags, cause: str) -> Finding:
         count, total = int(np.count_nonzero(explained)), len(explained)
-        text = f"{claim} That explains {self.how_many(count, total)}."
+        text = f"{claim} That explains {self.how_many(count, total)}. Usual cause: {cause}."
         return Finding(kind, text, count / total)
 
     def how_many(self, count: int, total: int) -> str:
@@ -125,11 +236,13 @@ class Evidence:
             return "the mismatch" if total == 1 else f"all {total:,} {noun}"
         return f"{count:,} of the {total:,} {noun} ({min(100 * count / total, 99):.0f}%)"
 
-    def _points(self, indices: Indices) -> Points:
-        stored, reference = take(self.job.actual, indices), take(self.job.expected, indices)
-        bounds = tuple(take(tensor, indices) for tensor in self.job.bounds)
-        failed = ~self.passes(stored, reference, bounds)
-        return Points(indices, stored, numbers(stored), numbers(reference), bounds, failed)
+    def _uniform(self, count: int) -> Indices:
+        size = math.prod(self.extents)
+        drawn = (
+            np.arange(size) if size <= count else np.unique(self.random.integers(0, size, count))
+        )
+        indices = self.corner + unravel(drawn, self.extents)
+        return indices[:, self.selects(indices)]
 
     def _mark(self) -> Indices:
         """Count the mismatches, and sample them uniformly, always including the first and last."""
@@ -180,6 +293,11 @@ class Evidence:
                     add(_sum(table, summed), kept)
 
         add(marks.view(np.uint8), range(marks.ndim))
+
+
+def misfit(points: Points, fitted: NDArray[Any]) -> float:
+    """The mean share of each error that a prediction leaves."""
+    return float(np.fmin(np.abs((points.actual - fitted) / points.errors), 1).mean())
 
 
 def _sum(table: NDArray[Any], axis: int) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Gathers elements of a tensor by index, from memory, a device or a file."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -50,3 +51,9 @@ def median(values: NDArray[Any]) -> float:
 
 def unravel(flat: NDArray[Any], shape: tuple[int, ...]) -> Indices:
     return np.array(np.unravel_index(flat, shape), np.int64)
+
+
+def divisors(number: int) -> list[int]:
+    small = np.arange(1, math.isqrt(number) + 1)
+    small = small[number % small == 0]
+    return sorted({*small.tolist(), *(number // small).tolist()})

@@ -7,7 +7,6 @@ description length, passes a threshold.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +15,20 @@ from numpy.typing import NDArray
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import numbers, take
 from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
+from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
 # Thresholds, as natural logarithms of the odds against chance.
 _FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0
 
 _CONTRAST = 10  # How many times more often an element must fail inside than outside.
+_MOST_NAMED_AS_RIGHT = 2**16
+_AT_AN_EDGE = "a wrong bound, mask or padding at the edge, or a partial tile"
+
+
+class Place(NamedTuple):
+    finding: Finding
+    is_simple: bool = True  # False for a list of indices with no pattern, or a sparse place.
 
 
 class _Axis(NamedTuple):
@@ -38,17 +45,16 @@ class _Axis(NamedTuple):
 _Bound = tuple[_Axis, IndexSet]
 
 
-def placed(evidence: Evidence) -> Iterator[Finding]:
+def placed(evidence: Evidence) -> Place | None:
     axes = [_axis(evidence, number) for number, n in enumerate(evidence.extents) if n > 1]
-    found = _box(evidence, axes) or _edges(evidence, axes)
+    found = _box(evidence, axes) or _all_but_a_box(evidence, axes) or _edges(evidence, axes)
     is_whole = evidence.extents == evidence.job.actual.shape and not evidence.job.selectors
     if not found and len(axes) > 1 and is_whole:
         flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
         span = range(math.prod(evidence.extents))
         row = _Axis(None, span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
-    if found:
-        yield found
+    return found
 
 
 def _axis(evidence: Evidence, number: int) -> _Axis:
@@ -73,8 +79,11 @@ def _bound_of(axis: _Axis) -> IndexSet | None:
         inside, room = axis.share_in(place), place.size / len(axis.span)
         return inside >= LEAST_SHARE and inside * (1 - room) >= _CONTRAST * (1 - inside) * room
 
+    heavy = axis.counts > axis.counts.max() / 4
+    if heavy.all() and len(axis.hit) == len(axis.span):
+        return None
     places = list(covering(axis.hit, axis.span))
-    if not (heavy := axis.counts > axis.counts.max() / 4).all():  # Drop strays due to rounding.
+    if not heavy.all():  # Drop strays due to rounding.
         places += covering(axis.hit[heavy], axis.span)
     elif len(axis.hit) >= 20:  # The counts are alike, so tell strays by their isolation.
         gaps = np.diff(axis.hit)
@@ -85,11 +94,14 @@ def _bound_of(axis: _Axis) -> IndexSet | None:
     return best if best and _odds(axis, best) > _FOR_AN_AXIS else None
 
 
-def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Finding | None:
+def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place | None:
     bounds = [(axis, place) for axis in axes if (place := _bound_of(axis))]
     for bound in sorted(bounds, key=lambda bound: -bound[1].size / len(bound[0].span)):
         if _is_only_the_datas_edge(evidence, bound, bounds):
             bounds = [other for other in bounds if other is not bound]
+    # A sparse pattern misses a few indices of each axis by chance, or for lack of data there.
+    narrow = [x for x in bounds if _is_narrow(x)]
+    bounds = [x for x in bounds if x[1].members is None or _is_narrow(x) or not narrow]
     if not bounds:
         return None
     size = volume = math.prod(evidence.extents)
@@ -105,10 +117,10 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Findin
         return None
     odds = log_choose(size, within) - log_choose(volume, within) - sum(x.cost for _, x in bounds)
     needed = _FOR_A_FULL_PLACE if fill >= 0.5 else _FOR_A_THIN_PLACE
-    is_vague = volume > 0.75 * size and fill < 0.9
+    is_vague = volume > 0.75 * size and fill < (0.5 if count == total and len(bounds) == 1 else 0.9)
     if odds - log_choose(evidence.mismatches, within) < needed or is_vague:
         return None
-    is_box = len(bounds) > 1 and all(place.members is None for _, place in bounds)
+    is_box = len(narrow) > 1 and all(place.members is None for _, place in bounds)
     if count == total == evidence.mismatches == volume:
         there = "every element there is wrong"
     elif fill >= 0.99:
@@ -117,7 +129,87 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Findin
         there = f"about {100 * fill:.2g}% of the elements there are wrong"
     where = " and ".join(_words(evidence, *bound) for bound in bounds)
     text = f"{_subject(evidence, count, total)} in {where}, and {there}."
-    return Finding("block" if is_box else "slice", text, count / total)
+    axis, place = bounds[0]
+    few_are_right = len(axis.span) - place.size <= min(len(axis.span) / 4, _MOST_NAMED_AS_RIGHT)
+    if len(bounds) == 1 and few_are_right and fill >= 0.5:
+        rest = place.rest(axis.span)
+        right = _words(evidence, axis, rest)
+        verb = "matches" if rest.size == 1 or right.startswith("one ") else "match"
+        if place.members is not None:
+            text = f"{_subject(evidence, count, total)} in the rest, and {there}."
+        text = f"Only {right} {verb}. {text} Usual cause: a wrong stride, index or carried state."
+    else:
+        text += f" Usual cause: {_usual_cause(narrow or bounds)}."
+    is_listed = any(x.members is not None and x.period is None for _, x in bounds)
+    finding = Finding("block" if is_box else "slice", text, count / total)
+    return Place(finding, fill >= 0.25 and not is_listed)
+
+
+def _is_narrow(bound: _Bound) -> bool:
+    return bound[1].size <= 0.9 * len(bound[0].span)
+
+
+def triangle(evidence: Evidence) -> str:
+    """Words such as "below the diagonal", if all the mismatches lie there."""
+    if len(evidence.long_axes) < 2 or evidence.wrong.size < 64:
+        return ""
+    rows, columns = evidence.long_axes[-2:]
+    wrong, anywhere = (
+        np.sign(x.indices[columns] - x.indices[rows])
+        for x in (evidence.wrong, evidence.anywhere.where(evidence.anywhere.expected != 0))
+    )
+    for side, words in (-1, "below"), (1, "above"):
+        if evidence.extents[rows] == evidence.extents[columns] and (wrong != -side).all():
+            is_telling = (anywhere == -side).sum() > len(anywhere) / 5 and (wrong == side).any()
+            return f"{words} the diagonal" if is_telling else ""
+    return ""
+
+
+def _usual_cause(bounds: list[_Bound]) -> str:
+    if len(bounds) > 1:
+        return "a wrong index or a race in one tile"
+    axis, place = bounds[0]
+    if place.period:
+        return "a fault in one lane, thread or step of an unrolled loop"
+    is_at_an_end = place.span.start == axis.span.start or place.span.stop == axis.span.stop
+    if place.members is None and is_at_an_end:
+        return _AT_AN_EDGE
+    return "a wrong index, weight or mask for that part"
+
+
+def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:
+    """One box is right, such as the first tile, and nearly all else is wrong."""
+    if evidence.failing < 0.6 or evidence.job.selectors:
+        return None
+    bounds: list[_Bound] = []
+    for axis in axes:
+        counts = evidence.counts[axis.number or 0]
+        if counts is not None and len(
+            light := np.flatnonzero(counts < (counts.max() + counts.min()) / 2)
+        ):
+            first, last = axis.span.start + light[[0, -1]]
+            if len(light) == last + 1 - first:
+                bounds.append((axis, IndexSet(range(first, last + 1))))
+    room = math.prod(place.size / len(axis.span) for axis, place in bounds)
+    if (
+        len(bounds) < 2
+        or room * math.prod(evidence.extents) < 9
+        or evidence.failing < 0.9 * (1 - room)
+    ):
+        return None
+    indices = evidence.some(evidence.anywhere, 256).indices
+    for axis, place in bounds:
+        indices[axis.number] = place.draw(evidence.random, indices.shape[1])
+    if evidence.at(indices).failed.any():
+        return None
+    inside = np.logical_and.reduce([place.contains(axis.sampled) for axis, place in bounds])
+    where = " and ".join(_words(evidence, *bound) for bound in bounds)
+    subject = _subject(evidence, int(np.count_nonzero(~inside)), len(inside))
+    text = (
+        f"Only the box of {where} matches. {subject} outside it. "
+        "Usual cause: a wrong offset or launch size for the other tiles."
+    )
+    return Place(Finding("slice", text, float(1 - inside.mean())))
 
 
 def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:
@@ -154,7 +246,7 @@ def _is_only_the_datas_edge(evidence: Evidence, bound: _Bound, bounds: list[_Bou
     return bool(idle.mean() >= 0.97)
 
 
-def _edges(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
+def _edges(evidence: Evidence, axes: list[_Axis]) -> Place | None:
     """A union of slices of several axes, such as a matrix's partial tiles or an image's border."""
     bounds: list[_Bound] = []
     for axis in axes:
@@ -173,7 +265,9 @@ def _edges(evidence: Evidence, axes: list[_Axis]) -> Finding | None:
         return None
     subject = _subject(evidence, int(np.count_nonzero(inside)), len(inside))
     text = f"{subject} in {' or in '.join(_words(evidence, *bound) for bound in bounds)}."
-    return Finding("slice", text, float(inside.mean()))
+    return Place(
+        Finding("slice", f"{text} Usual cause: {_usual_cause(bounds[:1])}.", float(inside.mean()))
+    )
 
 
 def _subject(evidence: Evidence, count: int, total: int) -> str:
@@ -183,8 +277,6 @@ def _subject(evidence: Evidence, count: int, total: int) -> str:
 
 def _words(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
     rank = len(evidence.extents)
-    if axis.number is None or rank == 1:
-        return place.words(axis.span, "element", " of the flattened tensor" if rank > 1 else "")
-    if rank == 2:
-        return place.words(axis.span, ("row", "column")[axis.number], "")
-    return place.words(axis.span, "index", f" of axis {axis.number}")
+    if axis.number is None:
+        return place.words(axis.span, "element", " of the flattened tensor")
+    return place.words(axis.span, *noun_for(axis.number, rank))

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._diagnosis.wording import plural_of
+
 _PERIODS = (*range(2, 33), 48, 64, 96, 128, 256, 512, 1024)
 _MOST_RUNS_SHOWN = 6
 
@@ -25,7 +27,10 @@ class IndexSet(NamedTuple):
         inside = (indices >= self.span.start) & (indices < self.span.stop)
         if self.members is None:
             return inside
-        return inside & np.isin(indices % self.period if self.period else indices, self.members)
+        places = indices % self.period if self.period else indices
+        return inside & np.asarray(
+            self.members.take(np.searchsorted(self.members, places), mode="clip") == places
+        )
 
     @property
     def size(self) -> int:
@@ -35,6 +40,17 @@ class IndexSet(NamedTuple):
             (end - self.members - 1) // self.period for end in (self.span.start, self.span.stop)
         )
         return int((after - before).sum())
+
+    def rest(self, axis: range) -> IndexSet:
+        """The other indices of the axis."""
+        if self.period is not None and self.members is not None:
+            return IndexSet(axis, np.setdiff1d(np.arange(self.period), self.members), self.period)
+        if self.members is not None:
+            others = np.setdiff1d(np.arange(axis.start, axis.stop), self.members)
+        else:
+            others = np.r_[axis.start : self.span.start, self.span.stop : axis.stop]
+        span = range(int(others[0]), int(others[-1]) + 1)
+        return IndexSet(span) if len(span) == len(others) else IndexSet(axis, others)
 
     def draw(self, random: np.random.Generator, count: int) -> NDArray[Any]:
         anywhere = random.integers(self.span.start, self.span.stop, count)
@@ -48,7 +64,7 @@ class IndexSet(NamedTuple):
 
     def words(self, axis: range, noun: str, of: str) -> str:
         """Such as "the last 3 columns (127 to 129)". ``of`` follows the noun."""
-        plural = "indices" if noun == "index" else f"{noun}s"
+        plural = plural_of(noun)
         if self.members is not None and self.period:
             if len(self.members) == 1:
                 first = self.span.start + int(self.members[0] - self.span.start) % self.period
@@ -80,8 +96,12 @@ def covering(indices: NDArray[Any], axis: range) -> Iterator[IndexSet]:
     yield IndexSet(axis, indices, cost=naming + log_choose(len(axis), len(indices)))
     few = indices[:: 1 + len(indices) // 64]
     for period in {*_PERIODS, int(np.gcd.reduce(np.diff(indices)))} - {1}:
-        if period <= last - first and len(set((few % period).tolist())) < min(period, 60):
+        # Among a few indices, some period fits by chance unless it recurs or divides the axis.
+        recurs = period <= last - first and (len(axis) >= 4 * period or len(axis) % period == 0)
+        if recurs and len(set((few % period).tolist())) < min(period, 60):
             members = np.unique(indices % period)
+            if len(members) > 0.95 * period and len(indices) < len(axis) / 2:
+                continue  # A sample of scattered indices.
             cost = 2 * math.log(period) + log_choose(period, len(members))
             yield IndexSet(axis, members, period, cost)
 

@@ -10,6 +10,7 @@ from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.rounding import rounded_otherwise
 from ulpcheck._results.records import Finding
 
 # A finding names the first format that represents all the values.
@@ -17,7 +18,6 @@ _NARROWEST_FIRST = (
     *("float4_e2m1fn", "float6_e3m2fn", "float8_e5m2", "float8_e5m2fnuz", "float6_e2m3fn"),
     *("float8_e4m3fn", "float8_e4m3fnuz", "bfloat16", "float16", "tfloat32", "float32"),
 )
-_INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32")
 
 # With fewer mismatches, all could err toward zero by chance.
 _LEAST_TRUNCATED = 10
@@ -33,20 +33,20 @@ def flushed(evidence: Evidence) -> Iterator[Finding]:
     sizes = np.abs(evidence.anywhere.actual)
     if explained.mean() >= LEAST_SHARE and not ((sizes > 0) & (sizes < least_normal)).any():
         claim = f"Subnormals are flushed: actual is zero for references below {least_normal:.4g}."
-        yield evidence.finding("flushed", claim, explained)
+        yield evidence.finding("flushed", claim, explained, "a flush-to-zero mode, or fast math")
 
 
 def rounded(evidence: Evidence) -> Iterator[Finding]:
-    """Detects a round trip through a narrower format, rounding toward zero, or both."""
-    if np.iscomplexobj(evidence.wrong.actual) or np.iscomplexobj(evidence.wrong.expected):
-        return
+    """Detects a round trip through a narrower format, another way of rounding, or both."""
+    if evidence.is_complex:
+        evidence = evidence.of_real_parts()
     narrow = _narrower_float(evidence)
-    yield from _truncated(evidence, narrow[0] if narrow else evidence.format)
+    format = narrow[0] if narrow else evidence.format
+    yield from [*_truncated(evidence, format)] or rounded_otherwise(evidence, format)
     if narrow:
         claim = f"Actual went through {narrow[0].name}: it has only values of that format."
-        yield evidence.finding("low_precision", claim, narrow[1])
-    elif not evidence.format.is_float:
-        yield from _wrapped(evidence)
+        cause = "a cast, a buffer or an accumulator of that type"
+        yield evidence.finding("low_precision", claim, narrow[1], cause)
 
 
 def _holds(format: _core.Format, values: NDArray[Any]) -> Flags:
@@ -93,43 +93,4 @@ def _truncated(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
     raised, lowered = np.count_nonzero(everywhere < 0), np.count_nonzero(everywhere > 0)
     if raised <= lowered / 5 and (format.is_float or not _holds(format, wrong.expected).any()):
         claim = f"Actual was rounded toward zero in {format.name}: it is short by up to one ULP."
-        yield evidence.finding("truncated", claim, explained)
-
-
-def _wrapped(evidence: Evidence) -> Iterator[Finding]:
-    for name in _INTEGERS:
-        bits = TYPES[name].format.bits
-        least = 0 if name[0] == "u" else -(2 ** (bits - 1))
-        wrong, rest = (
-            points.actual == (points.expected - least) % 2**bits + least
-            for points in (evidence.wrong, evidence.anywhere)
-        )
-        holds = wrong.mean() >= LEAST_SHARE and evidence.wrong.actual.any()
-        if holds and evidence.spares_the_rest(rest):
-            claim = f"Actual went through {name}, and wrapped round."
-            yield evidence.finding("low_precision", claim, wrong)
-            return
-
-
-def cancellation(evidence: Evidence) -> Iterator[Finding]:
-    wrong, anywhere = evidence.wrong, evidence.anywhere
-    sizes = np.abs(anywhere.expected)
-    usable = np.isfinite(sizes) & (sizes > 0)
-    if np.count_nonzero(usable) < 8 or not evidence.format.is_float:
-        return
-    large = usable & (sizes >= np.quantile(sizes[usable], 0.75))
-    scale = median(sizes[large])
-    errors = np.abs(anywhere.actual - anywhere.expected)[large & ~anywhere.failed]
-    if anywhere.failed[large].mean() > 0.02 or not median(np.abs(wrong.expected)) < scale / 6:
-        return
-    ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
-    wrong_errors = np.abs(wrong.actual - wrong.expected)
-    explained = (wrong_errors <= 4 * ordinary) & (np.abs(wrong.expected) < scale / 2)
-    if explained.mean() >= 0.9 and (wrong_errors <= 16 * ordinary).all():
-        largest = np.abs(wrong.expected[explained]).max()
-        claim = (
-            f"Only small references fail, up to {largest:.3g} among "
-            f"values of about {scale:.3g}, and their errors are ordinary: at most "
-            f"{wrong_errors.max():.3g}. Give the rule an absolute floor, or derive a bound."
-        )
-        yield evidence.finding("cancellation", claim, explained)
+        yield evidence.finding("truncated", claim, explained, "a cast or shift that drops bits")

@@ -1,21 +1,23 @@
 """Hypotheses that each wrong value is a simple function of its reference."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._base.formats import TYPES
-from ulpcheck._base.tensors import InMemory
-from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Points, misfit
 from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.geometry import triangle
+from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
 
 def zeros(evidence: Evidence) -> Iterator[Finding]:
     if (explained := evidence.wrong.actual == 0).mean() >= LEAST_SHARE:
-        yield evidence.finding("zeros", "Actual is zero, as if it was never written.", explained)
+        where = triangle(evidence)
+        claim = f"Actual is zero{where and ' '}{where}, as if it was never written."
+        yield evidence.finding("zeros", claim, explained, "a wrong bound or mask, or an underflow")
 
 
 def nonfinite(evidence: Evidence) -> Iterator[Finding]:
@@ -26,29 +28,26 @@ def nonfinite(evidence: Evidence) -> Iterator[Finding]:
     what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
     if (np.abs(evidence.wrong.expected[explained]) > evidence.format.max).all():
         what += f" where the reference is beyond the range of {evidence.format.name}"
-    yield evidence.finding("nonfinite", f"Actual is {what}.", explained)
+    cause = "0 / 0, inf - inf or memory that was never set" if nans.any() else "an overflow"
+    yield evidence.finding("nonfinite", f"Actual is {what}.", explained, cause)
 
 
-def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
-    width = evidence.job.actual.type.format.bytes
-    if width == 1 or evidence.mismatches < 2:
+def conjugated(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.is_complex or evidence.mismatches < 2:
         return
-
-    def fits(points: Points) -> Flags:
-        stored = points.stored.array
-        swapped = np.ascontiguousarray(stored).view(f"u{width}").byteswap().view(stored.dtype)
-        reference = InMemory(points.expected, TYPES[points.expected.dtype.name])
-        if evidence.job.expected.type == points.stored.type and points.stored.values() is stored:
-            reference = InMemory(points.expected.astype(stored.dtype), points.stored.type)
-        tensor = InMemory(swapped, points.stored.type)
-        error = np.abs(tensor.values().astype(points.actual.dtype) - points.expected)
-        is_near = error < 1e-3 * np.abs(points.expected)
-        return np.asarray(evidence.passes(tensor, reference, points.bounds) | is_near)
-
-    explained = fits(evidence.wrong)
-    if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(fits(evidence.anywhere)):
-        claim = f"The {width} bytes of each number are in reverse order."
-        yield evidence.finding("byte_swapped", claim, explained)
+    sign = "a wrong sign in an exponent, or a transpose for a Hermitian one"
+    for factor, claim, cause in (
+        (1 + 0j, "Actual is the conjugate of the reference.", sign),
+        (-1 + 0j, "Actual is minus the conjugate of the reference.", sign),
+        (1j, "The real and imaginary parts are exchanged.", "parts stored in the other order"),
+    ):
+        wrong, rest = (
+            evidence.fits(points, factor * points.expected.conj())
+            for points in (evidence.wrong, evidence.anywhere)
+        )
+        if wrong.mean() >= 0.9 and evidence.spares_the_rest(rest):
+            yield evidence.finding("conjugated", claim, wrong, cause)
+            return
 
 
 def saturated(evidence: Evidence) -> Iterator[Finding]:
@@ -70,51 +69,76 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
             if hit.any()
         )
         claim = f"Actual is clamped from {limits}, and the reference goes beyond."
-        yield evidence.finding("saturated", claim, explained)
+        cause = "a range, a scale or a type that is too small, or an extra activation"
+        yield evidence.finding("saturated", claim, explained, cause)
 
 
 def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
-    wrong = evidence.wrong
-    usable = np.isfinite(wrong.actual) & np.isfinite(wrong.expected)
-    actual, expected = wrong.actual[usable], wrong.expected[usable]
-    if len(actual) < 3:
+    wrong = evidence.wrong.finite()
+    if wrong.size < 3:
         return
-    subject = "Actual is" if everywhere else "There, actual is"
-    candidates: list[tuple[str, str, Callable[[NDArray[Any]], NDArray[Any]]]] = []
+    found = []
+    for kind, words, factor, offset in _lines_through(evidence, wrong):
+        explained = evidence.explained_by(evidence.wrong, factor * evidence.wrong.expected + offset)
+        if explained is None:
+            continue
+        rest = evidence.follows(evidence.anywhere, factor * evidence.anywhere.expected + offset)
+        if not everywhere or evidence.spares_the_rest(rest):
+            claim = f"{'Actual is' if everywhere else 'There, actual is'} the reference {words}."
+            left = misfit(wrong, factor * wrong.expected + offset)
+            # A line has one more number to fit, so it must do much better.
+            left = 3 * left + 1e-3 if factor != 1 and offset else left
+            cause = _usual_cause(evidence, kind, factor)
+            found.append((left, evidence.finding(kind, claim, explained, cause)))
+    found.sort(key=lambda entry: entry[0])
+    # With a constant reference, a scale and an offset are indistinguishable, so report both.
+    yield from (finding for _, finding in found[: 2 if len(np.unique(wrong.expected)) == 1 else 1])
+
+
+def is_negated(evidence: Evidence) -> bool:
+    return bool(evidence.fits(evidence.wrong, -evidence.wrong.expected).mean() >= 0.9)
+
+
+def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str, Any, Any]]:
+    """The kind, the words, the factor and the offset of each candidate."""
+    actual, expected = wrong.actual, wrong.expected
     if np.count_nonzero(expected) and actual.any():
         sizes = np.abs(expected)
         large = sizes >= median(sizes[sizes > 0])
         factor = _typical(actual[large] / expected[large])
-        claim = f"{subject} the reference times {factor:.6g}."
-        candidates.append(("scaled", claim, lambda x: factor * x))
-    if len(np.unique(actual)) > 1 or actual[0] != 0:
+        yield "scaled", f"times {factor_in_words(factor)}", factor, 0
+    varies = len(np.unique(actual)) > 1
+    if varies or actual[0] != 0:
         offset = _typical(actual - expected)
-        claim = f"{subject} the reference plus {offset:.6g}."
-        candidates.append(("offset", claim, lambda x: x + offset))
+        yield "offset", f"plus {offset:.6g}", 1, offset
+    if varies and len(np.unique(expected)) >= 8:
+        order = np.argsort(expected)
+        low, high = order[: wrong.size // 2], order[-(wrong.size // 2) :]
+        factor = _typical((actual[high] - actual[low]) / (expected[high] - expected[low]))
+        offset = _typical(actual - factor * expected)
+        is_scaled = abs(factor - 1) * np.std(expected) > abs(offset) / 4
+        words = f"times {factor_in_words(factor)}, plus {offset:.6g}"
+        if factor:
+            yield "scaled" if is_scaled else "offset", words, factor, offset
 
-    def fits(points: Points, predicted: NDArray[Any]) -> Flags:
-        found = evidence.fits(points, predicted)
-        if not evidence.format.is_float:
-            found |= np.abs(points.actual - predicted) < 0.99
-        return found
 
-    found = []
-    for kind, claim, predict in candidates:
-        explained = fits(wrong, predict(wrong.expected))
-        left = np.abs(actual - predict(expected)).clip(max=np.abs(actual - expected)).mean()
-        if explained.mean() < 0.9 or not left <= np.abs(actual - expected).mean() / 3:
-            continue
-        rest = fits(evidence.anywhere, predict(evidence.anywhere.expected))
-        if not everywhere or evidence.spares_the_rest(rest):
-            found.append((left, evidence.finding(kind, claim, explained)))
-    found.sort(key=lambda entry: entry[0])
-    # With a constant reference, a scale and an offset are indistinguishable, so report both.
-    yield from (finding for _, finding in found[: 2 if len(np.unique(expected)) == 1 else 1])
+def _usual_cause(evidence: Evidence, kind: str, factor: Any) -> str:
+    if kind == "offset":
+        return "a missing or repeated bias, a wrong zero point, or counting from 1"
+    if abs(factor + 1) < 1e-3:
+        return "a lost sign, or operands in the other order"
+    for n in sorted({x for x in evidence.job.actual.shape if x > 2}):
+        for value, words in (n, f"{n}"), (n**0.5, f"sqrt({n})"), (n / (n - 1), f"{n} / {n - 1}"):
+            for power in 1, -1:
+                if abs(factor - value**power) < 0.005 * min(abs(value**power - 1), value**power):
+                    return f"a normalisation that is off by {words}, and an axis has that length"
+    return "a scale or a normalisation that is missing, wrong or applied twice"
 
 
 def _typical(values: NDArray[Any]) -> Any:
     """The interquartile mean: robust to outliers, while rounding errors average out."""
     if np.iscomplexobj(values):
-        return complex(_typical(values.real), _typical(values.imag))
+        real, imaginary = _typical(values.real), _typical(values.imag)
+        return real if abs(imaginary) < 1e-7 * abs(real) else complex(real, imaginary)
     middle = np.sort(values)[len(values) // 4 : len(values) - len(values) // 4]
     return float(middle.mean())

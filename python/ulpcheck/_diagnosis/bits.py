@@ -1,0 +1,182 @@
+"""Hypotheses about the stored bits: their order, their format, and wrapping."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._base.formats import TYPES, ElementType, ulps_at
+from ulpcheck._base.tensors import InMemory
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
+from ulpcheck._diagnosis.gather import numbers, take, unravel
+from ulpcheck._results.records import Finding
+
+_INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int4 uint4".split()
+_FLOATS = (
+    "float16 bfloat16 float32 float64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz"
+)
+_USUAL_TYPES = [TYPES[name] for name in (*_FLOATS.split(), *_INTEGERS, "int64", "float4_e2m1fn")]
+_WRONG_TYPE = "a buffer that is written as one type and read as another"
+
+
+def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
+    width = evidence.job.actual.type.format.bytes
+    if width == 1 or evidence.mismatches < 2:
+        return
+
+    def fits(points: Points) -> Flags:
+        stored = points.stored.array
+        swapped = np.ascontiguousarray(stored).view(f"u{width}").byteswap().view(stored.dtype)
+        reference = InMemory(points.expected, TYPES[points.expected.dtype.name])
+        if evidence.job.expected.type == points.stored.type and points.stored.values() is stored:
+            reference = InMemory(points.expected.astype(stored.dtype), points.stored.type)
+        tensor = InMemory(swapped, points.stored.type)
+        error = np.abs(tensor.values().astype(points.actual.dtype) - points.expected)
+        is_near = error < 1e-3 * np.abs(points.expected)
+        return np.asarray(evidence.passes(tensor, reference, points.bounds) | is_near)
+
+    explained = fits(evidence.wrong)
+    if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(fits(evidence.anywhere)):
+        claim = f"The {width} bytes of each number are in reverse order."
+        yield evidence.finding("byte_swapped", claim, explained, "big-endian against little-endian")
+
+
+def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.is_complex or len(np.unique(evidence.wrong.expected)) < 4:
+        return
+    trial, own = evidence.trial, evidence.job.actual.type
+    # The values may have been widened since they were misread.
+    for read in own, *(x for x in _USUAL_TYPES if x.itemsize <= own.itemsize and x != own):
+        if (codes := _codes(trial, read)) is None:
+            continue
+        for written in _USUAL_TYPES:
+            if written.format.bits != read.format.bits or written == read:
+                continue
+            if _is_reference(evidence, trial, codes, written).mean() < LEAST_SHARE:
+                continue
+            both = [(x, _codes(x, read)) for x in (evidence.wrong, evidence.anywhere)]
+            fits = [_is_reference(evidence, x, y, written) for x, y in both if y is not None]
+            if len(fits) == 2 and fits[0].mean() >= 0.9 and evidence.spares_the_rest(fits[1]):
+                claim = (
+                    f"The bits are those of the reference in {written.name}, read as {read.name}."
+                )
+                yield evidence.finding("reinterpreted", claim, fits[0], _WRONG_TYPE)
+                return
+    yield from _of_another_width(evidence)
+
+
+def _codes(points: Points, type: ElementType) -> NDArray[Any] | None:
+    """The bits of the actual values in a type, or None if it does not hold them all."""
+    if type == points.stored.type:
+        stored = points.stored.array
+        return stored.astype(stored.dtype.newbyteorder("=")).view(f"u{type.itemsize}")
+    if type.name == "bfloat16":
+        codes = (points.actual.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    elif type.storage.name == type.name:
+        codes = points.actual.astype(type.storage).view(f"u{type.itemsize}")
+    else:
+        values = type.format.values_of_codes()[: 2**type.format.bits]
+        order = np.argsort(values)
+        codes = order.take(np.searchsorted(values[order], points.actual), mode="clip").astype("u1")
+    return codes if np.array_equal(_decoded(codes, type), points.actual, equal_nan=True) else None
+
+
+def _decoded(codes: NDArray[Any], type: ElementType) -> NDArray[Any]:
+    return numbers(InMemory(codes.view(type.storage), type))
+
+
+def _is_reference(
+    evidence: Evidence, points: Points, codes: NDArray[Any], type: ElementType
+) -> Flags:
+    decoded = _decoded(codes, type)
+    left = np.abs(decoded - points.expected)
+    is_closer = ~points.failed | (left <= np.abs(points.errors) / 4) | np.isnan(points.actual)
+    if is_closer.mean() < 0.5:
+        return np.zeros(points.size, bool)
+    is_near = left <= 0.5
+    if type.format.is_float:
+        noise = np.minimum(4 * ulps_at(type.format, evidence.typical), evidence.typical / 64)
+        is_near = left <= np.maximum(ulps_at(type.format, points.expected), noise)
+    sides = [InMemory(x, TYPES["float64"]) for x in (decoded, points.expected)]
+    return np.asarray(is_closer & (is_near | evidence.passes(sides[0], sides[1], points.bounds)))
+
+
+def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
+    """Reads the first bytes of actual as the first elements of the reference."""
+    shape, own = evidence.job.actual.shape, evidence.job.actual.type
+    count = min(math.prod(shape), 2048) // 8 * 8
+    if evidence.failing < 0.3 or count < 32 or evidence.extents != shape or own.format.bits < 8:
+        return
+    head = evidence.at(unravel(np.arange(count), shape))
+    stored = take(evidence.job.actual, head.indices).array
+    for written in _USUAL_TYPES:
+        if written.itemsize == own.itemsize or written.format.bits < 8:
+            continue
+        codes = np.ascontiguousarray(stored).view(f"u{written.itemsize}")[:count]
+        points = head.where(np.arange(len(codes)))
+        explained = _is_reference(evidence, points, codes, written)[points.failed]
+        if len(np.unique(points.expected[points.failed])) >= 4 and explained.mean() >= 0.9:
+            claim = f"The bytes are those of the reference in {written.name}, read as {own.name}."
+            yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
+            return
+
+
+def wrapped(evidence: Evidence) -> Iterator[Finding]:
+    wrong = evidence.wrong
+    if evidence.is_complex or not wrong.actual.any() or (wrong.actual % 1).any():
+        return
+    seen = np.append(wrong.actual, evidence.anywhere.actual)
+    for name in _INTEGERS:
+        span = 2 ** TYPES[name].format.bits
+        least = 0 if name[0] == "u" else -span // 2
+        if not least <= seen.min() <= seen.max() < least + span:
+            continue
+        turns = [
+            np.abs((x.errors + span // 2) % span - span // 2) for x in (wrong, evidence.anywhere)
+        ]
+        slack = 1 if span > 16 and (wrong.expected % 1).any() else 0
+        explained = (turns[0] <= slack) & (np.abs(wrong.errors) > 1)
+        if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(turns[1] <= 1):
+            is_narrower = name != evidence.job.actual.type.name and not evidence.format.is_float
+            claim = f"Actual went through {name}, and wrapped round."
+            kind = "low_precision" if is_narrower else "wrapped"
+            yield evidence.finding(kind, claim, explained, "an accumulator or a cast of that type")
+            return
+        at_a_limit = np.isin(wrong.expected, [least, least + (least < 0), least + span - 1])
+        is_far = np.median(np.abs(wrong.errors)) > span / 4
+        is_rare = np.isin(evidence.anywhere.expected, wrong.expected[at_a_limit]).mean() < 0.9
+        if at_a_limit.mean() >= 0.9 and is_far and is_rare and wrong.size >= 2:
+            limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.expected[at_a_limit]))
+            claim = f"Actual wraps round in {name}, where the reference saturates at {limits}."
+            yield evidence.finding("wrapped", claim, at_a_limit, "a cast with no clamp before it")
+            return
+
+
+def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:
+    """For integers that were dequantized, fixed-point numbers and angles."""
+    wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
+    if evidence.is_complex or wrong.size < 4 or len(np.unique(anywhere.expected)) < 32:
+        return
+    seen = np.append(wrong.actual, anywhere.actual)
+    references = np.append(wrong.expected, anywhere.expected)
+    sizes = np.abs(wrong.errors)
+    period = np.median(sizes[sizes < 1.5 * np.quantile(sizes, 0.1)])
+    turns = sizes / period
+    is_outside = (wrong.expected < seen.min()) | (wrong.expected > seen.max())
+    explained = (np.abs(turns - np.rint(turns)) < 0.02) & (turns > 0.5) & is_outside
+    if explained.mean() >= LEAST_SHARE and 0.8 * period < np.ptp(seen) <= 1.01 * period:
+        claim = f"Actual wraps round, modulo {period:.5g}."
+        cause = "an overflow in fixed point, or an angle in another range"
+        yield evidence.finding("wrapped", claim, explained, cause)
+        return
+    low, high, span = references.min(), references.max(), np.ptp(references)
+    ends = wrong.expected == low, wrong.expected == high
+    is_rare = np.isin(anywhere.expected, [low, high]).mean() < 0.7
+    is_far = np.median(sizes) > span / 2 and np.ptp(seen) <= 1.02 * span
+    if min(map(np.mean, ends)) > 0.05 and np.mean(ends[0] | ends[1]) >= 0.9 and is_rare and is_far:
+        claim = f"Actual wraps round, where the reference saturates at {low:.5g} and {high:.5g}."
+        yield evidence.finding(
+            "wrapped", claim, ends[0] | ends[1], "a cast with no clamp before it"
+        )

@@ -1,0 +1,129 @@
+"""The hypothesis that the error is a function of the reference."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._base.formats import TYPES
+from ulpcheck._base.tensors import InMemory
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
+from ulpcheck._diagnosis.wording import factor_in_words
+from ulpcheck._results.records import Finding
+
+_MOST_LEVELS = 300  # A reference with fewer values than this is taken as a table of codes.
+
+
+class Curve(NamedTuple):
+    finding: Finding
+    is_single: bool  # False if many references have two errors, as where a function turns back.
+
+
+def systematic(evidence: Evidence) -> Curve | None:
+    wrong = evidence.some(evidence.wrong.finite(), 512)
+    if (
+        evidence.is_complex
+        or min(wrong.size, evidence.anywhere.finite().size) < 16
+        or len(np.unique(wrong.actual)) < 2
+    ):
+        return None
+    # A neighbour in value predicts any error that is no more than one step of the format.
+    if (
+        np.median(np.abs(wrong.errors) / evidence.rounding(wrong.expected))
+        <= evidence.format.is_float
+    ):
+        return None
+    pool = evidence.pool.finite()
+    is_table = len(np.unique(evidence.anywhere.expected)) <= min(_MOST_LEVELS, pool.size / 4)
+    agreeing = _same_code(wrong, pool) if is_table else np.zeros(wrong.size)
+    if (agreeing > 0.9).mean() < 0.9:
+        agreeing = _near_in_value(evidence, wrong, pool)
+    explained = agreeing >= 0.7
+    is_single = bool(explained.mean() >= LEAST_SHARE)
+    if not is_single and _may_be_a_branch(evidence, wrong):
+        on_a_curve = _near_in_value(evidence, wrong, evidence.wrong.finite()) >= 0.5
+        # Noise that only just fails lies along the rule's limit, which is a curve too.
+        is_beyond = _is_well_beyond_the_limit(evidence, wrong)
+        if on_a_curve.mean() >= 0.7:
+            explained = (agreeing >= 0.15) | (on_a_curve & (is_beyond.mean() > 0.4))
+    if explained.mean() < LEAST_SHARE or evidence.wrong.finite().size < evidence.wrong.size / 2:
+        return None
+    shares = wrong.errors / wrong.expected
+    is_proportional = np.abs(shares / np.median(shares) - 1) < 0.15
+    if is_single and is_proportional.mean() >= LEAST_SHARE and evidence.failing >= 0.9:
+        claim = f"Actual is the reference times about {factor_in_words(1 + np.median(shares), 2)}."
+        cause = "a constant or a normalisation that is slightly off"
+        return Curve(evidence.finding("scaled", claim, is_proportional, cause), is_single)
+    worst = np.argmax(np.where(explained, np.abs(wrong.errors), 0))
+    low, high = wrong.expected[explained].min(), wrong.expected[explained].max()
+    claim = (
+        f"The error is a function of the reference, not noise. References from {low:.3g} to "
+        f"{high:.3g} fail, and the error reaches {wrong.errors[worst]:+.3g} "
+        f"at {wrong.expected[worst]:.3g}."
+    )
+    cause = "another approximation, activation or table"
+    return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
+
+
+def _same_code(wrong: Points, pool: Points) -> NDArray[Any]:
+    """For each mismatch, the share of the others with its reference that also have its value."""
+
+    def others(own: NDArray[Any], everywhere: NDArray[Any]) -> NDArray[Any]:
+        ordered = np.sort(everywhere)
+        counts = np.searchsorted(ordered, own, "right") - np.searchsorted(ordered, own)
+        return np.asarray(counts - 1).clip(min=0)
+
+    same = others(wrong.expected + 1j * wrong.actual, pool.expected + 1j * pool.actual)
+    return np.asarray(same / others(wrong.expected, pool.expected).clip(min=1))
+
+
+def _near_in_value(evidence: Evidence, wrong: Points, pool: Points) -> NDArray[Any]:
+    """For each mismatch, the share of the nearest other references that have its error."""
+    # A repeated input has the same rounding error each time, so it is no witness for itself.
+    mixed = evidence.random.permutation(pool.size)
+    references, first, counts = np.unique(
+        pool.expected[mixed], return_index=True, return_counts=True
+    )
+    errors, reach = pool.errors[mixed][first], int(np.clip(len(references) // 256, 2, 8))
+    below = np.searchsorted(references, wrong.expected)[:, None] - np.arange(1, reach + 1)
+    above = np.searchsorted(references, wrong.expected, "right")[:, None] + np.arange(reach)
+    near = np.hstack([below, above])
+    weights = np.where((near >= 0) & (near < len(references)), counts.take(near, mode="clip"), 0)
+    # If actual is tiny, its error is nearly minus the reference, whatever actual holds.
+    sizes = np.minimum(np.abs(wrong.errors), np.ptp(np.quantile(wrong.actual, [0.1, 0.9])))
+    slack = np.clip(evidence.rounding(wrong.actual), sizes / 7, np.abs(wrong.errors) / 2)[:, None]
+
+    def share(among: NDArray[Any]) -> NDArray[Any]:
+        apart = among.take(near, mode="clip") - wrong.errors[:, None]
+        values_apart = apart + references.take(near, mode="clip") - wrong.expected[:, None]
+        agrees: Flags = np.minimum(np.abs(apart), np.abs(values_apart)) <= slack
+        return np.asarray((agrees * weights).sum(axis=1) / weights.sum(axis=1).clip(min=1))
+
+    # Where many errors are alike, they agree whatever their references.
+    agreeing, by_chance = share(errors), share(evidence.random.permutation(errors)).mean()
+    return np.where(agreeing >= min(2 * by_chance, 0.5 + by_chance / 2), agreeing, 0)
+
+
+def _is_well_beyond_the_limit(evidence: Evidence, wrong: Points) -> Flags:
+    halfway, reference = (
+        InMemory(x, TYPES["float64"]) for x in (wrong.expected + wrong.errors / 2, wrong.expected)
+    )
+    return ~evidence.passes(halfway, reference, wrong.bounds) & (
+        np.abs(wrong.errors) > 3 * evidence.rounding(wrong.expected)
+    )
+
+
+def _may_be_a_branch(evidence: Evidence, wrong: Points) -> bool:
+    """False for what scattered corruption does: a constant, a factor, a flipped bit or a step."""
+    sizes = np.abs(wrong.errors)
+    steps = sizes / evidence.rounding(wrong.expected)
+    is_plain = [
+        np.abs(x / np.median(x) - 1) < 0.05 for x in (sizes, sizes / np.abs(wrong.expected))
+    ]
+    is_one_bit = (np.abs(steps - 2 ** np.rint(np.log2(steps))) <= np.maximum(0.5, steps / 32)) & (
+        steps > 3.4
+    )
+    octaves = np.log2(np.abs(wrong.actual / wrong.expected))
+    is_one_bit |= (np.abs(octaves - np.rint(octaves)) < 0.02) & (np.abs(octaves) > 0.5)
+    is_a_step = np.median(steps) < 1.5 or np.mean(np.abs(steps - np.median(steps)) <= 0.5) > 0.85
+    return bool(max(x.mean() for x in (*is_plain, is_one_bit)) < 0.6 and not is_a_step)

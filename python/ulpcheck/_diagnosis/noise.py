@@ -1,0 +1,123 @@
+"""Errors with no structure: whether rounding explains them, and what they are like."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._base.formats import ulps_at
+from ulpcheck._diagnosis.evidence import Evidence, Points
+from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.geometry import triangle
+from ulpcheck._results.records import Finding
+
+# The most noise near zero, in roundings of a typical value, that a sound kernel has. One of 16 bits
+# or fewer sums in float32, and may round two operands. A wider one rounds each term of a long sum.
+_MOST_IN_A_NARROW_FORMAT, _MOST_IN_A_WIDE_FORMAT = 1.5, 100
+
+
+def cancellation(evidence: Evidence) -> Iterator[Finding]:
+    wrong, anywhere = evidence.wrong, evidence.anywhere
+    sizes = np.abs(anywhere.expected)
+    usable = np.isfinite(sizes) & (sizes > 0)
+    if np.count_nonzero(usable) < 8 or not evidence.format.is_float:
+        return
+    large = usable & (sizes >= np.quantile(sizes[usable], 0.75))
+    scale = median(sizes[large])
+    errors = np.abs(anywhere.errors)[large & ~anywhere.failed]
+    if anywhere.failed[large].mean() > 0.02 or not median(np.abs(wrong.expected)) < scale / 6:
+        return
+    rounding = _rms(ulps_at(evidence.format, sizes[usable])) / math.sqrt(12)
+    most = _MOST_IN_A_WIDE_FORMAT if evidence.format.bits > 16 else _MOST_IN_A_NARROW_FORMAT
+    near_zero = anywhere.errors[usable & (sizes <= max(scale / 4, sizes[usable].min()))]
+    if not _rms(near_zero) <= most * rounding or _bias(wrong):
+        return
+    ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
+    wrong_errors = np.abs(wrong.errors)
+    explained = (wrong_errors <= 4 * ordinary) & (np.abs(wrong.expected) < scale / 2)
+    if explained.mean() >= 0.9 and (wrong_errors <= 16 * ordinary).all():
+        largest = np.abs(wrong.expected[explained]).max()
+        claim = (
+            f"Only small references fail, up to {largest:.3g} among "
+            f"values of about {scale:.3g}, and their errors are ordinary: at most "
+            f"{wrong_errors.max():.3g}. Derive a bound, or give the rule an absolute floor."
+        )
+        yield evidence.finding("cancellation", claim, explained, "sums whose terms nearly cancel")
+
+
+def described(evidence: Evidence) -> str:
+    """One line for a failure that has no finding."""
+    wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
+    if not wrong.size or not wrong.errors.any():
+        return "No cause was found. The mismatches have no finite error to describe."
+    passing = anywhere.where(~anywhere.failed)
+    stand_out = not anywhere.size or (
+        2 * passing.size > anywhere.size and _rms(wrong.errors) > 16 * _rms(passing.errors)
+    )
+    points = wrong if stand_out or not anywhere.errors.any() else anywhere
+    subject = "At the mismatches, the errors are" if points is wrong else "The errors are"
+    if points.size == 1:
+        subject = "The error is"
+    sizes = np.maximum(np.abs(points.expected), evidence.typical * (points is wrong))
+    times = _rms(points.errors) / (_rms(ulps_at(evidence.format, sizes)) / math.sqrt(12))
+    size = (
+        f"about {times:.2g}" if times < 10 or times > 1e6 else f"about {float(f'{times:.2g}'):,.0f}"
+    )
+    facts = [f"{subject} {size} times what rounding to {evidence.format.name} gives"]
+    if points is anywhere and not _bias(points):
+        for name, bits in ("float32", 23), ("tfloat32 or float16", 10), ("bfloat16", 7):
+            spare_bits = evidence.format.fraction_bits - bits
+            if spare_bits > 3 and 0.7 < times / 2**spare_bits < 4:
+                facts[0] += f" (as from a step in {name})"
+    if points.size >= 16:
+        facts += [
+            _bias(points) or "unbiased",
+            *_trends(evidence, points),
+            *_relation(points, wrong),
+        ]
+    return f"No cause was found. {', '.join(facts)}."
+
+
+def _rms(values: NDArray[Any]) -> np.float64:
+    largest = np.abs(values).max(initial=0)
+    return np.float64(largest and largest * np.sqrt(np.mean(np.abs(values / largest) ** 2)))
+
+
+def _bias(points: Points) -> str:
+    errors = points.errors.real
+    leanings = {
+        ("too low", "too high"): np.sign(errors[errors != 0]),
+        ("toward zero", "away from zero"): np.sign(errors * points.expected.real)[errors != 0],
+    }
+    for words, signs in leanings.items():
+        if len(signs) and abs(signs.mean()) > max(0.4, 3.5 / math.sqrt(len(signs))):
+            return f"biased ({(1 + abs(signs.mean())) / 2:.0%} are {words[int(signs.mean() > 0)]})"
+    return ""
+
+
+def _correlation(first: NDArray[Any], second: NDArray[Any]) -> Any:
+    first, second = (x / _rms(x) for x in (first - first.mean(), second - second.mean()))
+    return np.mean(first * second.conj())
+
+
+def _trends(evidence: Evidence, points: Points) -> Iterator[str]:
+    sizes = np.abs(points.errors)
+    ranks = np.searchsorted(np.sort(sizes), sizes)
+    if where := triangle(evidence):
+        yield f"all {where}"
+        return
+    for axis in evidence.long_axes:
+        trend = _correlation(points.indices[axis], ranks)
+        if abs(trend) > max(0.35, 4 / math.sqrt(points.size)):
+            yield f"{'growing' if trend > 0 else 'shrinking'} along axis {axis}"
+
+
+def _relation(points: Points, wrong: Points) -> Iterator[str]:
+    for name, values in ("actual", wrong.actual), ("the reference", wrong.expected):
+        if wrong.size >= 8 and len(np.unique(values)) == 1:
+            yield f"and {name} is {values[0]:.6g} at every mismatch"
+            return
+    if abs(_correlation(points.actual, points.expected)) < 0.1 + 2 / math.sqrt(points.size):
+        yield "and actual is unrelated to the reference"

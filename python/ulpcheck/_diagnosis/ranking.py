@@ -1,0 +1,98 @@
+"""The order in which hypotheses are tried, and which of those that hold comes first."""
+
+from ulpcheck._diagnosis import bits, noise, precision, values
+from ulpcheck._diagnosis.curves import systematic
+from ulpcheck._diagnosis.evidence import Evidence
+from ulpcheck._diagnosis.formulas import permuted_by_formula
+from ulpcheck._diagnosis.geometry import placed
+from ulpcheck._diagnosis.groups import by_groups
+from ulpcheck._diagnosis.layouts import permuted_by_layout
+from ulpcheck._diagnosis.matching import matched_slices, reordered
+from ulpcheck._diagnosis.neighbours import accumulated, shifted_by_a_fraction
+from ulpcheck._diagnosis.pitch import pitch
+from ulpcheck._diagnosis.shifts import shifted
+from ulpcheck._diagnosis.transposition import transposed
+from ulpcheck._results.records import Finding
+
+_NEARLY_ALL = 0.98
+
+
+def findings_in(evidence: Evidence) -> list[Finding]:
+    """A hypothesis that predicts every element beats one that only locates the mismatches."""
+    changed = _changed(evidence)
+    if changed and changed[0].kind == "conjugated":  # For a real signal, that is a permutation too.
+        return changed
+    moved = _moved(evidence) if evidence.may_have_moved else []
+    if moved and not (changed and changed[0].share > moved[0].share):
+        return moved
+    if changed and changed[0].kind in ("scaled", "offset"):
+        grouped = by_groups(evidence)
+        if grouped and not grouped.is_uniform:
+            return [grouped.finding]
+    return changed or _local(evidence)
+
+
+def _changed(evidence: Evidence) -> list[Finding]:
+    """One change of value, the same for every element."""
+    found = (
+        [*bits.byte_swapped(evidence)]
+        or [*values.conjugated(evidence)]
+        or [*precision.flushed(evidence)]
+        or [*values.saturated(evidence)]
+    )
+    if found:
+        return found
+    misread, fitted = [*bits.reinterpreted(evidence)], [*values.scaled_or_offset(evidence, True)]
+    if misread:  # Two float8 formats may differ by just a factor of 2.
+        return [x for x in fitted if x.kind == "scaled"] + misread
+    wrapped = [*bits.wrapped(evidence)] or [*bits.wrapped_at_any_scale(evidence)]
+    return wrapped or [*precision.rounded(evidence)] or fitted
+
+
+def _moved(evidence: Evidence) -> list[Finding]:
+    """One map of the indices. The search stops at the simplest that explains nearly all."""
+    best: list[Finding] = []
+    for hypothesis in transposed, shifted, permuted_by_formula, pitch, permuted_by_layout:
+        for finding in hypothesis(evidence):
+            best = [finding] if not best or finding.share > best[0].share + 0.1 else best
+        if best and best[0].share >= _NEARLY_ALL - 0.1:
+            break
+    return best
+
+
+def _local(evidence: Evidence) -> list[Finding]:
+    """Causes that may differ from one part of the tensor to another, with the place if any."""
+    place = placed(evidence)
+    where = [place.finding] if place else []
+    is_simple = bool(place and place.is_simple)
+
+    if blank := [*values.zeros(evidence), *values.nonfinite(evidence)]:
+        return where + ([*noise.cancellation(evidence)] or blank)
+    match = matched_slices(evidence) if evidence.may_have_moved else None
+    if match:
+        return [*where, match.finding] if is_simple and not match.is_one_to_one else [match.finding]
+
+    there = [*values.scaled_or_offset(evidence, everywhere=False)] if place else []
+    grouped = by_groups(evidence)
+    if there and (not grouped or (is_simple and grouped.is_uniform)):
+        return (
+            [grouped.finding, *where] if grouped and values.is_negated(evidence) else where + there
+        )
+    if grouped and grouped.is_loose and (curve := systematic(evidence)) and curve.is_single:
+        return [curve.finding]
+    if grouped:
+        return [grouped.finding, *where] if is_simple else [grouped.finding]
+    if summed := [*accumulated(evidence)]:
+        return summed
+
+    # In smooth data, each of these two can pass for the other.
+    drift = shifted_by_a_fraction(evidence)
+    if drift and drift.left <= 1 - _NEARLY_ALL:
+        return [drift.finding]
+    if curve := systematic(evidence):
+        return [*where, curve.finding] if is_simple and not curve.is_single else [curve.finding]
+    if drift:
+        return [drift.finding]
+    if evidence.may_have_moved and (shuffled := [*reordered(evidence)]):
+        return shuffled + (where if is_simple else [])
+    return [*where, *noise.cancellation(evidence)]

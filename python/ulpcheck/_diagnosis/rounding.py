@@ -1,0 +1,117 @@
+"""Hypotheses that the last rounding followed another rule."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck import _core
+from ulpcheck._base.formats import TYPES, ulps_at
+from ulpcheck._diagnosis.evidence import Evidence, Flags, Points
+from ulpcheck._results.records import Finding
+
+_LEAST_MISMATCHES = 12  # With fewer, all could lean one way by chance.
+_TIES = "round() against rint(), or adding a half before a shift"
+_TWICE = "a cast in two steps, or a shift that rounds twice"
+
+
+def rounded_otherwise(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
+    wrong = evidence.wrong
+    if wrong.size < _LEAST_MISMATCHES or not np.isfinite(wrong.errors).mean() > 0.9:
+        return
+    sizes = np.minimum(np.abs(wrong.actual), np.abs(wrong.expected))
+    for step in ulps_at(format, sizes), np.median(np.abs(wrong.errors)):  # The second: dequantized.
+        codes = wrong.expected / step
+        is_rounded = (np.abs(codes - np.rint(codes)) < 0.01) & (
+            np.abs(np.abs(wrong.errors / step) - 1) < 0.01
+        )
+        if is_rounded.mean() >= 0.95 and len(np.unique(wrong.expected)) >= 3:
+            yield from _one_step_apart(evidence, np.rint(codes), is_rounded)
+            return
+    if np.median(np.abs(wrong.errors) / ulps_at(format, sizes)) < 1:
+        yield from _from_exact_values(evidence, format)
+
+
+def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> Iterator[Finding]:
+    """The reference is rounded too, so the signs and the parity of the codes tell the rule."""
+    wrong = evidence.wrong
+    is_up = wrong.errors > 0
+    is_outward = np.abs(wrong.actual) > np.abs(wrong.expected)
+    has_both_signs = 0.1 < (wrong.actual + wrong.expected > 0).mean() < 0.9
+    ways = {"away from zero": is_outward, "toward zero": ~is_outward, "up": is_up, "down": ~is_up}
+    way = next((name for name, goes in ways.items() if goes.mean() >= 0.97), None)
+    is_even = codes % 2 == 0
+    # The parity says nothing if all the codes have it.
+    everywhere = evidence.anywhere.finite()
+    step = np.abs(wrong.errors).min() if not evidence.format.is_float else None
+    is_mixed = step is None or 0.1 < (np.rint(everywhere.expected / step) % 2).mean() < 0.9
+
+    def finding(claim: str, explained: Flags, cause: str, kind: str = "rounding") -> Finding:
+        return evidence.finding(kind, claim, explained & is_step, cause)
+
+    if is_mixed and way and is_even.mean() >= 0.97:
+        claim = f"Ties are rounded {way}, where the reference rounds them to even."
+        yield finding(claim, is_even & ways[way], _TIES)
+    elif is_mixed and is_even.mean() <= 0.03:
+        if way:
+            opposite = list(ways)[list(ways).index(way) ^ 1]
+            claim = f"Ties are rounded to even, where the reference rounds them {opposite}."
+            yield finding(claim, ~is_even & ways[way], _TIES)
+        else:
+            claim = (
+                "Actual was rounded twice: it is one step off, and always at the even neighbour."
+            )
+            yield finding(claim, ~is_even, _TWICE)
+    elif is_mixed and is_even.mean() >= 0.97:
+        claim = "The reference was rounded twice: actual is one step off where it is even."
+        yield finding(claim, is_even, _TWICE)
+    elif way and everywhere.size and (failing := np.mean(everywhere.failed)) < 0.9:
+        # A directed rounding moves about half of the values that are not already on the grid.
+        is_directed = 0.4 < failing / max(np.mean(everywhere.expected != 0), failing, 1e-9) < 0.6
+        if is_directed and way == "toward zero":
+            claim = "Actual was rounded toward zero: it is short by one step in half the elements."
+            yield finding(claim, ways[way], "a cast or shift that drops bits", "truncated")
+        elif is_directed or (has_both_signs and "zero" in way) or _spares_one_sign(evidence):
+            claim = f"Actual was rounded in another way: it is one step off, always {way}."
+            cause = (
+                "floor or ceil in place of round"
+                if is_directed
+                else f"another rule for ties, or {_TWICE}"
+            )
+            yield finding(claim, ways[way], cause)
+
+
+def _spares_one_sign(evidence: Evidence) -> bool:
+    """As where floor meets truncation, which agree on positive numbers."""
+    sides = evidence.wrong.actual + evidence.wrong.expected
+    return bool((sides < 0).all() and (evidence.anywhere.expected > 0).mean() > 0.3)
+
+
+def _from_exact_values(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
+    def on_grid(round: Callable[[NDArray[Any]], NDArray[Any]]) -> Callable[[NDArray[Any]], Any]:
+        return lambda x: round(x / ulps_at(format, x)) * ulps_at(format, x)
+
+    def through(first: _core.Format) -> Callable[[NDArray[Any]], Any]:
+        return lambda x: format.round(first.round(x))
+
+    mode = "a directed rounding mode, or floor or ceil in place of round"
+    ways = [
+        ("down", on_grid(np.floor), mode),
+        ("up", on_grid(np.ceil), mode),
+        ("away from zero", on_grid(lambda x: np.sign(x) * np.ceil(np.abs(x))), mode),
+    ]
+    for first in (TYPES[name].format for name in ("bfloat16", "float16", "tfloat32", "float32")):
+        if first.fraction_bits > format.fraction_bits:
+            ways.append((f"twice, to {first.name} and then", through(first), _TWICE))
+
+    def fits(points: Points, predict: Callable[[NDArray[Any]], Any]) -> Flags:
+        return np.asarray((points.actual == predict(points.expected)) | ~np.isfinite(points.errors))
+
+    wrong = evidence.wrong
+    for words, predict, cause in ways:
+        explained = fits(wrong, predict) & (wrong.actual != format.round(wrong.expected))
+        if explained.mean() >= 0.9 and fits(evidence.anywhere, predict).mean() >= 0.97:
+            claim = f"Actual was rounded {words} to {format.name}."
+            yield evidence.finding("rounding", claim, explained, cause)
+            return

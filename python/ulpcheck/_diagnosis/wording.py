@@ -1,0 +1,27 @@
+"""Axes and numbers as the findings name them."""
+
+import math
+from typing import Any
+
+
+def noun_for(axis: int, rank: int) -> tuple[str, str]:
+    """What one index of an axis is called, and the words that follow that noun."""
+    if rank > 2:
+        return "index", f" of axis {axis}"
+    return ("element" if rank == 1 else ("row", "column")[axis]), ""
+
+
+def plural_of(noun: str) -> str:
+    return "indices" if noun == "index" else f"{noun}s"
+
+
+def many_of(axis: int, rank: int) -> str:
+    noun, of = noun_for(axis, rank)
+    return plural_of(noun) + of
+
+
+def factor_in_words(factor: Any, digits: int = 6) -> str:
+    """With enough digits to show how the factor differs from 1."""
+    if 0 < abs(factor - 1) < 1:
+        digits = min(17, max(digits, 3 - math.floor(math.log10(abs(factor - 1)))))
+    return f"{factor:.{digits}g}"

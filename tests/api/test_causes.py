@@ -1,0 +1,217 @@
+"""Causes that the diagnosis recovers from the data, and noise in which it must find none."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import causes
+import ulpcheck as uc
+from ulpcheck._cli.main import main
+
+BF16 = ml_dtypes.bfloat16
+RULE = uc.Close(1e-5, 1e-5)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def first(actual, expected, rule=RULE, **options):
+    """The first finding's kind and text, or else None and the note."""
+    report = uc.compare_all({"x": actual}, {"x": expected}, rule, diagnose=True, **options)
+    report = report.reports["x"]
+    assert not report
+    return (
+        (report.findings[0].kind, report.findings[0].text)
+        if report.findings
+        else (None, report.notes[-1])
+    )
+
+
+@pytest.mark.parametrize("name", causes.FAULTS)
+def test_in_any_shape_and_type(name):
+    kind, text, _ = causes.FAULTS[name]
+    for seed in range(5):
+        if not uc.compare(*(case := causes.planted(name, seed))):
+            found = first(*case)
+            assert found[0] == kind
+            assert text in found[1]
+            assert ("Usual cause: " if kind else "No cause was found. ") in found[1]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["swizzle", "tiles", "any columns", "group offset", "carried", "curve", "read wider", "noise"],
+)
+def test_in_files(name, tmp_path):
+    actual, expected, rule = causes.planted(name, 0, shape=(1000, 640))
+    np.save(tmp_path / "a.npy", actual)
+    np.save(tmp_path / "e.npy", np.asfortranarray(expected))
+    findings = uc.diagnose(tmp_path / "a.npy", tmp_path / "e.npy", rule)
+    assert (findings[0].kind if findings else None) == causes.FAULTS[name][0]
+
+
+@pytest.mark.parametrize(
+    ("split", "order"),
+    [((4, 3, 5, 8), (0, 2, 1, 3)), ((2, 6, 2, 20), (2, 1, 3, 0)), ((15, 2, 16), (0, 2, 1))],
+)
+@pytest.mark.parametrize("dtype", [np.float32, BF16, np.int8])
+def test_the_recipe_for_a_layout_is_right(split, order, dtype):
+    expected = (normal(10, 48) * 4).astype(dtype)
+    actual = expected.reshape(split).transpose(order).reshape(expected.shape)
+    kind, text = first(actual, expected, uc.Exact())
+    assert kind == "permuted"
+    assert np.array_equal(eval(text.split("matches ")[1].split(". That")[0]), actual)
+
+
+def test_a_table_is_given_for_its_shortest_period():
+    expected = normal(4096)
+    actual = expected.reshape(-1, 8)[:, [0, 1, 4, 7, 2, 3, 6, 5]].ravel()
+    assert (
+        "run of 8 elements holds the reference's 0, 1, 4, 7, 2, 3, 6, 5,"
+        in first(actual, expected)[1]
+    )
+    expected = normal(30, 128)
+    actual = expected.reshape(30, 4, 32)[:, [0, 2, 3, 1]].reshape(30, 128)
+    assert "32 to 95 from 64 to 127, 96 to 127 from 32 to 63." in first(actual, expected)[1]
+
+
+def test_ties_in_a_top_k():
+    scores = np.rint(normal(64, 500) * 16)
+    expected = np.argsort(-scores, kind="stable")[:, :32]
+    actual = 499 - np.argsort(-scores[:, ::-1], kind="stable")[:, :32]
+    kind, text = first(actual, expected, uc.Exact())
+    assert kind == "permuted"
+    assert "ties" in text
+
+
+def test_the_numbers_in_a_text_are_those_planted():
+    x = normal(48, 60)
+    padded = np.pad(x, ((0, 0), (0, 4))).ravel()[: x.size].reshape(x.shape)
+    assert "written 64 apart, and read 60 apart" in first(padded, x)[1]
+    assert "times 1.0000045" in first(x * 1.0000045, x, uc.Close(1e-6, 0))[1]
+    assert "sqrt(60)" in first(x / 60**0.5, x)[1]
+    assert "about +0.3 along axis 1" in first(0.7 * x + 0.3 * np.roll(x, 1, 1), x)[1]
+
+
+def test_a_factor_that_varies_is_not_called_constant():
+    expected = np.abs(normal(64, 256)) * 1e-3
+    actual = expected * np.linspace(0.8, 0.9, 64)[:, None]
+    assert "a factor for each row, from 0.8" in first(actual, expected, uc.Close(0, 2e-4))[1]
+
+
+def test_a_bias_before_a_relu_and_an_epsilon_before_a_bias():
+    x, bias = normal(64, 96), normal(96, seed=1)
+    assert first(np.maximum(x, 0), np.maximum(x + bias, 0))[0] == "offset"
+    factors = 1 - np.abs(normal(64, 1, seed=2)) / 100
+    assert "Apart from a bias for each column" in first(x * factors + bias, x + bias)[1]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rtol"), [(np.float32, 1e-6), (np.float16, 1e-3), (BF16, 1.6e-2)]
+)
+@pytest.mark.parametrize("spread", [1, 3])
+def test_another_gelu_is_not_cancellation(dtype, rtol, spread):
+    x = (normal(64, 256) * spread).astype(dtype).astype(float)
+    found = first(causes.gelu(x, False).astype(dtype), causes.gelu(x, True), uc.Close(rtol, 1e-5))
+    assert found[0] == "systematic"
+
+
+@pytest.mark.parametrize(("parts", "kind"), [(1, "cancellation"), (8, None), (16, None)])
+def test_partial_sums_in_bfloat16_are_not_cancellation(parts, kind):
+    a, b = normal(32, 2048), normal(2048, 128, seed=1) / 45
+    total = np.zeros((32, 128), BF16)
+    for part in np.split(np.arange(2048), parts):
+        total += ((a.astype(BF16) if parts == 1 else a)[:, part].astype(float) @ b[part]).astype(
+            BF16
+        )
+    assert first(total, a @ b, uc.Close(1.6e-2, 1e-3))[0] == kind
+
+
+X = normal(64, 256)
+Z = X + 1j * normal(64, 256, seed=1)
+HALVES = np.rint(X * 60) / 2
+CODES = np.rint(X * 70)
+BYTES = CODES.clip(-128, 127).astype(np.int8)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "kind", "text"),
+    [
+        (Z.conj(), Z, "conjugated", "the conjugate"),
+        (1j * Z.conj(), Z, "conjugated", "exchanged"),
+        (X.astype("f2").view(BF16), X, "reinterpreted", "in float16, read as bfloat16"),
+        (X.astype(BF16).view("f2").astype("f4"), X, "reinterpreted", "bfloat16, read as float16"),
+        (
+            X.astype("f4").view("f2").ravel()[: X.size].reshape(X.shape),
+            X,
+            "reinterpreted",
+            "float32",
+        ),
+        (CODES.astype("i4").view("f4"), CODES, "reinterpreted", "in int32, read as float32"),
+        (BYTES.view("u1").astype("f4"), BYTES, "reinterpreted", "in int8, read as uint8"),
+        (CODES.astype(int).astype("i1"), BYTES, "wrapped", "saturates at -128 and 127"),
+        (CODES.astype(int).astype("i1") * 0.05, BYTES * 0.05, "wrapped", "at -6.4 and 6.35"),
+        ((X + 2) % 4 - 2, X, "wrapped", "modulo 4."),
+        (np.trunc(HALVES + np.sign(X) / 2).astype(int), np.rint(HALVES), "rounding", "away from"),
+        (np.floor(HALVES + 0.5) * 0.1, np.rint(HALVES) * 0.1, "rounding", "Ties are rounded up"),
+        (X.astype("f2").astype(BF16), X.astype(BF16), "rounding", "twice"),
+        (np.floor(X * 50).astype(int), np.rint(X * 50).astype(int), "rounding", "always down"),
+        (np.trunc(X * 50).astype(int), np.rint(X * 50).astype(int), "truncated", "toward zero"),
+    ],
+    ids=lambda x: x if isinstance(x, str) else "",
+)
+def test_signatures(actual, expected, kind, text):
+    found = first(actual, expected)
+    assert found[0] == kind
+    assert text in found[1]
+
+
+def test_double_rounding_against_an_exact_reference():
+    found = first(X.astype("f2").astype(BF16), X, uc.Ulp(0.5))
+    assert "twice, to float16 and then to bfloat16" in found[1]
+
+
+@pytest.mark.parametrize(
+    ("right", "text"),
+    [
+        (np.s_[0], "Only the first row (0) matches."),
+        (np.s_[[3, 40]], "Only rows 3 and 40 match."),
+        (np.s_[:16, :32], "Only the box of the first 16 rows (0 to 15) and the first 32 columns"),
+    ],
+)
+def test_what_is_right_is_named_where_nearly_all_fails(right, text):
+    actual = normal(64, 256, seed=1)
+    actual[right] = X[right]
+    assert first(actual, X)[1].startswith(text)
+
+
+def test_no_period_is_found_among_a_few_heads():
+    actual, expected = normal(2, 8, 16, 16, seed=1), normal(2, 8, 16, 16)
+    actual[:, [0, 2, 5, 7]] = expected[:, [0, 2, 5, 7]]
+    assert "indices 1, 3 to 4 and 6 of axis 1" in first(actual, expected)[1]
+
+
+def test_a_mask_and_a_region_hide_what_would_spoil_a_fit():
+    actual = X * np.linspace(2, 3, 64)[:, None]
+    actual[:, 200:] = 7
+    for options in {"where": np.arange(256) < 200}, {"region": uc.Region((8, 0), (40, 200))}:
+        assert "a factor for each row" in uc.diagnose(actual, X, RULE, **options)[0].text
+
+
+def test_shapes_that_differ(in_tmp_path, capsys):
+    expected = normal(6, 4, 6, 5)
+    actual = expected.transpose(2, 3, 0, 1).astype(np.float32)
+    (finding,) = uc.diagnose(actual, expected)
+    assert (finding.kind, finding.share) == ("transposed", 1)
+    assert "expected.transpose(2, 3, 0, 1)" in finding.text
+    assert "expected.reshape(256, 64)" in uc.diagnose(X.reshape(256, 64), X)[0].text
+    with pytest.raises(ValueError, match=r"transposed: The shapes differ, but actual matches"):
+        uc.check(actual, expected)
+    for sides in (actual + 1, expected), (np.ones((2, 3)), np.ones((3, 2))):
+        with pytest.raises(ValueError, match="shapes must be equal"):
+            uc.diagnose(*sides)
+    np.save("a.npy", actual)
+    np.save("e.npy", expected)
+    assert main(["compare", "a.npy", "e.npy"]) == 1
+    assert finding.text in capsys.readouterr().out
