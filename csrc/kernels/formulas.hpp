@@ -58,7 +58,9 @@ inline Doubles ratio(Doubles error, Doubles allowed) { return min(error / allowe
 // Whether x misses its allowance by more than y does. This picks the member of a joined rule whose
 // error and allowance are reported.
 inline Mask is_wider_miss(Doubles x_error, Doubles x_allowed, Doubles y_error, Doubles y_allowed) {
-  const Doubles x_miss = ratio(x_error, x_allowed), y_miss = ratio(y_error, y_allowed);
+  // An exact zero, as in one part of a complex number, uses none of its allowance of zero.
+  const Doubles x_miss = select(equal(x_error, 0.0), 0.0, ratio(x_error, x_allowed));
+  const Doubles y_miss = select(equal(y_error, 0.0), 0.0, ratio(y_error, y_allowed));
   const Mask on_a_tie = (x_error > y_error) | (~(x_error < y_error) & (x_allowed < y_allowed));
   return (x_miss > y_miss) | (equal(x_miss, y_miss) & on_a_tie);
 }

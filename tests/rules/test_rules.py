@@ -137,3 +137,10 @@ def test_dtype_names_the_ulp_of_values_in_a_wider_float():
     actual = float32([1 + 2**-10])
     errors = [uc.compare(actual, 1, dtype=name).max_ulp_error for name in (None, "tfloat32")]
     assert errors == [2**13, 1]
+
+
+def test_a_part_that_is_zero_does_not_hide_the_tolerance_that_the_other_uses():
+    expected = np.array([1.5 + 0j, 1.5j], np.complex64)
+    actual = expected + np.array([2**-23, 2**-23 * 1j], np.complex64)
+    summary = uc.compare_all([actual, expected], [expected, expected], uc.Ulp(4))
+    assert " 25% " in str(summary)
