@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import itertools
 import sys
 import tracemalloc
 from collections import Counter
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import ulpcheck as uc
+from reported_faults import ALSO_TRUE, KINDS
 from timing import Target, best_times, conclude
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
@@ -33,6 +35,30 @@ def accuracy(seeds: range) -> Iterator[Target]:
     silent, scattered = right.pop(None), tried.pop(None)
     yield "share of first findings that are right", right.total() / tried.total(), 0.9
     yield "share of corruptions with no finding", silent / scattered, 1
+
+
+def on_reported_faults() -> Iterator[Target]:
+    outcomes: Counter[str] = Counter()
+    for (case, kinds), seed in itertools.product(KINDS.items(), range(3)):
+        actual, expected, rtol, atol = case(np.random.default_rng(seed))
+        findings = uc.diagnose(actual, expected, uc.Close(rtol, atol))
+        kind = findings[0].kind if findings else None
+        outcome = (
+            "right"
+            if kind in kinds
+            else "no finding"
+            if kind is None
+            else "true, but not the cause"
+            if kind in ALSO_TRUE.get(case, ())
+            else "not among the labels"
+        )
+        outcomes[f"{'hidden' if None in kinds else 'visible'} cause, {outcome}"] += 1
+        if outcome != "right" and not seed:
+            print(f"{case.__name__}: {findings[0] if findings else 'no finding'}")
+    print("\n| reported faults | runs |\n|---|---|")
+    print(*(f"| {name} | {count} |" for name, count in sorted(outcomes.items())), sep="\n")
+    visible = sum(count for name, count in outcomes.items() if name.startswith("visible"))
+    yield "share of visible causes named first", outcomes["visible cause, right"] / visible, 0.8
 
 
 def cost() -> Iterator[Target]:
@@ -70,4 +96,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
     first = parser.parse_args().first_seed
-    sys.exit(conclude([*accuracy(range(first, first + 100)), *cost()]))
+    sys.exit(conclude([*accuracy(range(first, first + 100)), *on_reported_faults(), *cost()]))

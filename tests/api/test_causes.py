@@ -148,6 +148,7 @@ BYTES = CODES.clip(-128, 127).astype(np.int8)
             "reinterpreted",
             "float32",
         ),
+        (X.astype(BF16).view("u2").astype("u4").view("f4"), X, "reinterpreted", "in bfloat16,"),
         (CODES.astype("i4").view("f4"), CODES, "reinterpreted", "in int32, read as float32"),
         (BYTES.view("u1").astype("f4"), BYTES, "reinterpreted", "in int8, read as uint8"),
         (CODES.astype(int).astype("i1"), BYTES, "wrapped", "saturates at -128 and 127"),

@@ -58,7 +58,7 @@ def diagnosed_shapes(actual: Tensor, expected: Tensor, rule: Rule | None) -> lis
 
 
 def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Finding], list[str]]:
-    """The findings of the first job that has any, or else a note on what the errors are like."""
+    """The findings of the first job that has any. With no cause, a note describes the errors."""
     from ulpcheck._diagnosis import noise
     from ulpcheck._diagnosis.evidence import Evidence
     from ulpcheck._diagnosis.ranking import findings_in
@@ -69,8 +69,9 @@ def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Fin
             findings = findings_in(evidence)
             findings = [x for x in findings if x.kind != "cancellation" or not allows_cancellation]
             if findings:
-                return findings, []
-            notes = notes or [noise.described(evidence)]
+                only_places = all(x.kind in ("slice", "block") for x in findings)
+                return findings, [noise.described(evidence)] if only_places else []
+            notes = notes or [f"No cause was found. {noise.described(evidence)}"]
     return [], notes
 
 

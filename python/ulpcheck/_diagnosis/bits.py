@@ -52,7 +52,14 @@ def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
         if (codes := _codes(trial, read)) is None:
             continue
         for written in _USUAL_TYPES:
-            if written.format.bits != read.format.bits or written == read:
+            # A narrow float may also lie in the low bits of each element.
+            is_padded = (
+                written.format.is_float
+                and codes.max() < 2**written.format.bits < 2**read.format.bits
+                and read == own
+                and written.itemsize > 1
+            )
+            if not (written.format.bits == read.format.bits or is_padded) or written == read:
                 continue
             if _is_reference(evidence, trial, codes, written).mean() < LEAST_SHARE:
                 continue
@@ -84,7 +91,7 @@ def _codes(points: Points, type: ElementType) -> NDArray[Any] | None:
 
 
 def _decoded(codes: NDArray[Any], type: ElementType) -> NDArray[Any]:
-    return numbers(InMemory(codes.view(type.storage), type))
+    return numbers(InMemory(codes.astype(f"u{type.itemsize}").view(type.storage), type))
 
 
 def _is_reference(

@@ -45,7 +45,8 @@ def systematic(evidence: Evidence) -> Curve | None:
         # Noise that only just fails lies along the rule's limit, which is a curve too.
         is_beyond = _is_well_beyond_the_limit(evidence, wrong)
         if on_a_curve.mean() >= 0.7:
-            explained = (agreeing >= 0.15) | (on_a_curve & (is_beyond.mean() > 0.4))
+            is_common = _near_in_value(evidence, wrong, pool, margin=0.25) >= 0.15
+            explained = is_common | (on_a_curve & (is_beyond.mean() > 0.4))
     if explained.mean() < LEAST_SHARE or evidence.wrong.finite().size < evidence.wrong.size / 2:
         return None
     shares = wrong.errors / wrong.expected
@@ -77,7 +78,9 @@ def _same_code(wrong: Points, pool: Points) -> NDArray[Any]:
     return np.asarray(same / others(wrong.expected, pool.expected).clip(min=1))
 
 
-def _near_in_value(evidence: Evidence, wrong: Points, pool: Points) -> NDArray[Any]:
+def _near_in_value(
+    evidence: Evidence, wrong: Points, pool: Points, margin: float = 1
+) -> NDArray[Any]:
     """For each mismatch, the share of the nearest other references that have its error."""
     # A repeated input has the same rounding error each time, so it is no witness for itself.
     mixed = evidence.random.permutation(pool.size)
@@ -101,7 +104,9 @@ def _near_in_value(evidence: Evidence, wrong: Points, pool: Points) -> NDArray[A
 
     # Where many errors are alike, they agree whatever their references.
     agreeing, by_chance = share(errors), share(evidence.random.permutation(errors)).mean()
-    return np.where(agreeing >= min(2 * by_chance, 0.5 + by_chance / 2), agreeing, 0)
+    return np.where(
+        agreeing >= by_chance + min(by_chance, (1 - by_chance) / 2) * margin, agreeing, 0
+    )
 
 
 def _is_well_beyond_the_limit(evidence: Evidence, wrong: Points) -> Flags:

@@ -147,13 +147,14 @@ class _Fitter:
         known = np.isfinite(fitted) | (anchors.expected == 0)
         points, fitted = anchors if known.all() else anchors.where(known), fitted[known]
         is_tested = points.size >= max(6, anchors.size / 2)
-        explained = self.evidence.explained_by(points, fitted, LEAST_SHARE) if is_tested else None
+        explained = self.evidence.explained_by(points, fitted, 0.5) if is_tested else None
         if explained is None:
-            return _Fit(known, 1, False, numbers, points)
+            return _Fit(np.zeros(1, bool), 1, False, numbers, points)
+        holds = bool(explained.mean() >= LEAST_SHARE)
         floor = self.evidence.rounding(np.maximum(np.abs(fitted), self.evidence.typical)) / 4
         left = np.median(np.fmax(np.abs(points.actual - fitted), floor) / np.abs(points.errors))
         return _Fit(
-            explained, float(left) + 1e-9, True, numbers[known][explained], points.where(explained)
+            explained, float(left) + 1e-9, holds, numbers[known][explained], points.where(explained)
         )
 
 
@@ -243,9 +244,8 @@ def _grown(fitter: _Fitter, model: _Model, short: list[_Run], enough: float) -> 
                 run._replace(length=length) if share(run._replace(length=length)) >= least else run
             )
     # In smooth data any neighbours agree, but those across the edge of a true group do not.
-    return (
-        None if fitter.fits(anchors, [run._replace(phase=run.length // 2)], model)[0].holds else run
-    )
+    astride = fitter.fits(anchors, [run._replace(phase=run.length // 2)], model)[0]
+    return None if astride.explained.mean() >= 0.7 else run
 
 
 def _in_words(evidence: Evidence, model: _Model, runs: list[_Run], fit: _Fit) -> Grouped | None:

@@ -98,6 +98,7 @@ def covering(indices: NDArray[Any], axis: range) -> Iterator[IndexSet]:
     for period in {*_PERIODS, int(np.gcd.reduce(np.diff(indices)))} - {1}:
         # Among a few indices, some period fits by chance unless it recurs or divides the axis.
         recurs = period <= last - first and (len(axis) >= 4 * period or len(axis) % period == 0)
+        recurs |= len(indices) >= 3 and last - first == period * (len(indices) - 1)
         if recurs and len(set((few % period).tolist())) < min(period, 60):
             members = np.unique(indices % period)
             if len(members) > 0.95 * period and len(indices) < len(axis) / 2:

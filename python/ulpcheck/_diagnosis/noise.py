@@ -48,10 +48,10 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
 
 
 def described(evidence: Evidence) -> str:
-    """One line for a failure that has no finding."""
+    """One line for a failure that has no finding, or only a place."""
     wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
     if not wrong.size or not wrong.errors.any():
-        return "No cause was found. The mismatches have no finite error to describe."
+        return "The mismatches have no finite error to describe."
     passing = anywhere.where(~anywhere.failed)
     stand_out = not anywhere.size or (
         2 * passing.size > anywhere.size and _rms(wrong.errors) > 16 * _rms(passing.errors)
@@ -77,7 +77,7 @@ def described(evidence: Evidence) -> str:
             *_trends(evidence, points),
             *_relation(points, wrong),
         ]
-    return f"No cause was found. {', '.join(facts)}."
+    return f"{', '.join(facts)}."
 
 
 def _rms(values: NDArray[Any]) -> np.float64:

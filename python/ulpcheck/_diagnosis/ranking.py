@@ -44,7 +44,9 @@ def _changed(evidence: Evidence) -> list[Finding]:
         return found
     misread, fitted = [*bits.reinterpreted(evidence)], [*values.scaled_or_offset(evidence, True)]
     if misread:  # Two float8 formats may differ by just a factor of 2.
-        return [x for x in fitted if x.kind == "scaled"] + misread
+        return (
+            [*fitted, *misread] if any(values.is_times(evidence, x) for x in (2, 0.5)) else misread
+        )
     wrapped = [*bits.wrapped(evidence)] or [*bits.wrapped_at_any_scale(evidence)]
     return wrapped or [*precision.rounded(evidence)] or fitted
 
@@ -67,7 +69,8 @@ def _local(evidence: Evidence) -> list[Finding]:
     is_simple = bool(place and place.is_simple)
 
     if blank := [*values.zeros(evidence), *values.nonfinite(evidence)]:
-        return where + ([*noise.cancellation(evidence)] or blank)
+        what = [*noise.cancellation(evidence)] or blank
+        return where + what if is_simple else what + where
     match = matched_slices(evidence) if evidence.may_have_moved else None
     if match:
         return [*where, match.finding] if is_simple and not match.is_one_to_one else [match.finding]
@@ -76,7 +79,9 @@ def _local(evidence: Evidence) -> list[Finding]:
     grouped = by_groups(evidence)
     if there and (not grouped or (is_simple and grouped.is_uniform)):
         return (
-            [grouped.finding, *where] if grouped and values.is_negated(evidence) else where + there
+            [grouped.finding, *where]
+            if grouped and values.is_times(evidence, -1)
+            else where + there
         )
     if grouped and grouped.is_loose and (curve := systematic(evidence)) and curve.is_single:
         return [curve.finding]

@@ -95,8 +95,8 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     yield from (finding for _, finding in found[: 2 if len(np.unique(wrong.expected)) == 1 else 1])
 
 
-def is_negated(evidence: Evidence) -> bool:
-    return bool(evidence.fits(evidence.wrong, -evidence.wrong.expected).mean() >= 0.9)
+def is_times(evidence: Evidence, factor: float) -> bool:
+    return bool(evidence.fits(evidence.wrong, factor * evidence.wrong.expected).mean() >= 0.9)
 
 
 def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str, Any, Any]]:
