@@ -169,7 +169,7 @@ def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:
     seen = np.append(wrong.actual, anywhere.actual)
     references = np.append(wrong.expected, anywhere.expected)
     sizes = np.abs(wrong.errors)
-    period = np.median(sizes[sizes < 1.5 * np.quantile(sizes, 0.1)])
+    period = np.median(sizes[sizes <= 1.5 * np.quantile(sizes, 0.1)])
     turns = sizes / period
     is_outside = (wrong.expected < seen.min()) | (wrong.expected > seen.max())
     explained = (np.abs(turns - np.rint(turns)) < 0.02) & (turns > 0.5) & is_outside

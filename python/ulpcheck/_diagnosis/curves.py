@@ -113,9 +113,8 @@ def _is_well_beyond_the_limit(evidence: Evidence, wrong: Points) -> Flags:
     halfway, reference = (
         InMemory(x, TYPES["float64"]) for x in (wrong.expected + wrong.errors / 2, wrong.expected)
     )
-    return ~evidence.passes(halfway, reference, wrong.bounds) & (
-        np.abs(wrong.errors) > 3 * evidence.rounding(wrong.expected)
-    )
+    is_large = np.abs(wrong.errors) > 3 * evidence.rounding(wrong.expected)
+    return np.asarray(is_large & ~evidence.passes(halfway, reference, wrong.bounds))
 
 
 def _may_be_a_branch(evidence: Evidence, wrong: Points) -> bool:

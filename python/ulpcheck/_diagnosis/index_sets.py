@@ -28,9 +28,8 @@ class IndexSet(NamedTuple):
         if self.members is None:
             return inside
         places = indices % self.period if self.period else indices
-        return inside & np.asarray(
-            self.members.take(np.searchsorted(self.members, places), mode="clip") == places
-        )
+        nearest = self.members.take(np.searchsorted(self.members, places), mode="clip")
+        return np.asarray(inside & (nearest == places))
 
     @property
     def size(self) -> int:
