@@ -216,3 +216,55 @@ def test_shapes_that_differ(in_tmp_path, capsys):
     np.save("e.npy", expected)
     assert main(["compare", "a.npy", "e.npy"]) == 1
     assert finding.text in capsys.readouterr().out
+
+
+def test_a_ragged_mask_makes_no_place():
+    mask = np.arange(256) < np.random.default_rng(0).integers(5, 160, (64, 1))
+    assert uc.diagnose(X + normal(64, 256, seed=1) / 100, X, RULE, where=mask) == []
+
+
+def test_a_correct_cast_is_not_a_fault():
+    small = np.exp(4 * X - 12)
+    kind, text = first(small.astype(ml_dtypes.float8_e4m3fn), small, uc.Close(0.07, 0))
+    assert kind in ("zeros", None)
+    assert "too small for" in text or "correctly rounded" in text
+    outliers = X * np.where(np.arange(256) % 100 == 7, 60, 1)
+    kind, text = first(outliers.astype(BF16), outliers, uc.Within(0.02))
+    assert kind is None
+    assert "the rule asks more than bfloat16 can give" in text
+
+
+def test_drift_in_a_long_sum_is_not_blamed_on_an_index():
+    terms = np.random.default_rng(15).random(100000).astype(np.float32)
+    assert "stride" not in first(terms.cumsum(), terms.astype(float).cumsum(), uc.Ulp(1))[1]
+
+
+def test_a_scan_without_its_carry():
+    terms = np.random.default_rng(0).random(5000)
+    text = first(terms.reshape(20, 250).cumsum(1).ravel(), terms.cumsum())[1]
+    assert "an offset for each group of 250 elements" in text
+
+
+SQUARE = normal(32, 32)
+PIXELS = np.random.default_rng(0).integers(0, 256, (64, 64))
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "kind", "text"),
+    [
+        (np.float32(PIXELS / 256), PIXELS / 255, "scaled", "times 0.996094"),
+        (Z.real + 0j, Z, "zeros", "imaginary part"),
+        (X < 0, X >= 0, "systematic", "inverted"),
+        (np.tri(32, k=1), np.tri(32), None, "just above the diagonal"),
+        (np.triu(SQUARE), SQUARE, "zeros", "zero below the diagonal"),
+        (SQUARE, np.where(np.tri(32), SQUARE, -np.inf), None, "reference is -inf at every"),
+        (X, np.maximum(X, 0), None, "as if actual lacked a clamp"),
+        (np.array([0, 1, 1, 2, 2, 2]), np.array([0, 2, 3, 2, 3, 3]), None, "in size"),
+        (np.stack([X, X]), np.stack([X, X[::-1] + 1]), "slice", "the last index of axis 0"),
+    ],
+    ids=lambda x: x if isinstance(x, str) else "",
+)
+def test_plain_faults_get_plain_words(actual, expected, kind, text):
+    found = first(actual, expected)
+    assert found[0] == kind
+    assert text in found[1]

@@ -50,11 +50,16 @@ def systematic(evidence: Evidence) -> Curve | None:
     if explained.mean() < LEAST_SHARE or evidence.wrong.finite().size < evidence.wrong.size / 2:
         return None
     shares = wrong.errors / wrong.expected
-    is_proportional = np.abs(shares / np.median(shares) - 1) < 0.15
+    is_proportional = np.abs(shares - (share := np.median(shares))) < 0.15 * min(
+        abs(share), abs(1 + share)
+    )
     if is_single and is_proportional.mean() >= LEAST_SHARE and evidence.failing >= 0.9:
-        claim = f"Actual is the reference times about {factor_in_words(1 + np.median(shares), 2)}."
+        claim = f"Actual is the reference times about {factor_in_words(1 + share, 2)}."
         cause = "a constant or a normalisation that is slightly off"
         return Curve(evidence.finding("scaled", claim, is_proportional, cause), is_single)
+    if evidence.format.name == "bool" and wrong.expected.max() == 1 > wrong.expected.min():
+        claim, cause = "Actual is the reference inverted.", "a mask with the opposite convention"
+        return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
     worst = np.argmax(np.where(explained, np.abs(wrong.errors), 0))
     low, high = wrong.expected[explained].min(), wrong.expected[explained].max()
     claim = (

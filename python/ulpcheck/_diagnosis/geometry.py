@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import numbers, take
 from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
@@ -23,6 +24,7 @@ _FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0
 
 _CONTRAST = 10  # How many times more often an element must fail inside than outside.
 _MOST_NAMED_AS_RIGHT = 2**16
+_ROUNDING = "rounding that is larger there, as with larger values, longer sums or a narrower type"
 _AT_AN_EDGE = "a wrong bound, mask or padding at the edge, or a partial tile"
 
 
@@ -49,7 +51,7 @@ def placed(evidence: Evidence) -> Place | None:
     axes = [_axis(evidence, number) for number, n in enumerate(evidence.extents) if n > 1]
     found = _box(evidence, axes) or _all_but_a_box(evidence, axes) or _edges(evidence, axes)
     is_whole = evidence.extents == evidence.job.actual.shape and not evidence.job.selectors
-    if not found and len(axes) > 1 and is_whole:
+    if not found and len(axes) > 1 and is_whole and not by_the_diagonal(evidence):
         flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
         span = range(math.prod(evidence.extents))
         row = _Axis(None, span, flat, *np.unique(flat, return_counts=True))
@@ -120,6 +122,17 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     is_vague = volume > 0.75 * size and fill < (0.5 if count == total and len(bounds) == 1 else 0.9)
     if odds - log_choose(evidence.mismatches, within) < needed or is_vague:
         return None
+    if evidence.job.selectors:  # The counts take a masked element for one that passes.
+        pool = evidence.pool
+        inside = np.logical_and.reduce(
+            [x.contains(pool.indices[axis.number]) for axis, x in bounds]
+        )
+        if (
+            inside.all()
+            or np.count_nonzero(pool.failed[~inside]) > np.count_nonzero(~inside) * fill / 4
+        ):
+            return None
+        fill = float(pool.failed[inside].mean()) if np.count_nonzero(inside) >= 20 else fill
     is_box = len(narrow) > 1 and all(place.members is None for _, place in bounds)
     if count == total == evidence.mismatches == volume:
         there = "every element there is wrong"
@@ -131,15 +144,17 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     text = f"{_subject(evidence, count, total)} in {where}, and {there}."
     axis, place = bounds[0]
     few_are_right = len(axis.span) - place.size <= min(len(axis.span) / 4, _MOST_NAMED_AS_RIGHT)
-    if len(bounds) == 1 and few_are_right and fill >= 0.5:
+    cause = _usual_cause(narrow or bounds)
+    strays = evidence.mismatches - within
+    if len(bounds) == 1 and few_are_right and fill >= 0.5 and strays <= (size - volume) / 20:
         rest = place.rest(axis.span)
         right = _words(evidence, axis, rest)
         verb = "matches" if rest.size == 1 or right.startswith("one ") else "match"
         if place.members is not None:
             text = f"{_subject(evidence, count, total)} in the rest, and {there}."
-        text = f"Only {right} {verb}. {text} Usual cause: a wrong stride, index or carried state."
-    else:
-        text += f" Usual cause: {_usual_cause(narrow or bounds)}."
+        text = f"Only {right} {verb}{'' if fill >= 0.99 else ' as a whole'}. {text}"
+        cause = "a wrong stride, index or carried state"
+    text += f" Usual cause: {_ROUNDING if _are_slight(evidence) else cause}."
     is_listed = any(x.members is not None and x.period is None for _, x in bounds)
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(finding, fill >= 0.25 and not is_listed)
@@ -149,20 +164,12 @@ def _is_narrow(bound: _Bound) -> bool:
     return bound[1].size <= 0.9 * len(bound[0].span)
 
 
-def triangle(evidence: Evidence) -> str:
-    """Words such as "below the diagonal", if all the mismatches lie there."""
-    if len(evidence.long_axes) < 2 or evidence.wrong.size < 64:
-        return ""
-    rows, columns = evidence.long_axes[-2:]
-    wrong, anywhere = (
-        np.sign(x.indices[columns] - x.indices[rows])
-        for x in (evidence.wrong, evidence.anywhere.where(evidence.anywhere.expected != 0))
-    )
-    for side, words in (-1, "below"), (1, "above"):
-        if evidence.extents[rows] == evidence.extents[columns] and (wrong != -side).all():
-            is_telling = (anywhere == -side).sum() > len(anywhere) / 5 and (wrong == side).any()
-            return f"{words} the diagonal" if is_telling else ""
-    return ""
+def _are_slight(evidence: Evidence) -> bool:
+    """A wrong index gives errors of the size of the data, and these are far smaller."""
+    wrong = evidence.wrong
+    sizes = np.maximum(np.abs(wrong.expected), evidence.typical)
+    slight = np.maximum(np.minimum(4 * evidence.rounding(sizes), sizes / 16), sizes / 1000)
+    return bool(evidence.format.is_float and np.mean(np.abs(wrong.errors) <= slight) > 0.9)
 
 
 def _usual_cause(bounds: list[_Bound]) -> str:
@@ -265,9 +272,8 @@ def _edges(evidence: Evidence, axes: list[_Axis]) -> Place | None:
         return None
     subject = _subject(evidence, int(np.count_nonzero(inside)), len(inside))
     text = f"{subject} in {' or in '.join(_words(evidence, *bound) for bound in bounds)}."
-    return Place(
-        Finding("slice", f"{text} Usual cause: {_usual_cause(bounds[:1])}.", float(inside.mean()))
-    )
+    cause = _ROUNDING if _are_slight(evidence) else _usual_cause(bounds[:1])
+    return Place(Finding("slice", f"{text} Usual cause: {cause}.", float(inside.mean())))
 
 
 def _subject(evidence: Evidence, count: int, total: int) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._base.formats import ulps_at
+from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import Evidence, Points
 from ulpcheck._diagnosis.gather import median
-from ulpcheck._diagnosis.geometry import triangle
+from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._results.records import Finding
 
 # The most noise near zero, in roundings of a typical value, that a sound kernel has. One of 16 bits
@@ -50,8 +51,13 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
 def described(evidence: Evidence) -> str:
     """One line for a failure that has no finding, or only a place."""
     wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
-    if not wrong.size or not wrong.errors.any():
-        return "The mismatches have no finite error to describe."
+    name, where = evidence.format.name, by_the_diagonal(evidence)
+    if is_correctly_rounded(evidence):
+        return f"The mismatches are correctly rounded, so the rule asks more than {name} can give."
+    if not wrong.size or not wrong.errors.any() or name == "bool":
+        facts = [*_constant_side(evidence, evidence.wrong)]
+        counted = f"{evidence.failing:.2%} of the elements differ{where}"
+        return f"{', '.join([counted, *facts])}."
     passing = anywhere.where(~anywhere.failed)
     stand_out = not anywhere.size or (
         2 * passing.size > anywhere.size and _rms(wrong.errors) > 16 * _rms(passing.errors)
@@ -66,16 +72,18 @@ def described(evidence: Evidence) -> str:
         f"about {times:.2g}" if times < 10 or times > 1e6 else f"about {float(f'{times:.2g}'):,.0f}"
     )
     facts = [f"{subject} {size} times what rounding to {evidence.format.name} gives"]
+    if not evidence.format.is_float:
+        facts = [f"{subject} about {_rms(points.errors):.3g} in size"]
     if points is anywhere and not _bias(points):
-        for name, bits in ("float32", 23), ("tfloat32 or float16", 10), ("bfloat16", 7):
+        for narrower, bits in ("float32", 23), ("tfloat32 or float16", 10), ("bfloat16", 7):
             spare_bits = evidence.format.fraction_bits - bits
             if spare_bits > 3 and 0.7 < times / 2**spare_bits < 4:
-                facts[0] += f" (as from a step in {name})"
+                facts[0] += f" (as from a step in {narrower})"
     if points.size >= 16:
         facts += [
             _bias(points) or "unbiased",
             *_trends(evidence, points),
-            *_relation(points, wrong),
+            *([*_constant_side(evidence, wrong)] or _unrelated(points)),
         ]
     return f"{', '.join(facts)}."
 
@@ -105,8 +113,8 @@ def _correlation(first: NDArray[Any], second: NDArray[Any]) -> Any:
 def _trends(evidence: Evidence, points: Points) -> Iterator[str]:
     sizes = np.abs(points.errors)
     ranks = np.searchsorted(np.sort(sizes), sizes)
-    if where := triangle(evidence):
-        yield f"all {where}"
+    if where := by_the_diagonal(evidence):
+        yield f"all{where}"
         return
     for axis in evidence.long_axes:
         trend = _correlation(points.indices[axis], ranks)
@@ -114,10 +122,20 @@ def _trends(evidence: Evidence, points: Points) -> Iterator[str]:
             yield f"{'growing' if trend > 0 else 'shrinking'} along axis {axis}"
 
 
-def _relation(points: Points, wrong: Points) -> Iterator[str]:
-    for name, values in ("actual", wrong.actual), ("the reference", wrong.expected):
-        if wrong.size >= 8 and len(np.unique(values)) == 1:
-            yield f"and {name} is {values[0]:.6g} at every mismatch"
-            return
+def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
+    if len(np.unique(wrong.expected)) == 1 < wrong.size:
+        value, seen = wrong.expected[0], evidence.anywhere.expected
+        is_an_end = (
+            not evidence.is_complex
+            and len(np.unique(seen)) > 16
+            and value in (seen.min(), seen.max())
+        )
+        hint = ", as if actual lacked a clamp or a mask" if is_an_end else ""
+        yield f"and the reference is {value:.6g} at every mismatch{hint}"
+    elif len(np.unique(wrong.actual)) == 1 < wrong.size:
+        yield f"and actual is {wrong.actual[0]:.6g} at every mismatch"
+
+
+def _unrelated(points: Points) -> Iterator[str]:
     if abs(_correlation(points.actual, points.expected)) < 0.1 + 2 / math.sqrt(points.size):
         yield "and actual is unrelated to the reference"

@@ -86,6 +86,8 @@ def _truncated(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
     wrong, anywhere = evidence.wrong, evidence.anywhere
     short = shortfall(wrong.actual, wrong.expected)
     explained = (short > 0) & (short <= 1.25)
+    if (short > 0.5).mean() < 0.2:  # Rounding to nearest gives the same, as in an underflow.
+        return
     if np.count_nonzero(explained) < _LEAST_TRUNCATED or explained.mean() < 0.9:
         return
     # Round-to-nearest errs both ways equally, and truncation leaves representable values alone.

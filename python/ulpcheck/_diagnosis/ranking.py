@@ -10,6 +10,7 @@ from ulpcheck._diagnosis.layouts import permuted_by_layout
 from ulpcheck._diagnosis.matching import matched_slices, reordered
 from ulpcheck._diagnosis.neighbours import accumulated, shifted_by_a_fraction
 from ulpcheck._diagnosis.pitch import pitch
+from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.shifts import shifted
 from ulpcheck._diagnosis.transposition import transposed
 from ulpcheck._results.records import Finding
@@ -19,6 +20,8 @@ _NEARLY_ALL = 0.98
 
 def findings_in(evidence: Evidence) -> list[Finding]:
     """A hypothesis that predicts every element beats one that only locates the mismatches."""
+    if is_correctly_rounded(evidence):
+        return [*values.zeros(evidence)] if evidence.format.is_float else []
     changed = _changed(evidence)
     if changed and changed[0].kind == "conjugated":  # For a real signal, that is a permutation too.
         return changed
@@ -48,6 +51,8 @@ def _changed(evidence: Evidence) -> list[Finding]:
             [*fitted, *misread] if any(values.is_times(evidence, x) for x in (2, 0.5)) else misread
         )
     wrapped = [*bits.wrapped(evidence)] or [*bits.wrapped_at_any_scale(evidence)]
+    if fitted and not wrapped and values.is_exactly_scaled(evidence):
+        return fitted
     return wrapped or [*precision.rounded(evidence)] or fitted
 
 

@@ -16,6 +16,14 @@ _TIES = "round() against rint(), or adding a half before a shift"
 _TWICE = "a cast in two steps, or a shift that rounds twice"
 
 
+def is_correctly_rounded(evidence: Evidence) -> bool:
+    """True if the rule fails values that no value of the format would improve on."""
+    wrong = evidence.wrong
+    sides = [(wrong.errors.real, wrong.expected.real), (wrong.errors.imag, wrong.expected.imag)]
+    is_nearest = [np.abs(x) <= ulps_at(evidence.format, y) / 2 for x, y in sides]
+    return bool(np.all(is_nearest) and wrong.errors.all())
+
+
 def rounded_otherwise(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
     wrong = evidence.wrong
     if wrong.size < _LEAST_MISMATCHES or not np.isfinite(wrong.errors).mean() > 0.9:

@@ -35,19 +35,32 @@ def shifted(evidence: Evidence) -> Iterator[Finding]:
     likely = [*_near_shifts(shape), *_shifts_along_axes(evidence), *(x for x, _ in located)]
     shifts = list(dict.fromkeys(likely))
     sources = [(trial.indices - np.array(shift)[:, None]) % extents for shift in shifts]
-    maps = [_map_for(evidence, shifts[best]) for best in finalists(evidence, trial, sources)]
+    maps = [
+        x for best in finalists(evidence, trial, sources) if (x := _map_for(evidence, shifts[best]))
+    ]
     by_axes = [*best_confirmed(evidence, maps)]
     distances = dict.fromkeys(distance for _, distance in located if len(evidence.long_axes) > 1)
-    in_memory = [*best_of(evidence, [_flat_shift(shape, distance) for distance in distances])]
+    in_memory = [
+        *best_of(
+            evidence,
+            [
+                _flat_shift(shape, distance)
+                for distance in distances
+                if 2 * abs(distance) < math.prod(shape)
+            ],
+        )
+    ]
     is_better = by_axes and in_memory and in_memory[0].share > by_axes[0].share + 0.1
     yield from in_memory if is_better else by_axes or in_memory
 
 
-def _map_for(evidence: Evidence, shift: Shift) -> IndexMap:
+def _map_for(evidence: Evidence, shift: Shift) -> IndexMap | None:
     shape, wrong = evidence.job.expected.shape, evidence.wrong
     extents, steps = np.array(shape)[:, None], np.array(shift)[:, None]
     unwrapped = wrong.indices - steps
     at_the_edge = ((unwrapped < 0) | (unwrapped >= extents)).any(axis=0)
+    if not at_the_edge.any() and (2 * np.abs(steps) >= extents).any() and evidence.extents == shape:
+        return None  # One half is right, and the other is a copy of it.
     fits, _ = holds_value_of(evidence, wrong, unwrapped % extents)
     wraps = at_the_edge.any() and fits[at_the_edge].mean() >= 0.9
 

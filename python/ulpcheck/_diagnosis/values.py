@@ -6,18 +6,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Points, misfit
 from ulpcheck._diagnosis.gather import median
-from ulpcheck._diagnosis.geometry import triangle
+from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
 
 def zeros(evidence: Evidence) -> Iterator[Finding]:
     if (explained := evidence.wrong.actual == 0).mean() >= LEAST_SHARE:
-        where = triangle(evidence)
-        claim = f"Actual is zero{where and ' '}{where}, as if it was never written."
-        yield evidence.finding("zeros", claim, explained, "a wrong bound or mask, or an underflow")
+        claim = f"Actual is zero{by_the_diagonal(evidence)}, as if it was never written."
+        cause = "a wrong bound or mask, or an underflow"
+        if is_correctly_rounded(evidence):
+            claim = f"Actual is zero where the reference is too small for {evidence.format.name}."
+            cause = "an underflow, which the rule does not allow for"
+        yield evidence.finding("zeros", claim, explained, cause)
+    elif evidence.is_complex:
+        wrong = evidence.wrong
+        explained = (wrong.actual.imag == 0) & evidence.fits(wrong, wrong.expected.real + 0j)
+        if explained.mean() >= 0.9:
+            claim = "The imaginary part is zero, and the real part is right."
+            yield evidence.finding("zeros", claim, explained, "a cast to a real type")
 
 
 def nonfinite(evidence: Evidence) -> Iterator[Finding]:
@@ -28,8 +38,14 @@ def nonfinite(evidence: Evidence) -> Iterator[Finding]:
     what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
     if (np.abs(evidence.wrong.expected[explained]) > evidence.format.max).all():
         what += f" where the reference is beyond the range of {evidence.format.name}"
-    cause = "0 / 0, inf - inf or memory that was never set" if nans.any() else "an overflow"
-    yield evidence.finding("nonfinite", f"Actual is {what}.", explained, cause)
+    cause = (
+        "0 / 0, inf - inf or memory that was never set"
+        if nans.any()
+        else "an overflow, or a wrong mask"
+    )
+    yield evidence.finding(
+        "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
+    )
 
 
 def conjugated(evidence: Evidence) -> Iterator[Finding]:
@@ -80,12 +96,12 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     found = []
     for kind, words, factor, offset in _lines_through(evidence, wrong):
         explained = evidence.explained_by(evidence.wrong, factor * evidence.wrong.expected + offset)
-        if explained is None:
+        left = misfit(wrong, factor * wrong.expected + offset)
+        if explained is None or (wrong.size < 8 and left > 0.05):  # A few fit loosely by chance.
             continue
         rest = evidence.follows(evidence.anywhere, factor * evidence.anywhere.expected + offset)
         if not everywhere or evidence.spares_the_rest(rest):
             claim = f"{'Actual is' if everywhere else 'There, actual is'} the reference {words}."
-            left = misfit(wrong, factor * wrong.expected + offset)
             # A line has one more number to fit, so it must do much better.
             left = 3 * left + 1e-3 if factor != 1 and offset else left
             cause = _usual_cause(evidence, kind, factor)
@@ -93,6 +109,13 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     found.sort(key=lambda entry: entry[0])
     # With a constant reference, a scale and an offset are indistinguishable, so report both.
     yield from (finding for _, finding in found[: 2 if len(np.unique(wrong.expected)) == 1 else 1])
+
+
+def is_exactly_scaled(evidence: Evidence) -> bool:
+    """As with 1 / 256 for 1 / 255, whose results also look as if cut to a narrow format."""
+    wrong = evidence.wrong.finite()
+    factor = _typical(wrong.actual / wrong.expected)
+    return wrong.size >= 8 and misfit(wrong, factor * wrong.expected) < 0.05
 
 
 def is_times(evidence: Evidence, factor: float) -> bool:
