@@ -259,7 +259,7 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (64, 64))
         (np.triu(SQUARE), SQUARE, "zeros", "zero below the diagonal"),
         (SQUARE, np.where(np.tri(32), SQUARE, -np.inf), None, "reference is -inf at every"),
         (X, np.maximum(X, 0), None, "as if actual lacked a clamp"),
-        (np.array([0, 1, 1, 2, 2, 2]), np.array([0, 2, 3, 2, 3, 3]), None, "in size"),
+        (PIXELS + (PIXELS.T % 7 - 3), PIXELS, None, "in size, unbiased"),
         (np.stack([X, X]), np.stack([X, X[::-1] + 1]), "slice", "the last index of axis 0"),
     ],
     ids=lambda x: x if isinstance(x, str) else "",
@@ -268,3 +268,7 @@ def test_plain_faults_get_plain_words(actual, expected, kind, text):
     found = first(actual, expected)
     assert found[0] == kind
     assert text in found[1]
+
+
+def test_a_few_small_integers_fit_no_factor():
+    assert uc.diagnose([0, 1, 1, 2, 2, 2], [0, 2, 3, 2, 3, 3]) == []

@@ -131,8 +131,8 @@ def test_the_example_finds_the_broken_layer_of_a_real_model():
     )
     if "LocalEntryNotFoundError" in run.stderr:  # Neither in the cache nor reachable.
         pytest.skip("the model hub cannot be reached")
-    assert run.stdout.count("PASS: 19 tensors match") == 2, run.stdout + run.stderr
-    assert "the first to diverge is encoder.layer.3.intermediate" in run.stdout
+    assert run.stdout.count("PASS: ") == 3, run.stdout + run.stderr
+    assert "the innermost is encoder.layer.3.intermediate.dense" in run.stdout
 
 
 def test_the_bound_of_a_rule_made_from_a_torch_tensor_is_a_numpy_array():

@@ -36,6 +36,8 @@ def diagnosed(report: Report, job: Job) -> Report:
     )
     with np.errstate(all="ignore"):
         findings, notes = _core.in_default_fp_mode(_explained, jobs, allows_cancellation)
+    if 0 < report.mismatches <= len(report.worst_few):  # The report's table shows every error.
+        notes = []
     if not report.mismatches:
         findings = [dataclasses.replace(x, text=_without_mismatches(x.text)) for x in findings]
         notes = [*map(_without_mismatches, notes)]

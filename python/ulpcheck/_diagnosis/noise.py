@@ -63,9 +63,7 @@ def described(evidence: Evidence) -> str:
         2 * passing.size > anywhere.size and _rms(wrong.errors) > 16 * _rms(passing.errors)
     )
     points = wrong if stand_out or not anywhere.errors.any() else anywhere
-    subject = "At the mismatches, the errors are" if points is wrong else "The errors are"
-    if points.size == 1:
-        subject = "The error is"
+    subject = "Where it fails, the errors are" if points is wrong else "The errors are"
     sizes = np.maximum(np.abs(points.expected), evidence.typical * (points is wrong))
     times = _rms(points.errors) / (_rms(ulps_at(evidence.format, sizes)) / math.sqrt(12))
     size = (

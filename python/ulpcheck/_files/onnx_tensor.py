@@ -44,7 +44,7 @@ def read_onnx_model(file: File, options: Options) -> Contents:
         return [(at, stop) for tag, _, at, stop in fields if tag == number << 3 | _WITH_LENGTH]
 
     if len(graphs := parts(_GRAPH, 0, file.size)) != 1:
-        raise file.error("is cut off, or is not an ONNX model")
+        raise file.error("is a .onnx file that is cut off, or that holds no model")
     tensors: dict[str, Any] = {}
     for span in parts(_INITIALISER, *graphs[0]):
         name, tensor = _read_tensor(file, *span)

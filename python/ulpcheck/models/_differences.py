@@ -49,5 +49,5 @@ def _difference(name: str, ours: Tensor | None, theirs: Tensor) -> str | None:
     if not (tally := run(job)).mismatches:
         return None
     causes = diagnosed(report_on(job, tally, job.verdict(tally)), job).findings[:1]
-    why = "".join(f" ({x.text.removesuffix('.')})" for x in causes)
+    why = "".join(f" ({x.text.partition('. Usual cause')[0]})" for x in causes)
     return f"{name} in {tally.mismatches:,} of {counted(tally.checked, 'element')}{why}"
