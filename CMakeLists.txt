@@ -157,7 +157,7 @@ if(SKBUILD)
   # The CUDA kernel is compiled where it runs, from its own source and the headers of the rules.
   install(DIRECTORY csrc/cuda/device DESTINATION ulpcheck/_cuda_source/cuda)
   foreach(header IN ITEMS cuda/launch kernels/formulas kernels/lanes kernels/rules
-                          kernels/simd/scalar model/parameters result/rank)
+                          kernels/simd/scalar model/parameters model/peaks result/rank)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES csrc/${header}.hpp DESTINATION ulpcheck/_cuda_source/${folder})
   endforeach()

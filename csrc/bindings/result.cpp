@@ -22,7 +22,13 @@ py::bytes to_code(const Value& value) {
   return py::bytes(reinterpret_cast<const char*>(value.code.data()), size);
 }
 
-py::tuple index_of(const Mismatch& x) { return py::tuple(py::cast(x.position)); }
+py::tuple to_tuple(const Dims& position) {
+  py::tuple tuple(position.size());
+  for (std::size_t axis = 0; axis < position.size(); ++axis) tuple[axis] = position[axis];
+  return tuple;
+}
+
+py::tuple index_of(const Mismatch& x) { return to_tuple(x.position); }
 
 void bind_mismatch(py::module_& module) {
   using X = const Mismatch&;
@@ -38,7 +44,7 @@ void bind_mismatch(py::module_& module) {
 }
 
 // The fields of a Report that a tally holds. One call is far cheaper than one for each field.
-py::dict report_fields(const Tally& tally, py::handle make_mismatch) {
+py::dict report_fields(const Tally& tally, const Dims& shape, py::handle make_mismatch) {
   py::dict fields;
   fields[interned<"checked">()] = tally.checked;
   fields[interned<"mismatches">()] = tally.mismatches;
@@ -48,6 +54,13 @@ py::dict report_fields(const Tally& tally, py::handle make_mismatch) {
   fields[interned<"max_abs_error">()] = tally.maxima.max_abs_error;
   fields[interned<"max_rel_error">()] = tally.maxima.max_rel_error;
   fields[interned<"max_ulp_error">()] = tally.maxima.max_ulp_error;
+  const py::handle keys[kErrorKinds] = {interned<"max_abs_error_index">(),
+                                        interned<"max_rel_error_index">(),
+                                        interned<"max_ulp_error_index">()};
+  for (int kind = 0; kind < kErrorKinds; ++kind) {
+    const std::int64_t index = tally.maxima.indices[kind];
+    if (index != Peaks::kNowhere) fields[keys[kind]] = to_tuple(position_of(index, shape));
+  }
   if (tally.mismatches == 0) return fields;
 
   const auto made = [&](const Mismatch& x) {

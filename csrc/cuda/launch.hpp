@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "model/parameters.hpp"
+#include "model/peaks.hpp"
 #include "result/rank.hpp"
 
 namespace ulpcheck::cuda {
@@ -47,8 +47,9 @@ struct Miss {
 
 constexpr std::int64_t kNoIndex = ~0ull >> 1;  // Marks a Miss that is not in use.
 
-// The mismatches that a report shows, among those that one block found.
+// The errors and mismatches that a report shows, among those that one block found.
 struct Extremes {
+  Peaks peaks;
   Miss first;
   Miss first_beyond_cap;
   Miss worst[kWorstKept];  // The worst first.

@@ -243,13 +243,14 @@ std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
   tally.zero_probe = {plan.launch.probes_zero_output,
                       static_cast<std::int64_t>(totals.zero_mismatches), totals.has_nonzero != 0,
                       totals.has_number != 0};
-  tally.maxima = plan.launch.maxima_so_far;
-  tally.raise_maxima(std::bit_cast<Maxima>(totals.maxima));
+  tally.maxima = {plan.launch.maxima_so_far};  // The errors come with their indices, below.
+  tally.maxima.merge({{.tolerance_used = std::bit_cast<Maxima>(totals.maxima).tolerance_used}});
 
   const auto keep_earlier = [&](std::optional<Mismatch>& kept, const Miss& miss) {
     if (miss.rank.index < (kept ? kept->rank.index : kNoIndex)) kept = mismatch_of(plan, miss);
   };
   for (const Extremes& found : extremes) {
+    tally.maxima.merge(found.peaks);
     keep_earlier(tally.first, found.first);
     keep_earlier(tally.first_beyond_cap, found.first_beyond_cap);
     for (const Miss& miss : found.worst) {

@@ -63,6 +63,17 @@ void BlockReader::select(std::int64_t block_number) {
   }
 }
 
+std::int64_t BlockReader::lowest_index_in(const LaneSet& lanes) const {
+  std::int64_t lowest = INT64_MAX;
+  int next_row = 0;  // Indices rise along a row, so only its first lane matters.
+  for_each_lane(lanes, [&](int lane) {
+    if (lane < next_row) return;
+    lowest = std::min(lowest, index(lane));
+    if (!holds_backlog_) next_row = (lane / block_.columns + 1) * block_.columns;
+  });
+  return lowest;
+}
+
 LaneSet BlockReader::nonzero_lanes(OperandBuffer& mask) const {
   const Format& format = *mask.tensor().format;
   mask.load(block_);
@@ -132,6 +143,7 @@ BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
   };
   if (!is_dense(Plan::kActual) || !is_dense(Plan::kExpected)) return {};
   walk.locate(block_number, block_);
+  lowest_index_ = block_.origins[plan_.index_track()];
   Run run{start(Plan::kActual), start(Plan::kExpected), nullptr, walk.run_length(block_)};
   if (const int bounds = plan_.rule.bounds; bounds >= 0) {
     const bool aligned = reinterpret_cast<std::uintptr_t>(start(bounds)) % alignof(double) == 0;

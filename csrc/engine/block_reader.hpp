@@ -46,7 +46,7 @@ class BlockReader {
     const double* bounds;  // Those of a single rule, or null.
     std::int64_t blocks;
   };
-  Run dense_run(std::int64_t block_number);
+  Run dense_run(std::int64_t block_number);  // If there is one, it also sets lowest_index().
 
   // In place of select() and load(), for a block of a run. It sets only codes(), bounds() and
   // words().
@@ -71,6 +71,7 @@ class BlockReader {
                                     : plan_.walk.offset(block_, plan_.index_track(), lane));
   }
   std::int64_t lowest_index() const { return plan_.first_index + lowest_index_; }
+  std::int64_t lowest_index_in(const LaneSet& lanes) const;
 
   const OperandBuffer& buffer(int operand) const { return *buffers_[operand]; }
   const OperandBuffer& actual() const { return buffer(Plan::kActual); }

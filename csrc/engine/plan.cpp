@@ -80,7 +80,7 @@ Plan::Plan(const Request& given)
   walk = lay_out(index_strides);
 
   const bool wants_maxima = request.goal == Goal::kReport;
-  maxima_so_far = wants_maxima ? request.maxima_so_far : Maxima{INFINITY, INFINITY, INFINITY};
+  maxima_so_far = wants_maxima ? request.maxima_so_far : Peaks{{INFINITY, INFINITY, INFINITY}};
   if (!wants_maxima || !request.measures_tolerance_used) maxima_so_far.tolerance_used = 1;
   fast_paths = choose_fast_paths(*this);
 }

@@ -78,7 +78,7 @@ class Plan {
   // Set if the ZeroOutputProbe is to run: the most mismatches with which zeros could still pass.
   std::optional<std::int64_t> zero_budget;
 
-  Maxima maxima_so_far;  // Maxima not asked for start at their ceiling, so no element raises them.
+  Peaks maxima_so_far;  // Maxima not asked for start at their ceiling, so no element raises them.
   FastPaths fast_paths;
 
  private:

@@ -28,16 +28,25 @@ double ulp_error(const Format& format, const Pairs& pairs, int lane) {
 }  // namespace
 
 void Recorder::record_maxima() {
-  const auto measure = [&](const Pairs& pairs, const LaneSet& lanes) {
-    return kernels_.measure(plan_.precision, pairs, lanes, reader_.words());
-  };
-  if (!plan_.complex()) return tally_.raise_maxima(measure(reader_.real(), reader_.selected()));
+  if (!plan_.complex()) return record_peaks(reader_.real(), reader_.selected(), 0, kErrorKinds);
 
+  constexpr int kUlps = kErrorKinds - 1;  // They are those of each part, and not of the moduli.
   const LaneSet finite = reader_.selected() & reader_.all_parts_finite();
-  Maxima maxima = measure(reader_.moduli(), finite);
-  maxima.max_ulp_error = std::max(measure(reader_.real(), finite).max_ulp_error,
-                                  measure(reader_.imaginary(), finite).max_ulp_error);
-  tally_.raise_maxima(maxima);
+  record_peaks(reader_.moduli(), finite, 0, kUlps);
+  record_peaks(reader_.real(), finite, kUlps, kErrorKinds);
+  record_peaks(reader_.imaginary(), finite, kUlps, kErrorKinds);
+}
+
+void Recorder::record_peaks(const Pairs& pairs, const LaneSet& lanes, int first_kind,
+                            int end_kind) {
+  ErrorPlanes planes;
+  const Maxima found = kernels_.measure(plan_.precision, pairs, lanes, reader_.words(), planes);
+  for (int kind = first_kind; kind < end_kind; ++kind) {
+    const double error = maximum_of(found, kind);
+    if (!tally_.maxima.is_beaten_by(kind, error, reader_.lowest_index())) continue;
+    const LaneSet tied = kernels_.in_range(planes.of_kind[kind], error, error, reader_.words());
+    tally_.maxima.offer(kind, error, reader_.lowest_index_in(tied));
+  }
 }
 
 void Recorder::record_dot_errors(const ErrorSums& sums) {
@@ -165,9 +174,8 @@ void Recorder::record_verdicts(const BlockVerdicts& verdicts) {
   if (tally_.histogram) histogram(verdicts);
   if (any(verdicts.unproven))
     tally_.unproven += kernels_.count(verdicts.unproven & reader_.selected());
-  if (tally_.maxima.tolerance_used < 1) {
-    tally_.raise_maxima(
-        {.tolerance_used = kernels_.tolerance_used(verdicts, reader_.selected(), reader_.words())});
+  if (double& used = tally_.maxima.tolerance_used; used < 1) {
+    used = std::max(used, kernels_.tolerance_used(verdicts, reader_.selected(), reader_.words()));
   }
 }
 

@@ -31,6 +31,7 @@ class Recorder {
   void record_beyond_cap(const LaneSet& failed, const BlockVerdicts& verdicts);
 
  private:
+  void record_peaks(const Pairs& pairs, const LaneSet& lanes, int first_kind, int end_kind);
   bool add_lanes(const Codes& codes, const LaneSet* lanes, int count);
   std::optional<int> add_raw_sums();
   void record_decoded_sums(bool needs_moments);

@@ -47,6 +47,7 @@ std::int64_t Worker::pass_run(std::int64_t begin, std::int64_t end) {
   const auto attempt = [&](std::int64_t (Worker::*pass)(const BlockReader::Run&)) {
     BlockReader::Run run = reader_.dense_run(begin);
     run.blocks = std::min(run.blocks, end - begin);
+    ladder_.watch_ties();
     done = (this->*pass)(run);
     return done >= kWorthwhileBlocks;
   };
@@ -97,6 +98,7 @@ void Worker::check_block(std::int64_t number) {
   }
   if (paths.identical_bytes_pass && identical_blocks_.succeeds([&] { return reader_.identical(); }))
     return;
+  ladder_.watch_ties();
   if (plan_.dot_product && passes_dot_product()) return;
 
   if (plan_.needs_sums() && recorder_.record_sums() && paths.finite_pairs_pass) return;

@@ -75,6 +75,11 @@ struct BlockVerdicts {
   LaneSet unproven;            // Far from the reference, yet within a vacuous TOSA bound.
 };
 
+// The errors behind Maxima, in the order of its fields. Zero or NaN for a lane that does not count.
+struct ErrorPlanes {
+  alignas(64) double of_kind[3][kBlockLanes];
+};
+
 struct ErrorSums {
   double plain;
   double squared;
@@ -211,7 +216,8 @@ struct Kernels {
   void (*judge)(const AppliedRule&, const Pairs&, const double* bounds, int words, BlockVerdicts&);
 
   // The largest errors among the finite pairs in `selected`.
-  Maxima (*measure)(const Precision&, const Pairs&, const LaneSet& selected, int words);
+  Maxima (*measure)(const Precision&, const Pairs&, const LaneSet& selected, int words,
+                    ErrorPlanes&);
   NonFinite (*find_non_finite)(const Pairs&, int words);
   void (*moduli)(const Pairs& real, const Pairs& imaginary, int words, double* of_expected,
                  double* of_difference);

@@ -7,10 +7,14 @@
 namespace ulpcheck {
 namespace {
 
-Maxima measure(const Precision& precision, const Pairs& pairs, const LaneSet& selected, int words) {
+Maxima measure(const Precision& precision, const Pairs& pairs, const LaneSet& selected, int words,
+               ErrorPlanes& planes) {
   Doubles absolute = 0.0, relative = 0.0, ulps = 0.0;
   for_each_vector(words, [&](int lane) {
     const Errors errors = errors_of(precision, load_pair(pairs, lane), mask_at(selected, lane));
+    store(planes.of_kind[0] + lane, errors.absolute);
+    store(planes.of_kind[1] + lane, errors.relative);
+    store(planes.of_kind[2] + lane, errors.ulps);
     absolute = max(errors.absolute, absolute);
     relative = max(errors.relative, relative);
     ulps = max(errors.ulps, ulps);

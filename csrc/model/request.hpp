@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/budget.hpp"
+#include "model/peaks.hpp"
 #include "model/rule.hpp"
 #include "model/tensor.hpp"
 
@@ -50,7 +51,7 @@ struct Request {
                                         // mismatch is set to 1, and the others are left alone.
 
   // The maxima of earlier pieces. Starting from them lets the prefilters pass more blocks.
-  Maxima maxima_so_far = {};
+  Peaks maxima_so_far = {};
 };
 
 }  // namespace ulpcheck

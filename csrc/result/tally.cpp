@@ -18,18 +18,12 @@ void merge_field(std::int64_t& count, std::int64_t more) { count += more; }
 void merge_field(ExactSum& sum, const ExactSum& more) { sum.add(more); }
 void merge_field(GroupSums& sums, const GroupSums& more) { sums.merge(more); }
 void merge_field(Moments& moments, const Moments& more) { moments.merge(more); }
+void merge_field(Peaks& peaks, const Peaks& more) { peaks.merge(more); }
 void merge_field(RawSums& sums, const RawSums& more) { sums.merge(more); }
 
 void merge_field(std::vector<RowSums>& sums, const std::vector<RowSums>& more) {
   sums.resize(std::max(sums.size(), more.size()));
   for (std::size_t rule = 0; rule < more.size(); ++rule) sums[rule].merge(more[rule]);
-}
-
-void merge_field(Maxima& maxima, const Maxima& other) {
-  maxima.max_abs_error = std::max(maxima.max_abs_error, other.max_abs_error);
-  maxima.max_rel_error = std::max(maxima.max_rel_error, other.max_rel_error);
-  maxima.max_ulp_error = std::max(maxima.max_ulp_error, other.max_ulp_error);
-  maxima.tolerance_used = std::max(maxima.tolerance_used, other.tolerance_used);
 }
 
 void merge_field(ZeroOutputProbe& probe, const ZeroOutputProbe& other) {
@@ -67,7 +61,6 @@ double Tally::expected_rms() const { return raw_sums.with(moments).expected_rms(
 
 void Tally::add_to_worst(const Mismatch& mismatch) { insert_by_rank(worst, mismatch); }
 void Tally::add_invalid_entry(const InvalidEntry& entry) { merge_field(invalid, entry); }
-void Tally::raise_maxima(const Maxima& other) { merge_field(maxima, other); }
 
 void Tally::locate(const Dims& shape) {
   const auto place = [&](Mismatch& found) {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/parameters.hpp"
+#include "model/peaks.hpp"
 #include "model/tensor.hpp"
 #include "result/error_histogram.hpp"
 #include "result/exact_sum.hpp"
@@ -66,7 +66,7 @@ struct Tally {
   std::int64_t cap_mismatches = 0;      // Mismatches that also fail the cap.
   std::int64_t undefined = 0;           // Mismatches with no value, such as x in a hex dump.
   std::int64_t unproven = 0;            // Elements that pass only by a vacuous TOSA bound.
-  Maxima maxima;
+  Peaks maxima;
   ZeroOutputProbe zero_probe;
   ExactSum dot_errors, dot_errors_squared;
   ExactSum scatter;
@@ -119,7 +119,6 @@ struct Tally {
 
   void add_to_worst(const Mismatch& mismatch);
   void add_invalid_entry(const InvalidEntry& entry);
-  void raise_maxima(const Maxima& other);
   void locate(const Dims& shape);  // Fills in the positions of the mismatches.
   void merge(const Tally& other);
 

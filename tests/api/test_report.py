@@ -184,3 +184,37 @@ def test_a_damaged_report_is_refused(change, words):
 
 def test_the_summary_of_one_nameless_tensor_names_none():
     assert repr(uc.html_report(1.0, 2.0).summary).endswith("1 of 1 tensor fails>")
+
+
+def indices_of_the_maxima(report):
+    return report.max_abs_error_index, report.max_rel_error_index, report.max_ulp_error_index
+
+
+def test_a_pass_says_where_each_maximum_is():
+    expected = np.float32([[1000, 1.99, 1], [1e-30, 1, 0]])
+    steps = np.int32([[1, 8, 6], [0, 6, 0]])
+    report = uc.compare((expected.view(np.int32) + steps).view(float32), expected, uc.Ulp(8))
+    assert report.passed
+    assert indices_of_the_maxima(report) == ((0, 0), (0, 2), (0, 1))
+    assert indices_of_the_maxima(uc.Report.from_dict(report.to_dict())) == ((0, 0), (0, 2), (0, 1))
+    assert indices_of_the_maxima(uc.compare(expected, expected)) == (None, None, None)
+    parts = uc.compare(np.complex64([9 + 1e-3j, 1.5]), np.complex64([9 + 2e-3j, 1]))
+    assert indices_of_the_maxima(parts) == ((1,), (1,), (0,))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64"])
+@pytest.mark.parametrize("share", [0.5, 1e-4])
+def test_equal_maxima_go_to_the_lowest_index_in_any_layout(dtype, share, tmp_path):
+    is_off = np.random.default_rng(0).random((1100, 1000)) < share
+    is_off[:3, :900] = False  # The walk by columns meets the first of them late.
+    expected = np.full(is_off.shape, 8, dtype)
+    actual = (expected.view(f"i{expected.itemsize}") + is_off).view(dtype)
+    first = np.unravel_index(is_off.argmax(), is_off.shape)
+    by_columns = np.asfortranarray(actual), np.asfortranarray(expected)
+    for name, side in zip(("a.npy", "e.npy"), by_columns, strict=True):
+        np.save(tmp_path / name, side)
+    in_files = tmp_path / "a.npy", tmp_path / "e.npy"
+    for sides in (actual, expected), by_columns, (actual, by_columns[1]), in_files:
+        for rule, threads in (uc.Ulp(1), 1), (uc.Within(1), 2), (uc.Exact(), 2):
+            report = uc.compare(*sides, rule, threads=threads)
+            assert indices_of_the_maxima(report) == (first,) * 3

@@ -119,6 +119,17 @@ def test_ordinary_errors(agree, name):
     assert agree(growing, np.zeros_like(growing), uc.Within(1)).worst.actual == 100
 
 
+@pytest.mark.parametrize("share", [0.5, 1e-3])
+def test_equal_maxima_go_to_the_lowest_index(agree, share):
+    is_off = np.random.default_rng(0).random((SIZE // 256, 256)) < share
+    is_off[:3, :200] = False
+    expected = np.full(is_off.shape, 8, np.float32)
+    actual = expected + is_off
+    for layout in as_torch, lambda x: as_torch(x.T.copy()).T:
+        report = agree(layout(actual), layout(expected), uc.Within(1))
+        assert report.max_ulp_error_index == np.unravel_index(is_off.argmax(), is_off.shape)
+
+
 def test_integers_that_wrap(agree):
     for name, period in ("uint8", 256), ("int64", 2**63 + 5):
         rule = uc.Within(2, wrap=period)

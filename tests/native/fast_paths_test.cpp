@@ -44,7 +44,8 @@ void try_prefilter(const Kernels& kernels, const Format& format, PrefilterCounts
   kernels.judge(applied, pairs, bounds, 1, verdicts);
 
   const auto maxima_of = [&](int lane) {
-    return kernels.measure(precision, pairs, LaneSet{{std::uint64_t{1} << lane}}, 1);
+    ErrorPlanes planes;
+    return kernels.measure(precision, pairs, LaneSet{{std::uint64_t{1} << lane}}, 1, planes);
   };
   // Each figure so far is out of the way, or within a rounding of that of some lane.
   const Maxima some = maxima_of(random_bits() % kWordLanes);
@@ -200,6 +201,7 @@ std::vector<double> figures_of(const Tally& tally, Goal goal) {
   const Maxima& most = tally.maxima;
   figures.insert(figures.end(),
                  {most.max_abs_error, most.max_rel_error, most.max_ulp_error, most.tolerance_used});
+  for (const auto index : tally.maxima.indices) figures.push_back(static_cast<double>(index));
   for (const Mismatch& found : tally.worst)
     figures.push_back(static_cast<double>(found.rank.index));
   return figures;
@@ -270,8 +272,13 @@ bool agrees_with_the_judge(const Kernels& kernels, const Format& format, const F
   if (pick({false, true})) {
     const Maxima errors = errors_of_some_pair();
     const auto near = [](double x) { return close_to(x * pick({1.0, 1.0, 2.0, 1e9})); };
-    request.maxima_so_far = {near(errors.max_abs_error), near(errors.max_rel_error),
-                             near(errors.max_ulp_error), close_to(0.5)};
+    request.maxima_so_far = {{near(errors.max_abs_error), near(errors.max_rel_error),
+                              near(errors.max_ulp_error), close_to(0.5)}};
+    for (int kind = 0; kind < kErrorKinds; ++kind) {  // As from a piece that lies before or after.
+      if (maximum_of(request.maxima_so_far, kind) > 0) {
+        request.maxima_so_far.indices[kind] = pick({0, 1 << 30});
+      }
+    }
   }
   request.measures_tolerance_used = pick({false, false, true});
   request.goal = pick({Goal::kReport, Goal::kReport, Goal::kMismatches, Goal::kVerdict});

@@ -72,6 +72,11 @@ def assert_matches(report, outcome, actual, expected):
     assert (report.max_abs_error, report.max_rel_error, report.max_ulp_error) == same(
         outcome.figures
     )
+    if not is_complex:  # The oracle's moduli may differ in their last bit, which breaks ties.
+        indices = report.max_abs_error_index, report.max_rel_error_index, report.max_ulp_error_index
+        assert indices == tuple(
+            None if flat is None else np.unravel_index(flat, actual.shape) for flat in outcome.peaks
+        )
 
     described = [report.first, *report.worst_few] if report.first else []
     for found, flat in zip(described, outcome.failed[:1] + outcome.worst, strict=True):

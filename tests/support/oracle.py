@@ -218,20 +218,26 @@ class Outcome:
     nan_mismatches: int
     inf_mismatches: int
     figures: tuple
+    peaks: tuple  # The lowest flat index of each figure, or None if it is zero.
 
 
-def figures(pairs, format):
-    absolute = relative = ulps = 0.0
-    for a, e in pairs:
-        if not (cmath.isfinite(a) and cmath.isfinite(e)):
-            continue
-        real, imaginary = abs(float(minus(a.real, e.real))), abs(float(minus(a.imag, e.imag)))
-        error = modulus(real, imaginary)
-        absolute = max(absolute, error)
-        if e != 0:
-            relative = max(relative, error / min(modulus(e.real, e.imag), FORMATS["float64"].max))
-        ulps = max(ulps, real / ulp(e.real, format), imaginary / ulp(e.imag, format))
-    return absolute, relative, ulps
+def errors(a, e, format):
+    """Absolute, relative and in ULPs."""
+    if not (cmath.isfinite(a) and cmath.isfinite(e)):
+        return 0.0, 0.0, 0.0
+    real, imaginary = abs(float(minus(a.real, e.real))), abs(float(minus(a.imag, e.imag)))
+    error = modulus(real, imaginary)
+    relative = error / min(modulus(e.real, e.imag), FORMATS["float64"].max) if e != 0 else 0.0
+    return error, relative, max(real / ulp(e.real, format), imaginary / ulp(e.imag, format))
+
+
+def peaks(pairs, selected, format):
+    largest, indices = [0.0] * 3, [None] * 3
+    for index in selected:
+        for kind, error in enumerate(errors(*pairs[index], format)):
+            if error > largest[kind]:
+                largest[kind], indices[kind] = error, index
+    return {"figures": tuple(largest), "peaks": tuple(indices)}
 
 
 def compare(actual, expected, rule, dtype=None, where=True):
@@ -254,5 +260,5 @@ def compare(actual, expected, rule, dtype=None, where=True):
         worst=(special + finite)[:5],
         nan_mismatches=nans,
         inf_mismatches=len(special) - nans,
-        figures=figures((pairs[i] for i in selected), format),
+        **peaks(pairs, selected, format),
     )

@@ -67,13 +67,24 @@ __forceinline__ void check_elements(WarpTally& found, const Launch& launch) {
   }
 
   auto prefilter = make_prefilter(launch);
-  prefilter.set_maxima(found.maxima);
+  constexpr unsigned kStale = ~0u;
+  unsigned watched_ties = kStale;
   for (std::uint64_t first = thread / kWarpThreads * kStepElements + warp_lane() * kPackLanes;
        first < stepped; first += threads / kWarpThreads * kStepElements) {
     Pack<kPackLanes> packs[kStepPacks];
+    std::int64_t lowest_index = kNoIndex;
 #pragma unroll
     for (int run = 0; run < kStepPacks; ++run) {
-      packs[run].load(launch, Position(launch, first + run * kRunElements));
+      const Position position(launch, first + run * kRunElements);
+      packs[run].load(launch, position);
+      if (run == 0 || (kAxes > 1 && position.index() < lowest_index))
+        lowest_index = position.index();
+    }
+    // Along one axis the indices only rise, so a tie that is closed stays so.
+    if (kAxes > 1 || watched_ties == kStale) {
+      const unsigned ties = open_ties(found, lowest_index);
+      if (ties != watched_ties) prefilter.set_maxima(just_below(found.maxima, ties));
+      watched_ties = ties;
     }
     const unsigned selected = kHasMask ? bits_where(packs, [](auto x) { return is_selected(x); })
                                        : ~0u >> (32 - kStepPacks * kPackLanes);
@@ -94,7 +105,7 @@ __forceinline__ void check_elements(WarpTally& found, const Launch& launch) {
         examine(found, launch, number, is_active);
         return false;
       });
-      prefilter.set_maxima(found.maxima);
+      watched_ties = kStale;
     }
   }
 

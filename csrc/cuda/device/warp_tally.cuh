@@ -38,6 +38,7 @@ struct WarpTally {
 
 inline void clear(WarpTally& found, const Launch& launch) {
   found.maxima = launch.maxima_so_far;
+  found.extremes.peaks = {launch.maxima_so_far};
   constexpr Rank kLowest{true, {-1, 0}, kNoIndex};
   found.extremes.first.rank = found.extremes.first_beyond_cap.rank = kLowest;
   for (Miss& miss : found.extremes.worst) miss.rank = kLowest;
@@ -54,28 +55,52 @@ inline void add_to_worst(Extremes& extremes, const Miss& miss) {
   if (place < int{kWorstKept}) extremes.worst[place] = miss;
 }
 
-// atomicMax also returns what other warps have found, which lets this warp's prefilter clear more.
-inline void raise_maximum(double& figure, unsigned long long& total, double value) {
+// Returns the largest value of the warp. atomicMax also returns what other warps have found, which
+// lets this warp's prefilter clear more.
+inline double raise_maximum(double& figure, unsigned long long& total, double value) {
   value = reduce_over_warp(value, [](double x, double y) { return fmax(x, y); });
   in_lane(0, [&] {
     if (!(value > figure)) return;
     const auto before = atomicMax(&total, __builtin_bit_cast(unsigned long long, value));
     figure = fmax(value, __builtin_bit_cast(double, before));
   });
+  return value;
+}
+
+// As Peaks::open_ties(). Where another warp holds a maximum, its index is not known.
+__forceinline__ unsigned open_ties(const WarpTally& found, std::int64_t lowest_index) {
+  const Peaks& own = found.extremes.peaks;
+  unsigned ties = own.open_ties(lowest_index);
+#pragma unroll
+  for (int kind = 0; kind < kErrorKinds; ++kind) {
+    ties |= (maximum_of(own, kind) < maximum_of(found.maxima, kind)) << kind;
+  }
+  return ties;
+}
+
+inline void raise_peak(WarpTally& found, const Launch& launch, int kind, double error,
+                       std::int64_t index) {
+  const double most =
+      raise_maximum(maximum_of(found.maxima, kind), launch.totals->maxima[kind], error);
+  const bool is_peak = error == most && most == maximum_of(found.maxima, kind) &&
+                       found.extremes.peaks.is_beaten_by(kind, error, index);
+  if (!lanes_where(is_peak)) return;
+  const long long lowest = reduce_over_warp<long long>(
+      is_peak ? index : kNoIndex, [](long long x, long long y) { return x < y ? x : y; });
+  in_lane(0, [&] { found.extremes.peaks.offer(kind, most, lowest); });
 }
 
 __forceinline__ void record_maxima(WarpTally& found, const Launch& launch, const Pair& pair,
-                                   const Judged& judged, bool is_active) {
-  Maxima& maxima = found.maxima;
-  if (!lanes_where(is_active && !raises_no_maximum(maxima, launch.precision, pair, judged))) return;
+                                   const Judged& judged, std::int64_t index, bool is_active) {
+  const Maxima bars = just_below(found.maxima, open_ties(found, index));
+  if (!lanes_where(is_active && !raises_no_maximum(bars, launch.precision, pair, judged))) return;
   const Errors errors = errors_of(launch.precision, pair, {is_active});
-  unsigned long long* totals = launch.totals->maxima;
-  raise_maximum(maxima.max_abs_error, totals[0], scalar(errors.absolute));
-  raise_maximum(maxima.max_rel_error, totals[1], scalar(errors.relative));
-  raise_maximum(maxima.max_ulp_error, totals[2], scalar(errors.ulps));
+  raise_peak(found, launch, 0, scalar(errors.absolute), index);
+  raise_peak(found, launch, 1, scalar(errors.relative), index);
+  raise_peak(found, launch, 2, scalar(errors.ulps), index);
   if constexpr (kMeasuresTolerance) {
     const Doubles used = share_used(judged.error, judged.allowed, {is_active && judged.passed});
-    raise_maximum(maxima.tolerance_used, totals[3], scalar(used));
+    raise_maximum(found.maxima.tolerance_used, launch.totals->maxima[3], scalar(used));
   }
 }
 
@@ -118,7 +143,7 @@ __noinline__ void examine(WarpTally& found, const Launch& launch, std::uint64_t 
 
   const Pair pair = pair_of(element);
   const Judged judged = judge(Rule{}, launch, element);
-  record_maxima(found, launch, pair, judged, is_active);
+  record_maxima(found, launch, pair, judged, position.index(), is_active);
   const bool failed = is_active && !judged.passed;
   const unsigned failures = lanes_where(failed);
   if (!failures) return;
@@ -181,6 +206,7 @@ inline void merge(WarpTally& into, const WarpTally& other) {
   into.has_number |= other.has_number;
   into.has_nonzero |= other.has_nonzero;
   into.needs_host |= other.needs_host;
+  into.extremes.peaks.merge(other.extremes.peaks);
   if (!other.mismatches) return;
   into.mismatches += other.mismatches;
   into.nan_mismatches += other.nan_mismatches;
@@ -193,6 +219,17 @@ inline void merge(WarpTally& into, const WarpTally& other) {
   keep_earlier(into.extremes.first, other.extremes.first);
   keep_earlier(into.extremes.first_beyond_cap, other.extremes.first_beyond_cap);
   for (const Miss& miss : other.extremes.worst) add_to_worst(into.extremes, miss);
+}
+
+// Whether no other block has yet beaten one of this block's peaks.
+inline bool may_hold_a_peak(const Peaks& peaks, Totals& totals) {
+  for (int kind = 0; kind < kErrorKinds; ++kind) {
+    const auto own = __builtin_bit_cast(unsigned long long, maximum_of(peaks, kind));
+    if (peaks.indices[kind] != Peaks::kNowhere && own >= atomicMax(&totals.maxima[kind], own)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // One thread of each block calls this, with the tallies of all its warps merged.
@@ -211,7 +248,7 @@ inline void publish(const WarpTally& found, const Launch& launch) {
   if (found.has_number) atomicOr(&totals.has_number, 1u);
   if (found.has_nonzero) atomicOr(&totals.has_nonzero, 1u);
   if (found.needs_host) atomicOr(&totals.needs_host, 1u);
-  if (found.mismatches && launch.extremes) {
+  if (launch.extremes && (found.mismatches || may_hold_a_peak(found.extremes.peaks, totals))) {
     launch.extremes[atomicAdd(&totals.listed_blocks, 1u)] = found.extremes;
   }
 }

@@ -39,13 +39,16 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
       reader_(reader),
       recorder_(recorder),
       tally_(tally),
-      pass_limits_(plan.single_rules) {}
+      peaks_(plan.maxima_so_far),
+      limits_(&limits_by_ties_[0]) {}
 
 void Ladder::forget_limits() {
-  failure_limits_.clear();
-  if (std::memcmp(&maxima_, &tally_.maxima, sizeof maxima_) == 0) return;
-  maxima_ = tally_.maxima;
-  std::ranges::fill(pass_limits_, PassLimits{});
+  const bool have_changed = std::memcmp(&peaks_, &tally_.maxima, sizeof peaks_) != 0;
+  peaks_ = tally_.maxima;
+  for (Limits& limits : limits_by_ties_) {
+    limits.failures.clear();
+    if (have_changed) limits.passes.clear();
+  }
 }
 
 int Ladder::settle() {
@@ -125,8 +128,9 @@ std::optional<int> Ladder::settle_both_ways(Sort sort) {
     return std::nullopt;
   }
   const Bar bar{*rank, rank->index < reader_.lowest_index()};
-  if (std::exchange(bar_wins_ties_, bar.wins_ties) != bar.wins_ties) failure_limits_.clear();
-  failure_limits_.resize(plan_.single_rules);
+  if (std::exchange(limits_->bar_wins_ties, bar.wins_ties) != bar.wins_ties)
+    limits_->failures.clear();
+  limits_->failures.resize(plan_.single_rules);
   const Sorted sorted = sort_members(sort, rule_, bar);
   const int failures = recorder_.count_mismatches(in_doubt_ & sorted.failures);
   remove(sorted.passes | sorted.failures);
@@ -190,8 +194,8 @@ bool Ladder::has_scalar_limits(const RuleNode& node) const {
 }
 
 inline const CodeLimits& Ladder::code_limits(const RuleNode& node) {
-  return cached(pass_limits_[node.number].codes,
-                [&] { return make_code_limits(node.applied, tally_.maxima, plan_.format); });
+  return cached(limits_->passes[node.number].codes,
+                [&] { return make_code_limits(node.applied, limits_->maxima, plan_.format); });
 }
 
 const CodeLimits* Ladder::distance_limits() {
@@ -218,16 +222,16 @@ inline LaneSet Ladder::passes_by_distance(const RuleNode& node) {
 }
 
 Sorted Ladder::sort_by_distance(const RuleNode& node, const Bar& bar) {
-  const auto& limits = cached(failure_limits_[node.number].integers, [&] {
-    return make_integer_failure_limits(node.applied, tally_.maxima, plan_.format, bar);
+  const auto& limits = cached(limits_->failures[node.number].integers, [&] {
+    return make_integer_failure_limits(node.applied, limits_->maxima, plan_.format, bar);
   });
   return limits ? kernels_.sort_by_distance(*limits, reader_.codes(), reader_.words()) : Sorted{};
 }
 
 LaneSet Ladder::passes_by_table(const RuleNode& node) {
   if (!has_scalar_limits(node)) return {};
-  const auto make = [&] { return make_byte_limits(node.applied, tally_.maxima, plan_.format); };
-  return kernels_.find_by_table(cached(pass_limits_[node.number].bytes, make), reader_.codes(),
+  const auto make = [&] { return make_byte_limits(node.applied, limits_->maxima, plan_.format); };
+  return kernels_.find_by_table(cached(limits_->passes[node.number].bytes, make), reader_.codes(),
                                 reader_.words());
 }
 
@@ -238,8 +242,8 @@ Storage Ladder::storage() const {
 // These two let the float32 kernels take complex numbers, as twice as many real ones.
 template <typename Make>
 auto Ladder::limits_by_parts(const RuleNode& node, Make make) const {
-  if (!paths_.as_complex) return make(node.applied, tally_.maxima, storage());
-  return make(for_each_part(node.applied), for_each_part(tally_.maxima), storage());
+  if (!paths_.as_complex) return make(node.applied, limits_->maxima, storage());
+  return make(for_each_part(node.applied), for_each_part(limits_->maxima), storage());
 }
 
 template <typename Find>
@@ -255,7 +259,7 @@ Ladder::Coarse Ladder::with_kernel(const CoarseLimits& limits) const {
 inline LaneSet Ladder::passes_coarsely(const RuleNode& node) {
   if (!has_scalar_limits(node)) return {};
   const auto make = [&] { return with_kernel(limits_by_parts(node, make_coarse_limits)); };
-  const Coarse& coarse = cached(pass_limits_[node.number].coarse, make);
+  const Coarse& coarse = cached(limits_->passes[node.number].coarse, make);
   return find_by_parts([&](const Codes& codes, int words) {
     return coarse.sort(coarse.limits, codes, words, nullptr);
   });
@@ -263,8 +267,8 @@ inline LaneSet Ladder::passes_coarsely(const RuleNode& node) {
 
 Sorted Ladder::sort_coarsely(const RuleNode& node, const Bar& bar) {
   if (!has_scalar_limits(node)) return {};
-  const Coarse& coarse = cached(failure_limits_[node.number].coarse, [&] {
-    return with_kernel(make_coarse_failure_limits(node.applied, tally_.maxima, storage(), bar));
+  const Coarse& coarse = cached(limits_->failures[node.number].coarse, [&] {
+    return with_kernel(make_coarse_failure_limits(node.applied, limits_->maxima, storage(), bar));
   });
   Sorted sorted{};
   sorted.passes = coarse.sort(coarse.limits, reader_.codes(), reader_.words(), &sorted.failures);
@@ -278,7 +282,7 @@ LaneSet Ladder::passes_in_float32(const RuleNode& node) {
   }
   if (!has_scalar_limits(node)) return {};
   const auto make = [&] { return limits_by_parts(node, make_float32_limits); };
-  const Float32Limits& limits = cached(pass_limits_[node.number].float32, make);
+  const Float32Limits& limits = cached(limits_->passes[node.number].float32, make);
   return find_by_parts(
       [&](const Codes& codes, int words) { return kernels_.prefilter_f32(limits, codes, words); });
 }
@@ -286,9 +290,9 @@ LaneSet Ladder::passes_in_float32(const RuleNode& node) {
 Sorted Ladder::sort_in_float32(const RuleNode& node, const Bar& bar) {
   if (!has_scalar_limits(node) || storage().expected.bits == 64) return {};
   const auto make = [&] {
-    return make_float32_failure_limits(node.applied, tally_.maxima, storage(), bar);
+    return make_float32_failure_limits(node.applied, limits_->maxima, storage(), bar);
   };
-  return kernels_.sort_f32(cached(failure_limits_[node.number].float32, make), reader_.codes(),
+  return kernels_.sort_f32(cached(limits_->failures[node.number].float32, make), reader_.codes(),
                            reader_.words());
 }
 
@@ -301,8 +305,8 @@ std::optional<Codes> Ladder::float64_codes() {
 }
 
 const SafeLimits& Ladder::safe_limits(const RuleNode& node) {
-  return cached(pass_limits_[node.number].float64,
-                [&] { return make_safe_limits(node.applied, tally_.maxima); });
+  return cached(limits_->passes[node.number].float64,
+                [&] { return make_safe_limits(node.applied, limits_->maxima); });
 }
 
 LaneSet Ladder::passes_in_float64(const RuleNode& node) {
@@ -319,15 +323,15 @@ LaneSet Ladder::passes_in_float64(const RuleNode& node) {
 Sorted Ladder::sort_in_float64(const RuleNode& node, const Bar& bar) {
   const std::optional<Codes> codes = float64_codes();
   if (!codes) return {};
-  const auto make = [&] { return make_failure_limits(node.applied, tally_.maxima, bar); };
-  return kernels_.sort_f64(node.applied, cached(failure_limits_[node.number].float64, make), *codes,
-                           reader_.bounds(node), !was_all_failures_, reader_.words());
+  const auto make = [&] { return make_failure_limits(node.applied, limits_->maxima, bar); };
+  return kernels_.sort_f64(node.applied, cached(limits_->failures[node.number].float64, make),
+                           *codes, reader_.bounds(node), !was_all_failures_, reader_.words());
 }
 
 LaneSet Ladder::passes_as_complex(const RuleNode& node) {
   if (node.applied.params.formula != Formula::kClose) return {};
-  const auto make = [&] { return make_complex_limits(node.applied, tally_.maxima); };
-  return kernels_.prefilter_complex(cached(pass_limits_[node.number].complex, make),
+  const auto make = [&] { return make_complex_limits(node.applied, limits_->maxima); };
+  return kernels_.prefilter_complex(cached(limits_->passes[node.number].complex, make),
                                     reader_.codes(), reader_.words());
 }
 

@@ -27,6 +27,16 @@ class Ladder {
   // The limits of the first rung, if they alone can pass a lane. Otherwise null.
   const CodeLimits* distance_limits();
 
+  // Call this for each block or run, before any function that settles lanes. An error that equals
+  // a maximum is left to the judge if it may have a lower index. In C order it never has.
+  void watch_ties() {
+    const unsigned ties = peaks_.open_ties(reader_.lowest_index());
+    limits_ = &limits_by_ties_[ties];
+    if (!limits_->passes.empty()) return;
+    limits_->maxima = just_below(peaks_, ties);
+    limits_->passes.resize(plan_.single_rules);
+  }
+
   // Call this when the tally's maxima or worst mismatches may have changed.
   void forget_limits();
 
@@ -59,6 +69,13 @@ class Ladder {
     std::optional<Coarse> coarse;
     std::optional<Float32FailureLimits> float32;
     std::optional<FailureLimits> float64;
+  };
+
+  struct Limits {
+    Maxima maxima;                            // Those that no settled lane may exceed.
+    std::vector<PassLimits> passes;           // By RuleNode::number. Empty if `maxima` is stale.
+    std::vector<SureFailureLimits> failures;  // Empty until a rung sorts.
+    bool bar_wins_ties = false;               // Of the bar that `failures` were made for.
   };
 
   using FindPasses = LaneSet (Ladder::*)(const RuleNode&);
@@ -112,10 +129,9 @@ class Ladder {
   bool tried_non_finite_ = false;
   bool was_all_non_finite_ = false, was_all_failures_ = false;  // Of the last block.
   FindPasses last_rung_ = nullptr;
-  std::vector<PassLimits> pass_limits_;            // By RuleNode::number.
-  Maxima maxima_;                                  // Those that pass_limits_ were made for.
-  std::vector<SureFailureLimits> failure_limits_;  // Empty until a rung sorts.
-  bool bar_wins_ties_ = false;                     // Of the bar that failure_limits_ were made for.
+  Peaks peaks_;                              // Those that the limits were made for.
+  Limits limits_by_ties_[1 << kErrorKinds];  // By Peaks::open_ties().
+  Limits* limits_;                           // Those for the reader's block.
 };
 
 }  // namespace ulpcheck

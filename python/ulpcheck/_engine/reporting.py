@@ -76,7 +76,8 @@ def report_on(job: Job, tally: _core.Tally, verdict: _core.Verdict) -> Report:
 
 def report_from(tally: _core.Tally, verdict: _core.Verdict, fields: dict[str, Any]) -> Report:
     """``fields`` supplies the report's fields that are in neither the tally nor the verdict."""
-    values = {**_DEFAULTS, **fields, **tally.report_fields(Mismatch), "passed": verdict.passed}
+    counted = tally.report_fields(fields["shape"], Mismatch)
+    values = {**_DEFAULTS, **fields, **counted, "passed": verdict.passed}
     if found := verdict.statistics:
         values["statistics"] = tuple(_statistic(x, values["shape"]) for x in found)
     # The __init__ of a frozen dataclass would take longer than a small check.

@@ -96,6 +96,9 @@ class ReportFields:
     findings: tuple[Finding, ...] = ()
     weakness: str | None = None
     cautions: tuple[str, ...] = ()
+    max_abs_error_index: tuple[int, ...] | None = None
+    max_rel_error_index: tuple[int, ...] | None = None
+    max_ulp_error_index: tuple[int, ...] | None = None
 
     @property
     def worst(self) -> Mismatch | None:

@@ -10,6 +10,8 @@ from ulpcheck._results.text import describe, headline
 
 FORMAT_VERSION = 1
 
+_INDICES = ("max_abs_error_index", "max_rel_error_index", "max_ulp_error_index")
+
 
 class Report(ReportFields):
     """What a comparison found. It is true if the tensor passed, and keeps no input alive.
@@ -28,8 +30,13 @@ class Report(ReportFields):
         return f"<Report {headline(self)}>"
 
     def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Report):
+            return NotImplemented
         # Compare the JSON forms, in which NaN is a string and so equals itself.
-        return self.to_dict() == other.to_dict() if isinstance(other, Report) else NotImplemented
+        mine, theirs = self.to_dict(), other.to_dict()
+        # A report that was stored without the indices still equals a fresh one.
+        unknown = {key: None for key in _INDICES if key not in mine or key not in theirs}
+        return mine | unknown == theirs | unknown
 
     def __hash__(self) -> int:
         return hash((self.passed, self.rule, self.shape, self.checked, self.mismatches))
@@ -39,6 +46,9 @@ class Report(ReportFields):
         data = {"version": FORMAT_VERSION, **to_json(self), "worst": to_json(self.worst)}
         for key, in_notes in _warnings_in_notes(data).items():
             if not data[key] and not in_notes:
+                del data[key]
+        for key in _INDICES:
+            if data[key] is None:
                 del data[key]
         for statistic in data["statistics"]:
             if statistic["where"] is None:
