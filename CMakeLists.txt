@@ -127,6 +127,18 @@ if(ULPCHECK_TOSA AND ULPCHECK_JSON_INCLUDE)
 endif()
 include(cmake/install.cmake)
 
+add_library(ulpcheck_sweep STATIC
+  csrc/sweep/batch.cpp
+  csrc/sweep/bins.cpp
+  csrc/sweep/c_function.cpp
+  csrc/sweep/examine.cpp
+  csrc/sweep/findings.cpp
+  csrc/sweep/grid.cpp
+  csrc/sweep/number_line.cpp
+  csrc/sweep/verdicts.cpp
+)
+target_link_libraries(ulpcheck_sweep PUBLIC ulpcheck_core)
+
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
@@ -142,9 +154,10 @@ if(SKBUILD)
     csrc/bindings/request.cpp
     csrc/bindings/result.cpp
     csrc/bindings/rules.cpp
+    csrc/bindings/sweep.cpp
     csrc/cuda/plan.cpp
   )
-  target_link_libraries(_core PRIVATE ulpcheck_core)
+  target_link_libraries(_core PRIVATE ulpcheck_core ulpcheck_sweep)
   # Most of the time for each of these files would go into pybind11's own headers.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   if(ULPCHECK_TOSA)

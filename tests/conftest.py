@@ -17,6 +17,7 @@ UNAVOIDABLE = (
     "there is no CUDA GPU",
     "the GPU has too little memory",
     "long double is float64 here",
+    "the C library is not glibc on x86-64",
     "the instruction set is forced",
     "the model hub cannot be reached",
     "other releases have other lines",

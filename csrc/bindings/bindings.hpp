@@ -10,6 +10,7 @@ void bind_rules(pybind11::module_& module);
 void bind_result(pybind11::module_& module);
 void bind_compare(pybind11::module_& module);
 void bind_noise(pybind11::module_& module);
+void bind_sweep(pybind11::module_& module);
 void bind_cuda(pybind11::module_& module);
 void bind_dlpack(pybind11::module_& module);
 void bind_tosa(pybind11::module_& module);

@@ -26,6 +26,8 @@ PYBIND11_MODULE(_core, module) {
   ulpcheck::bind_result(module);
   ulpcheck::bind_compare(module);
   ulpcheck::bind_noise(module);
+  // It fills the module ulpcheck._sweep.native, so that only a sweep pays for its many classes.
+  module.def("bind_sweep", [](py::module_ target) { ulpcheck::bind_sweep(target); });
   ulpcheck::bind_cuda(module);
   ulpcheck::bind_dlpack(module);
 #ifdef ULPCHECK_HAS_TOSA

@@ -165,6 +165,7 @@ void BlockReader::decode() {
   buffers_[Plan::kExpected]->decode();
   real_ = {actual().real(), expected().real()};
   if (has_large_integers(actual()) || has_large_integers(expected())) subtract_exactly();
+  if (plan_.tails >= 0) subtract_tails();
   if (!plan_.complex()) return;
 
   imaginary_ = {actual().imaginary(), expected().imaginary()};
@@ -193,6 +194,16 @@ void BlockReader::subtract_exactly() {
   }
   real_.difference = difference_;
   real_.outward = outward_;
+}
+
+void BlockReader::subtract_tails() {
+  OperandBuffer& tails = *buffers_[plan_.tails];
+  tails.load(block_);
+  tails.decode();
+  for (int lane = 0; lane < words_ * kWordLanes; ++lane) {
+    difference_[lane] = (real_.actual[lane] - real_.expected[lane]) - tails.real()[lane];
+  }
+  real_.difference = real_.outward = difference_;
 }
 
 Pairs BlockReader::wrapped(Integer period) {

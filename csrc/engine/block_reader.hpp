@@ -116,6 +116,7 @@ class BlockReader {
   LaneSet nonzero_lanes(OperandBuffer& mask) const;
   LaneSet nonzero_values(const OperandBuffer& buffer) const;
   void subtract_exactly();
+  void subtract_tails();
   Integer integer_difference(int lane) const;
 
   const Plan& plan_;

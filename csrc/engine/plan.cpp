@@ -66,6 +66,7 @@ Plan::Plan(const Request& given)
   for (const Selector& selector : request.selectors) {
     add_operand("where", selector.selects_zeros ? kInvertedMask : kMask, selector.mask);
   }
+  if (request.tails) tails = add_operand("tails", kValues, *request.tails);
   rule = apply(*request.rule);
   if (request.cap && !whole_tensor_rules(*request.cap).empty()) {
     throw InvalidValue(
@@ -82,7 +83,7 @@ Plan::Plan(const Request& given)
   const bool wants_maxima = request.goal == Goal::kReport;
   maxima_so_far = wants_maxima ? request.maxima_so_far : Peaks{{INFINITY, INFINITY, INFINITY}};
   if (!wants_maxima || !request.measures_tolerance_used) maxima_so_far.tolerance_used = 1;
-  fast_paths = choose_fast_paths(*this);
+  if (!request.tails) fast_paths = choose_fast_paths(*this);
 }
 
 int Plan::add_operand(const char* name, Operand::Role role, Tensor tensor) {

@@ -64,6 +64,7 @@ class Plan {
   std::int64_t first_index;  // The flat index of the region's anchor.
   std::vector<Operand> operands;
   std::vector<int> masks, bounds;  // Indices into `operands`. `bounds` includes kTosaBounds.
+  int tails = -1;                  // The index of Request::tails, if there are any.
   Walk walk;
 
   RuleNode rule;

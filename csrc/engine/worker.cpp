@@ -104,7 +104,7 @@ void Worker::check_block(std::int64_t number) {
   if (plan_.needs_sums() && recorder_.record_sums() && paths.finite_pairs_pass) return;
 
   const bool needs_judge =
-      tally_.histogram ||
+      tally_.histogram || plan_.request.tails ||
       (paths.may_skip_bounds && any(find_doubtful_bounds(plan_, kernels_, reader_)));
   const int doubts = needs_judge ? kBlockLanes : ladder_.settle();
   if (doubts == 0) return;

@@ -150,6 +150,30 @@ struct HistogramPlaces {
   Bins bins[kBlockLanes];
 };
 
+// The absolute error that a sweep's reference may have, where it underflows in float64.
+constexpr double kLeastReference = 0x1p-1000;
+
+// How a sweep grades results of one format.
+struct Grading {
+  Precision precision;
+  double least;     // The least value of a format that has no zero. Otherwise 0.
+  double overflow;  // Midway from the largest value to the next that the format would have.
+  double slack;     // The relative error that a reference may have.
+  double margin;    // More than that is in ULPs.
+  bool has_signed_zero;
+};
+
+struct Grades {
+  alignas(64) double ulps[kBlockLanes];     // NaN unless both values are finite.
+  alignas(64) double nearest[kBlockLanes];  // The reference, correctly rounded.
+  double most_ulps, most_error;             // Among finite pairs. The first is -1 if there is none.
+  LaneSet misrounded;
+  LaneSet wrong_zeros;  // Right but for their sign.
+  LaneSet unbounded;    // Misrounded, with a NaN or an infinity on either side.
+  LaneSet special;      // Unlike their reference, with one of those or a zero reference.
+  LaneSet doubtful;     // The slack could change their rounding or their ULP.
+};
+
 struct Kernels {
   const char* isa;
 
@@ -238,6 +262,14 @@ struct Kernels {
   // Unless NoisyRun::last is null, it writes the product of each scaled error and the last, and a
   // weight of 1 where the element varies.
   void (*add_run)(const NoisyRun&, int words, double* products, double* weights);
+
+  void (*grade)(const Grading&, const Pairs&, int words, Grades&);
+  // A faster grade() for results that are values of a format narrower than float64. It leaves out
+  // Grades::nearest, and returns false if a lane may belong in any set but the misrounded.
+  bool (*grade_plainly)(const Grading&, const Pairs&, int words, Grades&);
+  // Moves references away from zero by their slack, or toward it if that is negative.
+  void (*move_references)(const double* expected, int count, double slack, double* moved);
+  void (*write_counting)(std::uint32_t first, std::uint32_t step, int count, std::byte* codes);
 };
 
 extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;

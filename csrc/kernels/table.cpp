@@ -3,6 +3,7 @@
 #include "kernels/coarse.hpp"
 #include "kernels/codes.hpp"
 #include "kernels/decode.hpp"
+#include "kernels/grade.hpp"
 #include "kernels/histogram.hpp"
 #include "kernels/judge.hpp"
 #include "kernels/measure.hpp"
@@ -57,6 +58,10 @@ constinit const Kernels ULPCHECK_TABLE = {
     .copy_lanes = copy_lanes,
     .perturb = perturb,
     .add_run = add_run,
+    .grade = grade,
+    .grade_plainly = grade_plainly,
+    .move_references = move_references,
+    .write_counting = write_counting,
 };
 
 }  // namespace ulpcheck

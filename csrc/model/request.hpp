@@ -34,6 +34,8 @@ struct Request {
   Dims shape;
   Tensor actual;
   Tensor expected;
+  // What float64 could not hold of each real reference. Only a float64 `actual` is judged by it.
+  std::optional<Tensor> tails;
   const Rule* rule = nullptr;
   const Rule* cap = nullptr;        // A rule that even budgeted mismatches must pass, or null.
   std::vector<Tensor> bounds;       // One for each slot of the rule, and then of the cap.

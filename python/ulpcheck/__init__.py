@@ -24,6 +24,7 @@ if _TYPE_CHECKING:
     from ulpcheck._api.ulp import ulp
     from ulpcheck._results.summary import Summary
     from ulpcheck._rules.whole import Correlation, Cosine, KLDivergence, NoWorseThan, RelativeNorm
+    from ulpcheck._sweep import SweepResult, sweep
     from ulpcheck.tosa import DotProduct, MaxRelative, ReduceProduct
 
 __version__ = _core.VERSION
@@ -49,6 +50,7 @@ __all__ = [
     "Rule",
     "Statistic",
     "Summary",
+    "SweepResult",
     "Ulp",
     "WeakCheckWarning",
     "Within",
@@ -63,6 +65,7 @@ __all__ = [
     "open_tensor",
     "open_tensors",
     "suggest",
+    "sweep",
     "ulp",
 ]
 _publish(globals())
@@ -76,6 +79,7 @@ _LAZY_MODULES = {
     "._api.ulp": ("ulp",),
     "._results.summary": ("Summary",),
     "._rules.whole": ("Correlation", "Cosine", "KLDivergence", "NoWorseThan", "RelativeNorm"),
+    "._sweep": ("SweepResult", "sweep"),
     ".tosa": ("DotProduct", "MaxRelative", "ReduceProduct"),
 }
 

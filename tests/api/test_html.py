@@ -174,3 +174,34 @@ def test_the_command_and_save_write_the_page(tmp_path):
         tmp_path / "saved.html"
     )
     assert (tmp_path / "page.html").read_text().strip() == (tmp_path / "saved.html").read_text()
+
+
+def test_a_sweep_plots_its_error_against_the_input(show):
+    def function(x):
+        return np.where((x >= 2) & (x <= 3), x * 1.01, x).astype(x.dtype)
+
+    function.__name__ = "</script><img src=x onerror=alert(1)>"
+    page = show(uc.sweep(function, lambda x: x, "float16").to_html())
+    assert page.inner_text("h1").startswith("FAIL: 513 of 65,536 inputs")
+    assert function.__name__ in page.inner_text("header")
+    even, by_size = page.locator("svg").all()
+    bars = [x.bounding_box() for x in even.locator("rect.fail").all()]
+    ticks = {x.text_content(): x.bounding_box()["x"] for x in even.locator("text").all()[:7]}
+    assert ticks["0"] < min(x["x"] for x in bars) < max(x["x"] for x in bars) < ticks["5"]
+    assert by_size.locator("rect.fail").count() > 0
+    assert "0x1.7" in page.inner_text("table")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "domain"),
+    [
+        ("float64", None),
+        ("float64", (-1e308, 1e308)),
+        ("float16", (0, 0)),
+        ("float16", (np.inf,) * 2),
+    ],
+)
+def test_the_page_of_a_sweep_of_pairs_in_any_domain(show, dtype, domain):
+    result = uc.sweep(np.add, np.subtract, dtype, arity=2, domain=domain, samples=999)
+    page = show(result.to_html())
+    assert page.locator(".plots").count() == (0 if domain == (np.inf,) * 2 else 2)

@@ -16,7 +16,7 @@ import pytest
 
 import ulpcheck as uc
 from places import DATA
-from ulpcheck._cli import progress
+from ulpcheck._base import progress
 from ulpcheck._cli.main import main
 
 X = np.linspace(1, 2, 6).reshape(2, 3)

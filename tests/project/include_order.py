@@ -11,7 +11,7 @@ LAYERS = [
     {"platform"},
     {"result"},
     {"engine", "noise"},
-    {"cuda", "tosa"},
+    {"cuda", "sweep", "tosa"},
     {"bindings", "capi"},
 ]
 HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}

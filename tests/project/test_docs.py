@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from places import ROOT
-from ulpcheck._cli import compare, suggest
+from ulpcheck._cli import compare, suggest, sweep
 from ulpcheck._cli.main import main
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -59,13 +59,15 @@ def test_the_python_blocks(source, in_tmp_path):
 
 
 COMMANDS = re.findall(
-    r"(?m)^ *ulpcheck ((?:compare|suggest) .*)",
-    "".join([*blocks("sh"), compare._EPILOG, suggest._EPILOG]),
+    r"(?m)^ *ulpcheck ((?:compare|suggest|sweep) .*)",
+    "".join([*blocks("sh"), compare._EPILOG, suggest._EPILOG, sweep._EPILOG]),
 )
 
 
 @pytest.mark.parametrize("command", sorted(set(COMMANDS)))
 def test_the_commands_pass_on_files_of_those_names(command, in_tmp_path):
+    if "libm.so" in command and sys.platform != "linux":
+        pytest.skip("the C library is not glibc on x86-64")
     image = np.linspace(1, 2, 24).reshape(1, 2, 3, 4)
     for folder in "converted", "dumps", "golden":
         Path(folder).mkdir()

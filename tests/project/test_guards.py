@@ -63,7 +63,7 @@ print(json.dumps(list(sys.modules)))
 """
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     parts = "_cli _diagnosis _files _html _engine.cluster _engine.device compat derive tosa"
-    parts += " _inputs.frameworks _rules.whole"
+    parts += " _inputs.frameworks _rules.whole _sweep"
     assert not {f"ulpcheck.{part}" for part in parts.split()} & set(loaded)
 
 

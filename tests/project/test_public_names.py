@@ -6,7 +6,7 @@ import importlib
 import inspect
 
 from places import DATA
-from ulpcheck._cli import compare, config, suggest, tosa
+from ulpcheck._cli import compare, config, suggest, sweep, tosa
 
 MODULES = (
     "",
@@ -52,7 +52,7 @@ def public_names():
                 elif not key.startswith("_") and (is_method or isinstance(member, property)):
                     yield f"{full}.{key}{signature(getattr(value, key)) if is_method else ''}"
     commands = argparse.ArgumentParser().add_subparsers()
-    for command in compare, suggest, tosa, config:
+    for command in compare, suggest, sweep, tosa, config:
         command.add_command(commands)
     for name, parser in commands.choices.items():
         yield from (f"ulpcheck {name} {flag}" for flag in parser._option_string_actions)

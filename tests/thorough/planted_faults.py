@@ -48,6 +48,11 @@ FAULTS = {
         (" && bar->index < reader_.lowest_index()", "", "ties or everyday"),
         ("&member == &ranking ? bar", "&member == &ranking && false ? bar", NATIVE),
         ("sorted.failures & found.failures", "found.failures", NATIVE),
+        (
+            "  peaks_ = tally_.maxima;",
+            "  static_cast<Maxima&>(peaks_) = tally_.maxima;",
+            "lowest_index",
+        ),
         ("settled = settled & (", "settled = (", NATIVE),
     ],
     "engine/fast_paths/limits.cpp": [
@@ -86,6 +91,14 @@ FAULTS = {
             "narrow_sums",
         ),
         ("  judge_backlog();\n  recorder_", "  recorder_", NATIVE),
+    ],
+    "kernels/grade.hpp": [
+        ("(is_wrong & is_at_an_edge(", "(uniform(false) & is_at_an_edge(", "limit_of_the_rule"),
+        (
+            "return all(is_finite(total)) &&",
+            "return (all(is_finite(total)) || words) &&",
+            "one_planted_input",
+        ),
     ],
     "kernels/blocks.hpp": [
         ("Bits(masks[2]), Bits(masks[3]));", "Bits(masks[2]), Bits(masks[2]));", "position"),

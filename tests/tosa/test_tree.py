@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cases import WEAK_PASSES, entry, write_test
-from ulpcheck._cli import progress
+from ulpcheck._base import progress
 
 
 def write(folder, error_in_ulps, operator="ADD", **descriptor):

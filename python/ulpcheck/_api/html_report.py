@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +16,7 @@ from ulpcheck._base.saving import save_text
 from ulpcheck._engine.budget import read_budget
 from ulpcheck._files.recognise import holds_tensors
 from ulpcheck._files.source import File
+from ulpcheck._html.document import in_a_frame
 from ulpcheck._html.page import PageBuilder
 from ulpcheck._inputs.pairing import Selection, pair_up, sides_of
 from ulpcheck._results.summary import Summary
@@ -48,9 +48,7 @@ class HtmlReport:
         return self.html
 
     def _repr_html_(self) -> str:
-        style = "width: 100%; height: 900px; border: 0"
-        page = html.escape(self.html)
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+        return in_a_frame(self.html)
 
 
 def html_report(

@@ -11,6 +11,7 @@ from typing import Any
 
 from ulpcheck._api.pairs import Settings, summarise
 from ulpcheck._base.formats import TYPES, type_if_named
+from ulpcheck._base.progress import progress_bar
 from ulpcheck._base.words import plain
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.file_flags import add_file_flags, pairing_from
@@ -22,7 +23,6 @@ from ulpcheck._cli.output import (
     write_json,
     write_to,
 )
-from ulpcheck._cli.progress import progress_bar
 from ulpcheck._cli.rule_file import read_rule_file
 from ulpcheck._cli.rule_flags import add_rule_flags, settings_from
 from ulpcheck._cli.scheduler import using_scheduler

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ulpcheck import __version__
 from ulpcheck._base.words import plain
-from ulpcheck._cli import compare, config, suggest, tosa
+from ulpcheck._cli import compare, config, suggest, sweep, tosa
 from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, INTERRUPTED
 
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"ulpcheck {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in compare, suggest, tosa, config:
+    for command in compare, suggest, sweep, tosa, config:
         command.add_command(commands)
     arguments = parser.parse_args(argv)
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(arguments.run(arguments))
-    except (OSError, TypeError, ValueError) as error:
+    except (ImportError, OSError, TypeError, ValueError) as error:
         print(f"ulpcheck: {plain(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -3,7 +3,7 @@
 import argparse
 import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ulpcheck._api.pairs import Settings
@@ -41,10 +41,18 @@ _OTHER_KEYS = ["equal_nan", "max_mismatches", "max_mismatch_fraction", "cap", "w
 KEYS = [*_ELEMENT_RULES, *_WHOLE_RULES, *_REFINES, *_OTHER_KEYS]
 
 
-def add_rule_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "rule", "Give one. The default depends on the type."
-    ).add_argument
+def add_rule_flags(
+    parser: argparse.ArgumentParser,
+    advice: str = "Give one. The default depends on the type.",
+    only: Collection[str] | None = None,
+) -> None:
+    def group(title: str, text: str | None = None) -> Callable[..., object]:
+        made = functools.cache(lambda: parser.add_argument_group(title, text))
+        return lambda name, **options: (
+            (only is None or name[2:] in only) and made().add_argument(name, **options)
+        )
+
+    add = group("rule", advice)
     add("--ulp", type=float, metavar="N", help="at most N units in the last place")
     add("--rtol", type=float, metavar="R", help="an error of at most A + R * |expected|")
     add("--atol", type=float, metavar="A", help="if only one of the two is given, the other is 0")
@@ -54,7 +62,7 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
     add("--no-worse-than", metavar="BASELINE", help="at most twice the error of this file")
     add("--rule", metavar="TEXT", help="any rule, as in Python: 'Ulp(2) | Within(1e-6)'")
 
-    add = parser.add_argument_group("whole-tensor rules", "Alone, or beside a rule.").add_argument
+    add = group("whole-tensor rules", "Alone, or beside a rule.")
     add("--correlation", type=float, metavar="MIN", help="Pearson's correlation")
     add("--cosine", type=float, metavar="MIN", help="cosine similarity")
     add("--relative-norm", type=float, metavar="MAX", help="the error's norm over the reference's")
@@ -62,7 +70,7 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
     add("--axis", type=int, metavar="N", help="judge each row along it; also for --no-worse-than")
     add("--floor", type=float, metavar="RMS", help="with --axis: the least size of a row")
 
-    add = parser.add_argument_group("rule options").add_argument
+    add = group("rule options")
     add("--ulp-lower", type=float, metavar="N", help="with --ulp: the limit toward zero")
     add("--lower-bound", type=float, metavar="X", help="with --abs-error: a floor for the bound")
     add("--normal-divisor", type=float, metavar="X", help="with --abs-error: divides the precision")
@@ -78,7 +86,7 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
         help="fail a NaN even against a NaN",
     )
 
-    add = parser.add_argument_group("which elements").add_argument
+    add = group("which elements")
     add("--where", metavar="MASK", help="only where the tensor in this file is not zero")
     add("--region", metavar="A:B,C:D", help="only this box, with a range for each axis")
     add("--max-mismatches", type=int, metavar="N", help="how many elements may fail")

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ulpcheck._base.progress import progress_bar
 from ulpcheck._base.words import aligned, plain
 from ulpcheck._cli.exit_codes import COULD_NOT_COMPARE, DIFFERENT, PASSED
 from ulpcheck._cli.junit import Case, to_junit
@@ -20,7 +21,6 @@ from ulpcheck._cli.output import (
     write_json,
     write_to,
 )
-from ulpcheck._cli.progress import progress_bar
 from ulpcheck.tosa._tree import Outcome, Patterns, find_tests, verify_test
 
 FORMAT_VERSION = 1

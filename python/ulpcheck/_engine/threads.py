@@ -1,7 +1,7 @@
 """An ordered parallel map in which the calling thread is one of the workers."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -10,7 +10,7 @@ _Result = TypeVar("_Result")
 
 def map_in_threads(
     work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
-) -> Iterator[_Result]:
+) -> Generator[_Result, None, None]:
     """Results and errors come in the order of the items.
 
     With a pool, the caller would be an extra thread that contends for the GIL at every item.

@@ -2,11 +2,6 @@
 const tensors = JSON.parse(document.getElementById("tensors").textContent);
 const detail = element("section", { id: "detail" });
 
-function table([titles, ...rows]) {
-  const row = (tag) => (cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
-  return element("div", { class: "scroll" }, element("table", {}, row("th")(titles), rows.map(row("td"))));
-}
-
 function show(number) {
   const tensor = tensors[number], titled = (title, ...parts) => [element("h3", {}, title), ...parts];
   const heading = [element("h2", {}, tensor.name), element("p", { class: verdictOf(!tensor.passed) }, tensor.headline)];

@@ -1,9 +1,6 @@
 """Builds the HTML page, keeping the tensors' embedded data within a size limit."""
 
 import dataclasses
-import html
-import json
-from importlib import resources
 from typing import Any
 
 from ulpcheck import _core
@@ -11,6 +8,7 @@ from ulpcheck._base.words import plain
 from ulpcheck._engine.histogram import histogram_of
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.whole_rules import as_element_rule, has_no_element_rule
+from ulpcheck._html.document import document, embedded
 from ulpcheck._html.plots import plots_of
 from ulpcheck._results import text
 from ulpcheck._results.margins import END_TO_END, share_of, share_used
@@ -23,26 +21,6 @@ _CELLS_OF_ONE, _CELLS_OF_ALL = 2**17, 2**19
 _ROOM_FOR_PASSES, _ROOM_FOR_FAILURES, _ROOM_FOR_ROWS = 5_000_000, 8_000_000, 9_500_000
 _MOST_NAMES = 200
 _SLACK = 3  # Few errors are over this many times their RMS.
-
-_PAGE = """\
-<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">
-<title>{verdict}</title>
-<style>{style}</style>
-</head>
-<body>
-<header><h1 class="{status}">{verdict}</h1><p>{title}</p>{remarks}</header>
-<noscript><p>The tables and plots need JavaScript.</p></noscript>
-<main></main>
-<script type="application/json" id="tensors">[{tensors}]</script>
-<script>{script}</script>
-</body>
-</html>"""
 
 
 class PageBuilder:
@@ -77,8 +55,7 @@ class PageBuilder:
                 cells = self._cells if report.passed else max(self._cells, self._cells_of_a_failure)
                 self._cells_of_a_failure //= 1 if report.passed else 2
                 entry |= plots_of(histogram_of(drawn, cells)) | {"stands_in": drawn is not job}
-        # Escape "<", so that a tensor's name cannot close the script element.
-        self._tensors.append(json.dumps(entry, separators=(",", ":")).replace("<", "\\u003c"))
+        self._tensors.append(embedded(entry))
         self._spent += len(self._tensors[-1])
 
     def finish(self, summary: Summary) -> str:
@@ -88,26 +65,12 @@ class PageBuilder:
         remarks += unpaired(summary.missing, summary.unexpected, _MOST_NAMES)
         if left_out := len(summary.reports) - len(self._tensors):
             remarks.append(f"The page has no room for the last {left_out:,} tensors.")
-        files = resources.files(__package__)
-        return _PAGE.format(
-            verdict=_escaped(verdict),
-            status="pass" if summary.passed else "fail",
-            title=_escaped(self._title),
-            remarks="".join(f"<p>{_escaped(line)}</p>" for line in remarks),
-            tensors=",".join(self._tensors),
-            style=(files / "page.css").read_text("utf-8"),
-            script="".join(
-                (files / x).read_text("utf-8") for x in ("plots.js", "map.js", "page.js")
-            ),
-        )
+        scripts = "plots.js", "map.js", "page.js"
+        return document(verdict, summary.passed, [self._title, *remarks], self._tensors, scripts)
 
 
 def _finite(share: float | None) -> float | None:
     return share and min(share, 1e308)
-
-
-def _escaped(line: str) -> str:
-    return html.escape(plain(line[:50_000]))
 
 
 def _words(report: Report) -> dict[str, Any]:

@@ -21,6 +21,11 @@ function brief(x) {
 const verdictOf = (failed) => (failed ? "fail" : "pass");
 const extremes = (values) => values.reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)], [Infinity, -Infinity]);
 
+function table([titles, ...rows]) {
+  const row = (tag) => (cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
+  return element("div", { class: "scroll" }, element("table", {}, row("th")(titles), rows.map(row("td"))));
+}
+
 function legend(...entries) {
   const swatch = (colour) => element("span", { class: "swatch", style: `background: var(--${colour})` });
   return element("p", { class: "hint" }, entries.map(([colour, text]) => [swatch(colour), text]));

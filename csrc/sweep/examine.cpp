@@ -1,0 +1,327 @@
+#include "sweep/examine.hpp"
+
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <cstring>
+#include <memory>
+
+#include "engine/applied_rule.hpp"
+#include "engine/fast_paths/backoff.hpp"
+#include "kernels/lane_set.hpp"
+
+namespace ulpcheck::sweep {
+namespace {
+
+Grading grading_for(const Format& format, double slack) {
+  const bool has_sign = format.fields == Fields::kSignExponentFraction;
+  return {.precision = make_precision(format, *find_format("float64")),
+          .least = format.fields == Fields::kExponentOnly ? ulp(format, 0) : 0,
+          .overflow = format.max + ulp(format, format.max) / 2,
+          .slack = slack,
+          .margin = std::ldexp(slack, format.fraction_bits + 2) + 0x1p-30,
+          .has_signed_zero = has_sign && format.specials != Specials::kNanAtNegativeZero};
+}
+
+int first_of(const LaneSet& lanes) {
+  int word = 0;
+  while (lanes.words[word] == 0) ++word;
+  return word * kWordLanes + std::countr_zero(lanes.words[word]);
+}
+
+class Examiner {
+ public:
+  Examiner(const Setting& setting, const Batch& batch, const Results& results, double bar)
+      : setting_(setting),
+        kernels_(setting.kernels),
+        judge_(setting.judge),
+        batch_(batch),
+        results_(results),
+        grading_(grading_for(judge_.format(), results.slack)),
+        bar_(bar) {
+    const Format& format = judge_.format();
+    // tfloat32 is stored as a float32, and so may hold values outside its format.
+    const bool stays_in_format =
+        &judge_.stored() == &format && (format.bytes != 4 || format.fraction_bits == 23);
+    may_be_plain_ = stays_in_format && format.bits < 64 && grading_.least == 0;
+    // Only the engine finds a code with stray bits.
+    needs_judge_ =
+        !may_be_plain_ || format.bits < 8 || judge_.uses_bits() || judge_.sure_ulps() == 0;
+    if (judge_.uses_bits()) right_.resize(results.count);
+  }
+
+  Examined run() && {
+    cut_into_segments();
+    if (setting_.signalling_nans_may_spread) spread_signalling_nans();
+    for (Segment& segment : found_.segments) {
+      for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
+        grade(begin, std::min(kBlockLanes, segment.end - begin), segment.counts);
+      }
+    }
+    if (needs_judge_) {
+      const Verdicts verdicts = judge_.judge(results_, right_.data());
+      if (results_.slack > 0) {
+        const std::vector<int> more = judge_.doubts(results_, right_.data(), verdicts);
+        found_.doubts.insert(found_.doubts.end(), more.begin(), more.end());
+      }
+      if (found_.doubts.empty() && verdicts.tally.mismatches > 0) record_mismatches(verdicts);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void cut_into_segments();
+  void spread_signalling_nans();
+  void load(int begin, int count);
+  void grade(int begin, int count, Counts& counts);
+  void grade_by_fractions(int begin, int count);
+  void record_grades(int begin, int count, Counts& counts);
+  void record_largest(int begin, int count, Counts& counts);
+  void record_mismatches(const Verdicts& verdicts);
+  void add_to_ranges(int first_lane, int last_lane, int mismatches);
+  Case case_in_block(int begin, int lane) const;
+  Case case_at(int lane);
+
+  const Setting& setting_;
+  const Kernels& kernels_;
+  const Judge& judge_;
+  const Batch& batch_;
+  Results results_;
+  const Grading grading_;
+  double bar_;
+  bool may_be_plain_;
+  Backoff plain_blocks_;
+  bool needs_judge_;  // False while every result so far surely passes.
+  std::vector<std::uint8_t> right_;
+  std::vector<double> own_expected_;
+  Ordinal joined_gap_ = 0;
+  Examined found_;
+
+  // The block at hand, with NaN references after its last lane.
+  Pairs pairs_{};
+  alignas(64) double actual_[kBlockLanes], expected_[kBlockLanes];
+  Grades grades_;
+};
+
+void Examiner::cut_into_segments() {
+  for (int lane = 0; lane < results_.count; lane = found_.segments.back().end) {
+    Segment segment{lane, 0, {}, InputKind::kNormal, {}};
+    const Point point = batch_.point(lane);
+    Point low{}, high{};
+    for (int argument = 0; argument < batch_.arity(); ++argument) {
+      const Bins& bins = setting_.bins[argument];
+      const int bin = segment.bins[argument] = bins.find(point[argument]);
+      low[argument] = bins.first(bin), high[argument] = bins.last(bin);
+      segment.kind = std::max(segment.kind, bins.kind(bin));
+    }
+    segment.end = batch_.end_of_run(lane, low, high);
+    segment.counts.checked = segment.end - lane;
+    found_.segments.push_back(segment);
+  }
+}
+
+void Examiner::spread_signalling_nans() {
+  for (const Segment& segment : found_.segments) {
+    if (segment.kind != InputKind::kSignallingNan) continue;
+    if (own_expected_.empty()) {
+      own_expected_.assign(results_.expected, results_.expected + results_.count);
+      results_.expected = own_expected_.data();
+    }
+    for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
+      const int count = std::min(kBlockLanes, segment.end - begin);
+      load(begin, count);
+      for (int lane = 0; lane < count; ++lane) {
+        if (std::isnan(actual_[lane])) own_expected_[begin + lane] = NAN;
+      }
+    }
+  }
+}
+
+void Examiner::load(int begin, int count) {
+  const Format& stored = judge_.stored();
+  const std::byte* codes = results_.actual + std::ptrdiff_t{begin} * stored.bytes;
+  const int words = words_for(count), padded = words * kWordLanes;
+  pairs_ = {actual_, results_.expected + begin};
+  if (count == padded) {
+    kernels_.decode(stored, codes, words, actual_);
+    return;
+  }
+  alignas(64) std::byte copy[kBlockLanes * sizeof(double)];
+  std::memcpy(copy, codes, count * stored.bytes);
+  std::memset(copy + count * stored.bytes, 0, (padded - count) * stored.bytes);
+  kernels_.decode(stored, copy, words, actual_);
+  std::copy_n(pairs_.expected, count, expected_);
+  std::fill(actual_ + count, actual_ + padded, NAN);
+  std::fill(expected_ + count, expected_ + padded, NAN);
+  pairs_.expected = expected_;
+}
+
+void Examiner::grade(int begin, int count, Counts& counts) {
+  load(begin, count);
+  const int words = words_for(count);
+  const auto grade_plainly = [&] {
+    return kernels_.grade_plainly(grading_, pairs_, words, grades_);
+  };
+  if (!may_be_plain_ || !plain_blocks_.succeeds(grade_plainly)) {
+    kernels_.grade(grading_, pairs_, words, grades_);
+    if (results_.fractions) grade_by_fractions(begin, count);
+  }
+  record_grades(begin, count, counts);
+  needs_judge_ |= grades_.most_ulps * (1 + 0x1p-30) + grading_.margin > judge_.sure_ulps();
+  found_.findings.max_abs_error = std::max(found_.findings.max_abs_error, grades_.most_error);
+  if (grades_.most_ulps >= 0) record_largest(begin, count, counts);
+}
+
+// Corrects the grades of float64 results for the part of each reference that was cut off.
+void Examiner::grade_by_fractions(int begin, int count) {
+  const auto set = [](LaneSet& lanes, int lane, bool holds) {
+    std::uint64_t& word = lanes.words[lane / kWordLanes];
+    word = (word & ~(std::uint64_t{1} << lane % kWordLanes)) | std::uint64_t{holds}
+                                                                   << lane % kWordLanes;
+  };
+  grades_.most_ulps = -1, grades_.most_error = 0;
+  for (int lane = 0; lane < count; ++lane) {
+    const double actual = actual_[lane], cut = pairs_.expected[lane];
+    const double fraction = results_.fractions[begin + lane], unit = ulp(judge_.format(), cut);
+    const bool is_odd = std::bit_cast<std::uint64_t>(cut) & 1;
+    if (fraction > 0 && std::isfinite(cut)) {
+      const bool rounds_up = fraction > 0.5 || (fraction == 0.5 && is_odd);
+      const double nearest = grades_.nearest[lane] =
+          rounds_up ? cut + std::copysign(unit, cut) : cut;
+      const bool is_right = actual == nearest;
+      set(grades_.misrounded, lane, !is_right);
+      set(grades_.wrong_zeros, lane, is_right && std::signbit(actual) != std::signbit(nearest));
+      set(grades_.unbounded, lane, !is_right && !std::isfinite(actual));
+      if (std::isfinite(actual)) {
+        grades_.ulps[lane] = std::abs((actual - cut) / unit - std::copysign(fraction, cut));
+      }
+    }
+    if (std::isnan(grades_.ulps[lane])) continue;
+    const double ulps = grades_.ulps[lane],
+                 error = std::isinf(ulps) ? std::abs(actual - cut) : ulps * unit;
+    grades_.most_ulps = std::max(grades_.most_ulps, ulps);
+    grades_.most_error = std::max(grades_.most_error, error);
+  }
+}
+
+void Examiner::record_grades(int begin, int count, Counts& counts) {
+  const LaneSet lanes = first_lanes(count);
+  const LaneSet misrounded = grades_.misrounded & lanes, wrong_zeros = grades_.wrong_zeros & lanes;
+  needs_judge_ |= any(grades_.special & lanes);
+  for_each_lane(grades_.doubtful & lanes, [&](int lane) { found_.doubts.push_back(begin + lane); });
+  counts.misrounded += kernels_.count(misrounded);
+  if (any(wrong_zeros)) {
+    counts.wrong_zero_signs += kernels_.count(wrong_zeros);
+    counts.merge({0, 0, 0, 0, {}, {}, case_in_block(begin, first_of(wrong_zeros))});
+  }
+  if (!right_.empty()) {
+    for_each_lane(lanes & ~(misrounded | wrong_zeros), [&](int lane) { right_[begin + lane] = 1; });
+  }
+
+  auto& distribution = found_.findings.distribution;
+  const int unbounded = kernels_.count(grades_.unbounded & lanes);
+  distribution.back() += unbounded;
+  int left = count - unbounded;
+  for (std::size_t step = 0; left > 0; ++step) {
+    int beyond = 0;
+    if (step < kUlpSteps.size() && grades_.most_ulps > kUlpSteps[step]) {
+      const double least = kUlpSteps[step] * (1 + DBL_EPSILON);
+      beyond = kernels_.count(kernels_.in_range(grades_.ulps, least, INFINITY, words_for(count)));
+    }
+    distribution[step] += left - beyond;
+    left = beyond;
+  }
+}
+
+void Examiner::record_largest(int begin, int count, Counts& counts) {
+  const double most = grades_.most_ulps;
+  const auto from = [&](double ulps) {
+    return kernels_.in_range(grades_.ulps, ulps, INFINITY, words_for(count));
+  };
+  if (!counts.largest || most > counts.largest->ulps) {
+    counts.largest = case_in_block(begin, first_of(from(most)));
+  }
+  if (most < bar_ || (most == bar_ && batch_.is_ordered())) return;
+
+  // From the last lane down, as an error that grows would otherwise displace each one before it.
+  std::vector<Case>& largest = found_.findings.largest;
+  LaneSet lanes = from(bar_);
+  for (int lane; (lane = pop_last(lanes)) >= 0;) {
+    if (grades_.ulps[lane] < bar_) continue;
+    const bool ties = largest.size() == kWorstKept && grades_.ulps[lane] == largest.back().ulps;
+    if (ties && largest.back().point < batch_.point(begin + lane)) continue;
+    found_.findings.add_to_largest(case_in_block(begin, lane));
+    if (largest.size() == kWorstKept) bar_ = std::max(bar_, largest.back().ulps);
+  }
+}
+
+Case Examiner::case_in_block(int begin, int lane) const {
+  const double expected = results_.fractions ? grades_.nearest[lane] : pairs_.expected[lane];
+  return {batch_.point(begin + lane), actual_[lane], expected, grades_.ulps[lane]};
+}
+
+Case Examiner::case_at(int lane) {
+  load(lane, 1);
+  kernels_.grade(grading_, pairs_, 1, grades_);
+  if (results_.fractions) grade_by_fractions(lane, 1);
+  return case_in_block(lane, 0);
+}
+
+void Examiner::record_mismatches(const Verdicts& verdicts) {
+  Findings& findings = found_.findings;
+  findings.nan_mismatches = verdicts.tally.nan_mismatches;
+  findings.inf_mismatches = verdicts.tally.inf_mismatches;
+  findings.flushed_mismatches = verdicts.tally.flushed_mismatches;
+  for (const Mismatch& found : verdicts.tally.worst) {
+    const Case where = case_at(static_cast<int>(found.rank.index));
+    findings.add_to_worst({where, found.rank, found.error, found.allowed});
+  }
+
+  joined_gap_ = batch_.spacing();
+  const auto* marks = reinterpret_cast<const std::byte*>(verdicts.failed.data());
+  for (Segment& segment : found_.segments) {
+    Counts& counts = segment.counts;
+    for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
+      const int count = std::min(kBlockLanes, segment.end - begin);
+      LaneSet failed = kernels_.nonzero_bytes(marks + begin, words_for(count)) & first_lanes(count);
+      const int mismatches = kernels_.count(failed);
+      if (mismatches == 0) continue;
+      const int first = begin + first_of(failed);
+      if (!counts.first_mismatch) counts.first_mismatch = case_at(first);
+      counts.mismatches += mismatches;
+      if (segment.kind >= InputKind::kQuietNan) continue;  // A NaN lies in no range.
+
+      const bool is_one_range =
+          mismatches == count || batch_.running() == 1 || joined_gap_ >= kBlockLanes;
+      if (batch_.is_dense() && is_one_range) {
+        add_to_ranges(first, begin + pop_last(failed), mismatches);
+      } else {
+        for_each_lane(failed, [&](int lane) { add_to_ranges(begin + lane, begin + lane, 1); });
+      }
+    }
+  }
+}
+
+// Once failures prove scattered, it joins those that are up to a block apart.
+void Examiner::add_to_ranges(int first_lane, int last_lane, int mismatches) {
+  constexpr std::size_t kMostInABatch = 64;
+  const Range range{batch_.point(first_lane), batch_.point(last_lane), mismatches,
+                    batch_.spacing()};
+  std::vector<Range>& ranges = found_.findings.ranges;
+  if (!ranges.empty() && range.low[0] >= ranges.back().low[0] &&
+      range.low[0] - std::min(range.low[0], ranges.back().high[0]) <= joined_gap_) {
+    return ranges.back().join(range);
+  }
+  ranges.push_back(range);
+  if (ranges.size() < kMostInABatch) return;
+  join_ranges(ranges, Findings::kRangesKept);
+  if (batch_.is_dense()) joined_gap_ = kBlockLanes;
+}
+
+}  // namespace
+
+Examined examine(const Setting& setting, const Batch& batch, Results results, double bar) {
+  return std::move(*std::make_unique<Examiner>(setting, batch, results, bar)).run();
+}
+
+}  // namespace ulpcheck::sweep

@@ -1,0 +1,132 @@
+"""Runs a sweep: each batch goes through the function, the reference and the core."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from ulpcheck import _core
+from ulpcheck._base.formats import TYPES, ElementType
+from ulpcheck._base.progress import progress_bar
+from ulpcheck._base.tensors import InMemory
+from ulpcheck._engine.job import Job, bounds_of
+from ulpcheck._engine.threads import map_in_threads
+from ulpcheck._rules import Rule
+from ulpcheck._sweep.c_function import Stopped
+from ulpcheck._sweep.function import Arrays, Function
+from ulpcheck._sweep.inputs import RUN_BATCH, SMALL_BATCH, Inputs, Stage
+from ulpcheck._sweep.native import Batch, Examined, Survey
+from ulpcheck._sweep.reference import Reference
+from ulpcheck._sweep.settle import exact_values, settled
+
+# Each thread holds a batch, so this bounds the memory used.
+_MOST_THREADS = 24
+
+
+class Run:
+    """Constructing it runs the sweep. ``survey`` then has what was found."""
+
+    def __init__(
+        self,
+        function: Function,
+        reference: Reference,
+        inputs: Inputs,
+        rule: Rule,
+        threads: int,
+        shows_progress: bool,
+    ) -> None:
+        self.function, self.reference, self.inputs, self.rule = function, reference, inputs, rule
+        self.checked = 0
+        # glibc gives a freed batch back to the system, unless it has seen a larger block freed.
+        np.empty(2**24, np.uint8)
+
+        first = inputs.first_batch()
+        with np.errstate(all="ignore"):
+            results, values = function(first)
+            self.stored, self.output = results.type, _output_of(results.type, function.output)
+            self.survey = _core.in_default_fp_mode(self._new_survey)
+            self._add(first.size, _core.in_default_fp_mode(self._examine, first, results, values))
+
+        # MPFR holds the GIL, so more threads would only take turns.
+        size, threads = (SMALL_BATCH, 1) if self._is_all_mpfr() else (RUN_BATCH, threads)
+        bar = progress_bar(inputs.planned, "inputs") if shows_progress else None
+        with bar or contextlib.nullcontext(lambda done: None) as show:
+            for stage in inputs.stages(self.survey, size):
+                self._run_stage(stage, min(threads, _MOST_THREADS), show)
+        if inputs.seed is None and self.checked != inputs.planned:
+            raise RuntimeError(f"only {self.checked:,} of {inputs.planned:,} inputs were tried")
+
+    def _new_survey(self) -> Survey:
+        domain, named = self.inputs.domain, self.reference.named
+        actual = InMemory(np.zeros((), self.stored.storage), self.stored)
+        expected = InMemory(np.zeros(()), TYPES["float64"])
+        job = Job(actual, expected, self.rule, self.output, bounds=bounds_of((), self.rule))
+        _core.compare(job, 1, None)  # It refuses a rule that does not suit floats.
+        starts = [domain.bin_starts(argument) for argument in range(domain.arity)]
+        return Survey(job, domain.line, starts, named is not None and named.may_ignore_nan)
+
+    def _is_all_mpfr(self) -> bool:
+        return self.reference.needs_mpfr and self.output.name == "float64"
+
+    def _run_stage(self, stage: Stage, threads: int, show: Callable[[int], None]) -> None:
+        failures: list[BaseException] = []
+        work = functools.partial(self._run_batch, failures)
+        try:
+            with contextlib.closing(map_in_threads(work, stage, threads)) as finished:
+                for size, examined in finished:
+                    self._add(size, examined)
+                    show(self.checked)
+        except Stopped:
+            raise failures[0] from failures[0].__cause__
+
+    def _run_batch(
+        self, failures: list[BaseException], make: Callable[[], Batch]
+    ) -> tuple[int, Examined]:
+        batch = make()
+        try:
+            with np.errstate(all="ignore"):
+                results, values = self.function(batch)
+                return batch.size, _core.in_default_fp_mode(self._examine, batch, results, values)
+        except Exception:
+            raise
+        except BaseException as error:  # Such as Ctrl-C. It would end a helper thread silently.
+            failures.append(error)
+            self.function.stop()
+            raise Stopped from None
+
+    def _add(self, size: int, examined: Examined) -> None:
+        self.survey.add(examined)
+        self.checked += size
+
+    def _examine(self, batch: Batch, results: InMemory, values: Arrays) -> Examined:
+        if results.type is not self.stored:
+            raise TypeError(
+                f"function returned {self.stored.name} at first, but {results.type.name} for "
+                f"{self.function.caller.inputs_of(batch)}"
+            )
+        named, expected = self.reference.named, self.reference.in_float64(batch, values)
+        fractions, slack = None, 0.0
+        if named and self._is_all_mpfr():
+            expected, fractions = exact_values(named, values, expected)
+        elif named and named.mpfr:
+            slack = named.slack
+        try:
+            examined = self.survey.examine(batch, results.array, expected, fractions, slack)
+        except ValueError as error:
+            where = self.function.caller.inputs_of(batch)
+            raise ValueError(f"function gave an invalid result for {where}: {error}") from None
+        if not named or (doubts := examined.doubts()) is None:
+            return examined
+        expected = settled(named, values, expected, np.unique(doubts).astype(np.intp))
+        return self.survey.examine(batch, results.array, expected, None, 0.0)
+
+
+def _output_of(stored: ElementType, named: ElementType | None) -> ElementType:
+    if named and named != stored and not stored.format.holds(named.format):
+        raise TypeError(
+            f"output is {named.name}, but function returned {stored.name}, which is narrower"
+        )
+    return named or stored
