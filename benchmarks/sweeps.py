@@ -80,6 +80,7 @@ def figures() -> int:
         for arguments in (
             "np.exp, 'exp', 'float32', domain=(2**-10, 88)",
             "np.hypot, np.hypot, 'float32', arity=2",
+            "np.add, np.add, 'float16', uc.Ulp(0.2), arity=2, domain=[(1, 2), (-9, 9)]",
         )
         for threads in (1, 64)
     ]

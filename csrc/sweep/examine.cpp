@@ -29,6 +29,14 @@ int first_of(const LaneSet& lanes) {
   return word * kWordLanes + std::countr_zero(lanes.words[word]);
 }
 
+// Consecutive lanes that lie in one bin of each argument.
+struct Segment {
+  int begin, end;
+  int bins[kMostArguments];
+  InputKind kind;
+  Counts counts;
+};
+
 class Examiner {
  public:
   Examiner(const Setting& setting, const Batch& batch, const Results& results, double bar)
@@ -53,7 +61,7 @@ class Examiner {
   Examined run() && {
     cut_into_segments();
     if (setting_.signalling_nans_may_spread) spread_signalling_nans();
-    for (Segment& segment : found_.segments) {
+    for (Segment& segment : segments_) {
       for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
         grade(begin, std::min(kBlockLanes, segment.end - begin), segment.counts);
       }
@@ -66,11 +74,13 @@ class Examiner {
       }
       if (found_.doubts.empty() && verdicts.tally.mismatches > 0) record_mismatches(verdicts);
     }
+    add_up_segments();
     return std::move(found_);
   }
 
  private:
   void cut_into_segments();
+  void add_up_segments();
   void spread_signalling_nans();
   void load(int begin, int count);
   void grade(int begin, int count, Counts& counts);
@@ -95,6 +105,7 @@ class Examiner {
   std::vector<std::uint8_t> right_;
   std::vector<double> own_expected_;
   Ordinal joined_gap_ = 0;
+  std::vector<Segment> segments_;
   Examined found_;
 
   // The block at hand, with NaN references after its last lane.
@@ -104,7 +115,7 @@ class Examiner {
 };
 
 void Examiner::cut_into_segments() {
-  for (int lane = 0; lane < results_.count; lane = found_.segments.back().end) {
+  for (int lane = 0; lane < results_.count; lane = segments_.back().end) {
     Segment segment{lane, 0, {}, InputKind::kNormal, {}};
     const Point point = batch_.point(lane);
     Point low{}, high{};
@@ -116,12 +127,21 @@ void Examiner::cut_into_segments() {
     }
     segment.end = batch_.end_of_run(lane, low, high);
     segment.counts.checked = segment.end - lane;
-    found_.segments.push_back(segment);
+    segments_.push_back(segment);
+  }
+}
+
+void Examiner::add_up_segments() {
+  for (const Segment& segment : segments_) {
+    found_.by_kind[static_cast<int>(segment.kind)].merge(segment.counts);
+    for (int argument = 0; argument < batch_.arity(); ++argument) {
+      found_.by_bin[argument][segment.bins[argument]].merge(segment.counts);
+    }
   }
 }
 
 void Examiner::spread_signalling_nans() {
-  for (const Segment& segment : found_.segments) {
+  for (const Segment& segment : segments_) {
     if (segment.kind != InputKind::kSignallingNan) continue;
     if (own_expected_.empty()) {
       own_expected_.assign(results_.expected, results_.expected + results_.count);
@@ -279,7 +299,7 @@ void Examiner::record_mismatches(const Verdicts& verdicts) {
 
   joined_gap_ = batch_.spacing();
   const auto* marks = reinterpret_cast<const std::byte*>(verdicts.failed.data());
-  for (Segment& segment : found_.segments) {
+  for (Segment& segment : segments_) {
     Counts& counts = segment.counts;
     for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
       const int count = std::min(kBlockLanes, segment.end - begin);

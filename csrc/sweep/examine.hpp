@@ -1,6 +1,8 @@
 // Examines the results of one batch: grades them, has them judged, and finds the failing ranges.
 #pragma once
 
+#include <array>
+#include <map>
 #include <vector>
 
 #include "sweep/batch.hpp"
@@ -19,19 +21,12 @@ struct Setting {
   bool signalling_nans_may_spread;
 };
 
-// Consecutive lanes that lie in one bin of each argument.
-struct Segment {
-  int begin, end;
-  int bins[kMostArguments];
-  InputKind kind;
-  Counts counts;
-};
-
 struct Examined {
   // The lanes that need a reference with no slack. If there are any, nothing else here is valid.
   std::vector<int> doubts;
-  std::vector<Segment> segments;
   Findings findings;
+  std::array<Counts, kInputKinds> by_kind;
+  std::map<int, Counts> by_bin[kMostArguments];
 };
 
 // An error below `bar` is known not to be among the largest of the sweep.

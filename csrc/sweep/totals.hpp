@@ -27,11 +27,9 @@ struct Totals {
 
   void add(const Examined& batch) {
     findings.merge(batch.findings);
-    for (const Segment& segment : batch.segments) {
-      by_kind[static_cast<int>(segment.kind)].merge(segment.counts);
-      for (std::size_t argument = 0; argument < by_bin.size(); ++argument) {
-        by_bin[argument][segment.bins[argument]].merge(segment.counts);
-      }
+    for (int kind = 0; kind < kInputKinds; ++kind) by_kind[kind].merge(batch.by_kind[kind]);
+    for (std::size_t argument = 0; argument < by_bin.size(); ++argument) {
+      for (const auto& [bin, counts] : batch.by_bin[argument]) by_bin[argument][bin].merge(counts);
     }
   }
 };

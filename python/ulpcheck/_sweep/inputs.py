@@ -70,7 +70,7 @@ class Sample:
 
     def stages(self, survey: Survey, batch_size: int) -> Iterator[Stage]:
         yield self._batches_of(self._edges)
-        size = min(batch_size, _SAMPLE_BATCH)
+        size = min(batch_size, _SAMPLE_BATCH // self.domain.arity)
         yield itertools.chain.from_iterable(
             _batches_of_grid(self.domain, grid, 0 if number else SMALL_BATCH, size)
             for number, grid in enumerate(self._grids)
@@ -101,7 +101,8 @@ class Sample:
         is_new = np.searchsorted(self._tried, keys) == np.searchsorted(self._tried, keys, "right")
         self._tried = np.sort(np.concatenate([self._tried, keys[is_new]]), kind="stable")
         points = points[rows[is_new]]
-        return np.take(points, np.lexsort(points.T[::-1]), axis=0)
+        in_order: Points = points[np.lexsort(points.T[::-1])]
+        return in_order
 
     def _batches_of(self, points: Points) -> Stage:
         for at in range(0, len(points), SMALL_BATCH):

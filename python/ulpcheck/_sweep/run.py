@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -24,6 +25,8 @@ from ulpcheck._sweep.settle import exact_values, settled
 
 # Each thread holds a batch, so this bounds the memory used.
 _MOST_THREADS = 24
+# Batches that finish early wait their turn in memory. All threads meet after this many.
+_BATCHES_IN_A_LAP = 512
 
 
 class Run:
@@ -54,8 +57,9 @@ class Run:
         size, threads = (SMALL_BATCH, 1) if self._is_all_mpfr() else (RUN_BATCH, threads)
         bar = progress_bar(inputs.planned, "inputs") if shows_progress else None
         with bar or contextlib.nullcontext(lambda done: None) as show:
-            for stage in inputs.stages(self.survey, size):
-                self._run_stage(stage, min(threads, _MOST_THREADS), show)
+            for stage in map(iter, inputs.stages(self.survey, size)):
+                while lap := list(itertools.islice(stage, _BATCHES_IN_A_LAP)):
+                    self._run_lap(lap, min(threads, len(lap), _MOST_THREADS), show)
         if inputs.seed is None and self.checked != inputs.planned:
             raise RuntimeError(f"only {self.checked:,} of {inputs.planned:,} inputs were tried")
 
@@ -71,11 +75,11 @@ class Run:
     def _is_all_mpfr(self) -> bool:
         return self.reference.needs_mpfr and self.output.name == "float64"
 
-    def _run_stage(self, stage: Stage, threads: int, show: Callable[[int], None]) -> None:
+    def _run_lap(self, lap: Stage, threads: int, show: Callable[[int], None]) -> None:
         failures: list[BaseException] = []
         work = functools.partial(self._run_batch, failures)
         try:
-            with contextlib.closing(map_in_threads(work, stage, threads)) as finished:
+            with contextlib.closing(map_in_threads(work, lap, threads)) as finished:
                 for size, examined in finished:
                     self._add(size, examined)
                     show(self.checked)
