@@ -88,6 +88,10 @@ Verdicts Judge::judge(const Results& results, const std::uint8_t* right) const {
   std::vector<double> expected(count);
   for (int lane = 0; lane < count; ++lane) {
     expected[lane] = right[lane] ? actual[lane] : results.expected[lane];
+    // A result that is held in a wider type can equal a reference that it should have rounded.
+    if (!right[lane] && std::memcmp(&expected[lane], &actual[lane], sizeof(double)) == 0) {
+      expected[lane] = actual[lane] == 0 ? -actual[lane] : std::nextafter(actual[lane], 0.0);
+    }
   }
   request.actual = row(actual.data(), count);
   request.expected = row(expected.data(), count);

@@ -425,3 +425,40 @@ except KeyboardInterrupt:
         child.stdout.readline()
         child.send_signal(signal.SIGINT)
         assert child.stdout.read() == b"True\n"
+
+
+@pytest.mark.parametrize("output", ["bfloat16", "float8_e4m3fn", "float4_e2m1fn", "float8_e8m0fnu"])
+def test_a_cast_that_never_rounds_is_not_correctly_rounded(output):
+    def widen(x):
+        return x.astype(np.float32)
+
+    result = uc.sweep(widen, "identity", "float16", uc.Exact(bitwise=True), output=output)
+    assert result.mismatches >= result.misrounded > 40000
+    loosely = uc.sweep(widen, "identity", "float16", output=output, domain=(1, 2))
+    assert any(f"values that {output} does not have" in note for note in loosely.notes)
+
+
+def test_a_buffer_that_both_sides_share_is_refused():
+    buffer = np.empty(2**16)
+    sides = [lambda x, f=f: f(x, out=buffer[: len(x)]) for f in (np.sin, np.cos)]
+    with pytest.raises(ValueError, match="the same memory"):
+        uc.sweep(*sides, "float64", samples=1000, threads=1)
+    assert uc.sweep(lambda x: x, lambda x: x, "float64", samples=1000)
+
+
+def test_an_early_overflow_that_the_rule_allows_gets_a_note():
+    def early(x):
+        return np.where(x == 65504, np.inf, x).astype(np.float16)
+
+    assert "1 input near the end" in uc.sweep(early, "identity", "float16", uc.Ulp(0.5)).notes[0]
+    assert uc.sweep(early, "identity", "float16", uc.Exact(bitwise=True)).worst_input == 65504
+
+
+@pytest.mark.parametrize("name", ["fmax", "fmin"])
+def test_either_of_two_zeros_is_the_larger(name):
+    def passes(function):
+        return uc.sweep(function, name, "float16", uc.Exact(bitwise=True), arity=2, domain=(0, 0))
+
+    assert passes(lambda x, y: x)
+    assert passes(lambda x, y: y)
+    assert passes(lambda x, y: np.abs(x)).mismatches == 1

@@ -98,3 +98,11 @@ def test_an_error_exits_with_2_and_leaves_no_stale_pass(arguments, words):
     assert (code, output.count("\n")) == (2, 1)
     assert words in output
     assert json.loads(Path("out.json").read_text())["passed"] is False
+
+
+def test_an_interrupted_run_leaves_no_earlier_pass(in_tmp_path):
+    Path("stop.py").write_text("def stop(x):\n    raise KeyboardInterrupt\n")
+    flags = "--reference", "fabs", "--dtype", "float16", "--json", "result.json"
+    assert ulpcheck("sweep", "numpy:abs", *flags)[0] == 0
+    assert ulpcheck("sweep", "stop.py:stop", *flags)[0] == 130
+    assert json.loads(Path("result.json").read_text())["passed"] is False

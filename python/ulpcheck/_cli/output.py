@@ -80,8 +80,9 @@ def replacing_stale_results(
     """On an error, overwrite earlier result files, so that CI cannot pick up a stale pass."""
     try:
         yield
-    except Exception as error:
-        message = f"Could not compare: {plain(str(error))}"
+    except (Exception, KeyboardInterrupt) as error:
+        cause = plain(str(error)) if isinstance(error, Exception) else "the run was interrupted"
+        message = f"Could not compare: {cause}"
         failed = Summary(passed=False, reports={}, notes=[message]).to_dict()
         texts = {
             "--junit": to_junit(command, [Case(title, "could not compare", "error", message)]),

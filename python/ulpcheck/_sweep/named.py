@@ -24,6 +24,7 @@ class Named(NamedTuple):
     arity: int = 1
     slack: float = 2.0**-48  # Bounds the relative error of `in_float64`: this is 16 ULPs or more.
     may_ignore_nan: bool = False  # Whether a NaN argument can give a number.
+    takes_either_zero: bool = False  # Whether, for 0 and -0, C allows both results.
 
 
 @functools.cache
@@ -94,8 +95,8 @@ NAMED = {
     "hypot": Named(_quiet(np.hypot), "hypot", 2, may_ignore_nan=True),
     "pow": Named(_quiet(np.power), "pow", 2, may_ignore_nan=True),
     "copysign": Named(np.copysign, None, 2),
-    "fmax": Named(_quiet(np.fmax), None, 2, may_ignore_nan=True),
-    "fmin": Named(_quiet(np.fmin), None, 2, may_ignore_nan=True),
+    "fmax": Named(_quiet(np.fmax), None, 2, may_ignore_nan=True, takes_either_zero=True),
+    "fmin": Named(_quiet(np.fmin), None, 2, may_ignore_nan=True, takes_either_zero=True),
     "fmod": Named(_from_c("fmod"), None, 2),
     "remainder": Named(_from_c("remainder"), None, 2),
 }

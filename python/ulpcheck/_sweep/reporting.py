@@ -119,6 +119,17 @@ def _notes(run: Run, findings: native.Findings, total: native.Counts) -> Iterato
             f"The function returns {run.output.name}, so the ULPs are those of that format. For "
             f"those of its inputs, pass output={domain.type.name!r}."
         )
+    held = (x.actual for x in findings.largest if math.isfinite(x.actual))
+    if stray := next((x for x in held if run.output.format.round(x) != x), None):
+        yield (
+            f"The function returns values that {run.output.name} does not have, such as {stray!r}, "
+            "so its last rounding is not measured."
+        )
+    if not total.mismatches and (wrong := findings.distribution[-1]):
+        yield (
+            f"For {counted(wrong, 'input')} near the end of the range, the rule allows a NaN or an "
+            "infinity that is not the nearest value. Exact(bitwise=True) finds those inputs."
+        )
     if total.first_wrong_zero:
         where = domain.in_words(total.first_wrong_zero.point)
         yield (

@@ -112,6 +112,17 @@ class Run:
                 f"{self.function.caller.inputs_of(batch)}"
             )
         named, expected = self.reference.named, self.reference.in_float64(batch, values)
+        if np.may_share_memory(results.array, expected):
+            raise ValueError(
+                "function and reference returned the same memory, so one overwrote the other; "
+                "give each its own buffer"
+            )
+        if named and named.takes_either_zero:
+            are_zeros = (values[0] == 0) & (values[1] == 0)
+            if are_zeros.any():  # Either argument is right, so take the sign that the function did.
+                signs = np.signbit(results.values().astype(np.float64))
+                is_given = (np.signbit(values[0]) == signs) | (np.signbit(values[1]) == signs)
+                expected = np.where(are_zeros & is_given, np.where(signs, -0.0, 0.0), expected)
         fractions, slack = None, 0.0
         if named and self._is_all_mpfr():
             expected, fractions = exact_values(named, values, expected)
