@@ -49,7 +49,7 @@ def flat_map(
 def holds_value_of(evidence: Evidence, points: Points, sources: Indices) -> tuple[Flags, Flags]:
     """Where the points hold the reference of their source, and where that source exists."""
     extents = np.array(evidence.job.expected.shape)[:, None]
-    inside = ((sources >= 0) & (sources < extents)).all(axis=0)
+    inside = np.asarray(((sources >= 0) & (sources < extents)).all(axis=0))
     references = take(evidence.job.expected, np.where(inside, sources, points.indices))
     return evidence.fits(points, references) & inside, inside
 

@@ -176,7 +176,8 @@ def _numpy_type(tested: ElementType) -> np.dtype[Any]:
     if tested.storage.kind == "f" or tested.name == "tfloat32":
         return np.dtype(f"f{tested.itemsize}")
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), tested.name))
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), tested.name)
+        return np.dtype(scalar)
     except ImportError:
         raise ImportError(f"NumPy's arrays of {tested.name} need: pip install ml_dtypes") from None
     except AttributeError:
