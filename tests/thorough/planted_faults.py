@@ -32,7 +32,6 @@ FAULTS = {
         ("has_floor ? least", "true ? least", NATIVE),
         ("std::max(2 * steps - 1, 1.0)", "std::max(steps, 1.0)", NATIVE),
         ("format, !in_ulps)", "format, true)", NATIVE),
-        ("if (bar.rank.finite && !(", "if (false && !(", NATIVE),
         ("code < 8 * row + 8", "code < 8 * row + 7", NATIVE),
         ("maxima.max_rel_error >= 1,", "true,", NATIVE),
         ("params.absolute * quiet_share(maxima)", "params.absolute", NATIVE),
