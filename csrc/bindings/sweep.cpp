@@ -209,8 +209,6 @@ void bind_findings(py::module_& module) {
       .def_readonly("high", &Range::high)
       .def_readonly("mismatches", &Range::mismatches);
   py::class_<Findings>(module, "Findings")
-      .def_readonly("nan_mismatches", &Findings::nan_mismatches)
-      .def_readonly("inf_mismatches", &Findings::inf_mismatches)
       .def_readonly("flushed_mismatches", &Findings::flushed_mismatches)
       .def_readonly("max_abs_error", &Findings::max_abs_error)
       .def_readonly("distribution", &Findings::distribution)

@@ -289,8 +289,6 @@ Case Examiner::case_at(int lane) {
 
 void Examiner::record_mismatches(const Verdicts& verdicts) {
   Findings& findings = found_.findings;
-  findings.nan_mismatches = verdicts.tally.nan_mismatches;
-  findings.inf_mismatches = verdicts.tally.inf_mismatches;
   findings.flushed_mismatches = verdicts.tally.flushed_mismatches;
   for (const Mismatch& found : verdicts.tally.worst) {
     const Case where = case_at(static_cast<int>(found.rank.index));

@@ -82,8 +82,6 @@ void Findings::add_to_largest(const Case& found) { insert(largest, found, is_lar
 void Findings::add_to_worst(const Failure& found) { insert(worst, found, is_worse); }
 
 void Findings::merge(const Findings& other) {
-  nan_mismatches += other.nan_mismatches;
-  inf_mismatches += other.inf_mismatches;
   flushed_mismatches += other.flushed_mismatches;
   max_abs_error = std::max(max_abs_error, other.max_abs_error);
   std::ranges::transform(distribution, other.distribution, distribution.begin(), std::plus());

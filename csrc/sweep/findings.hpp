@@ -50,7 +50,7 @@ constexpr std::array kUlpSteps{0.5, 1.0, 2.0, 3.0, 4.0, 8.0, 16.0, 256.0, 65536.
 struct Findings {
   static constexpr std::size_t kRangesKept = 8;
 
-  std::int64_t nan_mismatches = 0, inf_mismatches = 0, flushed_mismatches = 0;
+  std::int64_t flushed_mismatches = 0;
   double max_abs_error = 0;
   std::array<std::int64_t, kUlpSteps.size() + 2> distribution{};
   std::vector<Case> largest;  // In ULPs, the largest first.

@@ -133,6 +133,8 @@ Z = X + 1j * normal(64, 256, seed=1)
 HALVES = np.rint(X * 60) / 2
 CODES = np.rint(X * 70)
 BYTES = CODES.clip(-128, 127).astype(np.int8)
+SQUARE = normal(32, 32)
+PIXELS = np.random.default_rng(0).integers(0, 256, (64, 64))
 
 
 @pytest.mark.parametrize(
@@ -159,10 +161,19 @@ BYTES = CODES.clip(-128, 127).astype(np.int8)
         (X.astype("f2").astype(BF16), X.astype(BF16), "rounding", "twice"),
         (np.floor(X * 50).astype(int), np.rint(X * 50).astype(int), "rounding", "always down"),
         (np.trunc(X * 50).astype(int), np.rint(X * 50).astype(int), "truncated", "toward zero"),
+        (np.float32(PIXELS / 256), PIXELS / 255, "scaled", "times 0.996094"),
+        (Z.real + 0j, Z, "zeros", "imaginary part"),
+        (X < 0, X >= 0, "systematic", "inverted"),
+        (np.tri(32, k=1), np.tri(32), None, "just above the diagonal"),
+        (np.triu(SQUARE), SQUARE, "zeros", "zero below the diagonal"),
+        (SQUARE, np.where(np.tri(32), SQUARE, -np.inf), None, "reference is -inf at every"),
+        (X, np.maximum(X, 0), None, "as if actual lacked a clamp"),
+        (PIXELS + (PIXELS.T % 7 - 3), PIXELS, None, "in size, unbiased"),
+        (np.stack([X, X]), np.stack([X, X[::-1] + 1]), "slice", "the last index of axis 0"),
     ],
     ids=lambda x: x if isinstance(x, str) else "",
 )
-def test_signatures(actual, expected, kind, text):
+def test_signatures_and_plain_faults(actual, expected, kind, text):
     found = first(actual, expected)
     assert found[0] == kind
     assert text in found[1]
@@ -243,31 +254,6 @@ def test_a_scan_without_its_carry():
     terms = np.random.default_rng(0).random(5000)
     text = first(terms.reshape(20, 250).cumsum(1).ravel(), terms.cumsum())[1]
     assert "an offset for each group of 250 elements" in text
-
-
-SQUARE = normal(32, 32)
-PIXELS = np.random.default_rng(0).integers(0, 256, (64, 64))
-
-
-@pytest.mark.parametrize(
-    ("actual", "expected", "kind", "text"),
-    [
-        (np.float32(PIXELS / 256), PIXELS / 255, "scaled", "times 0.996094"),
-        (Z.real + 0j, Z, "zeros", "imaginary part"),
-        (X < 0, X >= 0, "systematic", "inverted"),
-        (np.tri(32, k=1), np.tri(32), None, "just above the diagonal"),
-        (np.triu(SQUARE), SQUARE, "zeros", "zero below the diagonal"),
-        (SQUARE, np.where(np.tri(32), SQUARE, -np.inf), None, "reference is -inf at every"),
-        (X, np.maximum(X, 0), None, "as if actual lacked a clamp"),
-        (PIXELS + (PIXELS.T % 7 - 3), PIXELS, None, "in size, unbiased"),
-        (np.stack([X, X]), np.stack([X, X[::-1] + 1]), "slice", "the last index of axis 0"),
-    ],
-    ids=lambda x: x if isinstance(x, str) else "",
-)
-def test_plain_faults_get_plain_words(actual, expected, kind, text):
-    found = first(actual, expected)
-    assert found[0] == kind
-    assert text in found[1]
 
 
 def test_a_few_small_integers_fit_no_factor():

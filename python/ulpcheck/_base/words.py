@@ -14,6 +14,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def percentage(part: int, whole: int) -> str:
+    text = f"{100 * part / whole:.3g}%"
+    return "over 99.9%" if text == "100%" and part < whole else text
+
+
 def listed(names: Sequence[str], most: int) -> str:
     text = ", ".join(plain(name[:_LONGEST_NAME]) for name in names[:most])
     return f"{text} and {len(names) - most:,} more" if len(names) > most else text

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck._base.formats import TYPES, ElementType, ulps_at
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
-from ulpcheck._diagnosis.gather import numbers, take, unravel
+from ulpcheck._diagnosis.gather import numbers, tensor_of, unravel
 from ulpcheck._results.records import Finding
 
 _INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int4 uint4".split()
@@ -29,7 +29,7 @@ def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
     def fits(points: Points) -> Flags:
         stored = points.stored.array
         swapped = np.ascontiguousarray(stored).view(f"u{width}").byteswap().view(stored.dtype)
-        reference = InMemory(points.expected, TYPES[points.expected.dtype.name])
+        reference = tensor_of(points.expected)
         if evidence.job.expected.type == points.stored.type and points.stored.values() is stored:
             reference = InMemory(points.expected.astype(stored.dtype), points.stored.type)
         tensor = InMemory(swapped, points.stored.type)
@@ -106,8 +106,8 @@ def _is_reference(
     if type.format.is_float:
         noise = np.minimum(4 * ulps_at(type.format, evidence.typical), evidence.typical / 64)
         is_near = left <= np.maximum(ulps_at(type.format, points.expected), noise)
-    sides = [InMemory(x, TYPES["float64"]) for x in (decoded, points.expected)]
-    return np.asarray(is_closer & (is_near | evidence.passes(sides[0], sides[1], points.bounds)))
+    passes = evidence.passes(tensor_of(decoded), tensor_of(points.expected), points.bounds)
+    return np.asarray(is_closer & (is_near | passes))
 
 
 def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
@@ -117,12 +117,12 @@ def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
     if evidence.failing < 0.3 or count < 32 or evidence.extents != shape or own.format.bits < 8:
         return
     head = evidence.at(unravel(np.arange(count), shape))
-    stored = take(evidence.job.actual, head.indices).array
+    stored = head.stored.array
     for written in _USUAL_TYPES:
         if written.itemsize == own.itemsize or written.format.bits < 8:
             continue
         codes = np.ascontiguousarray(stored).view(f"u{written.itemsize}")[:count]
-        points = head.where(np.arange(len(codes)))
+        points = head.first(len(codes))
         explained = _is_reference(evidence, points, codes, written)[points.failed]
         if len(np.unique(points.expected[points.failed])) >= 4 and explained.mean() >= 0.9:
             claim = f"The bytes are those of the reference in {written.name}, read as {own.name}."

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._base.formats import TYPES
-from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
+from ulpcheck._diagnosis.gather import tensor_of
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
@@ -42,9 +41,9 @@ def systematic(evidence: Evidence) -> Curve | None:
     is_single = bool(explained.mean() >= LEAST_SHARE)
     if not is_single and _may_be_a_branch(evidence, wrong):
         on_a_curve = _near_in_value(evidence, wrong, evidence.wrong.finite()) >= 0.5
-        # Noise that only just fails lies along the rule's limit, which is a curve too.
-        is_beyond = _is_well_beyond_the_limit(evidence, wrong)
         if on_a_curve.mean() >= 0.7:
+            # Noise that only just fails lies along the rule's limit, which is a curve too.
+            is_beyond = _is_well_beyond_the_limit(evidence, wrong)
             is_common = _near_in_value(evidence, wrong, pool, margin=0.25) >= 0.15
             explained = is_common | (on_a_curve & (is_beyond.mean() > 0.4))
     if explained.mean() < LEAST_SHARE or evidence.wrong.finite().size < evidence.wrong.size / 2:
@@ -115,9 +114,7 @@ def _near_in_value(
 
 
 def _is_well_beyond_the_limit(evidence: Evidence, wrong: Points) -> Flags:
-    halfway, reference = (
-        InMemory(x, TYPES["float64"]) for x in (wrong.expected + wrong.errors / 2, wrong.expected)
-    )
+    halfway, reference = tensor_of(wrong.expected + wrong.errors / 2), tensor_of(wrong.expected)
     is_large = np.abs(wrong.errors) > 3 * evidence.rounding(wrong.expected)
     return np.asarray(is_large & ~evidence.passes(halfway, reference, wrong.bounds))
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
-from ulpcheck._base.formats import TYPES, ulps_at
+from ulpcheck._base.formats import ulps_at
 from ulpcheck._base.tensors import InMemory, Tensor, extents_of
-from ulpcheck._diagnosis.gather import Indices, median, numbers, take, unravel
+from ulpcheck._diagnosis.gather import Indices, median, numbers, take, tensor_of, unravel
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.marks import marked_pieces
 from ulpcheck._engine.run import run
@@ -60,6 +60,9 @@ class Points(NamedTuple):
     def errors(self) -> NDArray[Any]:
         errors: NDArray[Any] = self.actual - self.expected
         return errors
+
+    def first(self, count: int) -> Points:
+        return self.where(np.arange(min(self.size, count)))
 
     def finite(self) -> Points:
         return self.where(np.isfinite(self.errors))
@@ -182,7 +185,7 @@ class Evidence:
     def fits(self, points: Points, predicted: NDArray[Any] | InMemory) -> Flags:
         """Where a prediction meets the rule, or is off by no more than rounding."""
         if not isinstance(predicted, InMemory):
-            predicted = InMemory(predicted, TYPES[predicted.dtype.name])
+            predicted = tensor_of(predicted)
         fits = self.passes(points.stored, predicted, points.bounds)
         guess, error = numbers(predicted), np.abs(points.errors)
         left = np.abs(points.actual - guess)
@@ -196,16 +199,12 @@ class Evidence:
 
         To meet the rule is not enough here, as any small change mends a narrow miss.
         """
-        passes = self.passes(
-            points.stored, InMemory(fitted, TYPES[fitted.dtype.name]), points.bounds
-        )
+        passes = self.passes(points.stored, tensor_of(fitted), points.bounds)
         left, error = np.abs(points.actual - fitted), np.abs(points.errors)
         # If actual is tiny beside its reference, any tiny prediction removes nearly all the error.
-        sizes = np.abs(points.actual)
-        signal = np.fmin(
-            error, np.maximum(sizes, median(sizes) if points.size else 0) + self.rounding(fitted)
-        )
-        unit = self.rounding(fitted) * (1 if self.format.is_float else 0.99)
+        sizes, step = np.abs(points.actual), self.rounding(fitted)
+        signal = np.fmin(error, np.maximum(sizes, median(sizes) if points.size else 0) + step)
+        unit = step * (1 if self.format.is_float else 0.99)
         noise = 4 * self.rounding(np.maximum(np.abs(fitted), self.typical))
         follows: Flags = np.isfinite(left) & (left <= np.maximum(unit, signal / 32))
         follows |= passes & (left <= np.maximum(noise, signal / 6))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._base.formats import TYPES
 from ulpcheck._base.tensors import InMemory, Tensor
 from ulpcheck._engine.pieces import steps_for
 
@@ -42,6 +43,10 @@ def take(tensor: Tensor, indices: Indices) -> InMemory:
 
 def numbers(tensor: InMemory) -> NDArray[Any]:
     return tensor.values().astype(np.complex128 if tensor.type.is_complex else np.float64)
+
+
+def tensor_of(values: NDArray[Any]) -> InMemory:
+    return InMemory(values, TYPES[values.dtype.name])
 
 
 def median(values: NDArray[Any]) -> float:

@@ -209,7 +209,7 @@ def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:
         indices[axis.number] = place.draw(evidence.random, indices.shape[1])
     if evidence.at(indices).failed.any():
         return None
-    inside = np.logical_and.reduce([place.contains(axis.sampled) for axis, place in bounds])
+    inside = _sampled_inside(bounds)
     where = " and ".join(_words(evidence, *bound) for bound in bounds)
     subject = _subject(evidence, int(np.count_nonzero(~inside)), len(inside))
     text = (
@@ -225,8 +225,14 @@ def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:
     if len(leaks) <= 1 and all(axis.counts.sum() == evidence.mismatches for axis, _ in bounds):
         axis, place = (leaks or bounds)[0]
         return int(axis.counts[place.contains(axis.hit)].sum()), evidence.mismatches
-    inside = np.logical_and.reduce([place.contains(axis.sampled) for axis, place in bounds])
+    inside = _sampled_inside(bounds)
     return int(np.count_nonzero(inside)), len(inside)
+
+
+def _sampled_inside(bounds: list[_Bound]) -> Flags:
+    return np.asarray(
+        np.logical_and.reduce([place.contains(axis.sampled) for axis, place in bounds])
+    )
 
 
 def _is_only_the_datas_edge(evidence: Evidence, bound: _Bound, bounds: list[_Bound]) -> bool:

@@ -85,7 +85,7 @@ class Fitter:
         self.limits = _clamp_of(evidence)
         wrong = evidence.wrong.finite()
         self.anchors = evidence.some(wrong.where(~self._is_clamped(wrong.expected)), _CONFIRMED)
-        self.few = self.anchors.where(np.arange(min(self.anchors.size, _SCREENED)))
+        self.few = self.anchors.first(_SCREENED)
 
     def fits(self, anchors: Points, runs: list[Run], *models: Model) -> list[Fit]:
         own = self._read(self._members(anchors.indices, runs))

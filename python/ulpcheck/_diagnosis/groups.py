@@ -96,7 +96,7 @@ def _with_largest_groups(
 
 def _grown(fitter: Fitter, model: Model, short: list[Run], enough: float) -> Run | None:
     extent = _whole(fitter.evidence, short[0].axis).length
-    anchors = fitter.anchors.where(np.arange(min(fitter.anchors.size, 64)))
+    anchors = fitter.anchors.first(64)
 
     def share(run: Run) -> float:
         fit = fitter.fits(anchors, [run], model)[0]

@@ -48,17 +48,23 @@ class _Lines(NamedTuple):
 
 def matched_slices(evidence: Evidence) -> Match | None:
     """The same map of one axis in every line. Some lines find it, and the others test it."""
-    shape = evidence.job.expected.shape
     for axis in reversed(evidence.long_axes):
-        extent = shape[axis]
-        folded = math.gcd(extent, _FOLD) if axis == evidence.long_axes[-1] else extent
-        while extent // folded < 16 and folded % 2 == 0 and len(evidence.long_axes) == 1:
-            folded //= 2
-        is_folded = len(evidence.long_axes) == 1 or extent > _LONGEST_LINE
-        length = folded if is_folded else extent
+        length = _line_length(evidence, axis)
         if 1 < length <= _LONGEST_LINE and (match := _matched(evidence, _Lines(axis, length))):
             return match
     return None
+
+
+def _line_length(evidence: Evidence, axis: int) -> int:
+    """The whole axis, unless it is the only one, or the last and too long. Then it is folded."""
+    extent = evidence.job.expected.shape[axis]
+    if len(evidence.long_axes) > 1:
+        is_folded = axis == evidence.long_axes[-1] and extent > _LONGEST_LINE
+        return math.gcd(extent, _FOLD) if is_folded else extent
+    length = math.gcd(extent, _FOLD)
+    while extent // length < 16 and length % 2 == 0:
+        length //= 2
+    return length
 
 
 def _matched(evidence: Evidence, lines: _Lines) -> Match | None:
@@ -85,7 +91,7 @@ def _matched(evidence: Evidence, lines: _Lines) -> Match | None:
         distances = norms - 2 * (read(evidence.job.actual, chosen) - centre).T @ references
         return np.asarray(distances.argmin(axis=1))
 
-    for points in held_out.where(np.arange(min(held_out.size, 12))), held_out:
+    for points in held_out.first(12), held_out:
         own = points.indices[lines.axis] % lines.length
         source = nearest(own)
         sources = lines.starts(points.indices)

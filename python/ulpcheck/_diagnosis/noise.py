@@ -69,18 +69,18 @@ def described(evidence: Evidence) -> str:
     size = (
         f"about {times:.2g}" if times < 10 or times > 1e6 else f"about {float(f'{times:.2g}'):,.0f}"
     )
-    facts = [f"{subject} {size} times what rounding to {evidence.format.name} gives"]
+    facts, bias = [f"{subject} {size} times what rounding to {name} gives"], _bias(points)
     if not evidence.format.is_float:
         facts = [f"{subject} about {_rms(points.errors):.3g} in size"]
-    if points is anywhere and not _bias(points):
+    if points is anywhere and not bias:
         for narrower, bits in ("float32", 23), ("tfloat32 or float16", 10), ("bfloat16", 7):
             spare_bits = evidence.format.fraction_bits - bits
             if spare_bits > 3 and 0.7 < times / 2**spare_bits < 4:
                 facts[0] += f" (as from a step in {narrower})"
     if points.size >= 16:
         facts += [
-            _bias(points) or "unbiased",
-            *_trends(evidence, points),
+            bias or "unbiased",
+            *([f"all{where}"] if where else _trends(evidence, points)),
             *([*_constant_side(evidence, wrong)] or _unrelated(points)),
         ]
     return f"{', '.join(facts)}."
@@ -111,9 +111,6 @@ def _correlation(first: NDArray[Any], second: NDArray[Any]) -> Any:
 def _trends(evidence: Evidence, points: Points) -> Iterator[str]:
     sizes = np.abs(points.errors)
     ranks = np.searchsorted(np.sort(sizes), sizes)
-    if where := by_the_diagonal(evidence):
-        yield f"all{where}"
-        return
     for axis in evidence.long_axes:
         trend = _correlation(points.indices[axis], ranks)
         if abs(trend) > max(0.35, 4 / math.sqrt(points.size)):

@@ -57,7 +57,7 @@ def pitch(evidence: Evidence) -> Iterator[Finding]:
     if evidence.failing < 0.1 or not wrong.indices[:, 0].any():  # No pitch moves the first element.
         return
     # Early mismatches have their sources inside the tensor, and near one another in a file.
-    trial = evidence.varied(wrong.where(np.arange(min(wrong.size, max(48, wrong.size // 8)))))
+    trial = evidence.varied(wrong.first(max(48, wrong.size // 8)))
     scored = [x for rows in _ways_to_cut(shape) for x in _best_pitches(evidence, trial, rows)]
     scored.sort(key=lambda entry: -entry[0])
     yield from best_confirmed(evidence, [map for _, map in scored[:4]])

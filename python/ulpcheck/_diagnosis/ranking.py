@@ -15,7 +15,8 @@ from ulpcheck._diagnosis.shifts import shifted
 from ulpcheck._diagnosis.transposition import transposed
 from ulpcheck._results.records import Finding
 
-_NEARLY_ALL = 0.98
+_SHARE_THAT_ENDS_A_SEARCH = 0.88
+_LEFT_BY_A_SURE_DRIFT = 0.02
 
 
 def findings_in(evidence: Evidence) -> list[Finding]:
@@ -62,7 +63,7 @@ def _moved(evidence: Evidence) -> list[Finding]:
     for hypothesis in transposed, shifted, permuted_by_formula, pitch, permuted_by_layout:
         for finding in hypothesis(evidence):
             best = [finding] if not best or finding.share > best[0].share + 0.1 else best
-        if best and best[0].share >= _NEARLY_ALL - 0.1:
+        if best and best[0].share >= _SHARE_THAT_ENDS_A_SEARCH:
             break
     return best
 
@@ -97,7 +98,7 @@ def _local(evidence: Evidence) -> list[Finding]:
 
     # In smooth data, each of these two can pass for the other.
     drift = shifted_by_a_fraction(evidence)
-    if drift and drift.left <= 1 - _NEARLY_ALL:
+    if drift and drift.left <= _LEFT_BY_A_SURE_DRIFT:
         return [drift.finding]
     if curve := systematic(evidence):
         return [*where, curve.finding] if is_simple and not curve.is_single else [curve.finding]

@@ -1,9 +1,10 @@
 """Converts dataclasses to and from strict JSON, which has no NaN, infinity or complex number."""
 
+import contextlib
 import dataclasses
 import math
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 
@@ -46,6 +47,18 @@ def check_version(data: object, noun: str, known: int) -> None:
             f"data must be a {noun} of format version {known}, but its version is {version!r}; "
             "a later version needs a later ulpcheck"
         )
+
+
+@contextlib.contextmanager
+def reading(data: object, noun: str, version: int) -> Iterator[None]:
+    """Checks the version, and turns the errors of :func:`from_json` into clear ones."""
+    check_version(data, noun, version)
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(f"data is not a whole {noun}: it lacks the key {error}") from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"data is not a valid {noun}: {error}") from None
 
 
 def _number(data: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ulpcheck import _core
-from ulpcheck._results.json_form import check_version, from_json, to_json
+from ulpcheck._results.json_form import from_json, reading, to_json
 from ulpcheck._results.records import ReportFields
 from ulpcheck._results.text import describe, headline
 
@@ -58,13 +58,8 @@ class Report(ReportFields):
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Report":
         """Read what :meth:`to_dict` gave, in this release or an earlier one."""
-        check_version(data, "report", FORMAT_VERSION)
-        try:
+        with reading(data, "report", FORMAT_VERSION):
             report: Report = from_json(Report, {**_warnings_in_notes(data), **data})
-        except KeyError as error:
-            raise ValueError(f"data is not a whole report: it lacks the key {error}") from None
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"data is not a valid report: {error}") from None
         return report
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from ulpcheck._base.formats import TYPES
-from ulpcheck._base.words import aligned, counted, plain
+from ulpcheck._base.words import aligned, counted, percentage, plain
 from ulpcheck._results.margins import REMARKS
 from ulpcheck._results.records import Mismatch, ReportFields, Statistic
 
@@ -29,7 +29,7 @@ def headline(report: ReportFields) -> str:
         return f"{verdict}: all {report.checked:,} elements meet {report.rule}"
     text = (
         f"{verdict}: {report.mismatches:,} of {counted(report.checked, 'element')} "
-        f"({_share(report.mismatches, report.checked)}) "
+        f"({percentage(report.mismatches, report.checked)}) "
         f"{'fails' if report.mismatches == 1 else 'fail'} {report.rule}"
     )
     if report.allowed_mismatches:
@@ -99,11 +99,6 @@ def scatter_in_words(statistic: Statistic) -> str:
     times = math.sqrt(statistic.value)
     at_least = "at least " if times > 4 else ""  # Each element counts for at most 8.
     return f"{place} has {at_least}{times:.3g} times the expected rounding error"
-
-
-def _share(part: int, whole: int) -> str:
-    text = f"{100 * part / whole:.3g}%"
-    return "over 99.9%" if text == "100%" and part < whole else text
 
 
 def _operands(report: ReportFields) -> str:

@@ -63,8 +63,6 @@ class Range:
     mismatches: int
 
 class Findings:
-    nan_mismatches: int
-    inf_mismatches: int
     flushed_mismatches: int
     max_abs_error: float
     distribution: list[int]

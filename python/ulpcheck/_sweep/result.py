@@ -7,7 +7,7 @@ from typing import Any
 
 from ulpcheck import _core
 from ulpcheck._html.document import in_a_frame
-from ulpcheck._results.json_form import check_version, from_json, to_json
+from ulpcheck._results.json_form import from_json, reading, to_json
 from ulpcheck._sweep.page import page_of
 from ulpcheck._sweep.records import Case, SweepFields
 from ulpcheck._sweep.text import describe, headline
@@ -72,13 +72,8 @@ class SweepResult(SweepFields):
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> SweepResult:
         """Read what :meth:`to_dict` gave, in this release or an earlier one."""
-        check_version(data, "sweep", FORMAT_VERSION)
-        try:
+        with reading(data, "sweep", FORMAT_VERSION):
             result: SweepResult = from_json(SweepResult, data)
-        except KeyError as error:
-            raise ValueError(f"data is not a whole sweep: it lacks the key {error}") from None
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"data is not a valid sweep: {error}") from None
         return result
 
 

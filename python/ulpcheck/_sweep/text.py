@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ulpcheck._base.formats import TYPES
-from ulpcheck._base.words import aligned, counted, plain
+from ulpcheck._base.words import aligned, counted, percentage, plain
 from ulpcheck._sweep.records import Case, SweepFields
 
 Table = tuple[str, list[list[str]]]  # A title, and rows of which the first names the columns.
@@ -40,11 +40,6 @@ def inputs_in_words(inputs: Sequence[float], dtype: str) -> str:
     return decimal if is_plain else f"{decimal} = {_together(list(map(in_hex, inputs)))}"
 
 
-def _share(part: int, whole: int) -> str:
-    text = f"{100 * part / whole:.3g}%"
-    return "over 99.9%" if text == "100%" and part < whole else text
-
-
 def _ulps(ulps: float) -> str:
     """A rounded figure must not seem to meet a limit that the error exceeds."""
     text = f"{ulps:.6g}"
@@ -59,7 +54,7 @@ def headline(result: SweepFields) -> str:
         subject = f"{inputs} meets" if result.checked == 1 else f"all {inputs} meet"
         return f"PASS: {subject} {plain(result.rule)}"
     verb = "fails" if result.mismatches == 1 else "fail"
-    share = _share(result.mismatches, result.checked)
+    share = percentage(result.mismatches, result.checked)
     return f"FAIL: {result.mismatches:,} of {inputs} ({share}) {verb} {plain(result.rule)}"
 
 
@@ -90,7 +85,7 @@ def facts(result: SweepFields) -> list[str]:
         where = inputs_in_words(result.largest_few[0].inputs, result.dtype)
         lines.append(f"largest error{among}: {_ulps(result.max_ulp_error)} ULP, at {where}")
         lines.append(f"largest absolute error: {result.max_abs_error:.4g}")
-    share = f" ({_share(result.misrounded, result.checked)})" if result.misrounded else ""
+    share = f" ({percentage(result.misrounded, result.checked)})" if result.misrounded else ""
     return [*lines, f"misrounded: {result.misrounded:,}{share}"]
 
 
@@ -149,7 +144,9 @@ def _range_rows(result: SweepFields) -> list[list[str]]:
             _decimal(found.low, result.dtype),
             _decimal(found.high, result.dtype),
             f"{found.mismatches:,}",
-            _share(found.mismatches, found.inputs) if result.exhaustive else f"{found.inputs:.3g}",
+            percentage(found.mismatches, found.inputs)
+            if result.exhaustive
+            else f"{found.inputs:.3g}",
         ]
         for found in result.failing_ranges
     ]
@@ -161,7 +158,7 @@ def _distribution_rows(result: SweepFields) -> list[list[str]]:
     names += [f"over {ends[-1]:g}", "a wrong NaN or infinity"]
     counts = [*(x.count for x in result.distribution), result.wrong_non_finite]
     return [["ULPs", "inputs", "share"]] + [
-        [name, f"{count:,}", _share(count, result.checked)]
+        [name, f"{count:,}", percentage(count, result.checked)]
         for name, count in zip(names, counts, strict=True)
         if count
     ]
