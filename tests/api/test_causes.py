@@ -6,7 +6,9 @@ import pytest
 
 import causes
 import ulpcheck as uc
+from ulpcheck._api.prepare import prepare
 from ulpcheck._cli.main import main
+from ulpcheck._diagnosis.evidence import Evidence
 
 BF16 = ml_dtypes.bfloat16
 RULE = uc.Close(1e-5, 1e-5)
@@ -258,3 +260,8 @@ def test_a_scan_without_its_carry():
 
 def test_a_few_small_integers_fit_no_factor():
     assert uc.diagnose([0, 1, 1, 2, 2, 2], [0, 2, 3, 2, 3, 3]) == []
+
+
+def test_the_sample_of_all_elements_has_the_size_that_its_weight_assumes():
+    evidence = Evidence(prepare(-X[:9], X[:9], RULE))
+    assert evidence.anywhere.size * evidence.weight == X[:9].size

@@ -237,9 +237,7 @@ class Evidence:
 
     def _uniform(self, count: int) -> Indices:
         size = math.prod(self.extents)
-        drawn = (
-            np.arange(size) if size <= count else np.unique(self.random.integers(0, size, count))
-        )
+        drawn = self.random.choice(size, min(size, count), replace=False)
         indices = self.corner + unravel(drawn, self.extents)
         return indices[:, self.selects(indices)]
 
