@@ -265,3 +265,9 @@ def test_a_few_small_integers_fit_no_factor():
 def test_the_sample_of_all_elements_has_the_size_that_its_weight_assumes():
     evidence = Evidence(prepare(-X[:9], X[:9], RULE))
     assert evidence.anywhere.size * evidence.weight == X[:9].size
+
+
+def test_equal_rows_where_the_reference_is_zero_are_no_running_sum():
+    actual, expected = X.copy(), X.copy()
+    actual[20:], expected[20:] = X.mean(axis=0), 0
+    assert [x.kind for x in uc.diagnose(actual, expected, RULE)] == ["slice"]

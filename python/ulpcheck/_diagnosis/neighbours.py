@@ -21,6 +21,8 @@ def accumulated(evidence: Evidence) -> Iterator[Finding]:
     shape, wrong = evidence.job.actual.shape, evidence.wrong.finite()
     if wrong.size < 8 or not evidence.may_have_moved or len(np.unique(wrong.errors)) < 4:
         return
+    if np.mean(wrong.expected == 0) > 0.8:  # With nothing to add to, equal slices are mere copies.
+        return
     first = int(np.ravel_multi_index(tuple(evidence.wrong.indices[:, 0]), shape))
     steps: dict[int, tuple[int, int]] = {}  # By distance in the flattened tensor.
     for axis in evidence.long_axes:
