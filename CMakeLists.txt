@@ -27,6 +27,12 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow)
 if(ULPCHECK_WERROR)
   add_compile_options(-Werror)
 endif()
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" ULPCHECK_X86_64)
+if(ULPCHECK_X86_64)
+  # Otherwise GCC clears each set of lanes with `rep stos`, which takes some 30 cycles to start.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mstringop-strategy=libcall>)
+endif()
 include_directories(csrc)
 add_compile_definitions(ULPCHECK_VERSION="${PROJECT_VERSION}")
 
@@ -38,11 +44,12 @@ add_library(ulpcheck_core STATIC
   csrc/engine/compare.cpp
   csrc/engine/evaluator.cpp
   csrc/engine/fast_paths/choice.cpp
-  csrc/engine/fast_paths/coarse_limits.cpp
   csrc/engine/fast_paths/code_limits.cpp
   csrc/engine/fast_paths/float32_limits.cpp
   csrc/engine/fast_paths/ladder.cpp
   csrc/engine/fast_paths/limits.cpp
+  csrc/engine/fast_paths/rungs.cpp
+  csrc/engine/fast_paths/screen_limits.cpp
   csrc/engine/invalid_entries.cpp
   csrc/engine/plan.cpp
   csrc/engine/recorder.cpp
@@ -81,11 +88,11 @@ function(add_kernels isa)
   )
   # Traps are masked while kernels run. Saying so lets the decoders vectorise, and changes no value.
   target_compile_options(kernels_${isa} PRIVATE -fno-trapping-math ${ARGN})
+  # Otherwise GCC delays each result of an unrolled loop until it is used, and runs out of registers.
+  target_compile_options(kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   target_sources(ulpcheck_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 
-include(CheckCXXSymbolExists)
-check_cxx_symbol_exists(__x86_64__ "" ULPCHECK_X86_64)
 add_kernels(baseline)
 if(ULPCHECK_X86_64)
   add_kernels(avx2 -mavx2 -mfma -mf16c -mpopcnt)

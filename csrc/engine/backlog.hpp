@@ -14,7 +14,7 @@ namespace ulpcheck {
 class Backlog {
  public:
   // A block with more doubtful lanes than this is judged where it is.
-  static constexpr int kMostAtOnce = 128;
+  static constexpr int kMostAtOnce = kBlockLanes / 4;
 
   explicit Backlog(const Plan& plan);
 

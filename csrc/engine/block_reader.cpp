@@ -39,10 +39,11 @@ BlockReader::BlockReader(const Plan& plan, const Kernels& kernels)
   codes_.actual.ahead = distance(plan.actual());
   codes_.expected.ahead = distance(plan.expected());
 
-  constexpr std::int64_t kLongRun = 16 * kBlockLanes, kBytesAhead = 8192;
+  constexpr std::int64_t kLongRun = 8 * kBlockLanes, kBytesAhead = 8192;
   const Walk& walk = plan.walk;
   if (walk.block_count() > 4 && (walk.moving_axis() != 0 || walk.axes()[0].extent < kLongRun)) {
-    const int block_bytes = kBlockLanes * plan.operands[plan.lead()].tensor.element_bytes();
+    const std::int64_t lanes = walk.axes()[0].step * std::ssize(walk.row_offsets(0));
+    const std::int64_t block_bytes = lanes * plan.operands[plan.lead()].tensor.element_bytes();
     blocks_ahead_ = static_cast<int>(std::clamp<std::int64_t>(kBytesAhead / block_bytes, 1, 4));
   }
 }
@@ -53,7 +54,9 @@ void BlockReader::select(std::int64_t block_number) {
   lowest_index_ = block_.origins[plan_.index_track()];
   selected_count_ = block_.count();
   words_ = words_for(selected_count_);
-  selected_ = selected_count_ == kBlockLanes ? ~LaneSet{} : first_lanes(selected_count_);
+  if (std::exchange(filled_count_, selected_count_) != selected_count_)
+    filled_ = first_lanes(selected_count_);
+  selected_ = filled_;
 
   for (const int operand : plan_.masks) {
     const Operand::Role role = plan_.operands[operand].role;
@@ -107,7 +110,7 @@ void BlockReader::load() {
 
 const Backlog& BlockReader::defer() {
   if (!backlog_) backlog_ = std::make_unique<Backlog>(plan_);
-  int lanes[Backlog::kMostAtOnce + 4];
+  int lanes[Backlog::kMostAtOnce + 1];
   backlog_->add(block_, buffers_, std::span(lanes, kernels_.list_lanes(selected_, lanes)));
   return *backlog_;
 }

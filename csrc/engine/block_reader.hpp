@@ -132,8 +132,8 @@ class BlockReader {
   std::int64_t lowest_index_ = 0;
   Codes codes_;
   int words_ = 0;
-  LaneSet selected_{};
-  int selected_count_ = 0;
+  LaneSet selected_{}, filled_{};  // The second has all the lanes of the block.
+  int selected_count_ = 0, filled_count_ = 0;
   bool decoded_ = false;
   Pairs real_{}, imaginary_{}, moduli_{};
   LaneSet all_parts_finite_{};

@@ -15,7 +15,7 @@
 namespace ulpcheck {
 namespace {
 
-constexpr std::int64_t kChunkBlocks = 256;
+constexpr std::int64_t kChunkLanes = 1 << 17;
 
 // Starting a thread costs about as much as checking a chunk or two.
 constexpr std::int64_t kMinChunksPerThread = 4;
@@ -65,7 +65,8 @@ Tally conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& wor
 Tally compare(const Request& request, const Resources& resources) {
   const Plan plan = in_default_fp_mode([&] { return Plan(request); });
   const std::int64_t blocks = plan.walk.block_count();
-  const std::int64_t chunks = (blocks + kChunkBlocks - 1) / kChunkBlocks;
+  const std::int64_t chunk_blocks = kChunkLanes / plan.walk.most_lanes();
+  const std::int64_t chunks = (blocks + chunk_blocks - 1) / chunk_blocks;
 
   std::vector<std::unique_ptr<Worker>> workers(worker_count(plan, chunks, resources.threads));
   for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
@@ -77,8 +78,8 @@ Tally compare(const Request& request, const Resources& resources) {
     // The mode is set for each chunk, because `poll` runs the host's code in between.
     return in_default_fp_mode([&] {
       Worker& worker = *workers[number];
-      const std::int64_t begin = chunk * kChunkBlocks;
-      const bool goes_on = worker.check_blocks(begin, std::min(blocks, begin + kChunkBlocks));
+      const std::int64_t begin = chunk * chunk_blocks;
+      const bool goes_on = worker.check_blocks(begin, std::min(blocks, begin + chunk_blocks));
       if (Tally& tally = worker.tally(); plan.needs_moments) {
         sums[chunk] = {std::exchange(tally.moments, {}), std::exchange(tally.raw_sums, {})};
       }

@@ -148,7 +148,8 @@ RuleNode Plan::apply(const Rule& source) {
     row_rules.push_back(&source);
   } else if (source.whole != Rule::WholeTensor::kNone) {
     needs_moments = true;
-    needs_means |= source.whole == Rule::WholeTensor::kCorrelation;
+    if (source.whole == Rule::WholeTensor::kCorrelation) last_sum = SumColumns::kD;
+    if (source.whole == Rule::WholeTensor::kCosine) last_sum = std::max(last_sum, SumColumns::kDE);
     // A small tensor has no time to gain, so it keeps every digit.
     takes_raw_sums = request.allows_raw_sums && size_in_bytes(shape, 1).value_or(0) >= 1 << 16;
   }

@@ -73,7 +73,8 @@ class Plan {
   std::optional<RuleNode> dot_product, scatter;  // Single rules that need their own sums.
   Precision scatter_precision;
   std::vector<const Rule*> row_rules;  // Those with an axis, in the order of Tally::rows.
-  bool needs_moments = false, needs_means = false;
+  bool needs_moments = false;
+  SumColumns::Sum last_sum = SumColumns::kDD;  // The last that a figure needs.
   bool takes_raw_sums = false;  // Whether RawSums stand in for the moments where they can.
 
   // Set if the ZeroOutputProbe is to run: the most mismatches with which zeros could still pass.

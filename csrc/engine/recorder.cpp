@@ -57,7 +57,7 @@ void Recorder::record_dot_errors(const ErrorSums& sums) {
 // Adds these lanes, or all if null. Returns false, having added nothing, if they need Moments.
 bool Recorder::add_lanes(const Codes& codes, const LaneSet* lanes, int count) {
   const int parts = plan_.complex() ? 2 : 1;
-  if (!kernels_.add_raw_sums(codes, lanes, plan_.needs_means, parts * reader_.words(), sums_))
+  if (!kernels_.add_raw_sums(codes, lanes, plan_.last_sum, parts * reader_.words(), sums_))
     return false;
   summed_ += parts * count;
   return true;
@@ -75,12 +75,16 @@ std::optional<int> Recorder::add_raw_sums() {
     return add_lanes(*codes, plan_.masks.empty() ? nullptr : &reader_.selected(), selected);
   };
   if (!paths.non_finite) return add_all() ? std::optional(selected) : std::nullopt;
-  if (all_finite_.succeeds(add_all)) return selected;  // Both ways add alike.
-  const LaneSet finite =
-      reader_.selected() & ~(reader_.actual_above(paths.non_finite->actual.largest) |
-                             reader_.expected_above(paths.non_finite->expected.largest));
-  const int count = kernels_.count(finite);
-  return count == 0 || add_lanes(*codes, &finite, count) ? std::optional(count) : std::nullopt;
+  if (all_finite_.succeeds(add_all)) return selected;  // Every way adds alike.
+  LaneSet finite = reader_.selected() & ~reader_.actual_above(paths.non_finite->actual.largest);
+  int count = 0;
+  const auto add_finite = [&] {
+    count = kernels_.count(finite);
+    return count == 0 || add_lanes(*codes, &finite, count);
+  };
+  if (finite_references_.succeeds(add_finite)) return count;
+  finite = finite & ~reader_.expected_above(paths.non_finite->expected.largest);
+  return add_finite() ? std::optional(count) : std::nullopt;
 }
 
 bool Recorder::record_whole_sums() { return add_lanes(reader_.codes(), nullptr, kBlockLanes); }
@@ -179,17 +183,11 @@ void Recorder::record_verdicts(const BlockVerdicts& verdicts) {
   }
 }
 
-int Recorder::count_mismatches(const LaneSet& failed) {
-  const int count = kernels_.count(failed);
-  tally_.mismatches += count;
-  if (plan_.request.marks && count > 0) mark(failed);
-  return count;
-}
-
 void Recorder::count_non_finite_mismatches(const LaneSet& failed, const LaneSet& nan) {
-  const int nans = kernels_.count(nan);
+  const int count = kernels_.count(failed), nans = kernels_.count(nan);
+  count_mismatches(failed, count);
   tally_.nan_mismatches += nans;
-  tally_.inf_mismatches += count_mismatches(failed) - nans;
+  tally_.inf_mismatches += count - nans;
 }
 
 void Recorder::mark(const LaneSet& failed) {
@@ -222,7 +220,7 @@ void Recorder::mark(const LaneSet& failed) {
 void Recorder::record_mismatches(const LaneSet& failed, const BlockVerdicts& verdicts) {
   const NonFinite found = reader_.find_non_finite();
   const LaneSet non_finite = failed & found.lanes;
-  count_mismatches(failed & ~non_finite);
+  count_mismatches(failed & ~non_finite, kernels_.count(failed & ~non_finite));
   tally_.flushed_mismatches += kernels_.count(failed & verdicts.passed_if_flushing);
   keep_first(failed, verdicts, tally_.first);
   if (any(non_finite)) {

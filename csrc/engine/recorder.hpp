@@ -23,8 +23,11 @@ class Recorder {
   void record_verdicts(const BlockVerdicts& verdicts);
   void end_chunk();  // Moves the running totals into Tally::raw_sums.
 
-  // These count and mark, which is enough for sure failures. The first returns the count.
-  int count_mismatches(const LaneSet& failed);
+  // These count and mark, which is enough for sure failures.
+  void count_mismatches(const LaneSet& failed, int count) {
+    tally_.mismatches += count;
+    if (plan_.request.marks && count > 0) mark(failed);
+  }
   void count_non_finite_mismatches(const LaneSet& failed, const LaneSet& nan);
 
   void record_mismatches(const LaneSet& failed, const BlockVerdicts& verdicts);
@@ -54,7 +57,7 @@ class Recorder {
   Tally& tally_;
   SumColumns sums_{};
   std::int64_t summed_ = 0;
-  Backoff all_finite_;
+  Backoff all_finite_, finite_references_;
 };
 
 }  // namespace ulpcheck

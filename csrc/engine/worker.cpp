@@ -42,7 +42,7 @@ bool Worker::has_its_verdict() const {
 // Returns how many blocks from `begin` pass whole. It goes without the overhead of a block, but a
 // block that ends the run is read twice.
 std::int64_t Worker::pass_run(std::int64_t begin, std::int64_t end) {
-  constexpr int kWorthwhileBlocks = 4;
+  constexpr int kWorthwhileBlocks = 3;
   std::int64_t done = 0;
   const auto attempt = [&](std::int64_t (Worker::*pass)(const BlockReader::Run&)) {
     BlockReader::Run run = reader_.dense_run(begin);

@@ -74,7 +74,8 @@ template <int kStep, typename Vector, int kCount>
   std::uint64_t bits = 0;
 #ifdef ULPCHECK_PACKS_SIGN_BITS
   if constexpr (kVectorLanes == 8) {
-    return simd::packed_sign_bits(Bits(masks[0]), Bits(masks[1]), Bits(masks[2]), Bits(masks[3]));
+    return simd::sign_bits<1>(
+        simd::saturate_to_bytes(Bits(masks[0]), Bits(masks[1]), Bits(masks[2]), Bits(masks[3])));
   } else if constexpr (kVectorLanes == 16) {
     return simd::packed_sign_bits(Bits(masks[0]), Bits(masks[1])) |
            simd::packed_sign_bits(Bits(masks[2]), Bits(masks[3])) << 32;
@@ -131,20 +132,28 @@ template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
   return set;
 }
 
-// The same for a test that returns a SortedVector. Without `seeks_passes`, the compiler skips the
-// work that only they need.
+// Only the words that a kernel will not reach need clearing, which is slow for so many bytes.
+[[gnu::always_inline]] inline Sorted begin_sorting(int words) {
+  Sorted sorted;
+  for (int word = words; word < kBlockWords; ++word) {
+    sorted.passes.words[word] = sorted.failures.words[word] = 0;
+  }
+  return sorted;
+}
+
+// The same as lanes_by_step, for a test that returns a SortedVector.
 template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
-[[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test, bool seeks_passes = true) {
-  Sorted sorted{};
+[[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test) {
+  Sorted sorted = begin_sorting(words);
   for (long step = 0; step < words * kWordLanes; step += kStep) {
     StepMasks<decltype(test(0, 0).passes), kVectorLanes, kStep> passes, failures;
 #pragma GCC unroll 16
     for (int i = 0; i < kStep; i += kVectorLanes) {
       const auto found = test(step, i);
-      if (seeks_passes) passes.add(i, found.passes);
+      passes.add(i, found.passes);
       failures.add(i, found.failures);
     }
-    if (seeks_passes) passes.store(sorted.passes, step);
+    passes.store(sorted.passes, step);
     failures.store(sorted.failures, step);
   }
   return sorted;

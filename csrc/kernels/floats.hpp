@@ -18,10 +18,6 @@ inline Floats repeated(float x) { return x - Floats{}; }
 
 inline Floats abs(Floats x) { return as_floats(words_of(x) & INT32_MAX); }
 inline Floats binade(Floats x) { return as_floats(words_of(x) & 0x7f800000); }
-inline Floats at(Line line, Floats x) {
-  return simd::multiply_add(x, repeated(line.slope), repeated(line.intercept));
-}
-inline Floats nan_where(Words mask, Floats x) { return as_floats(words_of(x) | mask); }
 
 }  // namespace
 }  // namespace ulpcheck

@@ -15,7 +15,7 @@ namespace ulpcheck {
 
 // Kernels work on whole words of 64 lanes. A "plane" is one double for each lane of a block.
 constexpr int kWordLanes = 64;
-constexpr int kBlockWords = 8;
+constexpr int kBlockWords = 16;
 constexpr int kBlockLanes = kBlockWords * kWordLanes;
 
 // A set of lanes. Kernels leave the words that they do not reach empty.
@@ -37,8 +37,18 @@ struct Pairs {
   const double* outward = nullptr;     // Rounded away from zero: for verdicts.
 };
 
-// The formats that the fast paths read as they are stored. Only add_raw_sums reads the integers.
-enum class Encoding { kFloat64, kFloat32, kBfloat16, kFloat16, kFloat8, kInt8, kUint8, kInt16 };
+// The formats that the fast paths read as they are stored. Not all read the integers.
+enum class Encoding {
+  kFloat64,
+  kFloat32,
+  kBfloat16,
+  kFloat16,
+  kFloat8,
+  kInt8,
+  kUint8,
+  kInt16,
+  kInt32
+};
 
 // Turns a float8 code, in the high byte of 16 bits, into a float16 that is `scale` times too small.
 struct Float8 {
@@ -56,16 +66,20 @@ struct Side {
   Float8 float8 = {};
 };
 
-// A block as the fast paths read it. The float64 kernels take a float64 reference, and for rules
-// other than TOSA's also float32 or the encoding of `actual`. The float32 kernels take one encoding
-// twice or float32 on either side, and those that find passes also a float64 reference.
+// A block as the fast paths read it. The screen and the sums take one encoding twice, float32 on
+// either side of a narrower float, or a float64 reference. The float64 prefilters take a float64
+// reference, and for rules other than TOSA's also float32 or the encoding of `actual`.
 struct Codes {
   Side actual;
   Side expected;
 };
 
-// Returns the sure passes. For CoarseLimits::Terms::kFailures it also adds to an empty `failures`.
-using SortCoarsely = LaneSet (*)(const CoarseLimits&, const Codes&, int words, LaneSet* failures);
+// Takes some of ScreenLimits::refinements.
+using Screen = Sorted (*)(const ScreenLimits&, unsigned refinements, const Codes&, int words);
+
+struct Counts {
+  int left, failures;
+};
 
 struct BlockVerdicts {
   alignas(64) double error[kBlockLanes];
@@ -118,8 +132,8 @@ struct ShiftedSums {
 
 // Running totals of e, d = actual - e, and their products.
 struct SumColumns {
-  enum { kEE, kDD, kDE, kE, kD, kSums };
-  static constexpr int kColumns = 16;
+  enum Sum { kEE, kDD, kDE, kE, kD };  // A norm needs two, a cosine three, and a correlation all.
+  static constexpr int kSums = kD + 1, kColumns = 16;
   double totals[kSums][kColumns];
   double largest_squares[kColumns];  // The most that one block added to each column of kEE.
   bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.
@@ -192,18 +206,15 @@ struct Kernels {
   // The lanes whose code, without its top bit, exceeds `limit`.
   LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
 
-  SortCoarsely (*coarse_sorter)(CoarseLimits::Terms, const Codes&);
+  Screen (*screen_for)(const Codes&, bool moduli);
 
-  // As prefilter_f64 and sort_f64 below, in float32 and for complex numbers.
-  LaneSet (*prefilter_f32_verdict)(const Float32VerdictLimits&, const Codes&, const double* bounds,
-                                   int words);
-  LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, int words);
-  Sorted (*sort_f32)(const Float32FailureLimits&, const Codes&, int words);
-  LaneSet (*prefilter_complex)(const ComplexLimits&, const Codes&, int words);
+  // The lanes that surely pass, in float32 against a rounded reference.
+  LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, const double* bounds, int words);
 
   int (*count)(const LaneSet&);
-  int (*remove)(const LaneSet&, LaneSet& from);  // Returns how many lanes are left.
-  // Lists the lanes in order, and returns their number. It may write four entries past the last.
+  int (*remove)(const LaneSet&, LaneSet& from);     // Returns how many lanes are left.
+  Counts (*remove_sorted)(Sorted&, LaneSet& from);  // It narrows the failures to those removed.
+  // Lists the lanes in order, and returns their number. It may write one entry past the last.
   int (*list_lanes)(const LaneSet&, int* lanes);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
   LaneSet (*in_range)(const double* values, double low, double high, int words);
@@ -212,13 +223,14 @@ struct Kernels {
   LaneSet (*prefilter_f64)(const AppliedRule&, const SafeLimits&, const Codes&,
                            const double* bounds, int words);
 
-  // True if all 512 lanes surely pass and raise no maximum. The sums are then sum_dot_errors'.
+  // True if all the lanes of a block surely pass and raise no maximum. The sums are then
+  // sum_dot_errors'.
   bool (*prefilter_dot_product)(const AppliedRule&, const SafeLimits&, const Codes&,
                                 const double* bounds, ErrorSums&);
 
   // As prefilter_f64, with the sure failures too. Not for the formulas of TOSA.
   Sorted (*sort_f64)(const AppliedRule&, const FailureLimits&, const Codes&, const double* bounds,
-                     bool seeks_passes, int words);
+                     int words);
 
   // Sums the scaled errors of a dot product's passing lanes, in the same order on every CPU.
   ErrorSums (*sum_dot_errors)(const AppliedRule&, const Pairs&, const double* bounds,
@@ -230,8 +242,9 @@ struct Kernels {
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,
                         const LaneSet& finite, int words, double* terms, double* weights);
   // Adds these lanes, or all if null. Adds nothing and returns false if a sum is huge or not
-  // finite. Only a correlation needs the `means`, which are the sums kE and kD.
-  bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, bool means, int words, SumColumns&);
+  // finite. It may leave out the sums after `last`.
+  bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, SumColumns::Sum last, int words,
+                       SumColumns&);
   Sizes (*largest_sizes)(const Pairs&, const LaneSet& finite, int words);
   // Sums the values times their scales, less the scaled values of the lane `pivot`.
   ShiftedSums (*sum_shifted)(const Pairs&, const Sizes& scales, int pivot, const LaneSet& finite,

@@ -60,65 +60,55 @@ struct FailureLimits {
 };
 
 struct Line {
-  float slope, intercept;
+  double slope, intercept;
 };
 
-// In float32, with s as the size of the reference, which is |e| or its binade, an error is
-//   quiet, so that it raises no maximum,   up to min(absolute, per_binade * 2^ilog2(e));
-//   a sure pass, if quiet,                 up to max(0, passing(s));
-//   a failure that is only counted,        above failing(s), if quiet and up to ordinary(s).
-struct CoarseLimits {
-  enum class Terms { kQuiet, kPassing, kFailures };  // With kQuiet, every quiet error passes.
-  Terms terms;
-  float absolute, per_binade;
-  std::int32_t size_bits;  // The bits of e that make s.
-  Line passing, failing, ordinary;
-};
+// With b as the binade of e, the screen settles an error, times a scale, up to the least of
+// `absolute`, least_factor * b for the other maxima, and a term that depends on its form.
+// A is the allowance: max(slope * b, intercept) under Ulp, and otherwise slope * |e| + intercept.
+struct ScreenLimits {
+  enum class Form {
+    kCloseAlone,   // A, with no term for the maxima.
+    kMaximaAlone,  // None: the other terms imply the rule.
+    kClose,        // A.
+    kUlp,          // A.
 
-// An error surely passes and raises no maximum if, in float32, it is below the `terms`:
-//   kSafeLimits   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor))
-//   kAllowance    rtol * |e| + atol
-struct Float32Limits {
-  enum class Terms { kSafeLimits, kAllowance, kBoth };
-  static constexpr float kRounding = 0x1.01p-24f;  // Bounds float32's relative rounding error.
-  Terms terms;
-  float absolute, relative, per_binade, floor;
-  float rtol, atol;
-  float exempt;  // A value under test to which `relative` does not apply: zero, or NaN for none.
-  std::int32_t exempts_zero_reference;  // 1 or 0. Taken off the bits of |e|, 1 turns zero to NaN.
-};
+    // These count failures. A settled error passes up to A, and fails from kUnsureSteps above it.
+    kFailingConstant,  // None.
+    kFailingClose,     // The line `ordinary` in |e|.
+    kFailingRelative,  // The same, but A where b is below `least_failing`. Only in float64.
+    kFailingUlp        // The line `ordinary` in A, but A where b is below `least_failing`.
+  };
 
-// FailureLimits in float32, as lines in the size s of the reference: |e| for Close, and its binade
-// for Ulp. An error surely fails above failing(max(s, least_size)), plus a margin if the value is
-// zero. It changes only the counts below `maxima` and max(below(s), min(tied(s), tied_error)).
-// It passes if it is below `maxima` and at most passing(s).
-struct Float32FailureLimits {
-  Float32Limits maxima;
-  bool in_ulps;  // Otherwise least_size, margin_for_zero and `tied` have no effect.
-  float least_size, margin_for_zero;
-  Line passing, failing, below, tied;
-  float tied_error;
+  // Each costs a few instructions, and settles more lanes of some data. The dearest come first.
+  enum Refinement : unsigned {
+    kExactErrors = 1,  // A difference that is exact gets the plain `scale`, so it can tie.
+    kFineMaxima = 2,   // The maxima are min(relative * |e|, max(ulps.slope * b, ulps.intercept)).
+    kTiesWithBar = 4,  // An error up to min(tied.slope * b, tied.intercept) is ordinary too.
+    kInfinities = 8,   // Equal values pass, although their difference may be NaN.
+    kZeroReferences = 16  // A zero reference has its own limit and allowance.
+  };
+  static constexpr int kUnsureSteps = 64;  // In the top 32 bits of a lane.
+
+  Form form;
+  unsigned refinements;  // Those that are valid.
+  bool watches_maxima;
+  double scale, coarse_scale, fine_scale;  // The last two round errors up, where that is needed.
+  double absolute, least_factor, relative;
+  double least_failing, allowed_at_zero, limit_at_zero;
+  Line ulps, allowed, ordinary, tied;
+  Line of_parts;  // For complex numbers: the maximum in ULPs, which applies to each part.
 };
 
 // For a verdict alone, on a narrow float against float64. With e rounded to float32, an error
 // passes if it is below
 //   (factor - kRounding) * max(2^ilog2(e), floor)      for a non-zero e, if `in_ulps`;
 //   (factor * bound - kRounding) * max(|e|, floor)     otherwise.
-struct Float32VerdictLimits {
+struct Float32Limits {
   static constexpr float kRounding = 0x1p-22f;
   bool in_ulps;
   float factor;
   float floor;
-};
-
-// With m as the larger part of e, a complex error passes Close if its square is below
-//   rtol_squared * |e|^2 + cross * m + atol_squared.
-// The other fields are those of SafeLimits. The ULP terms apply to each part.
-struct ComplexLimits {
-  static constexpr double kUnderflow = 0x1p-800;  // Added to the squared error.
-  bool measures;                                  // Whether any maximum is wanted.
-  double rtol_squared, cross, atol_squared;
-  double absolute_squared, relative_squared, per_binade, floor;
 };
 
 }  // namespace ulpcheck

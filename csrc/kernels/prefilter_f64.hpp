@@ -118,34 +118,31 @@ inline Doubles multiply_add(Doubles x, Doubles y, Doubles z) {
 struct Sorter {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
   static Sorted run(const AppliedRule& given, const FailureLimits& limits, const Codes& block,
-                    const double* given_bounds, bool seeks_passes, int words) {
+                    const double* given_bounds, int words) {
     const AppliedRule applied = given;
     const FailureLimits sure = limits;
     const Codes codes = block;
     const Side bounds = side_of(given_bounds);
     const SafeLimits& safe = has_plain_allowance(kFormula) ? sure.maxima : sure.passes;
-    return sort_by_step(
-        words,
-        [&](long lane, int offset) {
-          const Doubles actual = stream<kActual>(codes.actual, lane, offset);
-          const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
-          const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
-          const Doubles error = abs(actual - expected);
+    return sort_by_step(words, [&](long lane, int offset) {
+      const Doubles actual = stream<kActual>(codes.actual, lane, offset);
+      const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
+      const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
+      const Doubles error = abs(actual - expected);
 
-          const Doubles unit = allowance<kFormula>(applied, expected, bound);
-          Doubles passing = unit;
-          if constexpr (kFormula == Formula::kUlp || kFormula == Formula::kAbsError) {
-            passing = multiply_add(unit, sure.fails_beyond,
-                                   multiply_add(abs(expected), 0x1p-50, sure.margin));
-          }
-          const Doubles tied = min(unit * sure.tied_up_to, sure.tied_error);
-          const Doubles limit = limit_within<has_plain_allowance(kFormula)>(
-              sure.maxima, expected, max(unit * sure.ordinary_up_to, tied));
-          const Mask found = (error > passing) & (error + DBL_MIN <= limit);
-          return SortedVector{clears<kFormula>(applied, safe, actual, expected, bound),
-                              reads_bounds(kFormula) ? found & (bound >= 0.0) : found};
-        },
-        seeks_passes);
+      const Doubles unit = allowance<kFormula>(applied, expected, bound);
+      Doubles passing = unit;
+      if constexpr (kFormula == Formula::kUlp || kFormula == Formula::kAbsError) {
+        passing = multiply_add(unit, sure.fails_beyond,
+                               multiply_add(abs(expected), 0x1p-50, sure.margin));
+      }
+      const Doubles tied = min(unit * sure.tied_up_to, sure.tied_error);
+      const Doubles limit = limit_within<has_plain_allowance(kFormula)>(
+          sure.maxima, expected, max(unit * sure.ordinary_up_to, tied));
+      const Mask found = (error > passing) & (error + DBL_MIN <= limit);
+      return SortedVector{clears<kFormula>(applied, safe, actual, expected, bound),
+                          reads_bounds(kFormula) ? found & (bound >= 0.0) : found};
+    });
   }
 };
 
@@ -186,9 +183,9 @@ bool prefilter_dot_product(const AppliedRule& applied, const SafeLimits& safe, c
 }
 
 Sorted sort_f64(const AppliedRule& applied, const FailureLimits& sure, const Codes& codes,
-                const double* bounds, bool seeks_passes, int words) {
+                const double* bounds, int words) {
   const auto run = compiled_for<Sorter, Formula::kUlp, Formula::kPerElement>(applied, codes);
-  return run(applied, sure, codes, bounds, seeks_passes, words);
+  return run(applied, sure, codes, bounds, words);
 }
 
 }  // namespace

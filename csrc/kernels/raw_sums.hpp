@@ -2,20 +2,13 @@
 // result/raw_sums.hpp states their error bound.
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/floats.hpp"
 #include "kernels/stream.hpp"
 
 namespace ulpcheck {
 namespace {
-
-template <bool kInFloat32, Encoding kEncoding>
-[[gnu::always_inline]] inline auto stream_terms(const Side& side, long step, int offset) {
-  if constexpr (kInFloat32) {
-    return stream_floats<kEncoding>(side, step, offset);
-  } else {
-    return stream<kEncoding>(side, step, offset).raw;
-  }
-}
 
 inline simd::Vector only(const LaneSet& lanes, long lane, simd::Vector x) {
   return select(mask_at(lanes, lane), x, 0.0).raw;
@@ -27,75 +20,133 @@ inline Floats only(const LaneSet& lanes, long lane, Floats x) {
   return as_floats(words_of(x) & ((lane_bit & bits) == lane_bit));
 }
 
-// Every CPU keeps one cache line of running totals for each sum, so the result does not depend on
-// the width of its vectors.
-template <bool kMasked, bool kMeans, Encoding kActual, Encoding kExpected>
-bool add_raw_sums_by(const Codes& block, const LaneSet& lanes, int words, SumColumns& sums) {
-  constexpr bool kInFloat32 = kExpected != Encoding::kFloat64;
-  const Codes codes = block;
-  using Vector = decltype(stream_terms<kInFloat32, kActual>(codes.actual, 0, 0));
-  constexpr int kCount = kInFloat32 ? kFloatLanes : kLanes, kParts = 64 / sizeof(Vector);
-  constexpr int kSums = kMeans ? SumColumns::kSums : SumColumns::kE;
-  Vector totals[kSums][kParts];
-#pragma GCC unroll 32
-  for (int i = 0; i < kSums * kParts; ++i) totals[i / kParts][i % kParts] = Vector{};
-  Bits differences{};
-  for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
-#pragma GCC unroll 16
-    for (int offset = 0; offset < kStepLanes; offset += kCount) {
-      Vector e = stream_terms<kInFloat32, kExpected>(codes.expected, step, offset);
-      Vector d = stream_terms<kInFloat32, kActual>(codes.actual, step, offset) - e;
-      if constexpr (kMasked) e = only(lanes, step + offset, e), d = only(lanes, step + offset, d);
-      const int part = offset / kCount % kParts;
-      if constexpr (kMeans) totals[SumColumns::kE][part] += e, totals[SumColumns::kD][part] += d;
-      totals[SumColumns::kEE][part] += e * e;
-      totals[SumColumns::kDD][part] += d * d;
-      totals[SumColumns::kDE][part] += d * e;
-      differences |= __builtin_bit_cast(Bits, d);
-    }
-  }
-
-  constexpr float kLargest = 0x1p120f;
-  for (int part = 0; part < kParts; ++part) {
-    const Vector squares = totals[SumColumns::kEE][part] + totals[SumColumns::kDD][part];
-    if (lane_bits(squares < kLargest) != (1u << kCount) - 1) return false;
-  }
-  sums.has_difference |= !is_zero(differences);
+// Adds a block's totals, which are one cache line for each sum.
+template <int kSums, typename Vector, int kParts>
+[[gnu::always_inline]] inline void add_totals(const Vector (&totals)[kSums][kParts],
+                                              SumColumns& sums) {
+  constexpr int kBytes = sizeof(Vector{}[0]);
 #pragma GCC unroll 8
   for (int sum = 0; sum < kSums; ++sum) {
     const auto* found = reinterpret_cast<const std::byte*>(totals[sum]);
 #pragma GCC unroll 8
-    for (int column = 0; column < kCount * kParts; column += kLanes) {
+    for (int column = 0; column < 64 / kBytes; column += kLanes) {
       double* total = sums.totals[sum] + column;
-      const Doubles more = kInFloat32 ? simd::load_float32(found + column * sizeof(float))
-                                      : load(found + column * sizeof(double));
+      const std::byte* codes = found + column * kBytes;
+      const Doubles more = std::is_same_v<decltype(+Vector{}[0]), int> ? simd::load_int32(codes)
+                           : kBytes == sizeof(float)                   ? simd::load_float32(codes)
+                                                                       : load(codes);
       store(total, load(total) + more);
       double* largest = sums.largest_squares + column;
       if (sum == SumColumns::kEE) store(largest, max(load(largest), more));
     }
   }
+}
+
+// Every CPU keeps one cache line of running totals for each sum, so the result does not depend on
+// the width of its vectors.
+template <bool kMasked, int kSums, Encoding kActual, Encoding kExpected>
+bool add_raw_sums_by(const Codes& block, const LaneSet* lanes, int words, SumColumns& sums) {
+  using enum SumColumns::Sum;
+  constexpr bool kInFloat32 = fits_float32(kExpected);
+  const Codes codes = block;
+  using Vector = decltype(stream_lanes<kInFloat32, kActual>(codes.actual, 0, 0));
+  constexpr int kCount = kInFloat32 ? kFloatLanes : kLanes, kParts = 64 / sizeof(Vector);
+  Vector totals[kSums][kParts];
+#pragma GCC unroll 32
+  for (int i = 0; i < kSums * kParts; ++i) totals[i / kParts][i % kParts] = Vector{};
+  const auto for_each_pair = [&](auto visit) __attribute__((always_inline)) {
+    for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
+#pragma GCC unroll 16
+      for (int offset = 0; offset < kStepLanes; offset += kCount) {
+        Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
+        Vector d = stream_lanes<kInFloat32, kActual>(codes.actual, step, offset) - e;
+        if constexpr (kMasked)
+          e = only(*lanes, step + offset, e), d = only(*lanes, step + offset, d);
+        visit(offset / kCount % kParts, e, d);
+      }
+    }
+  };
+  for_each_pair([&](int part, Vector e, Vector d) {
+    totals[kEE][part] += e * e;
+    totals[kDD][part] += d * d;
+    if constexpr (kSums > kDE) totals[kDE][part] += d * e;
+    if constexpr (kSums > kE) totals[kE][part] += e, totals[kD][part] += d;
+  });
+
+  constexpr float kLargest = 0x1p120f;
+  for (int part = 0; part < kParts; ++part) {
+    if (lane_bits(totals[kEE][part] + totals[kDD][part] < kLargest) != (1u << kCount) - 1)
+      return false;
+  }
+  add_totals(totals, sums);
+  if (sums.has_difference) return true;
+  Bits differences{};
+  for_each_pair([&](int, Vector, Vector d) { differences |= __builtin_bit_cast(Bits, d); });
+  sums.has_difference = !is_zero(differences);
   return true;
 }
 
-bool add_raw_sums(const Codes& codes, const LaneSet* lanes, bool means, int words,
-                  SumColumns& sums) {
-  using enum Encoding;
-  const auto choose = [&]<Encoding kActual, Encoding kExpected = kFloat64>() {
-    if (lanes) {
-      return means ? add_raw_sums_by<true, true, kActual, kExpected>
-                   : add_raw_sums_by<true, false, kActual, kExpected>;
-    }
-    return means ? add_raw_sums_by<false, true, kActual, kExpected>
-                 : add_raw_sums_by<false, false, kActual, kExpected>;
+// The sums of 8-bit integers are exact in 32 bits, and one instruction multiplies and adds pairs.
+template <int kSums, Encoding kEncoding>
+bool add_byte_sums(const Codes& block, const LaneSet*, int words, SumColumns& sums) {
+  using enum SumColumns::Sum;
+  using Halves = std::int16_t __attribute__((vector_size(sizeof(Bits))));
+  using UnsignedHalves = std::uint16_t __attribute__((vector_size(sizeof(Bits))));
+  constexpr int kParts = 64 / sizeof(Bits);
+  const Codes codes = block;
+  Words totals[kSums][kParts];
+#pragma GCC unroll 32
+  for (int i = 0; i < kSums * kParts; ++i) totals[i / kParts][i % kParts] = Words{};
+  const auto add = [&](int part, Halves actual, Halves e) {
+    const auto add_product = [&](int sum, Halves x, Halves y) {
+      totals[sum][part] += Words(simd::multiply_pairs(Bits(x), Bits(y)));
+    };
+    const Halves d = actual - e, ones = Halves{} + 1;
+    add_product(kEE, e, e), add_product(kDD, d, d);
+    if constexpr (kSums > kDE) add_product(kDE, d, e);
+    if constexpr (kSums > kE) add_product(kE, e, ones), add_product(kD, d, ones);
   };
-  const Encoding reference = codes.expected.encoding;
-  const auto run = reference == kInt8                  ? choose.operator()<kInt8, kInt8>()
-                   : reference == kUint8               ? choose.operator()<kUint8, kUint8>()
-                   : reference == kInt16               ? choose.operator()<kInt16, kInt16>()
-                   : reference != kFloat64             ? for_narrow_pair(codes, choose)
-                   : codes.actual.encoding != kFloat64 ? for_narrow(codes.actual.encoding, choose)
-                                                       : choose.operator()<kFloat64>();
-  return run(codes, lanes ? *lanes : LaneSet{}, words, sums);
+  const auto high = [](UnsignedHalves x) {
+    return kEncoding == Encoding::kInt8 ? Halves(x) >> 8 : Halves(x >> 8);
+  };
+  const auto low = [&](UnsignedHalves x) {
+    return kEncoding == Encoding::kInt8 ? high(x << 8) : Halves(x & 0xff);
+  };
+  for (long line = 0; line < words * kWordLanes; line += 64) {
+    const std::byte* actual = locate<kEncoding, 64>(codes.actual, line, 0);
+    const std::byte* expected = locate<kEncoding, 64>(codes.expected, line, 0);
+#pragma GCC unroll 4
+    for (int part = 0; part < kParts; ++part) {
+      const auto x = load_as<UnsignedHalves>(actual + part * sizeof(Bits));
+      const auto y = load_as<UnsignedHalves>(expected + part * sizeof(Bits));
+      add(part, low(x), low(y)), add(part, high(x), high(y));
+    }
+  }
+  add_totals(totals, sums);
+  for (const Words squares : totals[kDD]) sums.has_difference |= !is_zero(Bits(squares));
+  return true;
+}
+
+bool add_raw_sums(const Codes& codes, const LaneSet* lanes, SumColumns::Sum last, int words,
+                  SumColumns& sums) {
+  using enum SumColumns::Sum;
+  const auto run = for_stored_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
+    if (lanes) {
+      return last == kD ? add_raw_sums_by<true, kD + 1, kActual, kExpected>
+                        : add_raw_sums_by<true, kDE + 1, kActual, kExpected>;
+    }
+    const auto up_to = []<int kLast>() {
+      if constexpr (kActual == Encoding::kInt8 || kActual == Encoding::kUint8) {
+        return add_byte_sums<kLast + 1, kActual>;
+      } else {
+        return add_raw_sums_by<false, kLast + 1, kActual, kExpected>;
+      }
+    };
+    return last == kD    ? up_to.template operator()<kD>()
+           : last == kDE ? up_to.template operator()<kDE>()
+                         : up_to.template operator()<kDD>();
+  });
+  return run(codes, lanes, words, sums);
 }
 
 }  // namespace

@@ -23,15 +23,31 @@ int remove(const LaneSet& __restrict lanes, LaneSet& __restrict from) {
   return is_zero(left) ? 0 : count(from);
 }
 
-// Writes four entries for each word whether it has them or not, since a branch for each lane would
+Counts remove_sorted(Sorted& __restrict sorted, LaneSet& __restrict from) {
+  for (int word = 0; word < kBlockWords; word += kLanes) {
+    const Bits open = load_as<Bits>(from.words + word);
+    const Bits failures = open & load_as<Bits>(sorted.failures.words + word);
+    __builtin_memcpy(sorted.failures.words + word, &failures, sizeof failures);
+    const Bits left = open & ~failures;
+    __builtin_memcpy(from.words + word, &left, sizeof left);
+  }
+  return {remove(sorted.passes, from), count(sorted.failures)};
+}
+
+// Writes two entries at a time whether the word has them or not, since a branch for each lane would
 // be mispredicted.
 int list_lanes(const LaneSet& set, int* lanes) {
+  std::uint64_t filled = 0;
+  for (int word = 0; word < kBlockWords; word += kLanes) {
+    filled |= lane_bits(load_as<Bits>(set.words + word) != 0) << word;
+  }
   int listed = 0;
-  for (int word = 0; word < kBlockWords; ++word) {
+  for (; filled != 0; filled &= filled - 1) {
+    const int word = __builtin_ctzll(filled);
     std::uint64_t bits = set.words[word];
     const int end = listed + __builtin_popcountll(bits);
     do {
-      for (int i = 0; i < 4; ++i, bits &= bits - 1) {
+      for (int i = 0; i < 2; ++i, bits &= bits - 1) {
         lanes[listed++] = word * kWordLanes + __builtin_ctzll(bits | kSignBit);
       }
     } while (listed < end);

@@ -25,14 +25,20 @@ template <auto load_float16>
   return load_float16(reinterpret_cast<const std::byte*>(&halves) + offset % kCount * 2);
 }
 
+constexpr int bytes_of(Encoding encoding) {
+  using enum Encoding;
+  if (encoding == kFloat8 || encoding == kInt8 || encoding == kUint8) return 1;
+  return encoding == kFloat64 ? 8 : encoding == kFloat32 || encoding == kInt32 ? 4 : 2;
+}
+
+constexpr bool fits_float32(Encoding encoding) {
+  return encoding != Encoding::kFloat64 && encoding != Encoding::kInt32;
+}
+
 // The address of `kCount` codes. Prefetches ahead once for each cache line that they begin.
 template <Encoding kEncoding, int kCount>
 [[gnu::always_inline]] inline const std::byte* locate(const Side& side, long step, int offset) {
-  using enum Encoding;
-  constexpr int kBytes = kEncoding == kFloat64                                               ? 8
-                         : kEncoding == kFloat32                                             ? 4
-                         : kEncoding == kFloat8 || kEncoding == kInt8 || kEncoding == kUint8 ? 1
-                                                                                             : 2;
+  constexpr int kBytes = bytes_of(kEncoding);
   const std::byte* codes = side.codes + (step + offset) * kBytes;
   for (int at = 0; offset * kBytes % 64 == 0 && at < kCount * kBytes; at += 64) {
     prefetch_at(codes + at, side.ahead);
@@ -49,6 +55,7 @@ template <Encoding kEncoding>
   if constexpr (kEncoding == Encoding::kFloat8) {
     return load_float8<simd::load_float16>(side, step, offset) * double{side.float8.scale};
   }
+  if constexpr (kEncoding == Encoding::kInt32) return simd::load_int32(codes);
   return load(codes);
 }
 
@@ -68,7 +75,16 @@ template <Encoding kEncoding>
   return simd::narrow(load(codes).raw, load(codes + sizeof(simd::Vector)).raw);
 }
 
-// Returns choose<encoding>(), for any but float64.
+template <bool kInFloat32, Encoding kEncoding>
+[[gnu::always_inline]] inline auto stream_lanes(const Side& side, long step, int offset) {
+  if constexpr (kInFloat32) {
+    return stream_floats<kEncoding>(side, step, offset);
+  } else {
+    return stream<kEncoding>(side, step, offset).raw;
+  }
+}
+
+// Returns choose<encoding>(), for any float but float64.
 template <typename Choose>
 auto for_narrow(Encoding encoding, Choose choose) {
   using enum Encoding;
@@ -78,19 +94,25 @@ auto for_narrow(Encoding encoding, Choose choose) {
                                  : choose.template operator()<kFloat8>();
 }
 
-// Returns choose<actual, expected>(), for two sides that float32 holds exactly: one encoding twice,
-// or float32 on either side.
+// Returns choose<actual, expected>(), for the pairs that the screen and the sums take.
 template <typename Choose>
-auto for_narrow_pair(const Codes& codes, Choose choose) {
+auto for_stored_pair(const Codes& codes, Choose choose) {
   using enum Encoding;
-  if (codes.actual.encoding == kFloat32) {
-    return for_narrow(codes.expected.encoding, [&]<Encoding kExpected>() {
+  const Encoding actual = codes.actual.encoding, expected = codes.expected.encoding;
+  if (actual == kInt8) return choose.template operator()<kInt8, kInt8>();
+  if (actual == kUint8) return choose.template operator()<kUint8, kUint8>();
+  if (actual == kInt16) return choose.template operator()<kInt16, kInt16>();
+  if (actual == kInt32) return choose.template operator()<kInt32, kInt32>();
+  if (actual == kFloat64) return choose.template operator()<kFloat64, kFloat64>();
+  if (actual == kFloat32 && expected != kFloat64) {
+    return for_narrow(expected, [&]<Encoding kExpected>() {
       return choose.template operator()<kFloat32, kExpected>();
     });
   }
-  return for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
-    return codes.expected.encoding == kFloat32 ? choose.template operator()<kActual, kFloat32>()
-                                               : choose.template operator()<kActual, kActual>();
+  return for_narrow(actual, [&]<Encoding kActual>() {
+    return expected == kFloat64   ? choose.template operator()<kActual, kFloat64>()
+           : expected == kFloat32 ? choose.template operator()<kActual, kFloat32>()
+                                  : choose.template operator()<kActual, kActual>();
   });
 }
 

@@ -1,6 +1,5 @@
 // The only file built with instruction-set flags, once for each set. All kernels are in an
 // anonymous namespace, so the table below is the one symbol that it exports.
-#include "kernels/coarse.hpp"
 #include "kernels/codes.hpp"
 #include "kernels/decode.hpp"
 #include "kernels/grade.hpp"
@@ -8,10 +7,10 @@
 #include "kernels/judge.hpp"
 #include "kernels/measure.hpp"
 #include "kernels/noise.hpp"
-#include "kernels/prefilter_complex.hpp"
 #include "kernels/prefilter_f32.hpp"
 #include "kernels/prefilter_f64.hpp"
 #include "kernels/raw_sums.hpp"
+#include "kernels/screen.hpp"
 #include "kernels/select.hpp"
 #include "kernels/severity.hpp"
 #include "kernels/sums.hpp"
@@ -28,13 +27,11 @@ constinit const Kernels ULPCHECK_TABLE = {
     .sort_by_distance = sort_by_distance,
     .find_by_table = find_by_table,
     .find_codes_above = find_codes_above,
-    .coarse_sorter = coarse_sorter,
-    .prefilter_f32_verdict = prefilter_f32_verdict,
+    .screen_for = screen_for,
     .prefilter_f32 = prefilter_f32,
-    .sort_f32 = sort_f32,
-    .prefilter_complex = prefilter_complex,
     .count = count,
     .remove = remove,
+    .remove_sorted = remove_sorted,
     .list_lanes = list_lanes,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,

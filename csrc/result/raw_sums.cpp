@@ -26,14 +26,14 @@ Moments RawSums::with(const Moments& others) const {
   return moments;
 }
 
-// A term is rounded at most three times, and goes through at most 65 additions in float32. So a sum
-// is off by less than kRounding times the sum of its terms' sizes, which Cauchy-Schwarz bounds,
+// A term is rounded at most three times, and goes through at most 129 additions in float32. So a
+// sum is off by less than kRounding times the sum of its terms' sizes, which Cauchy-Schwarz bounds,
 // plus the underflow of each product. The figure is taken at every corner of that box. It is nearly
 // linear there unless the corners disagree widely, and doubling their spread covers the rest.
 RawSums::Estimate RawSums::estimate(double (Moments::*figure)() const,
                                     const Moments& others) const {
   if (count_ == 0) return {(others.*figure)(), 0};
-  constexpr double kRounding = 70 * 0x1p-24;
+  constexpr double kRounding = 134 * 0x1p-24;
   const double underflow = count_ * 0x1p-149;
   const double ee = sums_[SumColumns::kEE] + underflow;
   const double dd = has_difference_ ? sums_[SumColumns::kDD] + underflow : 0;

@@ -97,18 +97,15 @@ Kernels without_fast_paths(Kernels kernels) {
   kernels.find_codes_above = nothing;
   kernels.find_by_distance = nothing_in_codes;
   kernels.find_by_table = nothing_in_codes;
-  kernels.prefilter_f32_verdict = nothing_in_codes;
   kernels.prefilter_f32 = nothing_in_codes;
-  kernels.prefilter_complex = nothing_in_codes;
   kernels.prefilter_f64 = nothing_for_rule;
   const auto unsorted = [](const auto&, const Codes&, int) { return Sorted{}; };
   kernels.sort_by_distance = unsorted;
-  kernels.sort_f32 = unsorted;
   kernels.sort_f64 = [](const AppliedRule&, const FailureLimits&, const Codes&, auto...) {
     return Sorted{};
   };
-  kernels.coarse_sorter = [](CoarseLimits::Terms, const Codes&) -> SortCoarsely {
-    return [](const CoarseLimits&, const Codes&, int, LaneSet*) { return LaneSet{}; };
+  kernels.screen_for = [](const Codes&, bool) -> Screen {
+    return [](const ScreenLimits&, unsigned, const Codes&, int) { return Sorted{}; };
   };
   return kernels;
 }

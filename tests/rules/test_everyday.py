@@ -112,8 +112,8 @@ def test_a_tie_in_ulps_goes_to_the_larger_error():
 def test_an_error_in_a_part_that_should_be_zero_is_relative_to_the_whole_number():
     expected = np.repeat(np.complex64([1, 0.01]), 10_000)
     actual = expected.copy()
-    actual[:512] += 1e-3j
-    actual[20 * 512 : 21 * 512] += 5e-4j
+    actual[:1024] += 1e-3j
+    actual[10 * 1024 : 11 * 1024] += 5e-4j
     assert_report_agrees(actual, expected, uc.Close(0, 0.01))
 
 

@@ -11,7 +11,7 @@ from ulpcheck import _core
 from ulpcheck._api.prepare import prepare
 from ulpcheck._engine.run import passes, run
 
-BLOCK = 512  # Elements that the engine screens together.
+BLOCK = 1024  # Elements that the engine screens together.
 ISAS = ["baseline", "avx2", "avx512"]
 ISAS = ISAS[: ISAS.index(uc.isa()) + 1]
 

@@ -21,12 +21,6 @@ FAULTS = {
         ("|| adds_allowances(rule) ||", "||", "added_rules"),
         ("takes_runs = plan.masks.empty() &&", "takes_runs =", "everyday"),
     ],
-    "engine/fast_paths/coarse_limits.cpp": [
-        ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
-        ("if (!needs_line) absolute =", "if (false) absolute =", NATIVE),
-        ("std::min(absolute, wide.tied_error)", "absolute", "everyday"),
-        ("fine.margin_for_zero > 0 &&", "false &&", NATIVE),
-    ],
     "engine/fast_paths/code_limits.cpp": [
         ("largest - steps)", "largest)", NATIVE),
         ("has_floor ? least", "true ? least", NATIVE),
@@ -37,31 +31,37 @@ FAULTS = {
         ("params.absolute * quiet_share(maxima)", "params.absolute", NATIVE),
     ],
     "engine/fast_paths/float32_limits.cpp": [
-        ("if (safe.relative <= 0.5) return true;", "return true;", NATIVE),
-        ("safe.relative >= 1 ?", "safe.relative >= 0 ?", NATIVE),
-        (" && !storage.in_parts", "", "everyday"),
+        ("factor <= Float32Limits::kRounding", "false", NATIVE),
     ],
     "engine/fast_paths/ladder.cpp": [
-        ("needs_one ? passes | found : passes & found", "passes | found", "everyday"),
+        ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
         (" && bar->index < reader_.lowest_index()", "", "ties or everyday"),
         ("&member == &ranking ? bar", "&member == &ranking && false ? bar", NATIVE),
         ("sorted.failures & found.failures", "found.failures", NATIVE),
-        (
-            "  peaks_ = tally_.maxima;",
-            "  static_cast<Maxima&>(peaks_) = tally_.maxima;",
-            "lowest_index",
-        ),
         ("settled = settled & (", "settled = (", NATIVE),
     ],
     "engine/fast_paths/limits.cpp": [
         ("severity.error / params.absolute <= severity.ratio", "true", NATIVE),
         ("kAbsolutePerPart = 0.7071", "kAbsolutePerPart = 0.75", NATIVE),
     ],
+    "engine/fast_paths/rungs.cpp": [
+        ("  peaks_ = peaks;", "  static_cast<Maxima&>(peaks_) = peaks;", "lowest_index"),
+        ("x.applied.params.relative == 0 && ", "", NATIVE),
+    ],
+    "engine/fast_paths/screen_limits.cpp": [
+        ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
+        ("x * scale() * (1 - 0x1p-20)", "x * scale() * (1 + 0x1p-20)", NATIVE),
+        ("(is_exact ? 1 : 1 + 0x1p-22)", "(is_exact ? 1 : 1)", NATIVE),
+        ("if (rule.floor >= std::max(for_flushing, least))", "if (least > 0)", NATIVE),
+        ("usable(severity.error * kJustBelowOne)", "usable(severity.error)", "ties or everyday"),
+        ("params.ulps_away == params.ulps_toward && ", "", NATIVE),
+        ("if (has_band) safe.relative", "if (has_band && false) safe.relative", NATIVE),
+        (" && storage.numbers != kParts", "", "everyday"),
+    ],
     "engine/fast_paths/to_float32.hpp": [
         ("nearest > x ?", "nearest < 0 ?", NATIVE),
         ("x *= 1 - 0x1p-20;", "x *= 1 + 0x1p-20;", NATIVE),
-        ("x *= 1 + 0x1p-20;", "x *= 1 - 0x1p-20;", NATIVE),
     ],
     "engine/traversal/operand_buffer.cpp": [
         (
@@ -100,11 +100,7 @@ FAULTS = {
         ),
     ],
     "kernels/blocks.hpp": [
-        ("Bits(masks[2]), Bits(masks[3]));", "Bits(masks[2]), Bits(masks[2]));", "position"),
-    ],
-    "kernels/coarse.hpp": [
-        ("size)) < error", "size)) / 2 < error", NATIVE),
-        (" & ~notable", " & (notable | -1)", NATIVE),
+        ("Bits(masks[3])) << 32;", "Bits(masks[2])) << 32;", "position"),
     ],
     "kernels/codes.hpp": [
         ("place < Bytes", "place <= Bytes", NATIVE),
@@ -131,22 +127,11 @@ FAULTS = {
     "kernels/lane_set.hpp": [
         ("bits &= bits >> 1 & 0x5555555555555555", "bits &= 0x5555555555555555", NATIVE),
     ],
-    "kernels/prefilter_complex.hpp": [
-        (" & raises_no_ulps(dy, e.imaginary)", "", NATIVE),
-    ],
     "kernels/prefilter_f32.hpp": [
-        ("      error += rounding;\n", "", NATIVE),
-        ("      magnitude -= rounding;\n", "", NATIVE),
         ("magnitude) - 1) &", "magnitude) - 0) &", "rounds_across"),
         ("& 0xff800000", "& 0x7f800000", "rounds_across or near_an_edge"),
         ("(factor > 0) &", "(factor == factor) &", "rounds_across"),
-        (
-            "return (error < limit) | (actual == expected);\n  };",
-            "return (error <= limit) | (actual == expected);\n  };",
-            NATIVE,
-        ),
-        ("(actual == 0) & words_of", "(actual != 0) & words_of", NATIVE),
-        ("(error < quiet) & (error <=", "(error <=", NATIVE),
+        ("(limits.factor - Float32Limits::kRounding)", "limits.factor", NATIVE),
     ],
     "kernels/prefilter_f64.hpp": [
         ("(error <= limit) | equal", "~(error > limit) | equal", "Edges"),
@@ -161,7 +146,8 @@ FAULTS = {
         ("? sure.maxima : sure.passes", "? sure.passes : sure.maxima", NATIVE),
     ],
     "kernels/raw_sums.hpp": [
-        ("e = only(lanes, step + offset, e), ", "", "narrow_sums"),
+        ("e = only(*lanes, step + offset, e), ", "", "narrow_sums"),
+        ("Halves(x) >> 8 :", "Halves(x >> 8) :", "narrow_sums"),
     ],
     "kernels/rules.hpp": [
         ("below_hi = a <= hi;", "below_hi = a < hi;", "NarrowCodes"),
@@ -172,6 +158,17 @@ FAULTS = {
         ("(is_nan(a) & hi_overflows)", "is_nan(a)", "Edges and e4m3fn"),
         ("uniform(format.may_flush) & ", "", "Edges and e5m2"),
     ],
+    "kernels/screen.hpp": [
+        ("(left < kSureFailure)", "(left < 0)", NATIVE),
+        (" & ~beyond));", "));", NATIVE),
+        ("least(size * relative, least(ulps", "least(size * relative * 2, least(ulps", NATIVE),
+        ("lanes.expected == 0 ? limit_at_zero", "lanes.expected == 0 ? absolute", NATIVE),
+    ],
+    "kernels/screen_sources.hpp": [
+        (" & (a - difference == e);", ";", NATIVE),
+        (" & raises_no_ulps(d.imaginary, e.imaginary)", "", NATIVE),
+        ("(square > 0x1p-700)", "(square >= 0.0)", NATIVE),
+    ],
     "kernels/stream.hpp": [
         (" | (code == format.lone_nan)", "", "decodes"),
     ],
@@ -181,7 +178,7 @@ FAULTS = {
     ],
     "result/raw_sums.cpp": [
         ("count_ * 0x1p-149", "0", "narrow_sums"),
-        ("kRounding = 70 * 0x1p-24", "kRounding = 0", "narrow_sums"),
+        ("kRounding = 134 * 0x1p-24", "kRounding = 0", "narrow_sums"),
     ],
     "result/verdict.cpp": [
         ("std::abs(value - rule.limit) > bound", "true", "narrow_sums"),

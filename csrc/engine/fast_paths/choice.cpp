@@ -94,12 +94,13 @@ std::int64_t fails_non_finite_up_to(const Plan& plan, const NonFiniteCodes& expe
   return binades << stored.fraction_bits;
 }
 
-// The encoding of both sides, if they have one type of integer that add_raw_sums reads.
+// The encoding of both sides, if they have one type of integer that the screen and the sums read.
 std::optional<Encoding> narrow_integers(const Plan& plan) {
   if (!same_type(plan.actual(), plan.expected())) return std::nullopt;
   const std::string_view name = plan.actual().format->name;
   if (name == "int8") return kInt8;
   if (name == "uint8") return kUint8;
+  if (name == "int32") return kInt32;
   return name == "int16" ? std::optional(kInt16) : std::nullopt;
 }
 
@@ -107,24 +108,23 @@ void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
   const std::optional<Side> actual = side_for(plan.actual()), expected = side_for(plan.expected());
   if (const auto integers = narrow_integers(plan)) {
     paths.encodings.actual.encoding = paths.encodings.expected.encoding = *integers;
-    paths.sums_codes = true;
+    paths.by_screen = paths.sums_codes = true;
   }
   if (!actual || !expected) return;
   paths.encodings = {*actual, *expected};
   const Encoding tested = actual->encoding, reference = expected->encoding;
   if (plan.complex()) {
-    paths.as_complex = paths.sums_codes = plan.actual().complex && plan.expected().complex &&
-                                          (tested == kFloat32 || reference == kFloat64);
-    paths.in_float32 = paths.coarsely = paths.as_complex && reference == kFloat32;
+    paths.by_screen = paths.sums_codes = plan.actual().complex && plan.expected().complex &&
+                                         (tested == kFloat32 || reference == kFloat64);
+    // A modulus of float64 parts may be rounded as a subnormal, or overflow.
+    paths.by_parts = paths.by_screen && reference == kFloat32;
     return;
   }
   const bool is_narrow_pair = tested != kFloat64 && reference != kFloat64 &&
                               (tested == reference || tested == kFloat32 || reference == kFloat32);
-  paths.in_float32 = is_narrow_pair || (reference == kFloat64 && plan.actual().format->bits <= 16);
-  paths.coarsely = is_narrow_pair;
   paths.in_float64 =
       reference == kFloat64 || (!uses_tosa && (reference == tested || reference == kFloat32));
-  paths.sums_codes = is_narrow_pair || reference == kFloat64;
+  paths.by_screen = paths.sums_codes = is_narrow_pair || reference == kFloat64;
 }
 
 }  // namespace
@@ -153,8 +153,7 @@ FastPaths choose_fast_paths(const Plan& plan) {
   paths.stays_in_range = &format == plan.actual().format && !is_tfloat32(format);
   choose_encodings(plan, uses_tosa, paths);
 
-  // With no maxima to watch, the finer kernel is as fast for Close, and settles more.
-  paths.coarsely &= request.goal == Goal::kReport || deciding.rule->params.formula == Formula::kUlp;
+  paths.by_screen &= !uses_tosa && plan.bounds.empty();
   paths.finite_pairs_pass = request.goal != Goal::kReport && plan.takes_raw_sums &&
                             paths.sums_codes && !request.histogram_steps &&
                             for_all(rule, only_needs_finite_values);
@@ -165,9 +164,10 @@ FastPaths choose_fast_paths(const Plan& plan) {
                                !plan.needs_sums() && !request.histogram_steps;
   const auto has_sure_failures = [&](const Rule& x) {
     return !x.bitwise && x.wrap == 0 &&
-           (limits_the_difference(x.params) || (paths.stays_in_range && !plan.precision.saturates));
+           (limits_the_difference(x.params) ||
+            (paths.stays_in_range && !plan.precision.saturates && !plan.complex()));
   };
-  paths.finds_failures = !uses_tosa && !plan.cap && !plan.complex() && !adds_allowances(rule) &&
+  paths.finds_failures = !uses_tosa && !plan.cap && !adds_allowances(rule) &&
                          for_all(*deciding.rule, has_sure_failures);
 
   const auto is_float64 = [&](int operand) {
@@ -189,11 +189,11 @@ FastPaths choose_fast_paths(const Plan& plan) {
                        : format.kind != Kind::kBool && format.bits >= 8;
   paths.by_distance = is_one_type && has_ordered_codes && !uses_tosa;
   paths.by_table = paths.by_distance && is_float(format) && format.bits == 8 &&
-                   plan.walk.block_count() >= 16;  // Fewer would not pay for the table.
+                   plan.walk.block_count() >= 8;  // Fewer would not pay for the table.
 
-  if (paths.in_float32 && paths.encodings.expected.encoding == kFloat64 && paths.stays_in_range &&
-      rule.members.empty() && request.goal != Goal::kReport) {
-    paths.float32_verdict_limits = make_float32_verdict_limits(plan.rule.applied);
+  if (paths.in_float64 && paths.encodings.expected.encoding == kFloat64 && format.bits <= 16 &&
+      paths.stays_in_range && rule.members.empty() && request.goal != Goal::kReport) {
+    paths.float32_limits = make_float32_limits(plan.rule.applied);
   }
   const auto actual = non_finite_codes(plan.actual()), expected = non_finite_codes(plan.expected());
   if (actual && expected && !uses_tosa) {

@@ -30,12 +30,11 @@ struct FastPaths {
   Codes encodings = {};  // For the paths below that need them. Its pointers are null.
   bool by_distance = false;
   bool by_table = false;
-  bool coarsely = false;
-  bool in_float32 = false;
+  bool by_parts = false;
+  bool by_screen = false;
   bool in_float64 = false;  // Whether the float64 kernels read both sides without decoding.
-  bool as_complex = false;
   bool sums_codes = false;  // Whether add_raw_sums reads both sides without decoding.
-  std::optional<Float32VerdictLimits> float32_verdict_limits;
+  std::optional<Float32Limits> float32_limits;
 
   // Set if both sides have a sign bit, and keep their NaNs and infinities in the top codes.
   struct NonFinite {

@@ -124,26 +124,4 @@ Maxima for_each_part(Maxima maxima) {
   return maxima;
 }
 
-// (atol + rtol * |e|)^2 is at least the kernel's sum, since |e| is at least its larger part. The
-// margin covers every rounding. The ceilings keep a factor times the underflow of |e|^2 below
-// kUnderflow, and the squares of the factors finite.
-ComplexLimits make_complex_limits(const AppliedRule& applied, const Maxima& maxima) {
-  const SafeLimits safe = raising_none_of(maxima, applied.precision);
-  const auto lowered = [](double x, double ceiling) {
-    return x < 0x1p-400 ? 0 : std::min(x, ceiling) * (1 - 0x1p-40);
-  };
-  const double rtol = lowered(usable(applied.params.relative) * safe.share, 0x1p100);
-  const double atol = lowered(usable(applied.params.absolute) * safe.share, 0x1p500);
-  const double relative = lowered(safe.relative, 0x1p100);
-  const double absolute = lowered(safe.absolute, 0x1p500);
-  return {.measures = measures_errors(maxima),
-          .rtol_squared = rtol * rtol,
-          .cross = 2 * rtol * atol,
-          .atol_squared = atol * atol,
-          .absolute_squared = absolute * absolute,
-          .relative_squared = relative * relative,
-          .per_binade = safe.per_binade,
-          .floor = safe.floor};
-}
-
 }  // namespace ulpcheck

@@ -23,7 +23,13 @@ struct Bar {
 struct Storage {
   const Format& actual;
   const Format& expected;
-  bool in_parts = false;  // Whether the numbers are the parts of complex ones.
+  enum class Numbers { kReal, kParts, kModuli } numbers;  // The last two are of complex ones.
+};
+
+// Close, or Ulp on floats within their range. Ulp may have a Within joined to it, as its floor.
+struct ScreenedRule {
+  AppliedRule applied;
+  double floor = 0;
 };
 
 // Clamps a factor to be finite, so that zero times it is zero, and flushes a subnormal one, which
@@ -43,27 +49,16 @@ SafeLimits make_safe_limits(const AppliedRule& applied, const Maxima& maxima);
 // For a format that does not saturate, and values within its range.
 FailureLimits make_failure_limits(const AppliedRule& applied, const Maxima& maxima, const Bar& bar);
 
-// For Close.
-ComplexLimits make_complex_limits(const AppliedRule& applied, const Maxima& maxima);
-
 // A complex number passes and raises no maximum if both its parts do so under these.
 AppliedRule for_each_part(AppliedRule applied);
 Maxima for_each_part(Maxima maxima);
 
-// For Close, and for Ulp on values within the range of the format under test.
-CoarseLimits make_coarse_limits(const AppliedRule& applied, const Maxima& maxima, Storage storage);
-CoarseLimits make_coarse_failure_limits(const AppliedRule& applied, const Maxima& maxima,
-                                        Storage storage, const Bar& bar);
-Float32Limits make_float32_limits(const AppliedRule& applied, const Maxima& maxima,
-                                  Storage storage);
-Float32FailureLimits make_float32_failure_limits(const AppliedRule& applied, const Maxima& maxima,
-                                                 Storage storage, const Bar& bar);
-
-// In float32, an error up to this line in the size of the reference is within `share` of the rule.
-Line passing_line(const AppliedRule& applied, double share);
+// With a bar, they also count failures if they can. Nothing if the screen cannot take the rule.
+std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const Maxima& maxima,
+                                               Storage storage, const Bar* bar);
 
 // For checks that measure no maxima. Nothing unless the rule is Ulp or AbsError, and loose enough.
-std::optional<Float32VerdictLimits> make_float32_verdict_limits(const AppliedRule& applied);
+std::optional<Float32Limits> make_float32_limits(const AppliedRule& applied);
 
 // For Ulp and Close, with both sides stored in the format under test. The first finds passes. The
 // second also finds failures, and is only for integers under a constant bound.

@@ -13,12 +13,6 @@ inline float lowered(double x) {
   return x < FLT_MIN ? 0 : static_cast<float>(std::min<double>(x, FLT_MAX));
 }
 
-// The counterpart of lowered(). It never gives a subnormal.
-inline float raised(double x) {
-  x *= 1 + 0x1p-20;
-  return x > FLT_MAX ? INFINITY : x == 0 ? 0 : static_cast<float>(std::max<double>(x, FLT_MIN));
-}
-
 inline float rounded_down(double x) {
   const float nearest = static_cast<float>(std::min<double>(x, FLT_MAX));
   return nearest > x ? std::nextafter(nearest, 0.0f) : nearest;

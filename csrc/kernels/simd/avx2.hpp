@@ -53,11 +53,14 @@ inline std::uint64_t packed_sign_bits(Bits x, Bits y) {
   const __m256i bytes = _mm256_packs_epi16(__m256i(x), __m256i(y));
   return sign_bits<1>(Bits(_mm256_permute4x64_epi64(bytes, 0xd8)));
 }
-inline std::uint64_t packed_sign_bits(Bits w, Bits x, Bits y, Bits z) {
+inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
   const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(__m256i(w), __m256i(x)),
                                            _mm256_packs_epi32(__m256i(y), __m256i(z)));
   const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-  return sign_bits<1>(Bits(_mm256_permutevar8x32_epi32(bytes, order)));
+  return Bits(_mm256_permutevar8x32_epi32(bytes, order));
+}
+inline Bits high_words(Bits x, Bits y) {
+  return Bits(_mm256_permute4x64_pd(Vector(_mm256_shuffle_ps(__m256(x), __m256(y), 0xdd)), 0xd8));
 }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
@@ -75,6 +78,10 @@ inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
 
 inline Vector load_float32(const std::byte* codes) {
   return _mm256_cvtps_pd(_mm_loadu_ps(reinterpret_cast<const float*>(codes)));
+}
+
+inline Vector load_int32(const std::byte* codes) {
+  return _mm256_cvtepi32_pd(_mm_loadu_si128(reinterpret_cast<const __m128i*>(codes)));
 }
 
 inline Vector load_bfloat16(const std::byte* codes) {
@@ -114,6 +121,9 @@ inline Floats integers_as_floats(const std::byte* codes) {
 }
 inline Floats narrow(Vector low, Vector high) {
   return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}
+inline Bits multiply_pairs(Bits x, Bits y) {
+  return Bits(_mm256_madd_epi16(__m256i(x), __m256i(y)));
 }
 inline __m256i load_as_high_bytes(const std::byte* codes) {
   return _mm256_slli_epi16(_mm256_cvtepu8_epi16(load_sixteen_bytes(codes)), 8);

@@ -55,6 +55,18 @@ inline std::uint64_t sign_bits(Bits bits) {
   return found;
 }
 
+// Packing works on each quarter of a vector apart.
+inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
+  const __m512i bytes = _mm512_packs_epi16(_mm512_packs_epi32(__m512i(w), __m512i(x)),
+                                           _mm512_packs_epi32(__m512i(y), __m512i(z)));
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return Bits(_mm512_maskz_permutexvar_epi32(0xffff, order, bytes));
+}
+inline Bits high_words(Bits x, Bits y) {
+  const __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
+  return Bits(_mm512_permutex2var_epi32(__m512i(x), odd, __m512i(y)));
+}
+
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
   return Bits(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, entries), __m512i(rows)));
@@ -68,6 +80,11 @@ inline std::uint64_t nonzero_bytes(const std::byte* bytes) {
 inline Vector widen(__m256 floats) { return _mm512_maskz_cvtps_pd(kAll, floats); }
 inline Vector load_float32(const std::byte* codes) {
   return widen(_mm256_loadu_ps(reinterpret_cast<const float*>(codes)));
+}
+
+inline Vector load_int32(const std::byte* codes) {
+  return _mm512_maskz_cvtepi32_pd(kAll,
+                                  _mm256_loadu_si256(reinterpret_cast<const __m256i*>(codes)));
 }
 
 inline __m128i load_halves(const std::byte* codes) {
@@ -113,6 +130,9 @@ inline Floats integers_as_floats(const std::byte* codes) {
 inline Floats narrow(Vector low, Vector high) {
   const __m512 first = _mm512_castps256_ps512(_mm512_maskz_cvtpd_ps(kAll, low));
   return _mm512_insertf32x8(first, _mm512_maskz_cvtpd_ps(kAll, high), 1);
+}
+inline Bits multiply_pairs(Bits x, Bits y) {
+  return Bits(_mm512_madd_epi16(__m512i(x), __m512i(y)));
 }
 inline __m512i load_as_high_bytes(const std::byte* codes) {
   return _mm512_slli_epi16(_mm512_cvtepu8_epi16(load_half_a_line(codes)), 8);

@@ -20,10 +20,13 @@ namespace simd {
 //   multiply_add        rounds once or twice, so it is only for limits that allow for both.
 //   to_bits             puts lane i in bit i. from_bits undoes it, and ignores higher bits.
 //   sign_bits<kBytes>   puts the top bit of lane i in bit i, for lanes of that width.
-//   packed_sign_bits    does the same for as many vectors as a lane has bytes. It is optional.
+//   packed_sign_bits    does the same for two vectors of 16-bit lanes. It is optional.
+//   saturate_to_bytes   clamps four vectors of signed 32-bit lanes into one of bytes, in order.
+//   high_words          puts the top halves of two vectors of 64-bit lanes into one, in order.
 //   look_up             replaces each byte, from 0 to 15, by that entry of a table.
 //   nonzero_bytes       sets bit i if byte i of 64 is not zero.
-//   load_*float*        widen kLanes codes to doubles, at any alignment.
+//   multiply_pairs      multiplies signed 16-bit lanes, and adds neighbours into 32-bit ones.
+//   load_*              widen kLanes codes to doubles, at any alignment.
 //   *_as_floats         widen 2 * kLanes codes to floats.
 //   load_as_high_bytes  fills a vector of 16-bit words, with one code in the high byte of each.
 //   narrow              rounds two vectors of doubles into one of floats.
@@ -67,6 +70,12 @@ inline std::uint64_t sign_bits(Bits bits) {
                                : kBytes == 4 ? _mm_movemask_ps(_mm_castsi128_ps(x))
                                              : _mm_movemask_pd(_mm_castsi128_pd(x)));
 }
+
+inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
+  return Bits(_mm_packs_epi16(_mm_packs_epi32(__m128i(w), __m128i(x)),
+                              _mm_packs_epi32(__m128i(y), __m128i(z))));
+}
+inline Bits high_words(Bits x, Bits y) { return Bits(_mm_shuffle_ps(__m128(x), __m128(y), 0xdd)); }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   Bits found{};
@@ -128,6 +137,7 @@ inline Floats bfloat16_as_floats(const std::byte* codes) {
 inline Floats narrow(Vector low, Vector high) {
   return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
 }
+inline Bits multiply_pairs(Bits x, Bits y) { return Bits(_mm_madd_epi16(__m128i(x), __m128i(y))); }
 inline __m128i load_as_high_bytes(const std::byte* codes) {
   return _mm_unpacklo_epi8(__m128i{}, _mm_loadu_si64(codes));
 }
@@ -170,6 +180,13 @@ inline std::uint64_t sign_bits(Bits bits) {
     return to_bits(vcltzq_s64(__builtin_bit_cast(int64x2_t, bits)));
   }
 }
+
+inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
+  const int16x8_t low = vqmovn_high_s32(vqmovn_s32(int32x4_t(w)), int32x4_t(x));
+  const int16x8_t high = vqmovn_high_s32(vqmovn_s32(int32x4_t(y)), int32x4_t(z));
+  return Bits(vqmovn_high_s16(vqmovn_s16(low), high));
+}
+inline Bits high_words(Bits x, Bits y) { return Bits(vuzp2q_u32(uint32x4_t(x), uint32x4_t(y))); }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   return Bits(vqtbl1q_u8(vld1q_u8(table), uint8x16_t(rows)));
@@ -221,11 +238,22 @@ inline Floats bfloat16_as_floats(const std::byte* codes) {
   return vreinterpretq_f32_u32(vshll_n_u16(vreinterpret_u16_u8(load_eight_bytes(codes)), 16));
 }
 inline Floats narrow(Vector low, Vector high) { return vcvt_high_f32_f64(vcvt_f32_f64(low), high); }
+inline Bits multiply_pairs(Bits x, Bits y) {
+  const int16x8_t first = int16x8_t(x), second = int16x8_t(y);
+  return Bits(vpaddq_s32(vmull_s16(vget_low_s16(first), vget_low_s16(second)),
+                         vmull_high_s16(first, second)));
+}
 inline uint16x8_t load_as_high_bytes(const std::byte* codes) {
   return vshll_n_u8(load_eight_bytes(codes), 8);
 }
 
 #endif
+
+inline Vector load_int32(const std::byte* codes) {
+  std::int32_t x[2];
+  __builtin_memcpy(x, codes, sizeof x);
+  return Vector{double(x[0]), double(x[1])};
+}
 
 // Loads 2 * kLanes integers of type int8_t, uint8_t or int16_t.
 template <typename Code>

@@ -1,0 +1,45 @@
+// Chooses the refinements of the screen that the data needs, by trying them on a block now and
+// then. They change only how many lanes are left to the judge, and each costs a few instructions.
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/lane_set.hpp"
+
+namespace ulpcheck {
+
+class Refinements {
+ public:
+  // Calls screen(refinements), with some of those that are `possible`.
+  template <typename Run>
+  Sorted apply(unsigned possible, const Kernels& kernels, Run screen) {
+    if (--blocks_left_ < 0) [[unlikely]] {
+      choose(possible, [&](unsigned tried) {
+        const Sorted sorted = screen(tried);
+        return kernels.count(sorted.passes | sorted.failures);
+      });
+    }
+    return screen(chosen_ & possible);
+  }
+
+  void choose_again() { blocks_left_ = 0; }
+
+ private:
+  // Some help only together, so it starts from all, and drops each that it can do without.
+  template <typename CountSettled>
+  [[gnu::noinline]] void choose(unsigned possible, CountSettled count_settled) {
+    blocks_left_ = pause_ = std::min(4 * pause_, kLongestPause);
+    const int without_any = count_settled(0);
+    const int enough = without_any == kBlockLanes ? 0 : count_settled(possible) - kFewLanes;
+    chosen_ = without_any >= enough ? 0 : possible;
+    for (unsigned one = 1; one <= chosen_; one *= 2) {
+      if (chosen_ & one && chosen_ != one && count_settled(chosen_ - one) >= enough) chosen_ -= one;
+    }
+  }
+
+  static constexpr int kFewLanes = 2, kLongestPause = 256;
+  unsigned chosen_ = ~0u;
+  int pause_ = 2, blocks_left_ = 2;
+};
+
+}  // namespace ulpcheck

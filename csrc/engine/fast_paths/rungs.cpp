@@ -1,0 +1,187 @@
+#include "engine/fast_paths/rungs.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ulpcheck {
+namespace {
+
+// Out of line, to keep the path of an ordinary block short.
+template <typename T, typename Make>
+[[gnu::cold, gnu::noinline]] void fill(std::optional<T>& slot, Make make) {
+  slot.emplace(make());
+}
+
+template <typename T, typename Make>
+const T& cached(std::optional<T>& slot, Make make) {
+  if (!slot) fill(slot, make);
+  return *slot;
+}
+
+bool is_ulp(const RuleNode& node) { return node.applied.params.formula == Formula::kUlp; }
+
+}  // namespace
+
+Rungs::Rungs(const Plan& plan, const Kernels& kernels, BlockReader& reader)
+    : plan_(plan),
+      paths_(plan.fast_paths),
+      kernels_(kernels),
+      reader_(reader),
+      choices_(plan.single_rules),
+      peaks_(plan.maxima_so_far),
+      limits_(&limits_by_ties_[0]) {}
+
+void Rungs::forget_limits(const Peaks& peaks) {
+  const bool have_changed = std::memcmp(&peaks_, &peaks, sizeof peaks_) != 0;
+  peaks_ = peaks;
+  for (Limits& limits : limits_by_ties_) {
+    limits.failures.clear();
+    if (have_changed) limits.passes.clear();
+  }
+}
+
+void Rungs::choose_refinements_again() {
+  for (Choices& choices : choices_) {
+    for (Refinements* x : {&choices.passes, &choices.failures, &choices.parts}) x->choose_again();
+  }
+}
+
+// Whether the rule is Close, or Ulp on values that cannot be out of range.
+bool Rungs::has_scalar_limits(const RuleNode& node) const {
+  return node.applied.params.formula == Formula::kClose || (is_ulp(node) && paths_.stays_in_range);
+}
+
+const CodeLimits* Rungs::distance_limits(const RuleNode& node) {
+  const bool is_single = node.members.empty() && !node.rule->bitwise;
+  if (!paths_.by_distance || !is_single || !has_scalar_limits(node)) return nullptr;
+  return &cached(limits_->passes[node.number].codes,
+                 [&] { return make_code_limits(node.applied, limits_->maxima, plan_.format); });
+}
+
+Sorted Rungs::by_distance(const RuleNode& node, const Bar* bar) {
+  if (bar) {
+    const auto& limits = cached(limits_->failures[node.number].integers, [&] {
+      return make_integer_failure_limits(node.applied, limits_->maxima, plan_.format, *bar);
+    });
+    if (limits) return kernels_.sort_by_distance(*limits, reader_.codes(), reader_.words());
+  }
+  const CodeLimits* limits = distance_limits(node);
+  if (!limits) return {};
+  return {kernels_.find_by_distance(*limits, reader_.codes(), reader_.words()), {}};
+}
+
+Sorted Rungs::by_table(const RuleNode& node, const Bar*) {
+  if (!has_scalar_limits(node)) return {};
+  const auto make = [&] { return make_byte_limits(node.applied, limits_->maxima, plan_.format); };
+  const ByteLimits& limits = cached(limits_->passes[node.number].bytes, make);
+  return {kernels_.find_by_table(limits, reader_.codes(), reader_.words()), {}};
+}
+
+Sorted Rungs::by_rounded_reference(const RuleNode& node, const Bar*) {
+  return {kernels_.prefilter_f32(*paths_.float32_limits, reader_.codes(), reader_.bounds(node),
+                                 reader_.words()),
+          {}};
+}
+
+// `Ulp | Within`, in either order.
+bool Rungs::is_ulp_with_a_floor(const RuleNode& node) const {
+  const auto is_plain_ulp = [&](const RuleNode& x) {
+    return x.members.empty() && is_ulp(x) && x.applied.params.underflow != Underflow::kBand;
+  };
+  const auto is_floor = [](const RuleNode& x) {
+    return x.members.empty() && x.applied.params.formula == Formula::kClose &&
+           x.applied.params.relative == 0 && !x.rule->bitwise;
+  };
+  return node.rule->join == Rule::Join::kAny && node.members.size() == 2 && !plan_.complex() &&
+         is_float(plan_.format) && paths_.stays_in_range &&
+         std::ranges::any_of(node.members, is_plain_ulp) &&
+         std::ranges::any_of(node.members, is_floor);
+}
+
+Rungs::ReadyScreen Rungs::make_screen(const RuleNode& node, Storage::Numbers numbers,
+                                      const Bar* bar) const {
+  using enum Storage::Numbers;
+  ScreenedRule rule{node.applied};
+  if (!node.members.empty()) {
+    const bool ulp_is_last = is_ulp(node.members[1]);
+    rule = {node.members[ulp_is_last].applied, node.members[!ulp_is_last].applied.params.absolute};
+  } else if (!has_scalar_limits(node) ||
+             (is_ulp(node) && (numbers == kModuli || !is_float(plan_.format)))) {
+    return {};
+  }
+  if (numbers == kParts) rule.applied = for_each_part(rule.applied);
+  const Maxima maxima = numbers == kParts ? for_each_part(limits_->maxima) : limits_->maxima;
+  const Storage storage{*plan_.actual().format, *plan_.expected().format, numbers};
+  const std::optional<ScreenLimits> limits = make_screen_limits(rule, maxima, storage, bar);
+  if (!limits) return {};
+  return {*limits, kernels_.screen_for(paths_.encodings, numbers == kModuli)};
+}
+
+inline Sorted Rungs::screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes,
+                            int words) {
+  if (!ready.run) return {};
+  return refinements.apply(ready.limits.refinements, kernels_, [&](unsigned chosen) {
+    return ready.run(ready.limits, chosen, codes, words);
+  });
+}
+
+Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
+  const auto make = [&] {
+    using enum Storage::Numbers;
+    return make_screen(node, plan_.complex() ? kModuli : kReal, bar);
+  };
+  auto& slot = bar ? limits_->failures[node.number].screen : limits_->passes[node.number].screen;
+  Choices& choices = choices_[node.number];
+  return screen(cached(slot, make), bar ? choices.failures : choices.passes, reader_.codes(),
+                reader_.words());
+}
+
+// Screens complex numbers as twice as many real ones.
+Sorted Rungs::by_parts(const RuleNode& node, const Bar*) {
+  const ReadyScreen& ready = cached(limits_->passes[node.number].parts, [&] {
+    return make_screen(node, Storage::Numbers::kParts, nullptr);
+  });
+  Refinements& refinements = choices_[node.number].parts;
+  Codes codes = reader_.codes();
+  const int words = 2 * reader_.words();
+  const Sorted low = screen(ready, refinements, codes, std::min(words, kBlockWords));
+  if (words <= kBlockWords) return {whole_pairs(low.passes, {}), {}};
+  codes.actual.codes += kBlockLanes * plan_.actual().format->bytes;
+  codes.expected.codes += kBlockLanes * plan_.expected().format->bytes;
+  return {whole_pairs(low.passes, screen(ready, refinements, codes, words - kBlockWords).passes),
+          {}};
+}
+
+// Nothing if the block has stray bits, or integers that a double does not hold.
+std::optional<Codes> Rungs::float64_codes() {
+  if (paths_.in_float64) return reader_.codes();
+  reader_.decode();
+  if (paths_.has_sub_byte_side && !reader_.is_ordinary()) return std::nullopt;
+  return reader_.decoded_codes();
+}
+
+const SafeLimits& Rungs::safe_limits(const RuleNode& node) {
+  return cached(limits_->passes[node.number].float64,
+                [&] { return make_safe_limits(node.applied, limits_->maxima); });
+}
+
+Sorted Rungs::in_float64(const RuleNode& node, const Bar* bar) {
+  const std::optional<Codes> codes = float64_codes();
+  if (!codes) return {};
+  const double* bounds = reader_.bounds(node);
+  const int words = reader_.words();
+  if (bar) {
+    const auto make = [&] { return make_failure_limits(node.applied, limits_->maxima, *bar); };
+    const FailureLimits& limits = cached(limits_->failures[node.number].float64, make);
+    return kernels_.sort_f64(node.applied, limits, *codes, bounds, words);
+  }
+  const auto prefilter = [&] {
+    return kernels_.prefilter_f64(node.applied, safe_limits(node), *codes, bounds, words);
+  };
+  if (paths_.stays_in_range || limits_the_difference(node.applied.params)) return {prefilter(), {}};
+  reader_.decode();
+  const double max = plan_.precision.max;
+  return {prefilter() & kernels_.in_range(reader_.real().actual, -max, max, words), {}};
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,97 @@
+// Runs the kernel of each fast path on the reader's block, and keeps the limits that it needs.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/block_reader.hpp"
+#include "engine/fast_paths/limits.hpp"
+#include "engine/fast_paths/refinements.hpp"
+
+namespace ulpcheck {
+
+class Rungs {
+ public:
+  Rungs(const Plan& plan, const Kernels& kernels, BlockReader& reader);
+
+  // An error that equals a maximum is left to the judge if it may have a lower index. In C order it
+  // never has.
+  void watch_ties() {
+    const unsigned ties = peaks_.open_ties(reader_.lowest_index());
+    limits_ = &limits_by_ties_[ties];
+    if (!limits_->passes.empty()) return;
+    limits_->maxima = just_below(peaks_, ties);
+    limits_->passes.resize(plan_.single_rules);
+  }
+
+  // Call this before a rung gets a bar.
+  void watch_bar(const Bar& bar) {
+    if (limits_->bar_wins_ties == bar.wins_ties && !limits_->failures.empty()) return;
+    limits_->bar_wins_ties = bar.wins_ties;
+    limits_->failures.assign(plan_.single_rules, {});
+  }
+
+  void forget_limits(const Peaks& peaks);
+  void choose_refinements_again();
+
+  // Each takes a single rule, and settles nothing for one that it does not cover. With no bar it
+  // finds only passes. by_screen also takes a rule for which is_ulp_with_a_floor holds.
+  using Sort = Sorted (Rungs::*)(const RuleNode&, const Bar*);
+  Sorted by_distance(const RuleNode& node, const Bar* bar);
+  Sorted by_table(const RuleNode& node, const Bar*);
+  Sorted by_rounded_reference(const RuleNode& node, const Bar*);
+  Sorted by_parts(const RuleNode& node, const Bar*);
+  Sorted by_screen(const RuleNode& node, const Bar* bar);
+  Sorted in_float64(const RuleNode& node, const Bar* bar);
+
+  bool is_ulp_with_a_floor(const RuleNode& node) const;
+  const CodeLimits* distance_limits(const RuleNode& node);
+  const SafeLimits& safe_limits(const RuleNode& node);
+
+ private:
+  struct ReadyScreen {
+    ScreenLimits limits;
+    Screen run;  // Null if the screen does not cover the rule.
+  };
+
+  // Made when first needed, from the tally as it then is.
+  struct PassLimits {
+    std::optional<CodeLimits> codes;
+    std::optional<ByteLimits> bytes;
+    std::optional<ReadyScreen> screen, parts;
+    std::optional<SafeLimits> float64;
+  };
+  struct SureFailureLimits {
+    std::optional<std::optional<IntegerFailureLimits>> integers;
+    std::optional<ReadyScreen> screen;
+    std::optional<FailureLimits> float64;
+  };
+
+  struct Limits {
+    Maxima maxima;                            // Those that no settled lane may exceed.
+    std::vector<PassLimits> passes;           // By RuleNode::number. Empty if `maxima` is stale.
+    std::vector<SureFailureLimits> failures;  // Empty until a rung has a bar.
+    bool bar_wins_ties = false;               // Of the bar that `failures` were made for.
+  };
+
+  struct Choices {
+    Refinements passes, failures, parts;
+  };
+
+  bool has_scalar_limits(const RuleNode& node) const;
+  ReadyScreen make_screen(const RuleNode& node, Storage::Numbers numbers, const Bar* bar) const;
+  Sorted screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes, int words);
+  std::optional<Codes> float64_codes();
+
+  const Plan& plan_;
+  const FastPaths& paths_;
+  const Kernels& kernels_;
+  BlockReader& reader_;
+
+  std::vector<Choices> choices_;             // By RuleNode::number.
+  Peaks peaks_;                              // Those that the limits were made for.
+  Limits limits_by_ties_[1 << kErrorKinds];  // By Peaks::open_ties().
+  Limits* limits_;                           // Those for the reader's block.
+};
+
+}  // namespace ulpcheck

@@ -1,0 +1,220 @@
+// The limits of kernels/screen.hpp, each with its proof. `e` is the reference, and b its binade.
+//
+// The screen admits an error that equals its limit. So its error is never below the judge's, and
+// each limit is either exact, as a factor times b is, or lowered by more than its rounding.
+// Errors and limits are scaled until every error but zero is a normal number. A limit that
+// underflows, and may have been rounded up, then admits nothing.
+#include <cmath>
+#include <tuple>
+
+#include "engine/fast_paths/limits.hpp"
+#include "engine/fast_paths/to_float32.hpp"
+
+namespace ulpcheck {
+namespace {
+
+// Up to this share of |e|, a subtraction is exact (Sterbenz's lemma).
+constexpr double kExactUpTo = 0.25;
+
+// From here up, the judge's own allowances have only relative rounding errors.
+constexpr double kLeastAllowance = 0x1p-900;
+
+// Scales a limit, and rounds it down to the type of the lanes.
+struct Lanes {
+  bool are_float32;
+
+  double scale() const { return are_float32 ? 0x1p24 : 0x1p53; }
+  double least() const { return are_float32 ? FLT_MIN : DBL_MIN; }
+  double most() const { return are_float32 ? FLT_MAX : DBL_MAX; }
+  double rounded(double x) const { return are_float32 ? rounded_down(x) : std::min(x, DBL_MAX); }
+  double exact(double x) const { return rounded(x * scale()); }
+  double lowered(double x) const { return rounded(x * scale() * (1 - 0x1p-20)); }
+
+  // Whether scaling and rounding change x by no more than a relative rounding error.
+  bool hold(double x) const { return x == 0 || (x * scale() > least() && x * scale() < most()); }
+};
+
+// max(slope * b, intercept) in ULPs, and otherwise slope * |e| + intercept.
+struct Allowance {
+  bool in_ulps;
+  double slope, intercept, at_zero;
+
+  bool is_normal() const { return slope == 0 || intercept >= kLeastAllowance; }
+};
+
+// Ulp tests an interval, which a rounded error may reach while the true one lies outside. Float32
+// lanes round errors up. In float64 lanes, a tie passes only where the subtraction is exact.
+Allowance allowance_of(const ScreenedRule& rule, double share, Lanes lanes) {
+  const auto& [params, precision] = std::tie(rule.applied.params, rule.applied.precision);
+  const auto shared = [&](double x) { return usable(usable(x) * share); };
+  if (params.formula == Formula::kClose) {
+    return {false, shared(params.relative), shared(params.absolute), shared(params.absolute)};
+  }
+  const double ulps = shared(std::min(params.ulps_away, params.ulps_toward));
+  const double caution = lanes.are_float32 ? 1 : kJustBelowOne;
+  const double slope = usable(ulps * precision.epsilon), floor = shared(rule.floor);
+  return {true, slope > kExactUpTo ? slope * caution : slope,
+          std::max(usable(ulps * precision.min_ulp * caution), floor), floor};
+}
+
+// Whether an error that is clearly above the screen's allowance is surely above the judge's.
+bool shows_failures(const ScreenedRule& rule, const Allowance& allowance, Lanes lanes) {
+  const auto& [params, precision] = std::tie(rule.applied.params, rule.applied.precision);
+  const auto is_held = [&](double x) { return lanes.hold(x) && (x == 0 || x >= kLeastAllowance); };
+  if (!allowance.in_ulps) return is_held(params.relative) && is_held(params.absolute);
+
+  // The judge rounds the ends of a narrow interval by more than the screen's margin.
+  const bool has_clear_ends =
+      precision.compare_difference_from == 0 || params.ulps_away == 0 || allowance.slope >= 0x1p-30;
+  return params.ulps_away == params.ulps_toward && allowance.slope <= 0.5 && has_clear_ends &&
+         is_held(params.ulps_away) && is_held(allowance.slope) && is_held(rule.floor) &&
+         (allowance.slope > 0 || params.ulps_away == 0);
+}
+
+// Below this reference, failures are left to the judge. Under Ulp, flushing and the underflow band
+// matter only below twice the least normal number. A zero there passes a floor that is as large.
+double least_failing(const ScreenedRule& rule, const Allowance& allowance, Lanes lanes) {
+  const double least = std::max(kLeastAllowance, lanes.least() / lanes.scale());
+  const double for_rounding = allowance.slope > 0 ? 2 * least / allowance.slope : 0;
+  if (!allowance.in_ulps) return allowance.is_normal() || lanes.are_float32 ? 0 : for_rounding;
+  const double for_flushing = 2 * rule.applied.precision.min_normal;
+  if (rule.floor >= std::max(for_flushing, least)) return 0;
+  return power_of_two(ilog2(std::max(for_flushing, 2 * for_rounding)));
+}
+
+// A mismatch ranks below the bar if its ratio is lower. It also does if neither its ratio nor its
+// error is higher, and it loses a tie. Returns the largest such error at a zero reference.
+double keep_below_bar(ScreenLimits& limits, const ScreenedRule& rule, const Allowance& allowance,
+                      const Bar& bar, Lanes lanes) {
+  const Severity& severity = bar.rank.severity;
+  const double ratio = usable(std::min(severity.ratio, 0x1p500));
+  const double error = !bar.rank.finite ? DBL_MAX
+                       : bar.wins_ties  ? usable(severity.error)
+                                        : usable(severity.error * kJustBelowOne);
+
+  // In a joined rule another member may have ranked the bar, hence the division.
+  const bool is_constant = !allowance.in_ulps && allowance.slope == 0 &&
+                           severity.error / rule.applied.params.absolute <= severity.ratio;
+  const bool ranks_by_error = !bar.rank.finite || std::isinf(severity.ratio) || is_constant;
+  const double tied = ranks_by_error ? lanes.exact(error) : 0;
+  if (!allowance.in_ulps) {
+    limits.ordinary = {lanes.lowered(usable(ratio * allowance.slope)),
+                       std::max(lanes.lowered(usable(ratio * allowance.intercept)), tied)};
+    return limits.ordinary.intercept;
+  }
+  limits.ordinary = {lanes.rounded(ratio * (1 - 0x1p-20)), tied};
+  const double n = rule.applied.params.ulps_away, ulps = usable(severity.ratio * n);
+  if (!ranks_by_error && rule.floor == 0 && ulps > 0 && ulps / n <= severity.ratio) {
+    limits.tied = {lanes.exact(usable(ulps * rule.applied.precision.epsilon)), lanes.exact(error)};
+    limits.refinements |= ScreenLimits::kTiesWithBar;
+  }
+  return std::max(lanes.lowered(usable(ratio * allowance.at_zero)), tied);
+}
+
+// Moves the rule into the terms of the maxima if it has their form, and otherwise tells whether it
+// still binds. One of its terms alone may admit every error that they do.
+bool binds_after_folding(const Allowance& allowance, SafeLimits& safe) {
+  if (allowance.slope == 0) {
+    safe.absolute = std::min(safe.absolute, allowance.intercept);
+    return false;
+  }
+  if (allowance.in_ulps && allowance.at_zero == 0) {
+    safe.per_binade = std::min(safe.per_binade, allowance.slope);
+    safe.floor = std::min(safe.floor, allowance.intercept);
+    return false;
+  }
+  if (safe.absolute <= allowance.intercept) return false;
+  return allowance.in_ulps ? safe.per_binade > allowance.slope || safe.floor > allowance.intercept
+                           : safe.relative > allowance.slope * kJustBelowOne;
+}
+
+// Float32 rounds a difference by less than this factor. Where the maxima admit only exact ones, the
+// screen does without it, so that ties pass.
+void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage, Lanes lanes) {
+  const Format& format = storage.actual;
+  const bool are_all_exact = !lanes.are_float32 || !is_float(format) ||
+                             (&format == &storage.expected &&
+                              std::min(2 * format.max, safe.absolute) <= 0x1p23 * ulp(format, 0));
+  const auto scale_up_to = [&](double relative) {
+    const bool is_exact = are_all_exact || (limits.watches_maxima && relative <= kExactUpTo);
+    return lanes.scale() * (is_exact ? 1 : 1 + 0x1p-22);
+  };
+  limits.scale = lanes.scale();
+  limits.coarse_scale = scale_up_to(std::min(safe.relative, safe.per_binade));
+  limits.fine_scale = scale_up_to(safe.relative);
+  if (limits.fine_scale != limits.scale) limits.refinements |= ScreenLimits::kExactErrors;
+}
+
+}  // namespace
+
+std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const Maxima& maxima,
+                                               Storage storage, const Bar* bar) {
+  using enum Storage::Numbers;
+  const Lanes lanes{storage.numbers != kModuli &&
+                    storage.expected.bits <= (is_float(storage.expected) ? 32 : 16)};
+  const Precision& precision = rule.applied.precision;
+  SafeLimits safe = raising_none_of(maxima, precision);
+  const Allowance allowance = allowance_of(rule, safe.share, lanes);
+  if (safe.share < 1 && !lanes.are_float32 && !allowance.is_normal()) return std::nullopt;
+
+  ScreenLimits limits{};
+  if (precision.epsilon == 0) {  // The ULP of integers is constant.
+    safe.absolute = std::min(safe.absolute, safe.floor);
+    safe.per_binade = DBL_MAX;
+  } else if (storage.numbers == kModuli) {
+    limits.of_parts = {lanes.exact(safe.per_binade), lanes.exact(safe.floor)};
+    safe.per_binade = safe.floor = DBL_MAX;
+  }
+
+  // Underflow::kBand cuts the interval off at zero. This limit keeps a value on the side of e.
+  const bool has_band = allowance.in_ulps && rule.applied.params.underflow == Underflow::kBand;
+  if (has_band) safe.relative = std::min(safe.relative, 0.5);
+
+  limits.allowed = allowance.in_ulps || allowance.slope == 0
+                       ? Line{lanes.exact(allowance.slope), lanes.exact(allowance.intercept)}
+                       : Line{lanes.lowered(allowance.slope), lanes.lowered(allowance.intercept)};
+  limits.allowed_at_zero = lanes.exact(allowance.at_zero);
+
+  // Every form but one has the terms of the maxima. They shut out a zero reference, which Ulp
+  // treats apart, unless the screen takes kZeroReferences.
+  using enum ScreenLimits::Form;
+  double at_zero = limits.allowed_at_zero;
+  if (bar && safe.share > 1 - 0x1p-21 && shows_failures(rule, allowance, lanes)) {
+    limits.least_failing = least_failing(rule, allowance, lanes);
+    limits.form = allowance.in_ulps          ? kFailingUlp
+                  : allowance.slope == 0     ? kFailingConstant
+                  : limits.least_failing > 0 ? kFailingRelative
+                                             : kFailingClose;
+    at_zero = keep_below_bar(limits, rule, allowance, *bar, lanes);
+  } else if (!measures_errors(maxima) && !allowance.in_ulps) {
+    limits.form = kCloseAlone;
+  } else {
+    limits.form = !binds_after_folding(allowance, safe) ? kMaximaAlone
+                  : allowance.in_ulps                   ? kUlp
+                                                        : kClose;
+  }
+  limits.watches_maxima = limits.form != kCloseAlone;
+
+  // b is at most |e|, so one factor of b can stand for the relative error and the error in ULPs.
+  const bool is_power_of_two = safe.relative == power_of_two(ilog2(safe.relative));
+  limits.absolute = lanes.exact(safe.absolute);
+  limits.relative = is_power_of_two && lanes.hold(safe.relative) ? lanes.exact(safe.relative)
+                                                                 : lanes.lowered(safe.relative);
+  limits.ulps = {lanes.exact(safe.per_binade), lanes.exact(safe.floor)};
+  limits.least_factor = lanes.exact(std::min(safe.relative, safe.per_binade));
+  limits.limit_at_zero = std::min({at_zero, limits.absolute, limits.ulps.intercept});
+  if (limits.form == kFailingConstant) limits.absolute = std::min(limits.absolute, at_zero);
+  choose_scales(limits, safe, storage, lanes);
+
+  // A zero reference has no relative error, but a zero part of a complex one shares in it.
+  if (limits.watches_maxima) limits.refinements |= ScreenLimits::kFineMaxima;
+  if (limits.watches_maxima && limits.limit_at_zero > 0 && storage.numbers != kParts) {
+    limits.refinements |= ScreenLimits::kZeroReferences;
+  }
+  if (is_float(storage.actual) && storage.numbers != kModuli) {
+    limits.refinements |= ScreenLimits::kInfinities;
+  }
+  return limits;
+}
+
+}  // namespace ulpcheck

@@ -1,0 +1,183 @@
+// Gives the screen its errors and references: straight from the codes, or from a buffer.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/floats.hpp"
+#include "kernels/stream.hpp"
+#include "model/shuffle.hpp"
+
+namespace ulpcheck {
+namespace {
+
+// The same operations on float32 and float64 lanes, for numbers that are not negative. least()
+// drops a NaN from its first argument. Such floats sort as their bits do, and CPUs have more units
+// for integers.
+inline Floats least(Floats x, Floats y) {
+  const UnsignedWords first = UnsignedWords(x), second = UnsignedWords(y);
+  return Floats(first < second ? first : second);
+}
+inline Floats most(Floats x, Floats y) { return Floats(Words(x) > Words(y) ? Words(x) : Words(y)); }
+inline simd::Vector least(simd::Vector x, simd::Vector y) { return simd::min(x, y); }
+inline simd::Vector most(simd::Vector x, simd::Vector y) { return simd::max(x, y); }
+inline Floats size_of(Floats x) { return abs(x); }
+inline Floats binade_of(Floats x) { return binade(x); }
+inline simd::Vector size_of(simd::Vector x) { return abs(Doubles(x)).raw; }
+inline simd::Vector binade_of(simd::Vector x) { return binade(Doubles(x)).raw; }
+
+template <bool kInFloat32>
+struct ScreenLanes {
+  using Vector = decltype(stream_lanes<kInFloat32, Encoding::kFloat32>(Side{}, 0, 0));
+  using Real = std::conditional_t<kInFloat32, float, double>;
+  static constexpr int kCount = sizeof(Vector) / sizeof(Real);
+  static Vector spread(double x) { return static_cast<Real>(x) - Vector{}; }
+
+  struct Measured {
+    Vector error, expected;  // The first is |actual - expected| times the scale.
+  };
+};
+
+// The screen goes in steps of this many lanes, whose outcomes fill a vector of bytes.
+constexpr int kScreenStep = sizeof(Bits);
+
+template <Encoding kActual, Encoding kExpected, bool kIsCareful = false>
+struct RealSource {
+  static constexpr bool kInFloat32 = fits_float32(kExpected), kIsWide = false;
+  using Lanes = ScreenLanes<kInFloat32>;
+  using Vector = typename Lanes::Vector;
+
+  RealSource(const ScreenLimits& limits, unsigned refinements, const Codes& block)
+      : codes(block),
+        exact_scale(Lanes::spread(limits.scale)),
+        scale(Lanes::spread(refinements & ScreenLimits::kFineMaxima ? limits.fine_scale
+                                                                    : limits.coarse_scale)),
+        passes_equal(refinements & ScreenLimits::kInfinities) {}
+
+  [[gnu::always_inline]] typename Lanes::Measured read(long step, int offset) const {
+    Vector a = stream_lanes<kInFloat32, kActual>(codes.actual, step, offset);
+    Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
+    if (kIsCareful && passes_equal) {
+      const auto differ = a != e;
+      a = differ ? a : Vector{}, e = differ ? e : Vector{};
+    }
+    const Vector difference = a - e;
+    if constexpr (kIsCareful && kInFloat32) {
+      // The test that subtracts from the larger operand is itself exact (Dekker, 1971).
+      const auto is_exact = (difference + e == a) & (a - difference == e);
+      return {size_of(difference * (is_exact ? exact_scale : scale)), e};
+    }
+    return {size_of(difference * scale), e};
+  }
+
+  const Codes codes;
+  const Vector exact_scale, scale;
+  const bool passes_equal;
+};
+
+// The moduli of complex numbers, bit for bit as the judge finds them. The error is NaN where the
+// judge would rescale, and where a part may raise the maximum in ULPs.
+template <Encoding kActual, Encoding kExpected>
+struct ModulusSource {
+  static constexpr bool kInFloat32 = false, kIsWide = kExpected == Encoding::kFloat64;
+
+  ModulusSource(const ScreenLimits& limits, unsigned, const Codes& block)
+      : codes(block),
+        watches_maxima(limits.watches_maxima),
+        scale(limits.scale),
+        per_binade(limits.of_parts.slope),
+        floor(limits.of_parts.intercept) {}
+
+  struct Parts {
+    Doubles real, imaginary;
+  };
+
+  template <Encoding kEncoding>
+  [[gnu::always_inline]] static Parts parts(const Side& side, long step, int offset) {
+    const simd::Vector low = stream<kEncoding>(side, 2 * step, 2 * offset).raw;
+    const simd::Vector high = stream<kEncoding>(side, 2 * step, 2 * offset + kLanes).raw;
+    return {shuffle<[](int lane) { return 2 * lane; }>(low, high),
+            shuffle<[](int lane) { return 2 * lane + 1; }>(low, high)};
+  }
+
+  [[gnu::always_inline]] static Doubles modulus_of(Parts z, Mask& is_usable) {
+    const Doubles square = z.real * z.real + z.imaginary * z.imaginary;
+    if constexpr (kExpected == Encoding::kFloat64) {
+      const Mask is_zero = equal(with_bits(bits_of(z.real) | bits_of(z.imaginary)), 0.0);
+      is_usable = is_usable & (((square > 0x1p-700) & (square < 0x1p700)) | is_zero);
+    }
+    return sqrt(square);
+  }
+
+  [[gnu::always_inline]] ScreenLanes<false>::Measured read(long step, int offset) const {
+    const Parts a = parts<kActual>(codes.actual, step, offset);
+    const Parts e = parts<kExpected>(codes.expected, step, offset);
+    const Parts d{a.real - e.real, a.imaginary - e.imaginary};
+    const auto raises_no_ulps = [&](Doubles difference, Doubles part) {
+      return abs(difference) * scale <= max(binade(part) * per_binade, floor);
+    };
+    Mask is_usable = uniform(true);
+    if (watches_maxima) {
+      is_usable = raises_no_ulps(d.real, e.real) & raises_no_ulps(d.imaginary, e.imaginary);
+    }
+    const Doubles size = modulus_of(e, is_usable), error = modulus_of(d, is_usable);
+    return {abs(select(is_usable, error * scale, __builtin_nan(""))).raw, size.raw};
+  }
+
+  const Codes codes;
+  const bool watches_maxima;
+  const Doubles scale, per_binade, floor;
+};
+
+// Through this buffer every kind of tensor meets every kind of limit, with no loop compiled for
+// each combination. Filling it prefetches one side and reading it the other, to keep memory busy.
+template <bool kFloat32>
+struct Buffer {
+  static constexpr bool kInFloat32 = kFloat32;
+  using Lanes = ScreenLanes<kInFloat32>;
+
+  template <typename Source>
+  void fill(const ScreenLimits& limits, unsigned refinements, Codes codes, int words) {
+    if (!Source::kIsWide) codes.expected.ahead = 0;  // Reading cannot keep up with 16 bytes a lane.
+    const Source source(limits, refinements, codes);
+    auto* out = vectors;
+    for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
+#pragma GCC unroll 16
+      for (int offset = 0; offset < kStepLanes; offset += Lanes::kCount, ++out) {
+        const auto [error, expected] = source.read(step, offset);
+        out->error = error, out->expected = expected;
+      }
+    }
+  }
+
+  struct Reader {
+    static constexpr bool kInFloat32 = kFloat32;
+
+    [[gnu::always_inline]] typename Lanes::Measured read(long, int offset) {
+      if (offset * sizeof(typename Lanes::Real) % 64 == 0) {
+        prefetch_at(to_prefetch, 0);
+        to_prefetch += prefetch_step;
+      }
+      return *next++;
+    }
+
+    const typename Lanes::Measured* next;
+    const std::byte* to_prefetch;
+    long prefetch_step;
+  };
+
+  // The whole block has been read, so nothing short of the next is worth prefetching.
+  Reader reader(const Side& side, int bytes) const {
+    const bool is_short = side.ahead > 0 && side.ahead < kBlockLanes * bytes;
+    const auto start = reinterpret_cast<std::uintptr_t>(side.codes);
+    constexpr int kLanesApart = 64 / sizeof(typename Lanes::Real);
+    return {
+        vectors,
+        reinterpret_cast<const std::byte*>(start + (is_short ? kBlockLanes * bytes : side.ahead)),
+        kLanesApart * bytes};
+  }
+
+  typename Lanes::Measured vectors[kBlockLanes / Lanes::kCount];
+};
+
+}  // namespace
+}  // namespace ulpcheck
