@@ -22,6 +22,8 @@ def take(tensor: Tensor, indices: Indices) -> InMemory:
         return InMemory(tensor.array[tuple(indices)], tensor.type)
     if tensor.on_device and tensor.on_device.gather and indices.size:
         return InMemory(tensor.on_device.gather(tuple(indices)), tensor.type)
+    if tensor.is_shareable and (gather := getattr(tensor.fetch, "gather", None)):
+        return InMemory(gather(indices), tensor.type)
 
     steps = np.array(steps_for(tensor.shape, [tensor]))[:, None]
     grid = (-(-np.array(tensor.shape) // steps[:, 0])).tolist()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ MOST_HEADER_BYTES = 100_000_000
 _WIDEST_GAP = 2**14  # Reading through a gap of this many bytes costs about one extra read call.
 _MOST_WASTE = 2**20  # Bytes that reading a box may allocate beyond its elements.
 _BYTES_PER_POSITION = 40  # The memory of one read offset in a Python list.
+_GATHERED_AT_ONCE = 2**10  # With the gaps between them, they take at most 16 MiB.
 
 
 def checked_shape(file: File, shape: Any) -> tuple[int, ...]:
@@ -69,7 +70,7 @@ def stored(
     strides = c_strides(shape) if strides is None else strides
     order = tuple(sorted(range(len(shape)), key=lambda axis: -strides[axis]))
     dtype = element_type.storage.newbyteorder("<" if byte_order == "little" else ">")
-    fetch = functools.partial(_read_box, source, start, dtype, strides, order)
+    fetch = _Strided(source, start, dtype, strides, order)
     return Piecewise(shape, element_type, fetch, order, source.is_shareable)
 
 
@@ -82,14 +83,43 @@ def stored_packed(
     return stored(source, start, shape, element_type)
 
 
-def _read_box(
-    source: Source,
-    start: int,
-    dtype: np.dtype[Any],
-    strides: Sequence[int],
-    order: Sequence[int],
-    box: Box,
-) -> NDArray[Any]:
+class _Strided(NamedTuple):
+    """A ``Fetch`` that can also gather scattered elements."""
+
+    source: Source
+    start: int
+    dtype: np.dtype[Any]
+    strides: Sequence[int]
+    order: Sequence[int]
+
+    def __call__(self, box: Box) -> NDArray[Any]:
+        return _read_box(self, box)
+
+    def gather(self, indices: NDArray[np.int64]) -> NDArray[Any]:
+        """``indices`` has a row for each axis."""
+        places = np.array(self.strides, np.int64) @ indices
+        order = np.argsort(places)
+        found = np.empty(len(places), self.dtype)
+        for at in range(0, len(order), _GATHERED_AT_ONCE):
+            chosen = order[at : at + _GATHERED_AT_ONCE]
+            found[chosen] = self._read_rising(places[chosen])
+        return found
+
+    def _read_rising(self, places: NDArray[np.int64]) -> NDArray[Any]:
+        """Places that lie close together share a read."""
+        width, gaps = self.dtype.itemsize, np.diff(places, prepend=places[0] - 1)
+        begins_read = gaps * width > _WIDEST_GAP
+        begins_read[0] = True
+        in_buffer = np.cumsum(np.where(begins_read, 1, gaps)) - 1
+        buffer = np.empty((in_buffer[-1] + 1) * width, np.uint8)
+        cuts = itertools.pairwise([*(in_buffer[begins_read] * width).tolist(), len(buffer)])
+        positions = (self.start + places[begins_read] * width).tolist()
+        self.source.read_into(zip(positions, (buffer[x:y] for x, y in cuts), strict=True))
+        return buffer.view(self.dtype)[in_buffer]
+
+
+def _read_box(layout: _Strided, box: Box) -> NDArray[Any]:
+    source, start, dtype, strides, order = layout
     extents = extents_of(box)
     if 0 in extents:
         return np.empty(extents, dtype)
@@ -106,8 +136,7 @@ def _read_box(
     reads = math.prod(extents[axis] for axis in outer)
     waste = (reads * run - math.prod(extents)) * dtype.itemsize + (reads - 1) * _BYTES_PER_POSITION
     if waste > _MOST_WASTE:
-        fetch = functools.partial(_read_box, source, start, dtype, strides, order)
-        return _read_in_slabs(fetch, dtype, order, box, waste // _MOST_WASTE + 1)
+        return _read_in_slabs(layout, dtype, order, box, waste // _MOST_WASTE + 1)
 
     firsts = [sum(cut.start * stride for cut, stride in zip(box, strides, strict=True))]
     steps, rows = list(strides), 1
