@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 import samples
 
-extents = st.integers(0, 5) | st.integers(1, 40) | st.sampled_from([64, 65, 511, 512, 513, 1024, 1100])
+extents = (
+    st.integers(0, 5) | st.integers(1, 40) | st.sampled_from([64, 65, 511, 512, 513, 1024, 1100])
+)
 shapes = st.lists(extents, max_size=5).map(tuple).filter(lambda shape: math.prod(shape) <= 6000)
 
 
