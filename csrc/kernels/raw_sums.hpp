@@ -129,7 +129,8 @@ bool add_byte_sums(const Codes& block, const LaneSet*, int words, SumColumns& su
 
 bool add_raw_sums(const Codes& codes, const LaneSet* lanes, SumColumns::Sum last, int words,
                   SumColumns& sums) {
-  using enum SumColumns::Sum;
+  // Clang 14 loses the names of a `using enum` in a generic lambda.
+  constexpr auto kDD = SumColumns::kDD, kDE = SumColumns::kDE, kD = SumColumns::kD;
   const auto run = for_stored_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
     if (lanes) {
       return last == kD ? add_raw_sums_by<true, kD + 1, kActual, kExpected>
