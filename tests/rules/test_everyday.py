@@ -101,6 +101,19 @@ def test_a_tie_that_is_met_late_can_have_the_lower_index(name):
     assert_report_agrees(actual, expected, uc.Within(0.5))
 
 
+@pytest.mark.parametrize("name", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_equal_errors_at_zero_references_rank_by_their_index(name, order):
+    expected = np.maximum(np.random.default_rng(0).standard_normal((600, 60)), 0)
+    actual = expected + 0.75
+    actual[500, 7], expected[500, 7] = 0.875, 0
+    actual[590, 9], expected[590, 9] = 0.8125, 0
+    actual[0, 0], expected[0, 0] = 1e4 + 64, 1e4  # With this the others raise no maximum.
+    actual[0, 1], expected[0, 1] = 0.5, 1e-30
+    sides = (in_order(x.astype(name), order) for x in (actual, expected))
+    assert_report_agrees(*sides, uc.Close(0.01, 0.1))
+
+
 def test_a_tie_in_ulps_goes_to_the_larger_error():
     expected = np.ones(20_000, np.float32)
     expected[7], expected[19_000] = 4, 2

@@ -92,15 +92,17 @@ double keep_below_bar(ScreenLimits& limits, const ScreenedRule& rule, const Allo
                        : bar.wins_ties  ? usable(severity.error)
                                         : usable(severity.error * kJustBelowOne);
 
-  // In a joined rule another member may have ranked the bar, hence the division.
-  const bool is_constant = !allowance.in_ulps && allowance.slope == 0 &&
-                           severity.error / rule.applied.params.absolute <= severity.ratio;
+  // Whether an error up to the bar's has no higher ratio where only atol is allowed. Another member
+  // of a joined rule, or another allowance, may have ranked the bar, hence the division.
+  const bool ties_at_atol =
+      !allowance.in_ulps && severity.error / rule.applied.params.absolute <= severity.ratio;
+  const bool is_constant = ties_at_atol && allowance.slope == 0;
   const bool ranks_by_error = !bar.rank.finite || std::isinf(severity.ratio) || is_constant;
   const double tied = ranks_by_error ? lanes.exact(error) : 0;
   if (!allowance.in_ulps) {
     limits.ordinary = {lanes.lowered(usable(ratio * allowance.slope)),
                        std::max(lanes.lowered(usable(ratio * allowance.intercept)), tied)};
-    return limits.ordinary.intercept;
+    return std::max(limits.ordinary.intercept, ties_at_atol ? lanes.exact(error) : 0);
   }
   limits.ordinary = {lanes.rounded(ratio * (1 - 0x1p-20)), tied};
   const double n = rule.applied.params.ulps_away, ulps = usable(severity.ratio * n);
