@@ -68,7 +68,8 @@ class Archive {
   void transfer(GroupSums& sums) { (*this)(sums.groups, sums.cells); }
 
   void transfer(RowSums& x) {
-    (*this)(x.length, x.inner, x.all_rows, x.first_row, x.moments, x.softmaxes);
+    (*this)(x.length, x.inner, x.all_rows, x.first_row, x.softmaxes);
+    for (std::vector<double>& sums : x.moments.sums) transfer(sums);
   }
 
   void transfer(ExactSum& sum) { sum.transfer(*this); }

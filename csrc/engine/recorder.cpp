@@ -124,16 +124,19 @@ void Recorder::record_decoded_sums(bool needs_moments) {
 void Recorder::record_rows(const LaneSet& finite) {
   bool counts[kBlockLanes];
   const bool are_all_finite = kernels_.count(finite) == reader_.block().count();
-  std::ranges::fill(counts, are_all_finite);
-  if (!are_all_finite) for_each_lane(finite, [&](int lane) { counts[lane] = true; });
+  if (!are_all_finite) {
+    std::ranges::fill(counts, false);
+    for_each_lane(finite, [&](int lane) { counts[lane] = true; });
+  }
   const Block& block = reader_.block();
   const std::int64_t stride = plan_.walk.column_stride(plan_.index_track());
   const auto add = [&](const Pairs& pairs) {
     for (RowSums& rows : tally_.rows) {
       for (int lane = 0; lane < block.count(); lane += block.columns) {
-        rows.add(reader_.index(lane), stride, block.columns, pairs.actual + lane,
-                 pairs.expected + lane, pairs.difference ? pairs.difference + lane : nullptr,
-                 counts + lane);
+        rows.add(kernels_,
+                 {reader_.index(lane), stride, block.columns, pairs.actual + lane,
+                  pairs.expected + lane, pairs.difference ? pairs.difference + lane : nullptr,
+                  are_all_finite ? nullptr : counts + lane});
       }
     }
   };

@@ -126,6 +126,13 @@ struct Sizes {
   double actual, expected, difference;
 };
 
+// The sums of neighbouring rows, in an array for each kind. d is actual - e.
+struct RowColumns {
+  enum Sum { kCount, kE, kD, kEE, kDD, kDE, kLargestD, kSums };
+  static constexpr int kStep = 8;  // The kernels take a multiple of this many elements.
+  double* of[kSums];
+};
+
 struct ShiftedSums {
   double actual, expected, actual_squared, expected_squared, products, difference_squared;
 };
@@ -245,6 +252,10 @@ struct Kernels {
   // finite. It may leave out the sums after `last`.
   bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, SumColumns::Sum last, int words,
                        SumColumns&);
+  // These add finite pairs: all to the first row, or each to a row of its own.
+  void (*add_along_row)(const double* actual, const double* expected, int count, const RowColumns&);
+  void (*add_across_rows)(const double* actual, const double* expected, int count,
+                          const RowColumns&);
   Sizes (*largest_sizes)(const Pairs&, const LaneSet& finite, int words);
   // Sums the values times their scales, less the scaled values of the lane `pivot`.
   ShiftedSums (*sum_shifted)(const Pairs&, const Sizes& scales, int pivot, const LaneSet& finite,

@@ -94,7 +94,7 @@ struct DotProductPrefilter {
                   const double* bounds, ErrorSums& found) {
     Mask cleared = uniform(true);
     double sums[2];
-    add_up<2>(kBlockWords, sums, [&](int lane, auto add) {
+    add_up<2>(kBlockLanes, sums, [&](int lane, auto add) {
       // Float8 is read in whole vectors of codes, which must not reach past the block.
       const int offset = kActual == Encoding::kFloat8 ? lane % kStepLanes : 0;
       const Doubles actual = stream<kActual>(codes.actual, lane - offset, offset);

@@ -10,10 +10,10 @@ namespace {
 // Calls terms(lane, add) for each vector, where add(n, x) adds x to sum n. Every CPU keeps eight
 // running totals for each sum, so the result does not depend on the width of its vectors.
 template <int kSums, typename Terms>
-[[gnu::always_inline]] inline void add_up(int words, double* sums, Terms terms) {
+[[gnu::always_inline]] inline void add_up(int lanes, double* sums, Terms terms) {
   constexpr int kColumns = 8, kParts = kColumns / kLanes;
   simd::Vector totals[kSums][kParts] = {};
-  for (int row = 0; row < words * kWordLanes; row += kColumns) {
+  for (int row = 0; row < lanes; row += kColumns) {
 #pragma GCC unroll 4
     for (int part = 0; part < kParts; ++part) {
       terms(row + part * kLanes, [&](int sum, Doubles term) { totals[sum][part] += term.raw; });
@@ -51,7 +51,7 @@ ErrorSums sum_dot_errors(const AppliedRule& applied, const Pairs& given, const d
   const Pairs pairs = given;
   const Keep keep(selected, words);
   double sums[2];
-  add_up<2>(words, sums, [&](int lane, auto add) {
+  add_up<2>(words * kWordLanes, sums, [&](int lane, auto add) {
     const DotError error = dot_error(applied, load_pair(pairs, lane), load(bounds + lane));
     const Doubles z = keep(lane, error.scaled);
     add(0, z);
@@ -64,7 +64,7 @@ double sum_scatter(const Precision& precision, const Pairs& pairs, const double*
                    const LaneSet& finite, int words, double* terms, double* weights) {
   const Keep keep(finite, words);
   double sum;
-  add_up<1>(words, &sum, [&](int lane, auto add) {
+  add_up<1>(words * kWordLanes, &sum, [&](int lane, auto add) {
     const Pair pair = load_pair(pairs, lane);
     const Doubles excess = abs(pair.difference) - 0.5 * ulp_at(precision, pair.expected);
     const Doubles deviation = load(deviations + lane);
@@ -96,7 +96,7 @@ ShiftedSums sum_shifted(const Pairs& pairs, const Sizes& scales, int pivot, cons
   const double actual_pivot = pairs.actual[pivot] * scales.actual;
   const double expected_pivot = pairs.expected[pivot] * scales.expected;
   double sums[6];
-  add_up<6>(words, sums, [&](int lane, auto add) {
+  add_up<6>(words * kWordLanes, sums, [&](int lane, auto add) {
     const Pair pair = load_pair(pairs, lane);
     const Doubles a = keep(lane, pair.actual * scales.actual - actual_pivot);
     const Doubles e = keep(lane, pair.expected * scales.expected - expected_pivot);

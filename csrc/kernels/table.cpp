@@ -10,6 +10,7 @@
 #include "kernels/prefilter_f32.hpp"
 #include "kernels/prefilter_f64.hpp"
 #include "kernels/raw_sums.hpp"
+#include "kernels/row_sums.hpp"
 #include "kernels/screen.hpp"
 #include "kernels/select.hpp"
 #include "kernels/severity.hpp"
@@ -41,6 +42,8 @@ constinit const Kernels ULPCHECK_TABLE = {
     .sum_dot_errors = sum_dot_errors,
     .sum_scatter = sum_scatter,
     .add_raw_sums = add_raw_sums,
+    .add_along_row = add_along_row,
+    .add_across_rows = add_across_rows,
     .largest_sizes = largest_sizes,
     .sum_shifted = sum_shifted,
     .judge = judge,

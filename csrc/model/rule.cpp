@@ -193,7 +193,8 @@ bool adds_allowances(const Rule& rule) {
 
 bool rejects_zero_output(const Rule& rule) {
   using enum Rule::WholeTensor;
-  if (rule.axis) return false;  // Its floor may let zeros pass.
+  // A given floor may let zeros pass. The default one lies below the median row, which then fails.
+  if (rule.axis && rule.floor) return false;
   return rule.whole == kCorrelation || rule.whole == kCosine ||
          (rule.whole == kRelativeNorm && rule.limit < 1) ||
          std::ranges::any_of(rule.members, rejects_zero_output);

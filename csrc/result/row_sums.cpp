@@ -15,11 +15,11 @@ constexpr double kFloorOfTheMedian = 0.01;
 // Beyond these, a sum of squares may have overflowed or vanished.
 bool is_in_range(double squares) { return squares > 0x1p-900 && squares < 0x1p900; }
 
-double floor_of(const Rule& rule, const std::vector<RowMoments>& rows) {
+double floor_of(const Rule& rule, const RowMomentTable& rows) {
   if (rule.floor) return *rule.floor;
   std::vector<double> squares;
-  for (const RowMoments& row : rows) {
-    if (row.ee > 0) squares.push_back(row.ee / row.count);
+  for (std::int64_t row = 0; row < rows.size(); ++row) {
+    if (rows[row].ee > 0) squares.push_back(rows[row].ee / rows[row].count);
   }
   if (squares.empty()) return 0;
   const auto middle = squares.begin() + (squares.size() - 1) / 2;
@@ -52,50 +52,35 @@ double divergence_of(const RowSoftmax& row) {
   return divergence < 0 ? 0 : divergence;
 }
 
+// Makes room for `count` rows from `more_first`, and returns the place of the first of them.
 template <typename Row>
-void add_to(std::vector<Row>& rows, const RowSums& layout, std::int64_t index, std::int64_t stride,
-            int count, const double* actual, const double* expected, const double* difference,
-            const bool* counts) {
-  const std::int64_t length = layout.length, inner = layout.inner;
-  const auto add = [&](Row& row, std::int64_t place, int i) {
-    if (!counts[i]) return;
-    row.add(place, actual[i], expected[i], difference ? difference[i] : actual[i] - expected[i]);
-  };
-  for (int done = 0; done < count;) {
-    const std::int64_t at = index + done * stride, across = at % inner, place = at / inner % length;
-    Row* row = &rows[at / inner / length * inner + across - layout.first_row];
-    if (stride == inner) {  // Along one row.
-      Row own = *row;
-      for (std::int64_t i = place; i < length && done < count; ++i) add(own, i, done++);
-      *row = own;
-    } else {  // Across neighbouring rows, or else a single element.
-      const std::int64_t end = stride == 1 ? inner : across + 1;
-      for (std::int64_t i = across; i < end && done < count; ++i) add(*row++, place, done++);
-    }
-  }
-}
-
-template <typename Row>
-void merge_into(std::vector<Row>& rows, std::int64_t first, const std::vector<Row>& more,
-                std::int64_t more_first) {
-  if (more.empty()) return;
+std::int64_t make_room(std::vector<Row>& rows, std::int64_t first, std::int64_t more_first,
+                       std::int64_t count) {
   rows.insert(rows.begin(), std::max<std::int64_t>(first - more_first, 0), Row{});
-  const std::size_t offset = std::max<std::int64_t>(more_first - first, 0);
-  rows.resize(std::max(rows.size(), offset + more.size()));
-  for (std::size_t i = 0; i < more.size(); ++i) rows[offset + i].merge(more[i]);
+  const std::int64_t offset = std::max<std::int64_t>(more_first - first, 0);
+  rows.resize(std::max<std::int64_t>(std::ssize(rows), offset + count));
+  return offset;
 }
 
 }  // namespace
 
-inline void RowMoments::add(std::int64_t, double, double expected, double difference) {
-  merge({1, expected, difference, expected * expected, difference * difference,
-         difference * expected, std::abs(difference)});
+RowMoments RowMomentTable::operator[](std::int64_t row) const {
+  using enum RowColumns::Sum;
+  return {sums[kCount][row], sums[kE][row],  sums[kD][row],       sums[kEE][row],
+          sums[kDD][row],    sums[kDE][row], sums[kLargestD][row]};
 }
 
-inline void RowMoments::merge(const RowMoments& other) {
-  count += other.count, e += other.e, d += other.d;
-  ee += other.ee, dd += other.dd, de += other.de;
-  largest_d = std::max(largest_d, other.largest_d);
+RowColumns RowMomentTable::from(std::int64_t row) {
+  RowColumns columns;
+  for (int sum = 0; sum < RowColumns::kSums; ++sum) columns.of[sum] = &sums[sum][row];
+  return columns;
+}
+
+inline void RowMomentTable::add(std::int64_t row, const RowMoments& more) {
+  using enum RowColumns::Sum;
+  sums[kCount][row] += more.count, sums[kE][row] += more.e, sums[kD][row] += more.d;
+  sums[kEE][row] += more.ee, sums[kDD][row] += more.dd, sums[kDE][row] += more.de;
+  sums[kLargestD][row] = std::max(sums[kLargestD][row], more.largest_d);
 }
 
 inline double RowSoftmax::Side::raise_top(double logit, std::int64_t at) {
@@ -146,22 +131,53 @@ RowSums::RowSums(const Rule& rule, const Dims& shape, const Region& region) {
   if (rule.whole == kKlDivergence) {
     softmaxes.resize(last_row - first_row + 1);
   } else {
-    moments.resize(last_row - first_row + 1);
+    for (std::vector<double>& sums : moments.sums) sums.resize(last_row - first_row + 1);
   }
 }
 
-void RowSums::add(std::int64_t index, std::int64_t stride, int count, const double* actual,
-                  const double* expected, const double* difference, const bool* counts) {
-  if (moments.empty())
-    return add_to(softmaxes, *this, index, stride, count, actual, expected, difference, counts);
-  add_to(moments, *this, index, stride, count, actual, expected, difference, counts);
+void RowSums::add(const Kernels& kernels, const Line& line) {
+  const bool is_along = line.stride == inner, has_moments = moments.size() > 0;
+  const bool suits_kernels = has_moments && !line.difference && !line.counts;
+  for (int done = 0; done < line.count;) {
+    // A run lies along one row, or across neighbouring rows, or else is a single element.
+    const std::int64_t at = line.index + done * line.stride, across = at % inner;
+    const std::int64_t place = at / inner % length;
+    const std::int64_t row = at / inner / length * inner + across - first_row;
+    const std::int64_t room = is_along ? length - place : line.stride == 1 ? inner - across : 1;
+    const int count = static_cast<int>(std::min<std::int64_t>(room, line.count - done));
+
+    const int in_vectors = suits_kernels ? count - count % RowColumns::kStep : 0;
+    if (in_vectors > 0) {
+      (is_along ? kernels.add_along_row : kernels.add_across_rows)(
+          line.actual + done, line.expected + done, in_vectors, moments.from(row));
+    }
+    for (int i = in_vectors; i < count; ++i) {
+      if (line.counts && !line.counts[done + i]) continue;
+      const double a = line.actual[done + i], e = line.expected[done + i];
+      const double d = line.difference ? line.difference[done + i] : a - e;
+      const std::int64_t own_row = is_along ? row : row + i;
+      if (has_moments) {
+        moments.add(own_row, {1, e, d, e * e, d * d, d * e, std::abs(d)});
+      } else {
+        softmaxes[own_row].add(is_along ? place + i : place, a, e, d);
+      }
+    }
+    done += count;
+  }
 }
 
 void RowSums::merge(const RowSums& other) {
-  if (other.moments.empty() && other.softmaxes.empty()) return;
-  if (moments.empty() && softmaxes.empty()) return void(*this = other);
-  merge_into(moments, first_row, other.moments, other.first_row);
-  merge_into(softmaxes, first_row, other.softmaxes, other.first_row);
+  const auto count = std::max<std::int64_t>(other.moments.size(), std::ssize(other.softmaxes));
+  if (count == 0) return;
+  if (moments.size() == 0 && softmaxes.empty()) return void(*this = other);
+  std::int64_t offset = 0;
+  if (softmaxes.empty()) {
+    for (auto& sums : moments.sums) offset = make_room(sums, first_row, other.first_row, count);
+    for (std::int64_t i = 0; i < count; ++i) moments.add(offset + i, other.moments[i]);
+  } else {
+    offset = make_room(softmaxes, first_row, other.first_row, count);
+    for (std::int64_t i = 0; i < count; ++i) softmaxes[offset + i].merge(other.softmaxes[i]);
+  }
   first_row = std::min(first_row, other.first_row);
 }
 
@@ -176,7 +192,7 @@ RowFigures RowSums::figures(const Rule& rule) const {
     found.mean += figure;
   };
   const double floor = floor_of(rule, moments);
-  for (std::int64_t row = 0; row < std::ssize(moments); ++row) {
+  for (std::int64_t row = 0; row < moments.size(); ++row) {
     if (moments[row].count > 0) count(row, figure_of(rule.whole, moments[row], floor));
   }
   for (std::int64_t row = 0; row < std::ssize(softmaxes); ++row) {
@@ -190,7 +206,7 @@ RowFigures RowSums::figures(const Rule& rule) const {
 
 std::vector<double> RowSums::sizes(const Rule& rule) const {
   std::vector<double> found(all_rows, floor_of(rule, moments));
-  for (std::int64_t row = 0; row < std::ssize(moments); ++row) {
+  for (std::int64_t row = 0; row < moments.size(); ++row) {
     double& size = found[first_row + row];
     if (moments[row].count > 0)
       size = std::max(size, std::sqrt(moments[row].ee / moments[row].count));

@@ -1,11 +1,13 @@
 // The sums behind a rule that judges each row along an axis by itself.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "kernels/kernels.hpp"
 #include "model/request.hpp"
 
 namespace ulpcheck {
@@ -14,9 +16,16 @@ namespace ulpcheck {
 struct RowMoments {
   double count = 0, e = 0, d = 0, ee = 0, dd = 0, de = 0;
   double largest_d = 0;  // It tells a row with no error from one whose squares underflow.
+};
 
-  void add(std::int64_t place, double actual, double expected, double difference);
-  void merge(const RowMoments& other);
+// Keeps each kind of sum in an array of its own, so that vectors can add to neighbouring rows.
+struct RowMomentTable {
+  std::int64_t size() const { return std::ssize(sums[0]); }
+  RowMoments operator[](std::int64_t row) const;
+  RowColumns from(std::int64_t row);
+  void add(std::int64_t row, const RowMoments& more);
+
+  std::array<std::vector<double>, RowColumns::kSums> sums;
 };
 
 // A softmax of each side that is taken as the logits come.
@@ -48,9 +57,15 @@ struct RowSums {
   RowSums() = default;
   RowSums(const Rule& rule, const Dims& shape, const Region& region);  // Checks the rule's axis.
 
-  // Adds the elements at the flat indices `index`, `index + stride` and so on, if `counts`.
-  void add(std::int64_t index, std::int64_t stride, int count, const double* actual,
-           const double* expected, const double* difference, const bool* counts);
+  // The elements at the flat indices `index`, `index + stride` and so on.
+  struct Line {
+    std::int64_t index, stride;
+    int count;
+    const double *actual, *expected;
+    const double* difference;  // Null where actual - expected gives it.
+    const bool* counts;        // Null if every element does.
+  };
+  void add(const Kernels& kernels, const Line& line);
   void merge(const RowSums& other);
 
   RowFigures figures(const Rule& rule) const;
@@ -67,7 +82,7 @@ struct RowSums {
 
   std::int64_t length = 1, inner = 1;  // The extent of the axis, and its stride in C order.
   std::int64_t all_rows = 0, first_row = 0;
-  std::vector<RowMoments> moments;
+  RowMomentTable moments;
   std::vector<RowSoftmax> softmaxes;  // In place of the moments, for KLDivergence.
 };
 

@@ -58,6 +58,7 @@ FAULTS = {
         ("params.ulps_away == params.ulps_toward && ", "", NATIVE),
         ("if (has_band) safe.relative", "if (has_band && false) safe.relative", NATIVE),
         (" && storage.numbers != kParts", "", "everyday"),
+        ("ties_at_atol ? lanes.exact(error) : 0", "ties_at_atol ? lanes.most() : 0", "everyday"),
     ],
     "engine/fast_paths/to_float32.hpp": [
         ("nearest > x ?", "nearest < 0 ?", NATIVE),
@@ -148,6 +149,10 @@ FAULTS = {
     "kernels/raw_sums.hpp": [
         ("e = only(*lanes, step + offset, e), ", "", "narrow_sums"),
         ("Halves(x) >> 8 :", "Halves(x >> 8) :", "narrow_sums"),
+    ],
+    "kernels/row_sums.hpp": [
+        ("add(RowColumns::kDE, d * e);\n    largest =", "\n    largest =", "test_rows"),
+        ("add(RowColumns::kCount, 1.0), ", "", "test_rows"),
     ],
     "kernels/rules.hpp": [
         ("below_hi = a <= hi;", "below_hi = a < hi;", "NarrowCodes"),
