@@ -88,8 +88,6 @@ def record_calls(model: nn.Module, arguments: Arguments) -> list[Call]:
 
 
 def _wiring(call: Call, children: list[Call]) -> Any:
-    if not children:
-        return None
     sources = {id(x): (None, path) for path, x in tensors_in(call.inputs).items()}
     wiring = []
     for step in *children, call:

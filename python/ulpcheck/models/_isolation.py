@@ -14,12 +14,14 @@ from ulpcheck.models._differences import differences_between
 from ulpcheck.models._judge import Judge, Judged, paired_outputs
 from ulpcheck.models._matching import matched_names, parent_of
 from ulpcheck.models._padding import attention_mask, given_mask
-from ulpcheck.models._replay import FLOATS, with_inputs_of
+from ulpcheck.models._replay import FLOATS, are_the_same, with_inputs_of
 from ulpcheck.models._runs import run_both
 from ulpcheck.models._values import as_tensors, tensors_in
 
 _GROSS = 10  # Times its limit. Rounding never gets there.
+_CLEAR_PASS = 0.5  # Of its limit.
 _MOST_LISTED = 10
+_REJECTIONS = RuntimeError, IndexError, ValueError, TypeError
 
 
 class Isolation:
@@ -128,9 +130,20 @@ class Isolation:
         if (given := with_inputs_of(port, reference, self._modules[name])) is None:
             return None
         try:
-            exact = wide.run(name, wide.converted(given, *FLOATS))
+            if are_the_same(given, reference.arguments):
+                exact = wide.converted(reference.output)
+            else:
+                exact = wide.run(name, wide.converted(given, *FLOATS))
+        except _REJECTIONS:
+            return None
+        if next(self._modules[name].children(), None) is None:
+            # The baseline can only raise a limit, and most single steps are far below the least.
+            found = self._judge.worst_output(port.output, exact, None, reference.output)
+            if found and found.share <= _CLEAR_PASS:
+                return found
+        try:
             baseline = narrow.run(name, narrow.converted(given, wide.dtype))
-        except (RuntimeError, IndexError, ValueError, TypeError):
+        except _REJECTIONS:
             return None
         best = self._judge.worst_output(port.output, exact, baseline, reference.output)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 
+from ulpcheck import _core
 from ulpcheck._api.pairs import Settings, job_for
 from ulpcheck._api.prepare import prepare
 from ulpcheck._engine.budget import Budget
@@ -138,6 +139,7 @@ class Judge(NamedTuple):
         def errors_of(tensor: Tensor, reference: Tensor) -> tuple[float, float]:
             """Those of the worst row and of the mean one."""
             job = prepare(tensor, reference, RelativeNorm(math.inf, axis=axis), where)
+            job = job._replace(goal=_core.Goal.mismatches)  # It needs no maxima.
             figure = job.verdict(run(job)).statistics[0]
             return (figure.value, figure.mean) if figure.value < math.inf else (0, 0)
 

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import itertools
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,7 +31,7 @@ def main_dtype(tensors: Iterable[Tensor]) -> torch.dtype | None:
 
 
 def device_of(model: nn.Module) -> torch.device | None:
-    return next((x.device for x in state_of(model).values()), None)
+    return next((x.device for x in itertools.chain(model.parameters(), model.buffers())), None)
 
 
 class Replayer:
@@ -45,9 +45,16 @@ class Replayer:
         autocast: torch.dtype | None = None,
     ) -> None:
         """``like`` has the port's weights, whose types those of the same name are to get."""
-        own = main_dtype(state_of(reference).values())
-        copies: dict[int, Any] = {}
-        for name, tensor in state_of(reference).items():
+        state = state_of(reference)
+        own = main_dtype(state.values())
+        # deepcopy would spend most of its time on each module's empty tables of hooks.
+        copies: dict[int, Any] = {
+            id(x): x.copy()
+            for module in reference.modules()
+            for x in vars(module).values()
+            if type(x) in (dict, OrderedDict, set) and not x
+        }
+        for name, tensor in state.items():
             wanted = dtype if tensor.dtype == own or dtype == torch.float64 else tensor.dtype
             wanted = main_dtype([like[name]] if name in like else []) or wanted
             is_parameter = isinstance(tensor, nn.Parameter)
@@ -111,6 +118,14 @@ def with_inputs_of(port: Call, reference: Call, module: nn.Module) -> Arguments 
 
     arguments: Arguments = map_tensors(replace, reference.arguments)
     return arguments
+
+
+def are_the_same(given: Arguments, own: Arguments) -> bool:
+    """Whether the port has changed no input, as where all are tokens. Floats always differ."""
+    return all(
+        x is y or (not x.is_floating_point() and x.device == y.device and torch.equal(x, y))
+        for x, y in zip(tensors_in(given).values(), tensors_in(own).values(), strict=True)
+    )
 
 
 def is_like(x: Tensor, y: Tensor) -> bool:
