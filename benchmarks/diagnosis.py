@@ -4,6 +4,7 @@ import argparse
 import functools
 import itertools
 import sys
+import tempfile
 import tracemalloc
 from collections import Counter
 from collections.abc import Iterator
@@ -74,22 +75,25 @@ def cost() -> Iterator[Target]:
             "noise": expected + random.random(shape),
         }
         for name, wrong in faults.items():
-            arguments = wrong.astype(np.float32), expected, uc.Ulp(1)
-            calls = [functools.partial(f, *arguments, threads=1) for f in (uc.compare, uc.diagnose)]
-            check, both = best_times(calls, 3)
-            tracemalloc.start()
-            calls[1]()
-            peak = tracemalloc.get_traced_memory()[1] / 2**20
-            tracemalloc.stop()
-            print(
-                f"| {name}, {shape} | {check * 1e3:.0f} | {(both - check) * 1e3:.0f} | {peak:.0f} |"
-            )
-            yield (
-                f"time allowed over time taken, {name} {shape}",
-                (3 * check + 0.1) / (both - check),
-                1,
-            )
-            yield f"memory allowed over memory taken, {name} {shape}", 64 / peak, 1
+            actual = wrong.astype(np.float32)
+            yield from cost_of(f"{name}, {shape}", actual, expected)
+            with tempfile.TemporaryDirectory() as folder:
+                paths = Path(folder, "actual.npy"), Path(folder, "expected.npy")
+                np.save(paths[0], actual)
+                np.save(paths[1], expected)
+                yield from cost_of(f"{name}, {shape}, in files", *paths)
+
+
+def cost_of(name: str, *sides: object) -> Iterator[Target]:
+    calls = [functools.partial(f, *sides, uc.Ulp(1), threads=1) for f in (uc.compare, uc.diagnose)]
+    check, both = best_times(calls, 3)
+    tracemalloc.start()
+    calls[1]()
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    print(f"| {name} | {check * 1e3:.0f} | {(both - check) * 1e3:.0f} | {peak:.0f} |")
+    yield f"time allowed over time taken, {name}", (3 * check + 0.1) / (both - check), 1
+    yield f"memory allowed over memory taken, {name}", 64 / peak, 1
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import ulpcheck as uc
 from ulpcheck._api.prepare import prepare
 from ulpcheck._cli.main import main
 from ulpcheck._diagnosis.evidence import Evidence
+from ulpcheck._diagnosis.gather import take
 
 BF16 = ml_dtypes.bfloat16
 RULE = uc.Close(1e-5, 1e-5)
@@ -51,6 +52,18 @@ def test_in_files(name, tmp_path):
     np.save(tmp_path / "e.npy", np.asfortranarray(expected))
     findings = uc.diagnose(tmp_path / "a.npy", tmp_path / "e.npy", rule)
     assert (findings[0].kind if findings else None) == causes.FAULTS[name][0]
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", "i1", "<c8"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("count", [0, 1, 30, 5000])
+def test_samples_from_a_file_are_the_elements_asked_for(dtype, order, count, tmp_path):
+    values = (normal(7, 300, 211) * 30).astype(dtype, order)
+    np.save(tmp_path / "a.npy", values)
+    indices = np.random.default_rng(0).integers(0, values.shape, (count, 3)).T
+    indices = np.hstack([indices, indices[:, :2]])
+    found = take(prepare(tmp_path / "a.npy", values, None).actual, indices)
+    assert np.array_equal(found.values(), values[tuple(indices)])
 
 
 @pytest.mark.parametrize(

@@ -152,14 +152,20 @@ class Evidence:
 
     def values_at(self, indices: Indices) -> tuple[NDArray[Any], NDArray[Any]]:
         """Both sides, in the shape of ``indices[0]``. They are NaN where nothing is checked."""
+        actual, expected = self._checked_values(indices, self.job.actual, self.job.expected)
+        return actual, expected
+
+    def references_at(self, indices: Indices) -> NDArray[Any]:
+        return self._checked_values(indices, self.job.expected)[0]
+
+    def _checked_values(self, indices: Indices, *sides: Tensor) -> list[NDArray[Any]]:
         flat = indices.reshape(len(indices), -1)
         inside = flat.clip(self.corner, self.corner + np.array(self.extents)[:, None] - 1)
         is_checked = (inside == flat).all(axis=0) & self.selects(inside)
-        actual, expected = (
+        return [
             np.where(is_checked, numbers(take(side, inside)), np.nan).reshape(indices.shape[1:])
-            for side in (self.job.actual, self.job.expected)
-        )
-        return actual, expected
+            for side in sides
+        ]
 
     def rounding(self, values: Any) -> NDArray[Any]:
         """One ULP at these values, of the coarser side."""

@@ -63,17 +63,13 @@ class Drift(NamedTuple):
     left: float  # The share of the errors' energy that it does not explain.
 
 
-def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
-    """Fits the error to the slopes of the reference, with a shift that may grow along each axis."""
-    axes = [axis for axis in evidence.long_axes if evidence.extents[axis] >= 8]
-    wrong = evidence.some(evidence.wrong.finite(), 1024)
-    if not axes or wrong.size < 32 * len(axes) or evidence.failing < 0.02:
-        return None
+def _slopes_at(evidence: Evidence, wrong: Points, axes: list[int]) -> tuple[Points, NDArray[Any]]:
+    """The points away from the edges, and their features. Two for each axis, the slopes, lead."""
     slopes, others = [], []
     for axis in axes:
         around = np.repeat(wrong.indices[:, None], len(_STENCIL), axis=1)
         around[axis] += _STENCIL[:, None]
-        far_before, before, after, far_after = evidence.values_at(around)[1] - wrong.expected
+        far_before, before, after, far_after = evidence.references_at(around) - wrong.expected
         cut = evidence.box[axis]
         position = (wrong.indices[axis] - cut.start) / (cut.stop - cut.start - 1)
         slope = (after - before) / 2
@@ -82,21 +78,36 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
         others += [before + after, far_before + far_after, (far_after - far_before) / 4 - slope]
     features = np.column_stack(slopes + others)
     inner = np.isfinite(features).all(axis=1)
-    wrong, features = wrong.where(inner), features[inner]
+    return wrong.where(inner), features[inner]
+
+
+def _fit(wrong: Points, features: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], float]:
+    """The coefficients, what they leave of each error, and the share of the energy in that."""
+    numbers = coefficients(features, wrong.errors)
+    left = np.abs(wrong.errors - features @ numbers)
+    return numbers, left, float(np.linalg.norm(left) / np.linalg.norm(wrong.errors)) ** 2
+
+
+def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
+    """Fits the error to the slopes of the reference, with a shift that may grow along each axis."""
+    axes = [axis for axis in evidence.long_axes if evidence.extents[axis] >= 8]
+    wrong = evidence.some(evidence.wrong.finite(), 1024)
+    if not axes or wrong.size < 32 * len(axes) or evidence.failing < 0.02:
+        return None
+    few, features = _slopes_at(evidence, wrong.first(192), axes)  # In a file, each is a read.
+    if few.size > features.shape[1] and _fit(few, features)[2] > 0.7:
+        return None
+    wrong, features = _slopes_at(evidence, wrong, axes)
     if wrong.size < 6 * features.shape[1]:
         return None
 
-    def fit(columns: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], float]:
-        numbers = coefficients(columns, wrong.errors)
-        left = np.abs(wrong.errors - columns @ numbers)
-        return numbers, left, float(np.linalg.norm(left) / np.linalg.norm(wrong.errors)) ** 2
-
-    numbers, left, energy = fit(features)
-    if not (energy <= 0.3 and 2 * energy <= fit(features[:, len(slopes) :])[2]):
+    slopes = 2 * len(axes)
+    numbers, left, energy = _fit(wrong, features)
+    if not (energy <= 0.3 and 2 * energy <= _fit(wrong, features[:, slopes:])[2]):
         return None
-    shifts = -numbers[: len(slopes)].real.reshape(-1, 2)
+    shifts = -numbers[:slopes].real.reshape(-1, 2)
     largest, explained = np.abs(shifts).max(), left <= np.abs(wrong.errors) / 2
-    is_real = np.abs(numbers[: len(slopes)].imag).max() <= largest / 4
+    is_real = np.abs(numbers[:slopes].imag).max() <= largest / 4
     if not (0.01 <= largest <= 8 and is_real and explained.mean() >= 0.5):
         return None
     moves = [

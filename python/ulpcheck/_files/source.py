@@ -124,8 +124,8 @@ class File:
 
 
 def fill(descriptor: int, position: int, buffer: NDArray[np.uint8]) -> bool:
-    while len(buffer):
-        if not (count := os.preadv(descriptor, [buffer.data], position)):
+    while (count := os.preadv(descriptor, [buffer.data], position)) < len(buffer):
+        if not count:
             return False
         position, buffer = position + count, buffer[count:]
     return True

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,7 +84,8 @@ def stored_packed(
     return stored(source, start, shape, element_type)
 
 
-class _Strided(NamedTuple):
+@dataclass(frozen=True)
+class _Strided:
     """A ``Fetch`` that can also gather scattered elements."""
 
     source: Source
@@ -115,11 +117,11 @@ class _Strided(NamedTuple):
         cuts = itertools.pairwise([*(in_buffer[begins_read] * width).tolist(), len(buffer)])
         positions = (self.start + places[begins_read] * width).tolist()
         self.source.read_into(zip(positions, (buffer[x:y] for x, y in cuts), strict=True))
-        return buffer.view(self.dtype)[in_buffer]
+        return np.take(buffer.view(self.dtype), in_buffer)
 
 
 def _read_box(layout: _Strided, box: Box) -> NDArray[Any]:
-    source, start, dtype, strides, order = layout
+    dtype, strides, order = layout.dtype, layout.strides, layout.order
     extents = extents_of(box)
     if 0 in extents:
         return np.empty(extents, dtype)
@@ -144,7 +146,8 @@ def _read_box(layout: _Strided, box: Box) -> NDArray[Any]:
         firsts = [at + index * strides[axis] for index in range(extents[axis]) for at in firsts]
         steps[axis], rows = rows * run, rows * extents[axis]
     buffer = np.empty((rows, run * dtype.itemsize), np.uint8)
-    source.read_into(zip((start + at * dtype.itemsize for at in firsts), buffer, strict=True))
+    positions = (layout.start + at * dtype.itemsize for at in firsts)
+    layout.source.read_into(zip(positions, buffer, strict=True))
     return np.ndarray(extents, dtype, buffer, strides=[step * dtype.itemsize for step in steps])
 
 
