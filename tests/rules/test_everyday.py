@@ -114,6 +114,18 @@ def test_equal_errors_at_zero_references_rank_by_their_index(name, order):
     assert_report_agrees(*sides, uc.Close(0.01, 0.1))
 
 
+@pytest.mark.parametrize("tested", ["float32", "bfloat16"])
+@pytest.mark.parametrize("tiny_side", [0, 1])
+def test_a_difference_that_rounds_to_the_limit_fails_among_true_ties(tested, tiny_side):
+    sides = [np.zeros(40_000), np.zeros(40_000)]
+    sides[1 - tiny_side][:] = 1
+    sides[tiny_side][30_001] = -(2.0**-30)
+    actual, expected = samples.cast(sides[0], tested), np.float32(sides[1])
+    assert assert_report_agrees(actual, expected, uc.Within(1)).failed == [30_001]
+    with pytest.raises(uc.MismatchError):
+        uc.check(actual, expected, uc.Within(1))
+
+
 def test_a_tie_in_ulps_goes_to_the_larger_error():
     expected = np.ones(20_000, np.float32)
     expected[7], expected[19_000] = 4, 2

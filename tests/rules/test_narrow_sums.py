@@ -61,6 +61,16 @@ def test_integers_over_their_whole_range(dtype):
     assert figures(actual, expected) == pytest.approx(true_figures(actual, expected), rel=1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_integers_that_nearly_agree(dtype, kind):
+    random, least = np.random.default_rng(0), max(np.iinfo(dtype).min, -128)
+    expected = random.integers(least + 3, least + 253, SIZE)
+    sides = [x.astype(dtype) for x in (expected + random.integers(-3, 4, SIZE), expected)]
+    (found,) = reports(*sides, kind(0.5)).statistics
+    assert found.value == pytest.approx(true_figures(*sides)[KINDS.index(kind)], rel=1e-6)
+
+
 @pytest.mark.parametrize("scale", [1, 1e-19, 1e-22, 1e-30, 1e17, 1e30])
 @pytest.mark.parametrize("offset", [0, 30, 1e5])
 def test_the_figures_hold_where_float32_overflows_vanishes_or_cancels(scale, offset):

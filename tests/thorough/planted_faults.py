@@ -170,7 +170,7 @@ FAULTS = {
         ("lanes.expected == 0 ? limit_at_zero", "lanes.expected == 0 ? absolute", NATIVE),
     ],
     "kernels/screen_sources.hpp": [
-        (" & (a - difference == e);", ";", NATIVE),
+        (" & (a - difference == e);", ";", "among_true_ties"),
         (" & raises_no_ulps(d.imaginary, e.imaginary)", "", NATIVE),
         ("(square > 0x1p-700)", "(square >= 0.0)", NATIVE),
     ],
