@@ -53,8 +53,8 @@ class Examiner {
         &judge_.stored() == &format && (format.bytes != 4 || format.fraction_bits == 23);
     may_be_plain_ = stays_in_format && format.bits < 64 && grading_.least == 0;
     // Only the engine finds a code with stray bits.
-    needs_judge_ =
-        !may_be_plain_ || format.bits < 8 || judge_.uses_bits() || judge_.sure_ulps() == 0;
+    needs_judge_ = !may_be_plain_ || format.bits < 8 || judge_.uses_bits() ||
+                   judge_.sure_ulps_if_normal() == 0;
     if (judge_.uses_bits()) right_.resize(results.count);
   }
 
@@ -84,6 +84,7 @@ class Examiner {
   void spread_signalling_nans();
   void load(int begin, int count);
   void grade(int begin, int count, Counts& counts);
+  bool surely_passes(int words) const;
   void grade_by_fractions(int begin, int count);
   void record_grades(int begin, int count, Counts& counts);
   void record_largest(int begin, int count, Counts& counts);
@@ -187,9 +188,18 @@ void Examiner::grade(int begin, int count, Counts& counts) {
     if (results_.fractions) grade_by_fractions(begin, count);
   }
   record_grades(begin, count, counts);
-  needs_judge_ |= grades_.most_ulps * (1 + 0x1p-30) + grading_.margin > judge_.sure_ulps();
+  needs_judge_ = needs_judge_ || !surely_passes(words);
   found_.findings.max_abs_error = std::max(found_.findings.max_abs_error, grades_.most_error);
   if (grades_.most_ulps >= 0) record_largest(begin, count, counts);
+}
+
+// Whether the finite pairs of the block that has been graded do.
+bool Examiner::surely_passes(int words) const {
+  const double ulps = grades_.most_ulps * (1 + 0x1p-30) + grading_.margin;
+  const double normal = grading_.precision.min_normal;
+  return ulps <= judge_.sure_ulps() ||
+         (ulps <= judge_.sure_ulps_if_normal() &&
+          !any(kernels_.in_range(pairs_.expected, -normal, normal, words)));
 }
 
 // Corrects the grades of float64 results for the part of each reference that was cut off.

@@ -19,16 +19,20 @@ bool has_bitwise(const Rule& rule) {
   return rule.bitwise || std::ranges::any_of(rule.members, has_bitwise);
 }
 
-double sure_ulps_of(const Rule& rule) {
+// `rtol_in_ulps` is the least number of ULPs in a relative error of 1, or 0 if there is none.
+double sure_ulps_of(const Rule& rule, double rtol_in_ulps) {
   if (rule.join == Rule::Join::kNone) {
     const RuleParams& params = rule.params;
+    if (params.formula == Formula::kClose && params.equal_nan && rtol_in_ulps > 0) {
+      return params.relative * rtol_in_ulps;
+    }
     const bool is_plain =
         params.formula == Formula::kUlp && params.equal_nan && params.underflow != Underflow::kBand;
     return is_plain ? std::min(params.ulps_away, params.ulps_toward) : 0;
   }
-  double sure = sure_ulps_of(rule.members[0]);
+  double sure = sure_ulps_of(rule.members[0], rtol_in_ulps);
   for (const Rule& member : rule.members) {
-    const double ulps = sure_ulps_of(member);
+    const double ulps = sure_ulps_of(member, rtol_in_ulps);
     sure = rule.join == Rule::Join::kAll ? std::min(sure, ulps) : std::max(sure, ulps);
   }
   return sure;
@@ -55,7 +59,8 @@ Judge::Judge(const Request& request, const Kernels& kernels)
     : request_(request),
       kernels_(kernels),
       uses_bits_(has_bitwise(*request.rule)),
-      sure_ulps_(sure_ulps_of(*request.rule)) {}
+      sure_ulps_(sure_ulps_of(*request.rule, 0)),
+      sure_ulps_if_normal_(sure_ulps_of(*request.rule, power_of_two(format().fraction_bits))) {}
 
 std::vector<double> Judge::decoded(const Results& results) const {
   const int words = words_for(results.count);

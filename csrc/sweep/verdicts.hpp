@@ -38,6 +38,7 @@ class Judge {
   // A finite result below so many ULPs from a reference other than zero surely passes. So does one
   // that equals its reference, or is NaN as that is. Zero if the rule promises no such thing.
   double sure_ulps() const { return sure_ulps_; }
+  double sure_ulps_if_normal() const { return sure_ulps_if_normal_; }  // If the reference is.
 
   // For a rule that uses_bits(), `right` has a byte for each lane: whether the result is the
   // rounded reference, bit for bit.
@@ -55,7 +56,7 @@ class Judge {
   Request request_;
   const Kernels& kernels_;
   bool uses_bits_;
-  double sure_ulps_;
+  double sure_ulps_, sure_ulps_if_normal_;
 };
 
 }  // namespace ulpcheck::sweep

@@ -462,3 +462,25 @@ def test_either_of_two_zeros_is_the_larger(name):
     assert passes(lambda x, y: x)
     assert passes(lambda x, y: y)
     assert passes(lambda x, y: np.abs(x)).mismatches == 1
+
+
+@pytest.mark.parametrize("domain", [(2.0**-24, 2.0**-12), (2.0**-14, 1000)])
+@pytest.mark.parametrize("rtol", [1.9 * 2**-10, 2 * 2**-10, 2.1 * 2**-10, 0.01])
+def test_a_relative_tolerance_holds_at_subnormals_and_at_the_foot_of_a_binade(domain, rtol):
+    def two_steps_up(x):
+        return (x.view(np.uint16) + np.uint16(2)).view(np.float16)
+
+    inputs = every_code("float16")
+    inputs = inputs[(inputs >= domain[0]) & (inputs <= domain[1])]
+    errors = np.float64(two_steps_up(inputs)) - inputs
+    result = uc.sweep(two_steps_up, same, "float16", uc.Close(rtol, 0), domain=domain)
+    assert result.mismatches == np.count_nonzero(errors > rtol * np.float64(inputs))
+
+
+@pytest.mark.parametrize("ulp_takes_nan", [False, True])
+def test_added_allowances_take_nan_as_a_comparison_does(ulp_takes_nan):
+    rule = uc.Ulp(1, equal_nan=ulp_takes_nan) + uc.Close(0.1, 0, equal_nan=not ulp_takes_nan)
+    inputs = every_code("float16")
+    with np.errstate(invalid="ignore"):
+        report = uc.compare(inputs, np.float64(inputs), rule)
+    assert uc.sweep(same, same, "float16", rule).mismatches == report.mismatches

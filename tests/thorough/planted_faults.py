@@ -185,6 +185,9 @@ FAULTS = {
         ("count_ * 0x1p-149", "0", "narrow_sums"),
         ("kRounding = 134 * 0x1p-24", "kRounding = 0", "narrow_sums"),
     ],
+    "sweep/examine.cpp": [
+        ("pairs_.expected, -normal, normal,", "pairs_.expected, normal, -normal,", "at_subnormals"),
+    ],
     "result/verdict.cpp": [
         ("std::abs(value - rule.limit) > bound", "true", "narrow_sums"),
     ],
