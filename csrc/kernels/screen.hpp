@@ -94,7 +94,9 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
       }
     }
     const auto as_bytes = [&](Bits Room::* to) {
-      return Bytes(simd::saturate_to_bytes(room[0].*to, room[1].*to, room[2].*to, room[3].*to));
+      const Bits bytes =
+          simd::saturate_to_bytes(room[0].*to, room[1].*to, room[2].*to, room[3].*to);
+      return Bytes(Source::kInFloat32 ? bytes : simd::in_lane_order(bytes));
     };
     Bytes beyond = as_bytes(&Room::to_limit);
     if constexpr (kForm >= ScreenLimits::Form::kFailingConstant) {
@@ -167,10 +169,14 @@ Sorted screen_real(const ScreenLimits& limits, unsigned refinements, const Codes
   using enum ScreenLimits::Refinement;
   using Source = RealSource<kActual, kExpected>;
   constexpr bool kIsCommon = kActual < Encoding::kInt8 && bytes_of(kActual) <= bytes_of(kExpected);
+  constexpr bool kIsRounded = kActual == Encoding::kBfloat16 && kExpected != kActual;
+
+  // With few bits of fraction, the largest relative error of rounding is well below half a ULP's.
   constexpr unsigned kGiven = kActual == Encoding::kFloat8 ? kFineMaxima : 0u;
-  constexpr unsigned kOpen = kLanes == 2                     ? 0u
-                             : kActual == Encoding::kFloat32 ? kZeroReferences | kFineMaxima
-                                                             : unsigned{kZeroReferences};
+  constexpr unsigned kOpen = kLanes == 2 ? 0u
+                             : kActual == Encoding::kFloat32 || kIsRounded
+                                 ? kZeroReferences | kFineMaxima
+                                 : unsigned{kZeroReferences};
   if constexpr (kIsCommon) {
     if ((refinements & ~(kGiven | kOpen)) == 0) {
       return screen_with<Source, kGiven, kOpen>(limits.form, refinements)(

@@ -13,8 +13,7 @@ inline Side side_of(const double* values) {
 }
 
 // A code that means something else as a float16 becomes NaN, which no fast path passes.
-template <auto load_float16>
-[[gnu::always_inline]] inline auto load_float8(const Side& side, long step, int offset) {
+[[gnu::always_inline]] inline simd::Floats load_float8(const Side& side, long step, int offset) {
   using Halves = std::int16_t __attribute__((vector_size(sizeof(simd::Vector))));
   constexpr int kCount = sizeof(Halves) / 2;
   const Float8& format = side.float8;
@@ -22,7 +21,8 @@ template <auto load_float16>
   const Halves code = __builtin_bit_cast(Halves, simd::load_as_high_bytes(codes));
   const Halves is_odd = ((code & INT16_MAX) > format.last) | (code == format.lone_nan);
   const Halves halves = ((code >> format.shift) & format.kept) | is_odd;
-  return load_float16(reinterpret_cast<const std::byte*>(&halves) + offset % kCount * 2);
+  const auto* bytes = reinterpret_cast<const std::byte*>(&halves);
+  return simd::float16_as_floats(bytes + offset % kCount * 2) * format.scale;
 }
 
 constexpr int bytes_of(Encoding encoding) {
@@ -53,7 +53,9 @@ template <Encoding kEncoding>
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
   if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
   if constexpr (kEncoding == Encoding::kFloat8) {
-    return load_float8<simd::load_float16>(side, step, offset) * double{side.float8.scale};
+    const int within = offset % (2 * kLanes);
+    const simd::Floats floats = load_float8(side, step, offset - within);
+    return simd::load_float32(reinterpret_cast<const std::byte*>(&floats) + within * sizeof(float));
   }
   if constexpr (kEncoding == Encoding::kInt32) return simd::load_int32(codes);
   return load(codes);
@@ -66,9 +68,7 @@ template <Encoding kEncoding>
   if constexpr (kEncoding == Encoding::kFloat32) return load_as<simd::Floats>(codes);
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
   if constexpr (kEncoding == Encoding::kFloat16) return simd::float16_as_floats(codes);
-  if constexpr (kEncoding == Encoding::kFloat8) {
-    return load_float8<simd::float16_as_floats>(side, step, offset) * side.float8.scale;
-  }
+  if constexpr (kEncoding == Encoding::kFloat8) return load_float8(side, step, offset);
   if constexpr (kEncoding == Encoding::kInt8) return simd::integers_as_floats<std::int8_t>(codes);
   if constexpr (kEncoding == Encoding::kUint8) return simd::integers_as_floats<std::uint8_t>(codes);
   if constexpr (kEncoding == Encoding::kInt16) return simd::integers_as_floats<std::int16_t>(codes);

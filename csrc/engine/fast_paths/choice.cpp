@@ -116,8 +116,9 @@ void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
   if (plan.complex()) {
     paths.by_screen = paths.sums_codes = plan.actual().complex && plan.expected().complex &&
                                          (tested == kFloat32 || reference == kFloat64);
-    // A modulus of float64 parts may be rounded as a subnormal, or overflow.
-    paths.by_parts = paths.by_screen && reference == kFloat32;
+    // A modulus of float64 parts may be rounded as a subnormal, or overflow. Against float32 parts
+    // that happens only to a reference that is all error.
+    paths.by_parts = paths.by_screen && tested == kFloat32;
     return;
   }
   const bool is_narrow_pair = tested != kFloat64 && reference != kFloat64 &&

@@ -213,7 +213,9 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
   if (limits.watches_maxima && limits.limit_at_zero > 0 && storage.numbers != kParts) {
     limits.refinements |= ScreenLimits::kZeroReferences;
   }
-  if (is_float(storage.actual) && storage.numbers != kModuli) {
+  // The float64 prefilter passes equal infinities too, and in such lanes it does so sooner.
+  const bool is_best_here = lanes.are_float32 || bar || storage.numbers == kParts;
+  if (is_float(storage.actual) && storage.numbers != kModuli && is_best_here) {
     limits.refinements |= ScreenLimits::kInfinities;
   }
   return limits;

@@ -60,7 +60,10 @@ inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
   return Bits(_mm256_permutevar8x32_epi32(bytes, order));
 }
 inline Bits high_words(Bits x, Bits y) {
-  return Bits(_mm256_permute4x64_pd(Vector(_mm256_shuffle_ps(__m256(x), __m256(y), 0xdd)), 0xd8));
+  return Bits(_mm256_shuffle_ps(__m256(x), __m256(y), 0xdd));
+}
+inline Bits in_lane_order(Bits bytes) {
+  return Bits(_mm256_shufflehi_epi16(_mm256_shufflelo_epi16(__m256i(bytes), 0xd8), 0xd8));
 }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {

@@ -66,6 +66,7 @@ inline Bits high_words(Bits x, Bits y) {
   const __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
   return Bits(_mm512_permutex2var_epi32(__m512i(x), odd, __m512i(y)));
 }
+inline Bits in_lane_order(Bits bytes) { return bytes; }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));

@@ -22,7 +22,8 @@ namespace simd {
 //   sign_bits<kBytes>   puts the top bit of lane i in bit i, for lanes of that width.
 //   packed_sign_bits    does the same for two vectors of 16-bit lanes. It is optional.
 //   saturate_to_bytes   clamps four vectors of signed 32-bit lanes into one of bytes, in order.
-//   high_words          puts the top halves of two vectors of 64-bit lanes into one, in order.
+//   high_words          puts the top halves of two vectors of 64-bit lanes into one, in any order.
+//   in_lane_order       restores the order of bytes that were saturated from high_words.
 //   look_up             replaces each byte, from 0 to 15, by that entry of a table.
 //   nonzero_bytes       sets bit i if byte i of 64 is not zero.
 //   multiply_pairs      multiplies signed 16-bit lanes, and adds neighbours into 32-bit ones.
@@ -76,6 +77,7 @@ inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
                               _mm_packs_epi32(__m128i(y), __m128i(z))));
 }
 inline Bits high_words(Bits x, Bits y) { return Bits(_mm_shuffle_ps(__m128(x), __m128(y), 0xdd)); }
+inline Bits in_lane_order(Bits bytes) { return bytes; }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   Bits found{};
@@ -187,6 +189,7 @@ inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
   return Bits(vqmovn_high_s16(vqmovn_s16(low), high));
 }
 inline Bits high_words(Bits x, Bits y) { return Bits(vuzp2q_u32(uint32x4_t(x), uint32x4_t(y))); }
+inline Bits in_lane_order(Bits bytes) { return bytes; }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   return Bits(vqtbl1q_u8(vld1q_u8(table), uint8x16_t(rows)));

@@ -117,7 +117,8 @@ class _Strided:
         cuts = itertools.pairwise([*(in_buffer[begins_read] * width).tolist(), len(buffer)])
         positions = (self.start + places[begins_read] * width).tolist()
         self.source.read_into(zip(positions, (buffer[x:y] for x, y in cuts), strict=True))
-        return np.take(buffer.view(self.dtype), in_buffer)
+        found: NDArray[Any] = buffer.view(self.dtype)[in_buffer]
+        return found
 
 
 def _read_box(layout: _Strided, box: Box) -> NDArray[Any]:
