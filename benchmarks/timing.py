@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 Target = tuple[str, float, float]  # What, the figure, and the least that it may be.
 
 # Bytes ahead, for elements of 8 bytes and for narrower ones.
-_PREFETCHES = [(0, 0), (2048, 384), (2048, 2048), (8192, 4096), (8192, 8192)]
+_PREFETCHES = [(0, 0), (2048, 384), (2048, 1024), (2048, 2048), (8192, 4096), (8192, 8192)]
 
 
 def conclude(targets: Sequence[Target]) -> int:

@@ -7,25 +7,31 @@
 namespace ulpcheck {
 namespace {
 
-// The family of an AMD processor, or zero for any other.
-unsigned amd_family() {
+enum class Cpu { kOther, kUpToZen3, kZen4, kFromZen5 };
+
+Cpu identify_cpu() {
 #if defined(__x86_64__)
   unsigned eax, ebx, ecx, edx;
-  if (!__get_cpuid(0, &eax, &ebx, &ecx, &edx) || ebx != signature_AMD_ebx) return 0;
-  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return 0;
-  return (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
+  if (!__get_cpuid(0, &eax, &ebx, &ecx, &edx) || ebx != signature_AMD_ebx) return Cpu::kOther;
+  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return Cpu::kOther;
+  constexpr unsigned kFamilyOfZen5 = 0x1a;
+  if ((eax >> 8 & 0xf) + (eax >> 20 & 0xff) >= kFamilyOfZen5) return Cpu::kFromZen5;
+
+  // Zen 3 and Zen 4 are of one family.
+  const bool has_avx512 = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & bit_AVX512F);
+  return has_avx512 ? Cpu::kZen4 : Cpu::kUpToZen3;
 #else
-  return 0;
+  return Cpu::kOther;
 #endif
 }
 
-// Zen 5 is up to a fifth slower with the distances of Zen 4, which is up to a third slower from
-// 4,096 bytes on. Skylake gains a tenth from 2,048 bytes for every width.
+// Zen 5 is up to a fifth slower with the distances of Zen 4, and Zen 3 up to a tenth. Zen 4 is up
+// to a third slower from 4,096 bytes on. Skylake gains a tenth from 2,048 bytes for every width.
 PrefetchDistance choose_distance() {
-  constexpr unsigned kZen5 = 0x1a;
-  const unsigned family = amd_family();
-  if (family >= kZen5) return {.float64 = 8192, .narrower = 4096, .undecoded = 4096};
-  return {.float64 = 2048, .narrower = family == 0 ? 2048 : 384, .undecoded = 0};
+  const Cpu cpu = identify_cpu();
+  if (cpu == Cpu::kFromZen5) return {.float64 = 8192, .narrower = 4096, .undecoded = 4096};
+  const int narrower = cpu == Cpu::kZen4 ? 384 : cpu == Cpu::kUpToZen3 ? 1024 : 2048;
+  return {.float64 = 2048, .narrower = narrower, .undecoded = 0};
 }
 
 }  // namespace

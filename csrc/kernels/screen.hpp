@@ -169,14 +169,13 @@ Sorted screen_real(const ScreenLimits& limits, unsigned refinements, const Codes
   using enum ScreenLimits::Refinement;
   using Source = RealSource<kActual, kExpected>;
   constexpr bool kIsCommon = kActual < Encoding::kInt8 && bytes_of(kActual) <= bytes_of(kExpected);
-  constexpr bool kIsRounded = kActual == Encoding::kBfloat16 && kExpected != kActual;
 
-  // With few bits of fraction, the largest relative error of rounding is well below half a ULP's.
-  constexpr unsigned kGiven = kActual == Encoding::kFloat8 ? kFineMaxima : 0u;
-  constexpr unsigned kOpen = kLanes == 2 ? 0u
-                             : kActual == Encoding::kFloat32 || kIsRounded
-                                 ? kZeroReferences | kFineMaxima
-                                 : unsigned{kZeroReferences};
+  // Plain rounding needs the fine maxima, the more so the fewer bits it keeps. Float64 lanes wait
+  // for memory, and so get them for nothing.
+  constexpr bool kIsFine = kActual == Encoding::kFloat8 || !Source::kInFloat32;
+  constexpr bool kMayBeFine = !kIsFine && kActual != Encoding::kFloat16 && bytes_of(kExpected) == 4;
+  constexpr unsigned kGiven = kIsFine ? kFineMaxima : 0u;
+  constexpr unsigned kOpen = kLanes == 2 ? 0u : kZeroReferences | (kMayBeFine ? kFineMaxima : 0u);
   if constexpr (kIsCommon) {
     if ((refinements & ~(kGiven | kOpen)) == 0) {
       return screen_with<Source, kGiven, kOpen>(limits.form, refinements)(
