@@ -284,3 +284,10 @@ def test_equal_rows_where_the_reference_is_zero_are_no_running_sum():
     actual, expected = X.copy(), X.copy()
     actual[20:], expected[20:] = X.mean(axis=0), 0
     assert [x.kind for x in uc.diagnose(actual, expected, RULE)] == ["slice"]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, BF16])
+def test_a_fine_ripple_is_a_function_of_the_reference(dtype):
+    expected = normal(512, 512)
+    actual = (expected + 0.2 * np.sin(30 * expected)).astype(dtype)
+    assert uc.diagnose(actual, expected, uc.Close(0.01, 0.01))[0].kind == "systematic"

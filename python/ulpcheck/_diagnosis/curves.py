@@ -32,19 +32,14 @@ def systematic(evidence: Evidence) -> Curve | None:
         <= evidence.format.is_float
     ):
         return None
-    pool = evidence.pool.finite()
-    is_table = len(np.unique(evidence.anywhere.expected)) <= min(_MOST_LEVELS, pool.size / 4)
-    agreeing = _same_code(wrong, pool) if is_table else np.zeros(wrong.size)
-    if (agreeing > 0.9).mean() < 0.9:
-        agreeing = _near_in_value(evidence, wrong, pool)
-    explained = agreeing >= 0.7
+    explained = _on_a_single_curve(evidence, wrong)
     is_single = bool(explained.mean() >= LEAST_SHARE)
     if not is_single and _may_be_a_branch(evidence, wrong):
         on_a_curve = _near_in_value(evidence, wrong, evidence.wrong.finite()) >= 0.5
         if on_a_curve.mean() >= 0.7:
             # Noise that only just fails lies along the rule's limit, which is a curve too.
             is_beyond = _is_well_beyond_the_limit(evidence, wrong)
-            is_common = _near_in_value(evidence, wrong, pool, margin=0.25) >= 0.15
+            is_common = _near_in_value(evidence, wrong, evidence.pool.finite(), margin=0.25) >= 0.15
             explained = is_common | (on_a_curve & (is_beyond.mean() > 0.4))
     if explained.mean() < LEAST_SHARE or evidence.wrong.finite().size < evidence.wrong.size / 2:
         return None
@@ -68,6 +63,36 @@ def systematic(evidence: Evidence) -> Curve | None:
     )
     cause = "another approximation, activation or table"
     return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
+
+
+def _on_a_single_curve(evidence: Evidence, wrong: Points) -> Flags:
+    if _closest_pairs_disagree(evidence):  # That spares the pool, which costs a read of a file.
+        return np.zeros(wrong.size, bool)
+    pool = evidence.pool.finite()
+    is_table = len(np.unique(evidence.anywhere.expected)) <= min(_MOST_LEVELS, pool.size / 4)
+    agreeing = _same_code(wrong, pool) if is_table else np.zeros(wrong.size)
+    if (agreeing > 0.9).mean() < 0.9:
+        agreeing = _near_in_value(evidence, wrong, pool)
+    return np.asarray(agreeing >= 0.7)
+
+
+def _closest_pairs_disagree(evidence: Evidence) -> bool:
+    """By chance, some sampled references lie as close together as neighbours in the pool do."""
+    wrong = evidence.wrong.finite()
+    references, first = np.unique(wrong.expected, return_index=True)
+    if len(references) < 2 * _MOST_LEVELS:
+        return False
+    wrong, gaps = wrong.where(first), np.diff(references)
+    closest = np.argsort(gaps / np.convolve(gaps, np.ones(17), "same"))[:128]
+    apart = np.minimum(np.abs(np.diff(wrong.errors)), np.abs(np.diff(wrong.actual)))
+    return bool((apart <= _slack(evidence, wrong)[1:])[closest].mean() < 0.4)
+
+
+def _slack(evidence: Evidence, wrong: Points) -> NDArray[Any]:
+    """How far another error may be from each of these, and still be the same."""
+    # If actual is tiny, its error is nearly minus the reference, whatever actual holds.
+    sizes = np.minimum(np.abs(wrong.errors), np.ptp(np.quantile(wrong.actual, [0.1, 0.9])))
+    return np.asarray(np.clip(evidence.rounding(wrong.actual), sizes / 7, np.abs(wrong.errors) / 2))
 
 
 def _same_code(wrong: Points, pool: Points) -> NDArray[Any]:
@@ -96,9 +121,7 @@ def _near_in_value(
     above = np.searchsorted(references, wrong.expected, "right")[:, None] + np.arange(reach)
     near = np.hstack([below, above])
     weights = np.where((near >= 0) & (near < len(references)), counts.take(near, mode="clip"), 0)
-    # If actual is tiny, its error is nearly minus the reference, whatever actual holds.
-    sizes = np.minimum(np.abs(wrong.errors), np.ptp(np.quantile(wrong.actual, [0.1, 0.9])))
-    slack = np.clip(evidence.rounding(wrong.actual), sizes / 7, np.abs(wrong.errors) / 2)[:, None]
+    slack = _slack(evidence, wrong)[:, None]
 
     def share(among: NDArray[Any]) -> NDArray[Any]:
         apart = among.take(near, mode="clip") - wrong.errors[:, None]

@@ -109,7 +109,7 @@ class _Strided:
 
     def _read_rising(self, places: NDArray[np.int64]) -> NDArray[Any]:
         """Places that lie close together share a read."""
-        width, gaps = self.dtype.itemsize, np.diff(places, prepend=places[0] - 1)
+        width, gaps = self.dtype.itemsize, np.ediff1d(places, to_begin=1)
         begins_read = gaps * width > _WIDEST_GAP
         begins_read[0] = True
         in_buffer = np.cumsum(np.where(begins_read, 1, gaps)) - 1
