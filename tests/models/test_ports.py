@@ -99,6 +99,16 @@ def test_a_fault_is_laid_at_its_module(name, plant, words, dtype):
     assert uc.Summary.from_dict(summary.to_dict()) == summary
 
 
+def test_an_epsilon_that_changes_too_little_to_fail_gives_a_warning():
+    reference = nn.Sequential(nn.LayerNorm(16), nn.Dropout(0.1), nn.BatchNorm2d(3)).eval()
+    port = copy.deepcopy(reference).bfloat16()
+    port[1].p, port[2].momentum, port[2].eps = 0.0, 0.5, torch.tensor(1e-5).item()
+    assert not models.compare(port, reference, (IMAGES,)).cautions
+    port[0].eps = 1e-6
+    with pytest.warns(UserWarning, match=r"port, 0\.eps is 1e-06 and not 1e-05\. That passes"):
+        models.check(port, reference, (IMAGES,))
+
+
 def test_a_fault_between_modules_is_the_models_own():
     port = llama(torch.bfloat16)
     port.register_forward_hook(

@@ -33,6 +33,18 @@ def differences_between(module: nn.Module, twin: nn.Module) -> Iterator[str]:
         yield f"In the port, {'; '.join(settings[:3])}."
 
 
+def differing_constants(module: nn.Module, twin: nn.Module) -> Iterator[str]:
+    """The real numbers among the settings, such as an epsilon, but for those of training alone."""
+    if "Dropout" not in type(twin).__name__:
+        right = _settings(twin, {"momentum"})
+        for key, x in _settings(module, set()).items():
+            y = right.get(key)
+            if not (isinstance(x, float) and isinstance(y, float)) or "drop" in key:
+                continue
+            if abs(x - y) > 1e-6 * min(abs(x), abs(y)):  # One may have been through float32.
+                yield f"{key} is {x!r} and not {y!r}"
+
+
 def _settings(module: nn.Module, ignored: set[str]) -> dict[str, object]:
     public = {k: x for k, x in vars(module).items() if not k.startswith("_") and k not in ignored}
     return {k: x for k, x in public.items() if isinstance(x, int | float | str)}

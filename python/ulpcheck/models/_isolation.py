@@ -10,7 +10,7 @@ from torch import nn
 from ulpcheck._base.words import listed
 from ulpcheck.models._arguments import Arguments
 from ulpcheck.models._calls import Call, without_fused_layers
-from ulpcheck.models._differences import differences_between
+from ulpcheck.models._differences import differences_between, differing_constants
 from ulpcheck.models._judge import Judge, Judged, paired_outputs
 from ulpcheck.models._matching import matched_names, parent_of
 from ulpcheck.models._padding import attention_mask, given_mask
@@ -60,6 +60,7 @@ class Isolation:
             self._judge_calls()
         self._excuse_what_was_restructured()
         self._find_missing_outputs()
+        self._find_constants_that_did_not_show()
 
     def _find_steps_that_the_port_lacks(self) -> dict[int, Call]:
         """The reference's calls with one input, by the id of that input."""
@@ -202,6 +203,22 @@ class Isolation:
         if others := [name for name in lacking if name not in self.missing]:
             remarks = self.notes if self._port is None else self.cautions
             remarks.append(f"Only the reference returns {listed(others, _MOST_LISTED)}.")
+
+    def _find_constants_that_did_not_show(self) -> None:
+        """A wrong epsilon can change too little on these inputs, and much on others."""
+        if self._port is None:
+            return
+        modules = dict(self._port.named_modules())
+        found = [
+            f"{name}{'.' * bool(name)}{difference}"
+            for name, (_, report, _) in self.judged.items()
+            if report.passed
+            for difference in differing_constants(modules[name], self._modules[self._names[name]])
+        ]
+        if found:
+            self.cautions.append(
+                f"In the port, {listed(found, 3)}. That passes here, but may not on other inputs."
+            )
 
     def differences_in(self, name: str) -> Iterator[str]:
         if self._port is not None:
