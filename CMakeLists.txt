@@ -90,6 +90,11 @@ function(add_kernels isa)
   target_compile_options(kernels_${isa} PRIVATE -fno-trapping-math ${ARGN})
   # Otherwise GCC delays each result of an unrolled loop until it is used, and runs out of registers.
   target_compile_options(kernels_${isa} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+    # Kernels have few branches to guide a fuzzer, and unrolled they take minutes to instrument.
+    target_compile_options(kernels_${isa} PRIVATE
+      -fno-sanitize=fuzzer-no-link -mllvm -pragma-unroll-threshold=0 -Wno-pass-failed)
+  endif()
   target_sources(ulpcheck_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 
