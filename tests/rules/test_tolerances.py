@@ -247,3 +247,29 @@ def test_a_sound_pass_is_silent(values):
         warnings.simplefilter("error")
         uc.check(values, values.copy())
     assert uc.compare(values, values.copy()).notes == ()
+
+
+def large_and_rounded(dtype=np.float32):
+    expected = np.random.default_rng(0).standard_normal((1030, 1030))
+    return (expected * (1 + 1e-7)).astype(dtype), expected
+
+
+def test_a_large_tensor_gets_its_percentiles_from_a_sample(tmp_path, capsys):
+    actual, expected = large_and_rounded()
+    rule = uc.suggest(actual, expected, verbose=True)
+    assert "percentiles of a sample" in capsys.readouterr().out
+    assert 1.5 <= rule.n / uc.compare(actual, expected).max_ulp_error < 1.6
+    np.save(tmp_path / "actual.npy", actual)
+    assert uc.suggest(tmp_path / "actual.npy", expected) == rule
+
+
+@pytest.mark.parametrize("reference", [0, 1e-3, 1, 50])
+def test_one_fault_outside_the_sample_is_not_hidden(reference):
+    actual, expected = large_and_rounded()
+    expected[517, 3], actual[517, 3] = reference, reference + 0.01
+    with pytest.warns(uc.WeakCheckWarning, match="too large to be rounding"):
+        assert uc.compare(actual, expected, uc.suggest(actual, expected))
+    where = np.ones(actual.shape, bool)
+    where[517, 3] = False
+    assert uc.suggest(actual, expected, where=where).n < 4
+    assert uc.suggest(actual, expected, region=uc.Region((0, 4), (1030, 1026))).n < 4

@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from ulpcheck import _core
 from ulpcheck._base.arguments import real_number
 from ulpcheck._base.formats import ulps_at
+from ulpcheck._base.tensors import extents_of, size_of
 from ulpcheck._base.words import counted
 from ulpcheck._core import ErrorHistogram, Tally
 from ulpcheck._diagnosis import diagnosed
+from ulpcheck._diagnosis.gather import take, unravel
+from ulpcheck._engine import cluster
 from ulpcheck._engine.histogram import histogram_of, top_of_size_bin, ulp_percentile
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.reporting import report_on
@@ -23,6 +26,7 @@ from ulpcheck._rules import ANY_FINITE_ERROR, Close, Exact, Rule, Ulp, Within, d
 
 HEADROOM = 1.5
 
+_SAMPLE = 2**16
 _PERCENTS = (50, 90, 99, 99.9)
 _MOST_ROUNDING_ULPS = 1024  # About the rounding error of a sum of a million terms.
 
@@ -48,6 +52,15 @@ class _Bins(NamedTuple):
     counts: NDArray[Any]
 
 
+class _Rounding(NamedTuple):
+    """Errors in ULPs of the coarser side, at the size of their reference or the typical one."""
+
+    format: _core.Format
+    typical: float
+    largest: float
+    limit: float  # Beyond this, an error is not rounding.
+
+
 def suggestion_for(job: Job, headroom: float) -> Suggestion:
     headroom = real_number("headroom", headroom)
     if not 1 <= headroom < math.inf:
@@ -71,11 +84,16 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
             overflow or Exact(), [f"no error in {counted(tally.checked, 'element')}{but}"], None
         )
 
-    histogram = histogram_of(job)
-    with np.errstate(all="ignore"):
-        bins = _bins_of(histogram, tally, job.under_test.format)
-        rule, used = _tightest(job, tally, bins, headroom, overflow)
-        doubt = _doubt(job, bins)
+    for counted_job in [job] if overflow else [*_sample_of(job, tally), job]:
+        histogram = histogram_of(counted_job)
+        with np.errstate(all="ignore"):
+            bins = _bins_of(histogram, tally, job.under_test.format)
+            rule, used = _tightest(job, tally, bins, headroom, overflow)
+            rounding = _rounding_of(job, bins)
+            if counted_job is job or _stands_for_all(counted_job, tally, rule, used, rounding):
+                break
+    doubt = _doubt(job, rounding) if counted_job is job else None
+    sampled = "" if counted_job is job else " (percentiles of a sample)"
     percentiles = (
         f"{x}% up to {min(ulp_percentile(histogram, x), tally.max_ulp_error):.3g}"
         for x in _PERCENTS
@@ -83,10 +101,37 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     lines = [
         f"headroom: {1 / used:.2f} times the worst of {counted(tally.checked, 'element')}",
         f"error in ULPs of {job.under_test.name}: {', '.join(percentiles)}, "
-        f"all up to {tally.max_ulp_error:.3g}",
+        f"all up to {tally.max_ulp_error:.3g}{sampled}",
         f"largest error: {tally.max_abs_error:.3g} absolute, {tally.max_rel_error:.3g} relative",
     ]
     return Suggestion(rule, lines, doubt)
+
+
+def _sample_of(job: Job, tally: Tally) -> list[Job]:
+    """One job or none. Counting errors takes several times as long as checking them."""
+    box = job.box()
+    size = size_of(box)
+    if tally.checked < max(16 * _SAMPLE, size / 4) or cluster.is_for_dask(job):
+        return []
+    stretch = size // _SAMPLE
+    flat = np.arange(_SAMPLE) * size // _SAMPLE + np.random.default_rng(0).integers(
+        0, stretch, _SAMPLE
+    )
+    indices = unravel(flat, extents_of(box)) + [[cut.start] for cut in box]
+    return [job.map_tensors(lambda tensor: take(tensor, indices))._replace(region=None)]
+
+
+def _stands_for_all(
+    sample: Job, tally: Tally, rule: Rule, used: float, rounding: _Rounding
+) -> bool:
+    """Whether no element outside the sample has bent the rule, or can be more than rounding."""
+    step = float(ulps_at(rounding.format, rounding.typical))
+    most = tally.max_abs_error / step
+    if isinstance(rule, Close):
+        if run(sample._replace(rule=rule, measures_tolerance_used=True)).tolerance_used < used / 2:
+            return False
+        most = min(most, used * (rule.atol / step + 2 * rule.rtol / rounding.format.ulp(1.0)))
+    return max(min(most, tally.max_ulp_error), rounding.largest) <= rounding.limit
 
 
 def _bins_of(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _Bins:
@@ -167,7 +212,7 @@ def rounded_up(number: float) -> float:
     return float(Context(2, ROUND_CEILING).create_decimal(repr(float(number))))
 
 
-def _doubt(job: Job, bins: _Bins) -> str | None:
+def _rounding_of(job: Job, bins: _Bins) -> _Rounding:
     formats: list[_core.Format] = [job.under_test.format]
     if job.expected.type.format.is_float and formats[0].is_float:
         formats.append(job.expected.type.format)
@@ -183,14 +228,19 @@ def _doubt(job: Job, bins: _Bins) -> str | None:
     common = in_ulps[order][at]
     float_limit = min(_MOST_ROUNDING_ULPS, max(2.0**format.fraction_bits / 8, 2))
     limit = float_limit if format.is_float else 1.5
-    if in_ulps.max() <= min(limit, 128 * max(common, 1)):
+    return _Rounding(format, typical, in_ulps.max(), min(limit, 128 * max(common, 1)))
+
+
+def _doubt(job: Job, rounding: _Rounding) -> str | None:
+    if rounding.largest <= rounding.limit:
         return None
+    format = rounding.format
     strict = job._replace(rule=default_rule(format))
     tally = run(strict)
     causes = diagnosed(report_on(strict, tally, strict.verdict(tally)), strict).findings[:1]
     return " ".join(
         [
-            f"The errors are too large to be rounding: up to about {in_ulps.max():.2g} ULPs of "
+            f"The errors are too large to be rounding: up to about {rounding.largest:.2g} ULPs of "
             f"{format.name} at the size of the data. This rule would hide a fault.",
             *(finding.text for finding in causes if finding.kind != "cancellation"),
         ]
