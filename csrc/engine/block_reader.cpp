@@ -77,6 +77,16 @@ std::int64_t BlockReader::lowest_index_in(const LaneSet& lanes) const {
   return lowest;
 }
 
+LaneSet BlockReader::above(Side side, const OperandBuffer& buffer, std::int64_t code) const {
+  const int bytes = buffer.tensor().format->bytes;
+  if (!buffer.tensor().complex) return kernels_.find_codes_above(side, bytes, code, words_);
+  const int first_words = std::min(2 * words_, kBlockWords);
+  const LaneSet low = kernels_.find_codes_above(side, bytes, code, first_words);
+  side.codes += first_words * kWordLanes * bytes;
+  return ~whole_pairs(~low,
+                      ~kernels_.find_codes_above(side, bytes, code, 2 * words_ - first_words));
+}
+
 LaneSet BlockReader::nonzero_lanes(OperandBuffer& mask) const {
   const Format& format = *mask.tensor().format;
   mask.load(block_);
@@ -231,7 +241,7 @@ NonFinite BlockReader::find_non_finite() const {
 
 bool BlockReader::identical() const {
   const int lines = words_ * plan_.actual().element_bytes();
-  return kernels_.equal_lines(actual().codes(), expected().codes(), lines);
+  return kernels_.equal_lines(codes_, lines);
 }
 
 LaneSet BlockReader::identical_lanes() const {

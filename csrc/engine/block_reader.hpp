@@ -77,12 +77,10 @@ class BlockReader {
   const OperandBuffer& actual() const { return buffer(Plan::kActual); }
   const OperandBuffer& expected() const { return buffer(Plan::kExpected); }
 
-  // The lanes whose code, without its sign, exceeds `code`.
-  LaneSet actual_above(std::int64_t code) const {
-    return kernels_.find_codes_above(codes_.actual, actual().element_bytes(), code, words_);
-  }
+  // The lanes whose code, or that of either part, exceeds `code` without its sign.
+  LaneSet actual_above(std::int64_t code) const { return above(codes_.actual, actual(), code); }
   LaneSet expected_above(std::int64_t code) const {
-    return kernels_.find_codes_above(codes_.expected, expected().element_bytes(), code, words_);
+    return above(codes_.expected, expected(), code);
   }
 
   // Bytewise equality of the block, or of each lane. The two sides must have one type.
@@ -113,6 +111,7 @@ class BlockReader {
   Pairs wrapped(Integer period);
 
  private:
+  LaneSet above(Side side, const OperandBuffer& buffer, std::int64_t code) const;
   LaneSet nonzero_lanes(OperandBuffer& mask) const;
   LaneSet nonzero_values(const OperandBuffer& buffer) const;
   void subtract_exactly();

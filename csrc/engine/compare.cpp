@@ -15,13 +15,13 @@
 namespace ulpcheck {
 namespace {
 
-constexpr std::int64_t kChunkLanes = 1 << 17;
+constexpr std::int64_t kChunkBlocks = 128;
 
 // Starting a thread costs about as much as checking a chunk or two.
 constexpr std::int64_t kMinChunksPerThread = 4;
 
 // Each thread has its own buffers and panels, so these bound the memory used.
-constexpr int kMaxThreads = 64, kMaxPanels = 32;
+constexpr int kMaxThreads = 64, kMaxPanels = 16;
 
 int most_threads(const Plan& plan) {
   if (!plan.row_rules.empty()) return 1;  // Their sums are rounded in the order of the walk.
@@ -65,8 +65,7 @@ Tally conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& wor
 Tally compare(const Request& request, const Resources& resources) {
   const Plan plan = in_default_fp_mode([&] { return Plan(request); });
   const std::int64_t blocks = plan.walk.block_count();
-  const std::int64_t chunk_blocks = kChunkLanes / plan.walk.most_lanes();
-  const std::int64_t chunks = (blocks + chunk_blocks - 1) / chunk_blocks;
+  const std::int64_t chunks = (blocks + kChunkBlocks - 1) / kChunkBlocks;
 
   std::vector<std::unique_ptr<Worker>> workers(worker_count(plan, chunks, resources.threads));
   for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
@@ -78,8 +77,8 @@ Tally compare(const Request& request, const Resources& resources) {
     // The mode is set for each chunk, because `poll` runs the host's code in between.
     return in_default_fp_mode([&] {
       Worker& worker = *workers[number];
-      const std::int64_t begin = chunk * chunk_blocks;
-      const bool goes_on = worker.check_blocks(begin, std::min(blocks, begin + chunk_blocks));
+      const std::int64_t begin = chunk * kChunkBlocks;
+      const bool goes_on = worker.check_blocks(begin, std::min(blocks, begin + kChunkBlocks));
       if (Tally& tally = worker.tally(); plan.needs_moments) {
         sums[chunk] = {std::exchange(tally.moments, {}), std::exchange(tally.raw_sums, {})};
       }

@@ -74,7 +74,8 @@ std::optional<int> Recorder::add_raw_sums() {
   const auto add_all = [&] {
     return add_lanes(*codes, plan_.masks.empty() ? nullptr : &reader_.selected(), selected);
   };
-  if (!paths.non_finite) return add_all() ? std::optional(selected) : std::nullopt;
+  if (!paths.non_finite || plan_.complex())
+    return add_all() ? std::optional(selected) : std::nullopt;
   if (all_finite_.succeeds(add_all)) return selected;  // Every way adds alike.
   LaneSet finite = reader_.selected() & ~reader_.actual_above(paths.non_finite->actual.largest);
   int count = 0;

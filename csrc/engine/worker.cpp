@@ -4,6 +4,7 @@
 
 #include "engine/invalid_entries.hpp"
 #include "kernels/lane_set.hpp"
+#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 
@@ -65,9 +66,10 @@ std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
   const int lines = kBlockWords * plan_.actual().element_bytes(), page = std::max(1, 64 / lines);
   std::int64_t done = 0;
   const auto pass_while = [&](auto passes, const auto&... limits) {
-    while (done + page <= run.blocks && passes(limits..., run.actual + done * lines * 64,
-                                               run.expected + done * lines * 64, page * lines)) {
-      done += page;
+    for (; done + page <= run.blocks; done += page) {
+      const Codes codes{{run.actual + done * lines * 64, prefetch_distance.undecoded},
+                        {run.expected + done * lines * 64, prefetch_distance.undecoded}};
+      if (!passes(limits..., codes, page * lines)) break;
     }
   };
   if (plan_.fast_paths.identical_bytes_pass) pass_while(kernels_.equal_lines);

@@ -4,16 +4,9 @@
 #include <type_traits>
 
 #include "kernels/blocks.hpp"
-#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 namespace {
-
-[[gnu::always_inline]] inline void prefetch_both(const std::byte* x, const std::byte* y) {
-  if (prefetch_distance.undecoded == 0) return;
-  prefetch_at(x, prefetch_distance.undecoded);
-  prefetch_at(y, prefetch_distance.undecoded);
-}
 
 template <typename Code>
 struct VectorOf {
@@ -22,26 +15,29 @@ struct VectorOf {
 
 // Two runs of whole cache lines. To answer for all their codes is cheaper than to gather lanes.
 struct Lines {
-  const std::byte *actual, *expected;
+  const Codes& codes;
   int count;
 };
 
 template <typename Code, typename Visit>
 [[gnu::always_inline]] inline void for_each_pair(const Lines& lines, Visit visit) {
   using Vector = typename VectorOf<Code>::Type;
-  for (int line = 0; line < 64 * lines.count; line += 64) {
-    prefetch_both(lines.actual + line, lines.expected + line);
-    for (int at = line; at < line + 64; at += sizeof(Vector)) {
-      visit(load_as<Vector>(lines.actual + at), load_as<Vector>(lines.expected + at));
+  const Side x = lines.codes.actual, y = lines.codes.expected;
+  for (long line = 0; line < 64 * lines.count; line += 64) {
+    prefetch_at(x.codes + line, x.ahead);
+    prefetch_at(y.codes + line, y.ahead);
+#pragma GCC unroll 4
+    for (unsigned at = 0; at < 64; at += sizeof(Vector)) {
+      visit(load_as<Vector>(x.codes + line + at), load_as<Vector>(y.codes + line + at));
     }
   }
 }
 
-bool equal_lines(const std::byte* actual, const std::byte* expected, int lines) {
-  if (__builtin_memcmp(actual, expected, 16) != 0) return false;  // Most that differ end here.
+bool equal_lines(const Codes& codes, int lines) {
+  // Most that differ end here.
+  if (__builtin_memcmp(codes.actual.codes, codes.expected.codes, 16) != 0) return false;
   Bits differing{};
-  for_each_pair<std::uint64_t>({actual, expected, lines},
-                               [&](Bits x, Bits y) { differing |= x ^ y; });
+  for_each_pair<std::uint64_t>({codes, lines}, [&](Bits x, Bits y) { differing |= x ^ y; });
   return is_zero(differing);
 }
 
@@ -166,9 +162,8 @@ LaneSet find_by_distance(const CodeLimits& limits, const Codes& codes, int words
   return near_codes(limits, Lanes{codes.actual, codes.expected, words});
 }
 
-bool all_by_distance(const CodeLimits& limits, const std::byte* actual, const std::byte* expected,
-                     int lines) {
-  return near_codes(limits, Lines{actual, expected, lines});
+bool all_by_distance(const CodeLimits& limits, const Codes& codes, int lines) {
+  return near_codes(limits, Lines{codes, lines});
 }
 
 template <typename Code, bool kSigned>

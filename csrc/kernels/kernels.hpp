@@ -74,6 +74,9 @@ struct Codes {
   Side expected;
 };
 
+// What a screen compares. All but the first are of complex numbers, and the last only of complex64.
+enum class Screened { kReal, kParts, kModuli, kRoughModuli };
+
 // Takes some of ScreenLimits::refinements.
 using Screen = Sorted (*)(const ScreenLimits&, unsigned refinements, const Codes&, int words);
 
@@ -203,17 +206,17 @@ struct Kernels {
   bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
   void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
   // Whether two runs of 64-byte lines are equal.
-  bool (*equal_lines)(const std::byte*, const std::byte*, int lines);
+  bool (*equal_lines)(const Codes&, int lines);
 
   LaneSet (*find_by_distance)(const CodeLimits&, const Codes&, int words);
   // True only if find_by_distance would find every code in two runs of 64-byte lines.
-  bool (*all_by_distance)(const CodeLimits&, const std::byte*, const std::byte*, int lines);
+  bool (*all_by_distance)(const CodeLimits&, const Codes&, int lines);
   Sorted (*sort_by_distance)(const IntegerFailureLimits&, const Codes&, int words);
   LaneSet (*find_by_table)(const ByteLimits&, const Codes&, int words);
   // The lanes whose code, without its top bit, exceeds `limit`.
   LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
 
-  Screen (*screen_for)(const Codes&, bool moduli);
+  Screen (*screen_for)(const Codes&, Screened);
 
   // The lanes that surely pass, in float32 against a rounded reference.
   LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, const double* bounds, int words);

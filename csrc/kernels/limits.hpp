@@ -90,6 +90,10 @@ struct ScreenLimits {
   };
   static constexpr int kUnsureSteps = 64;  // In the top 32 bits of a lane.
 
+  // A modulus in float32 is off by at most three roundings, which these factors outweigh. With the
+  // lowering of the allowance, they move the ratio of the two by less than 40 of the unsure steps.
+  static constexpr float kModulusRaised = 1 + 0x1p-21f, kModulusLowered = 1 - 0x1p-22f;
+
   Form form;
   unsigned refinements;  // Those that are valid.
   bool watches_maxima;
@@ -97,7 +101,10 @@ struct ScreenLimits {
   double absolute, least_factor, relative;
   double least_failing, allowed_at_zero, limit_at_zero;
   Line ulps, allowed, ordinary, tied;
-  Line of_parts;  // For complex numbers: the maximum in ULPs, which applies to each part.
+
+  // For complex numbers: the maximum in ULPs, which applies to each part, and the scale for that.
+  Line of_parts;
+  double part_scale;
 };
 
 // For a verdict alone, on a narrow float against float64. With e rounded to float32, an error

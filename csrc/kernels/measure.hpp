@@ -23,6 +23,14 @@ Maxima measure(const Precision& precision, const Pairs& pairs, const LaneSet& se
 }
 
 NonFinite find_non_finite(const Pairs& pairs, int words) {
+  // Nearly every block is all finite, and its differences show that sooner.
+  Bits zeros{};
+#pragma GCC unroll 8
+  for (int lane = 0; lane < words * kWordLanes; lane += kLanes) {
+    zeros |= bits_of((load(pairs.actual + lane) - load(pairs.expected + lane)) * 0.0);
+  }
+  if (is_zero(zeros & ~kSignBit)) return {};
+
   const LaneSet non_finite = lanes_where(words, [&](int lane) {
     return ~(is_finite(load(pairs.actual + lane)) & is_finite(load(pairs.expected + lane)));
   });

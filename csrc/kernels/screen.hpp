@@ -154,11 +154,10 @@ Sorted screen_through_buffer(const ScreenLimits& limits, unsigned refinements, c
   return run(buffer.reader(codes.expected, expected_bytes), limits, words);
 }
 
-template <Encoding kActual, Encoding kExpected>
+template <typename Source, int kExpectedBytes>
 Sorted screen_moduli(const ScreenLimits& limits, unsigned refinements, const Codes& codes,
                      int words) {
-  return screen_through_buffer<ModulusSource<kActual, kExpected>>(limits, refinements, codes,
-                                                                  2 * bytes_of(kExpected), words);
+  return screen_through_buffer<Source>(limits, refinements, codes, kExpectedBytes, words);
 }
 
 // A loop straight from the codes is a third faster, but each takes time to compile. So there are
@@ -188,16 +187,18 @@ Sorted screen_real(const ScreenLimits& limits, unsigned refinements, const Codes
   return run(limits, refinements, codes, bytes_of(kExpected), words);
 }
 
-Screen screen_for(const Codes& codes, bool moduli) {
+Screen screen_for(const Codes& codes, Screened numbers) {
   using enum Encoding;
-  if (!moduli) {
+  if (numbers == Screened::kRoughModuli) return screen_moduli<RoughModulusSource, 8>;
+  if (numbers != Screened::kModuli) {
     return for_stored_pair(codes, []<Encoding kActual, Encoding kExpected>() {
       return screen_real<kActual, kExpected>;
     });
   }
-  return codes.actual.encoding == kFloat64     ? screen_moduli<kFloat64, kFloat64>
-         : codes.expected.encoding == kFloat64 ? screen_moduli<kFloat32, kFloat64>
-                                               : screen_moduli<kFloat32, kFloat32>;
+  return codes.actual.encoding == kFloat64 ? screen_moduli<ModulusSource<kFloat64, kFloat64>, 16>
+         : codes.expected.encoding == kFloat64
+             ? screen_moduli<ModulusSource<kFloat32, kFloat64>, 16>
+             : screen_moduli<ModulusSource<kFloat32, kFloat32>, 8>;
 }
 
 }  // namespace

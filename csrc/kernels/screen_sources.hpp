@@ -128,6 +128,47 @@ struct ModulusSource {
   const Doubles scale, per_binade, floor;
 };
 
+// The moduli of complex64 numbers in float32 lanes: the error is rounded up, and the reference
+// down. The error is NaN where a square is out of range, and where a part may raise the maximum in
+// ULPs.
+struct RoughModulusSource {
+  static constexpr bool kInFloat32 = true, kIsWide = false;
+
+  RoughModulusSource(const ScreenLimits& limits, unsigned, const Codes& block)
+      : codes(block),
+        scale(repeated(limits.scale * ScreenLimits::kModulusRaised)),
+        part_scale(repeated(limits.part_scale)),
+        per_binade(repeated(limits.of_parts.slope)),
+        floor(repeated(limits.of_parts.intercept)) {}
+
+  [[gnu::always_inline]] static Floats modulus_of(const Floats (&z)[2], Words& is_usable) {
+    const Floats real = every_other<0>(z[0], z[1]), imaginary = every_other<1>(z[0], z[1]);
+    const Floats square = real * real + imaginary * imaginary;
+    const Words is_zero = Floats(Words(real) | Words(imaginary)) == 0;
+    is_usable &= ((square > 0x1p-100f) & (square < 0x1p100f)) | is_zero;
+    return simd::sqrt(square);
+  }
+
+  [[gnu::always_inline]] ScreenLanes<true>::Measured read(long step, int offset) const {
+    Floats e[2], d[2];
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+      const int at = 2 * offset + half * kFloatLanes;
+      e[half] = stream_floats<Encoding::kFloat32>(codes.expected, 2 * step, at);
+      d[half] = stream_floats<Encoding::kFloat32>(codes.actual, 2 * step, at) - e[half];
+      const Floats most_error = most(binade(e[half]) * per_binade, floor);
+      d[half] = Floats(Words(d[half]) | (abs(d[half]) * part_scale > most_error));
+    }
+    Words is_usable = ~Words{};
+    const Floats size = modulus_of(e, is_usable) * ScreenLimits::kModulusLowered;
+    const Floats error = modulus_of(d, is_usable) * scale;
+    return {in_order(abs(Floats(Words(error) | ~is_usable))), in_order(size)};
+  }
+
+  const Codes codes;
+  const Floats scale, part_scale, per_binade, floor;
+};
+
 // Through this buffer every kind of tensor meets every kind of limit, with no loop compiled for
 // each combination. Filling it prefetches one side and reading it the other, to keep memory busy.
 template <bool kFloat32>

@@ -104,7 +104,7 @@ Kernels without_fast_paths(Kernels kernels) {
   kernels.sort_f64 = [](const AppliedRule&, const FailureLimits&, const Codes&, auto...) {
     return Sorted{};
   };
-  kernels.screen_for = [](const Codes&, bool) -> Screen {
+  kernels.screen_for = [](const Codes&, Screened) -> Screen {
     return [](const ScreenLimits&, unsigned, const Codes&, int) { return Sorted{}; };
   };
   return kernels;

@@ -55,7 +55,9 @@ def test_scattered_faults(seed):
 
 
 @pytest.mark.parametrize("name", ["uint8", "uint16", "uint32", "uint64", "complex128"])
-@pytest.mark.parametrize("shape", [(2, 4099), (3, 700), (131, 1030), (1100, 515), (3, 300, 520)])
+@pytest.mark.parametrize(
+    "shape", [(2, 4099), (3, 700), (131, 1030), (1100, 515), (3, 300, 520), (1024, 1056)]
+)
 def test_a_transposed_side_is_read_whole(name, shape):
     values = np.random.default_rng(0).integers(0, 250, shape).astype(name)
     for order in np.roll(range(len(shape)), 1), np.arange(len(shape))[::-1]:

@@ -10,6 +10,7 @@ FAULTS = {
     ],
     "engine/block_reader.cpp": [
         ("std::min(lowest_index_,", "std::max(lowest_index_,", "ties or everyday"),
+        ("side.codes += first_words", "side.codes += 0 * first_words", NATIVE),
     ],
     "engine/block_reader.hpp": [
         ("run.bounds + lane", "run.bounds", "everyday"),
@@ -17,6 +18,7 @@ FAULTS = {
     "engine/fast_paths/choice.cpp": [
         ("counts = by_value && !plan.cap", "counts = by_value", NATIVE),
         ("nan_pairs_pass && by_value &&", "by_value &&", NATIVE),
+        (" && plan.bounds.empty() && !plan.complex()", " && plan.bounds.empty()", NATIVE),
         ("&& !adds_allowances(rule) &&", "&&", "added_rules"),
         ("|| adds_allowances(rule) ||", "||", "added_rules"),
         ("takes_runs = plan.masks.empty() &&", "takes_runs =", "everyday"),
@@ -50,9 +52,11 @@ FAULTS = {
         ("x.applied.params.relative == 0 && ", "", NATIVE),
     ],
     "engine/fast_paths/screen_limits.cpp": [
+        ("next / allowance <= share", "error / allowance <= share", NATIVE),
+        ("safe.per_binade > kExactUpTo", "false", NATIVE),
         ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
         ("x * scale() * (1 - 0x1p-20)", "x * scale() * (1 + 0x1p-20)", NATIVE),
-        ("(is_exact ? 1 : 1 + 0x1p-22)", "(is_exact ? 1 : 1)", NATIVE),
+        ("(is_exact ? 1 : kRoundingUp)", "(is_exact ? 1 : 1)", NATIVE),
         ("if (rule.floor >= std::max(for_flushing, least))", "if (least > 0)", NATIVE),
         ("usable(severity.error * kJustBelowOne)", "usable(severity.error)", "ties or everyday"),
         ("params.ulps_away == params.ulps_toward && ", "", NATIVE),
@@ -74,12 +78,13 @@ FAULTS = {
     "engine/traversal/panel.cpp": [
         ("int row = square_rows;", "int row = square_rows + 1;", "everyday"),
         ("(fills_up ? kSide : 0)", "0", "last_page"),
+        ("in + (column + i) * stride", "in + column * stride", "transposed_side"),
     ],
     "engine/traversal/walk.cpp": [
         ("(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),
     ],
     "engine/worker.cpp": [
-        ("done += page;", "done += page + 1;", "position"),
+        ("done += page)", "done += page + 1)", "position"),
         (
             "passes_like_the_last()) return done;",
             "passes_like_the_last()) return done + 1;",
@@ -128,6 +133,9 @@ FAULTS = {
     "kernels/lane_set.hpp": [
         ("bits &= bits >> 1 & 0x5555555555555555", "bits &= 0x5555555555555555", NATIVE),
     ],
+    "kernels/limits.hpp": [
+        ("kModulusRaised = 1 + 0x1p-21f", "kModulusRaised = 1 - 0x1p-21f", NATIVE),
+    ],
     "kernels/prefilter_f32.hpp": [
         ("magnitude) - 1) &", "magnitude) - 0) &", "rounds_across"),
         ("& 0xff800000", "& 0x7f800000", "rounds_across or near_an_edge"),
@@ -173,6 +181,8 @@ FAULTS = {
         (" & (a - difference == e);", ";", "among_true_ties"),
         (" & raises_no_ulps(d.imaginary, e.imaginary)", "", NATIVE),
         ("(square > 0x1p-700)", "(square >= 0.0)", NATIVE),
+        ("(square > 0x1p-100f)", "(square >= 0.0f)", NATIVE),
+        ("* part_scale > most_error", "* part_scale > most_error * 2", NATIVE),
     ],
     "kernels/stream.hpp": [
         (" | (code == format.lone_nan)", "", "decodes"),

@@ -66,7 +66,7 @@ bool is_tfloat32(const Format& format) { return format.bytes == 4 && format.frac
 
 std::optional<NonFiniteCodes> non_finite_codes(const Tensor& tensor) {
   const Format& format = is_tfloat32(*tensor.format) ? *find_format("float32") : *tensor.format;
-  if (!side_for(tensor) || tensor.complex || format.specials == Specials::kNanAtNegativeZero) {
+  if (!side_for(tensor) || format.specials == Specials::kNanAtNegativeZero) {
     return std::nullopt;
   }
   const std::int64_t largest = largest_code(format);
@@ -119,6 +119,7 @@ void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
     // A modulus of float64 parts may be rounded as a subnormal, or overflow. Against float32 parts
     // that happens only to a reference that is all error.
     paths.by_parts = paths.by_screen && tested == kFloat32;
+    paths.by_rough_moduli = paths.by_parts && reference == kFloat32;
     return;
   }
   const bool is_narrow_pair = tested != kFloat64 && reference != kFloat64 &&
@@ -197,10 +198,11 @@ FastPaths choose_fast_paths(const Plan& plan) {
     paths.float32_limits = make_float32_limits(plan.rule.applied);
   }
   const auto actual = non_finite_codes(plan.actual()), expected = non_finite_codes(plan.expected());
-  if (actual && expected && !uses_tosa) {
+  if (actual && expected && !uses_tosa && plan.actual().complex == plan.expected().complex) {
     const bool by_value = for_all(rule, [](const Rule& x) { return !x.bitwise; });
     const bool counts = by_value && !plan.cap && plan.bounds.empty();
-    paths.non_finite = {*actual, *expected, nan_pairs_pass && by_value && plan.bounds.empty(),
+    paths.non_finite = {*actual, *expected,
+                        nan_pairs_pass && by_value && plan.bounds.empty() && !plan.complex(),
                         counts ? fails_non_finite_up_to(plan, *expected) : -1};
   }
   return paths;

@@ -31,6 +31,7 @@ struct FastPaths {
   bool by_distance = false;
   bool by_table = false;
   bool by_parts = false;
+  bool by_rough_moduli = false;
   bool by_screen = false;
   bool in_float64 = false;  // Whether the float64 kernels read both sides without decoding.
   bool sums_codes = false;  // Whether add_raw_sums reads both sides without decoding.

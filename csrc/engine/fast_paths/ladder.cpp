@@ -1,6 +1,7 @@
 #include "engine/fast_paths/ladder.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace ulpcheck {
@@ -20,6 +21,7 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
   if (paths_.by_table) steps_.push_back({&Rungs::by_table, false, 16, 32});
   if (paths_.float32_limits) steps_.push_back({&Rungs::by_rounded_reference, false, 16, 32});
   if (paths_.by_parts) steps_.push_back({&Rungs::by_parts, false, 48, 96});
+  if (paths_.by_rough_moduli) steps_.push_back({&Rungs::by_rough_moduli, fails, 8, 96});
   if (paths_.by_screen) {
     steps_.push_back({&Rungs::by_screen, fails, 8, 96, rungs_.is_ulp_with_a_floor(rule_)});
   }
@@ -85,7 +87,8 @@ inline bool Ladder::climb(Rung& rung) {
   });
   if (doubts_ <= rung.enough) return true;
   rung.second_try = {};
-  if (rung.sort == &Rungs::by_screen || rung.sort == &Rungs::by_parts) {
+  if (rung.sort == &Rungs::by_screen || rung.sort == &Rungs::by_parts ||
+      rung.sort == &Rungs::by_rough_moduli) {
     rungs_.choose_refinements_again();
   }
   return false;
@@ -104,18 +107,33 @@ Sorted Ladder::sort_members(Rungs::Sort sort, const RuleNode& node, const Bar* b
     }
     return {passes, settled & ~passes};
   }
+  if (!bar) return {passes_of_any(sort, node), {}};
+
   // Near zero only a floor keeps the ratio of an error to its allowance small.
   const RuleNode& ranking = *std::ranges::max_element(
       node.members, {}, [](const RuleNode& x) { return x.applied.params.absolute; });
   const Bar above_all_finite{{.finite = false, .index = 0}, true};
   Sorted sorted{{}, ~LaneSet{}};
   for (const RuleNode& member : node.members) {
-    const Bar* own_bar = !bar || &member == &ranking ? bar : &above_all_finite;
+    const Bar* own_bar = &member == &ranking ? bar : &above_all_finite;
     const Sorted found = sort_members(sort, member, own_bar);
     sorted = {sorted.passes | found.passes, sorted.failures & found.failures};
     if (!any(in_doubt_ & ~sorted.passes)) break;
   }
   return sorted;
+}
+
+LaneSet Ladder::passes_of_any(Rungs::Sort sort, const RuleNode& node) {
+  LaneSet passes = sort_members(sort, node.members[0], nullptr).passes;
+  const LaneSet left = in_doubt_ & ~passes;
+  if (!any(left)) return passes;
+  last_rung_->later_members.succeeds([&] {
+    for (const RuleNode& member : std::span(node.members).subspan(1)) {
+      passes = passes | sort_members(sort, member, nullptr).passes;
+    }
+    return any(left & passes);
+  });
+  return passes;
 }
 
 void Ladder::settle_non_finite() {
@@ -149,9 +167,7 @@ bool Ladder::passes_like_the_last() {
   }
   const bool was_by_distance = last_rung_->sort == &Rungs::by_distance;
   if (const CodeLimits* limits = was_by_distance ? distance_limits() : nullptr) {
-    const Codes& codes = reader_.codes();
-    const int lines = kBlockWords * limits->bytes;
-    if (kernels_.all_by_distance(*limits, codes.actual.codes, codes.expected.codes, lines))
+    if (kernels_.all_by_distance(*limits, reader_.codes(), kBlockWords * limits->bytes))
       return true;
   }
   if (!rule_.members.empty()) in_doubt_ = ~LaneSet{};

@@ -42,7 +42,7 @@ class Ladder {
     int enough;  // With more, the next rung is worth its cost.
     bool takes_whole_rule = false;
     int failures_due = 0;  // While this is positive, it seeks passes and failures at once.
-    Backoff backoff = {}, second_try = {};
+    Backoff backoff = {}, second_try = {}, later_members = {};
   };
 
   bool climb(Rung& rung);
@@ -51,6 +51,7 @@ class Ladder {
   void settle_non_finite();
   Sorted run(const Rung& rung, const Bar* bar);
   Sorted sort_members(Rungs::Sort sort, const RuleNode& node, const Bar* bar);
+  LaneSet passes_of_any(Rungs::Sort sort, const RuleNode& node);
 
   const FastPaths& paths_;
   const RuleNode& rule_;
@@ -61,7 +62,7 @@ class Ladder {
   Rungs rungs_;
 
   std::vector<Rung> steps_;  // The rungs that suit this check, the cheapest first.
-  const Rung* last_rung_ = nullptr;
+  Rung* last_rung_ = nullptr;
   LaneSet in_doubt_;
   int doubts_ = 0;
   Backoff non_finite_;

@@ -6,7 +6,7 @@
 #include <cfloat>
 #include <optional>
 
-#include "kernels/limits.hpp"
+#include "kernels/kernels.hpp"
 #include "model/format.hpp"
 #include "model/parameters.hpp"
 #include "result/rank.hpp"
@@ -23,7 +23,7 @@ struct Bar {
 struct Storage {
   const Format& actual;
   const Format& expected;
-  enum class Numbers { kReal, kParts, kModuli } numbers;  // The last two are of complex ones.
+  Screened numbers;
 };
 
 // Close, or Ulp on floats within their range. Ulp may have a Within joined to it, as its floor.

@@ -42,7 +42,8 @@ void Rungs::forget_limits(const Peaks& peaks) {
 
 void Rungs::choose_refinements_again() {
   for (Choices& choices : choices_) {
-    for (Refinements* x : {&choices.passes, &choices.failures, &choices.parts}) x->choose_again();
+    for (Refinements* x : {&choices.passes, &choices.failures, &choices.parts, &choices.rough})
+      x->choose_again();
   }
 }
 
@@ -98,15 +99,15 @@ bool Rungs::is_ulp_with_a_floor(const RuleNode& node) const {
          std::ranges::any_of(node.members, is_floor);
 }
 
-Rungs::ReadyScreen Rungs::make_screen(const RuleNode& node, Storage::Numbers numbers,
+Rungs::ReadyScreen Rungs::make_screen(const RuleNode& node, Screened numbers,
                                       const Bar* bar) const {
-  using enum Storage::Numbers;
+  using enum Screened;
   ScreenedRule rule{node.applied};
   if (!node.members.empty()) {
     const bool ulp_is_last = is_ulp(node.members[1]);
     rule = {node.members[ulp_is_last].applied, node.members[!ulp_is_last].applied.params.absolute};
   } else if (!has_scalar_limits(node) ||
-             (is_ulp(node) && (numbers == kModuli || !is_float(plan_.format)))) {
+             (is_ulp(node) && (numbers >= kModuli || !is_float(plan_.format)))) {
     return {};
   }
   if (numbers == kParts) rule.applied = for_each_part(rule.applied);
@@ -114,7 +115,7 @@ Rungs::ReadyScreen Rungs::make_screen(const RuleNode& node, Storage::Numbers num
   const Storage storage{*plan_.actual().format, *plan_.expected().format, numbers};
   const std::optional<ScreenLimits> limits = make_screen_limits(rule, maxima, storage, bar);
   if (!limits) return {};
-  return {*limits, kernels_.screen_for(paths_.encodings, numbers == kModuli)};
+  return {*limits, kernels_.screen_for(paths_.encodings, numbers)};
 }
 
 inline Sorted Rungs::screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes,
@@ -127,7 +128,7 @@ inline Sorted Rungs::screen(const ReadyScreen& ready, Refinements& refinements, 
 
 Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
   const auto make = [&] {
-    using enum Storage::Numbers;
+    using enum Screened;
     return make_screen(node, plan_.complex() ? kModuli : kReal, bar);
   };
   auto& slot = bar ? limits_->failures[node.number].screen : limits_->passes[node.number].screen;
@@ -136,11 +137,16 @@ Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
                 reader_.words());
 }
 
+Sorted Rungs::by_rough_moduli(const RuleNode& node, const Bar* bar) {
+  const auto make = [&] { return make_screen(node, Screened::kRoughModuli, bar); };
+  auto& slot = bar ? limits_->failures[node.number].rough : limits_->passes[node.number].rough;
+  return screen(cached(slot, make), choices_[node.number].rough, reader_.codes(), reader_.words());
+}
+
 // Screens complex numbers as twice as many real ones.
 Sorted Rungs::by_parts(const RuleNode& node, const Bar*) {
-  const ReadyScreen& ready = cached(limits_->passes[node.number].parts, [&] {
-    return make_screen(node, Storage::Numbers::kParts, nullptr);
-  });
+  const ReadyScreen& ready = cached(limits_->passes[node.number].parts,
+                                    [&] { return make_screen(node, Screened::kParts, nullptr); });
   Refinements& refinements = choices_[node.number].parts;
   Codes codes = reader_.codes();
   const int words = 2 * reader_.words();

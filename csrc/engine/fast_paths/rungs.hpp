@@ -41,6 +41,7 @@ class Rungs {
   Sorted by_table(const RuleNode& node, const Bar*);
   Sorted by_rounded_reference(const RuleNode& node, const Bar*);
   Sorted by_parts(const RuleNode& node, const Bar*);
+  Sorted by_rough_moduli(const RuleNode& node, const Bar* bar);
   Sorted by_screen(const RuleNode& node, const Bar* bar);
   Sorted in_float64(const RuleNode& node, const Bar* bar);
 
@@ -58,12 +59,12 @@ class Rungs {
   struct PassLimits {
     std::optional<CodeLimits> codes;
     std::optional<ByteLimits> bytes;
-    std::optional<ReadyScreen> screen, parts;
+    std::optional<ReadyScreen> screen, parts, rough;
     std::optional<SafeLimits> float64;
   };
   struct SureFailureLimits {
     std::optional<std::optional<IntegerFailureLimits>> integers;
-    std::optional<ReadyScreen> screen;
+    std::optional<ReadyScreen> screen, rough;
     std::optional<FailureLimits> float64;
   };
 
@@ -75,11 +76,11 @@ class Rungs {
   };
 
   struct Choices {
-    Refinements passes, failures, parts;
+    Refinements passes, failures, parts, rough;
   };
 
   bool has_scalar_limits(const RuleNode& node) const;
-  ReadyScreen make_screen(const RuleNode& node, Storage::Numbers numbers, const Bar* bar) const;
+  ReadyScreen make_screen(const RuleNode& node, Screened numbers, const Bar* bar) const;
   Sorted screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes, int words);
   std::optional<Codes> float64_codes();
 

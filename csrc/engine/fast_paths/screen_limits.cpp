@@ -16,6 +16,9 @@ namespace {
 // Up to this share of |e|, a subtraction is exact (Sterbenz's lemma).
 constexpr double kExactUpTo = 0.25;
 
+// Float32 rounds a difference by less than this factor.
+constexpr double kRoundingUp = 1 + 0x1p-22;
+
 // From here up, the judge's own allowances have only relative rounding errors.
 constexpr double kLeastAllowance = 0x1p-900;
 
@@ -42,15 +45,30 @@ struct Allowance {
   bool is_normal() const { return slope == 0 || intercept >= kLeastAllowance; }
 };
 
+// The largest error that uses no more than this share of a constant allowance. Codes
+// differ by few amounts, so many errors may tie with it.
+double with_ties(double allowance, double share) {
+  allowance = usable(allowance);
+  if (share >= 1) return allowance;
+  double error = usable(allowance * usable(share) * kJustBelowOne);
+  for (int step = 0; step < 8 && error > 0; ++step) {
+    const double next = std::nextafter(error, DBL_MAX);
+    if (next / allowance <= share) error = next;
+  }
+  return error;
+}
+
 // Ulp tests an interval, which a rounded error may reach while the true one lies outside. Float32
 // lanes round errors up. In float64 lanes, a tie passes only where the subtraction is exact.
-Allowance allowance_of(const ScreenedRule& rule, double share, Lanes lanes) {
+Allowance allowance_of(const ScreenedRule& rule, double share, double used, Lanes lanes) {
   const auto& [params, precision] = std::tie(rule.applied.params, rule.applied.precision);
   const auto shared = [&](double x) { return usable(usable(x) * share); };
   if (params.formula == Formula::kClose) {
-    return {false, shared(params.relative), shared(params.absolute), shared(params.absolute)};
+    const double absolute =
+        params.relative == 0 ? with_ties(params.absolute, used) : shared(params.absolute);
+    return {false, shared(params.relative), absolute, absolute};
   }
-  const double ulps = shared(std::min(params.ulps_away, params.ulps_toward));
+  const double ulps = with_ties(std::min(params.ulps_away, params.ulps_toward), used);
   const double caution = lanes.are_float32 ? 1 : kJustBelowOne;
   const double slope = usable(ulps * precision.epsilon), floor = shared(rule.floor);
   return {true, slope > kExactUpTo ? slope * caution : slope,
@@ -130,8 +148,7 @@ bool binds_after_folding(const Allowance& allowance, SafeLimits& safe) {
                            : safe.relative > allowance.slope * kJustBelowOne;
 }
 
-// Float32 rounds a difference by less than this factor. Where the maxima admit only exact ones, the
-// screen does without it, so that ties pass.
+// Where the maxima admit only exact differences, the screen does not round up, so that ties pass.
 void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage, Lanes lanes) {
   const Format& format = storage.actual;
   const bool are_all_exact = !lanes.are_float32 || !is_float(format) ||
@@ -139,7 +156,7 @@ void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage
                               std::min(2 * format.max, safe.absolute) <= 0x1p23 * ulp(format, 0));
   const auto scale_up_to = [&](double relative) {
     const bool is_exact = are_all_exact || (limits.watches_maxima && relative <= kExactUpTo);
-    return lanes.scale() * (is_exact ? 1 : 1 + 0x1p-22);
+    return lanes.scale() * (is_exact ? 1 : kRoundingUp);
   };
   limits.scale = lanes.scale();
   limits.coarse_scale = scale_up_to(std::min(safe.relative, safe.per_binade));
@@ -151,19 +168,22 @@ void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage
 
 std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const Maxima& maxima,
                                                Storage storage, const Bar* bar) {
-  using enum Storage::Numbers;
+  using enum Screened;
+  const bool by_moduli = storage.numbers == kModuli || storage.numbers == kRoughModuli;
   const Lanes lanes{storage.numbers != kModuli &&
                     storage.expected.bits <= (is_float(storage.expected) ? 32 : 16)};
   const Precision& precision = rule.applied.precision;
   SafeLimits safe = raising_none_of(maxima, precision);
-  const Allowance allowance = allowance_of(rule, safe.share, lanes);
+  const Allowance allowance = allowance_of(rule, safe.share, maxima.tolerance_used, lanes);
   if (safe.share < 1 && !lanes.are_float32 && !allowance.is_normal()) return std::nullopt;
 
   ScreenLimits limits{};
   if (precision.epsilon == 0) {  // The ULP of integers is constant.
     safe.absolute = std::min(safe.absolute, safe.floor);
     safe.per_binade = DBL_MAX;
-  } else if (storage.numbers == kModuli) {
+  } else if (by_moduli) {
+    limits.part_scale =
+        lanes.scale() * (lanes.are_float32 && safe.per_binade > kExactUpTo ? kRoundingUp : 1);
     limits.of_parts = {lanes.exact(safe.per_binade), lanes.exact(safe.floor)};
     safe.per_binade = safe.floor = DBL_MAX;
   }
@@ -207,6 +227,7 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
   limits.limit_at_zero = std::min({at_zero, limits.absolute, limits.ulps.intercept});
   if (limits.form == kFailingConstant) limits.absolute = std::min(limits.absolute, at_zero);
   choose_scales(limits, safe, storage, lanes);
+  if (by_moduli) limits.refinements &= ~ScreenLimits::kExactErrors;
 
   // A zero reference has no relative error, but a zero part of a complex one shares in it.
   if (limits.watches_maxima) limits.refinements |= ScreenLimits::kFineMaxima;
@@ -215,7 +236,7 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
   }
   // The float64 prefilter passes equal infinities too, and in such lanes it does so sooner.
   const bool is_best_here = lanes.are_float32 || bar || storage.numbers == kParts;
-  if (is_float(storage.actual) && storage.numbers != kModuli && is_best_here) {
+  if (is_float(storage.actual) && !by_moduli && is_best_here) {
     limits.refinements |= ScreenLimits::kInfinities;
   }
   return limits;

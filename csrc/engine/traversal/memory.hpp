@@ -23,6 +23,11 @@ void for_element_size(int bytes, Visit visit) {
   return visit.template operator()<16>();
 }
 
+// The bytes from `from` to start + offset, which may lie in another allocation or in none.
+inline std::ptrdiff_t distance(const std::byte* from, const std::byte* start, std::int64_t offset) {
+  return reinterpret_cast<std::uintptr_t>(start) + offset - reinterpret_cast<std::uintptr_t>(from);
+}
+
 // Prefetches the line at start + offset. An address outside the tensor is harmless.
 inline void prefetch(const std::byte* start, std::int64_t offset) {
   __builtin_prefetch(

@@ -67,8 +67,9 @@ std::ptrdiff_t OperandBuffer::look_ahead(const Block& later) const {
   if (codes_ == origin_) {
     // The kernels prefetch as many lines as the block fills, but it may reach into one more.
     prefetch(tensor_.data, later.origins[track_] + later.count() * element_bytes_ - 1);
-    return tensor_.data + later.origins[track_] - origin_;
+    return distance(codes_, tensor_.data, later.origins[track_]);
   }
+  if (panel_) return panel_->to_prefetch(codes_);
   if (column_stride_ != element_bytes_ || later.columns < 8) return 0;
   const int row_bytes = later.columns * element_bytes_;
   for (int row = 0; row < later.rows; ++row) {
@@ -111,7 +112,7 @@ void OperandBuffer::load_zeros() {
 
 bool OperandBuffer::is_all_zero_bits() const {
   const int lines = words_for(rows_ * columns_) * element_bytes_;
-  return kernels_.equal_lines(codes_, reinterpret_cast<const std::byte*>(kZeros), lines);
+  return kernels_.equal_lines({{codes_}, {reinterpret_cast<const std::byte*>(kZeros)}}, lines);
 }
 
 void OperandBuffer::gather(const std::byte* origin, const Block& block) {

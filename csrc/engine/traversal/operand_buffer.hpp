@@ -31,8 +31,9 @@ class OperandBuffer {
     }
   }
 
-  // After load(): returns how far ahead of codes() a later block lies, for the kernels to prefetch.
-  // If blocks are not read in place, it prefetches that block itself and returns zero.
+  // After load(): returns how far from codes() the kernels should prefetch as many bytes as they
+  // read. If no such stretch serves the later blocks, it prefetches `later` itself and returns
+  // zero.
   std::ptrdiff_t look_ahead(const Block& later) const;
 
   // These point codes() at other codes in that form, or at zero bits, until the next load().

@@ -1,6 +1,7 @@
 #include "engine/traversal/panel.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -11,8 +12,9 @@
 namespace ulpcheck {
 namespace {
 
-constexpr int kPanelBytes = 256 << 10;  // Well within the L2 cache.
+constexpr int kPanelBytes = 512 << 10;  // Long runs from memory matter more than the L2 cache.
 constexpr int kBytesAhead = 8 << 10;
+constexpr int kStripColumns = 32, kStripBytes = kPanelBytes / kBlockLanes;
 
 // Transposes a square of 16 bytes by as many rows, with log2(rows) rounds of interleaving.
 template <typename Code>
@@ -84,6 +86,35 @@ void transpose(const std::byte* in, std::int64_t stride, std::int64_t next, int 
   }
 }
 
+// Columns that lie a large power of two apart share a cache set, and a square of narrow codes has
+// more of them than a set has ways. So this first copies a strip of columns side by side.
+template <int kBytes>
+void transpose_by_strips(const std::byte* in, std::int64_t stride, std::int64_t next, int rows,
+                         int columns, std::byte* out, std::int64_t pitch) {
+  constexpr int kSide = 16 / kBytes, kStripPitch = kStripBytes + 64;
+  alignas(64) std::byte strip[kStripColumns * kStripPitch];
+  const int bytes = rows * kBytes, ahead = kBytesAhead / 2 / bytes;
+  for (int column = 0; column < columns; column += kStripColumns) {
+    for (int i = 0; i < kStripColumns; ++i) {
+      const std::byte* from = in + (column + i) * stride;
+      const bool wraps = column + i + ahead >= columns;
+      const std::int64_t later = ahead * stride + (wraps ? next - columns * stride : 0);
+      for (int at = 0; at < bytes; at += 64) {
+        prefetch(from, later + at);
+        std::memcpy(strip + i * kStripPitch + at, from + at, 64);
+      }
+      prefetch(from, later + bytes - 1);
+    }
+    for (int row = 0; row < rows; row += kSide) {
+      for (int i = 0; i < kStripColumns; i += kSide) {
+        transpose_square<UnsignedOfSize<kBytes>>(strip + i * kStripPitch + row * kBytes,
+                                                 kStripPitch,
+                                                 out + row * pitch + (column + i) * kBytes, pitch);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 bool Panel::suits(const Walk& walk, int track, int element_bytes) {
@@ -105,12 +136,13 @@ Panel::Panel(const Walk& walk, int track, int element_bytes)
 
 const std::byte* Panel::rows_of(const Block& block, const std::byte* origin) {
   std::byte* aligned = memory_.data() + -reinterpret_cast<std::uintptr_t>(memory_.data()) % 64;
-  const auto distance =
-      reinterpret_cast<std::uintptr_t>(origin) - reinterpret_cast<std::uintptr_t>(origin_);
-  if (block.columns == columns_ && distance < static_cast<unsigned>(rows_ * element_bytes_)) {
-    const int offset = static_cast<int>(distance), row = offset / element_bytes_;
-    if (offset % element_bytes_ == 0 && row + block.rows <= rows_) return aligned + row * pitch_;
+  const std::ptrdiff_t offset = distance(origin_, origin, 0);
+  if (block.columns == columns_ && offset >= 0 && offset < rows_ * element_bytes_) {
+    row_ = static_cast<int>(offset) >> std::countr_zero<unsigned>(element_bytes_);
+    if (row_ * element_bytes_ == offset && row_ + block.rows <= rows_)
+      return aligned + row_ * pitch_;
   }
+  row_ = 0;
   origin_ = origin;
   rows_ = static_cast<int>(std::min<std::int64_t>(block.left, most_rows_));
   columns_ = block.columns;
@@ -118,9 +150,20 @@ const std::byte* Panel::rows_of(const Block& block, const std::byte* origin) {
   pitch_ = columns_ * element_bytes_ + (walk_.axes()[1].step == 1 ? 64 : 0);
   const std::int64_t next = block.left > rows_ ? rows_ * element_bytes_ : columns_ * column_stride_;
   for_element_size(element_bytes_, [&]<int kBytes>() {
-    transpose<kBytes>(origin, column_stride_, next, rows_, columns_, aligned, pitch_);
+    auto run = transpose<kBytes>;
+    if constexpr (kBytes <= 2) {
+      const bool fills_strips = rows_ * kBytes % 64 == 0 && rows_ * kBytes <= kStripBytes &&
+                                columns_ % kStripColumns == 0;
+      if (fills_strips && column_stride_ % 1024 == 0) run = transpose_by_strips<kBytes>;
+    }
+    run(origin, column_stride_, next, rows_, columns_, aligned, pitch_);
   });
   return aligned;
+}
+
+std::ptrdiff_t Panel::to_prefetch(const std::byte* codes) const {
+  if (column_stride_ != rows_ * element_bytes_) return 0;
+  return distance(codes, origin_, std::int64_t{rows_ + row_} * columns_ * element_bytes_);
 }
 
 }  // namespace ulpcheck

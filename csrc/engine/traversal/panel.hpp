@@ -18,6 +18,10 @@ class Panel {
   // The block that begins at `origin`, with its rows end to end.
   const std::byte* rows_of(const Block& block, const std::byte* origin);
 
+  // After rows_of(): how far from `codes` this block's share of the next panel lies. Zero unless
+  // that panel is one stretch of memory.
+  std::ptrdiff_t to_prefetch(const std::byte* codes) const;
+
  private:
   const Walk& walk_;
   const std::int64_t column_stride_;
@@ -28,6 +32,7 @@ class Panel {
   // The rows now held.
   const std::byte* origin_ = nullptr;
   int rows_ = 0, columns_ = 0, pitch_ = 0;
+  int row_ = 0;  // The first of the last block.
 };
 
 }  // namespace ulpcheck

@@ -31,7 +31,6 @@ Walk::Walk(const Dims& shape, const std::vector<const Dims*>& tracks, int lead, 
   order_axes(lead, second);
   merge_axes();
   choose_row_axis(second);
-  if (prefers_half_blocks(lead, second)) most_lanes_ /= 2;
   size_blocks();
   order_blocks(second);
   list_row_offsets();
@@ -68,23 +67,11 @@ void Walk::choose_row_axis(int second) {
   std::rotate(axes_.begin() + 1, fastest, fastest + 1);
 }
 
-// Where a side must be copied, half a block is often faster. A tall panel is then read in longer
-// runs, and the rows of wide elements do not evict each other from the L1 cache.
-bool Walk::prefers_half_blocks(int lead, int second) const {
-  if (axes_.size() == 1) return false;
-  const Axis &columns = axes_[0], &rows = axes_[1];
-  const bool has_panels = reach(rows.strides[second]) < std::abs(columns.strides[second]);
-  const bool is_tall = has_panels && reach(rows.strides[second]) * rows.extent > 256;
-  const bool is_wide = std::abs(columns.strides[lead]) >= 4;
-  const bool is_copied = has_panels || 2 * columns.extent <= kBlockLanes;
-  return is_tall || (is_wide && is_copied);
-}
-
 // Rows take whole axes while they fit, and then part of one more. So the rows of a block at the
 // edge are the first rows of a full one.
 void Walk::size_blocks() {
-  axes_[0].step = std::min<std::int64_t>(axes_[0].extent, most_lanes_);
-  std::int64_t room = most_lanes_ / axes_[0].step;
+  axes_[0].step = std::min<std::int64_t>(axes_[0].extent, kBlockLanes);
+  std::int64_t room = kBlockLanes / axes_[0].step;
   for (auto axis = axes_.begin() + 1; axis != axes_.end(); ++axis) {
     axis->step = std::min(axis->extent, room);
     if (axis == axes_.begin() + 1 && axis->extent > room) {

@@ -41,7 +41,6 @@ class Walk {
 
   const std::vector<Axis>& axes() const { return axes_; }
   std::int64_t block_count() const { return block_count_; }
-  int most_lanes() const { return most_lanes_; }  // Of a block.
 
   // The axis along which one block usually follows another.
   int moving_axis() const { return order_[0]; }
@@ -78,7 +77,6 @@ class Walk {
   void order_axes(int lead, int second);
   void merge_axes();
   void choose_row_axis(int second);
-  bool prefers_half_blocks(int lead, int second) const;
   void size_blocks();
   void order_blocks(int second);
   void list_row_offsets();
@@ -88,7 +86,6 @@ class Walk {
   Dims block_strides_;
   std::vector<Dims> row_offsets_;
   std::int64_t block_count_ = 1;
-  int most_lanes_ = kBlockLanes;
 };
 
 }  // namespace ulpcheck

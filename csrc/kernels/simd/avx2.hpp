@@ -99,6 +99,7 @@ using Floats = __m256;
 
 inline Floats max(Floats x, Floats y) { return _mm256_max_ps(x, y); }
 inline Floats min(Floats x, Floats y) { return _mm256_min_ps(x, y); }
+inline Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return _mm256_fmadd_ps(x, y, z); }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return _mm256_fmadd_pd(x, y, z); }

@@ -104,6 +104,7 @@ using Floats = __m512;
 
 inline Floats max(Floats x, Floats y) { return _mm512_maskz_max_ps(0xffff, x, y); }
 inline Floats min(Floats x, Floats y) { return _mm512_maskz_min_ps(0xffff, x, y); }
+inline Floats sqrt(Floats x) { return _mm512_maskz_sqrt_ps(0xffff, x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return _mm512_fmadd_ps(x, y, z); }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return _mm512_fmadd_pd(x, y, z); }

@@ -116,6 +116,7 @@ using Floats = __m128;
 
 inline Floats max(Floats x, Floats y) { return _mm_max_ps(x, y); }
 inline Floats min(Floats x, Floats y) { return _mm_min_ps(x, y); }
+inline Floats sqrt(Floats x) { return _mm_sqrt_ps(x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return x * y + z; }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return x * y + z; }
@@ -230,6 +231,7 @@ using Floats = float32x4_t;
 
 inline Floats max(Floats x, Floats y) { return vbslq_f32(vcgtq_f32(x, y), x, y); }
 inline Floats min(Floats x, Floats y) { return vbslq_f32(vcltq_f32(x, y), x, y); }
+inline Floats sqrt(Floats x) { return vsqrtq_f32(x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return vfmaq_f32(z, x, y); }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return vfmaq_f64(z, x, y); }
