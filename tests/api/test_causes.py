@@ -291,3 +291,77 @@ def test_a_fine_ripple_is_a_function_of_the_reference(dtype):
     expected = normal(512, 512)
     actual = (expected + 0.2 * np.sin(30 * expected)).astype(dtype)
     assert uc.diagnose(actual, expected, uc.Close(0.01, 0.01))[0].kind == "systematic"
+
+
+@pytest.mark.parametrize("strides", [(136, 8, 1), (260, 12, 1), (500, 22, 2)])
+def test_strides_of_another_shape(strides):
+    expected = normal(12, 21, 10)
+    places = np.tensordot(strides, np.indices(expected.shape), 1)
+    kind, text = first(np.append(expected, np.zeros(9999))[places], expected)
+    assert kind == "pitch"
+    assert f"read with the strides {strides}, where the shape has (210, 10, 1)" in text
+    if strides[0] > 210:
+        buffer = np.zeros(9999)
+        buffer[places] = expected
+        assert (
+            f"written with the strides {strides}"
+            in first(buffer[:2520].reshape(12, 21, 10), expected)[1]
+        )
+
+
+@pytest.mark.parametrize("right", [np.s_[0, :20], np.s_[:16, :16], np.s_[0]])
+def test_zeros_that_fill_nearly_all_come_first(right):
+    expected = normal(135, 240)
+    actual = np.zeros_like(expected)
+    actual[right] = expected[right]
+    assert [x.kind for x in uc.diagnose(actual, expected, RULE)] == ["zeros", "slice"]
+
+
+def test_zeros_among_like_references_are_no_ties():
+    expected = 0.02 + normal(40, 125) * 1e-5
+    assert first(np.where(normal(40, 125, seed=1) > 2, 0, expected), expected)[0] == "zeros"
+
+
+@pytest.mark.parametrize(("stuck_at", "kind"), [(2048, "saturated"), (2100, None)])
+def test_a_constant_is_no_factor(stuck_at, kind):
+    expected = np.float16(3000 + 20 * normal(6, 35))
+    assert first(np.full_like(expected, stuck_at), expected, uc.Ulp(2))[0] == kind
+
+
+def test_a_conversion_that_overflows_int32():
+    expected = np.int64(normal(1003) * 1.5e9)
+    actual = np.where(np.abs(expected) >= 2**31, -(2**31), expected)
+    assert "-2^31 wherever the reference is beyond int32" in first(actual, expected, uc.Exact())[1]
+
+
+def test_a_lost_minimum_is_no_wrapping():
+    actual = np.int32(normal(9, 35) * 1e4)
+    expected = np.where(normal(9, 35, seed=1) > 0.7, np.int32(-(2**31)), actual)
+    assert first(actual, expected, uc.Exact())[0] is None
+
+
+def test_one_lost_term_of_a_product_is_no_normalisation():
+    a, b = normal(7, 30), normal(30, 60, seed=1)
+    assert first(a[:, 1:] @ b[1:], a @ b)[0] is None
+
+
+def test_truncated_terms_of_a_short_sum_are_no_factors():
+    x = np.random.default_rng(0).random((6, 8, 9, 7)) * 20
+    assert first(np.int16(np.int16(x).cumsum(0)), np.int16(x.cumsum(0)), uc.Exact())[0] == "slice"
+
+
+def test_a_division_that_truncates_where_it_should_floor():
+    x = np.random.default_rng(0).integers(-999, 999, 1501)
+    assert first(np.int64(x / 7), x // 7, uc.Exact())[0] == "truncated"
+
+
+def test_integers_that_went_through_float32():
+    expected = np.random.default_rng(0).integers(2**24, 2**25, (40, 56), np.int32)
+    assert first(np.int32(np.float32(expected)), expected, uc.Exact())[0] == "low_precision"
+
+
+def test_nans_among_other_errors_are_named():
+    x = normal(40, 50, 4)
+    with np.errstate(invalid="ignore"):
+        found = first((x**3).sum(-1) ** (1 / 3), (np.abs(x) ** 3).sum(-1) ** (1 / 3))
+    assert found[0] == "nonfinite"

@@ -128,6 +128,13 @@ def test_a_difference_that_rounds_to_the_limit_fails_among_true_ties(tested, tin
         uc.check(actual, expected, uc.Within(1))
 
 
+def test_a_part_whose_error_rounds_to_the_most_ulps_raises_them():
+    actual, expected = np.full(40_000, 100j, np.complex64), np.full(40_000, 1 + 100j, np.complex64)
+    actual[0], expected[0] = 1400, 1000
+    actual[30_001] -= 2.0**-30
+    assert reports(actual, expected, uc.Close(0.5)).max_ulp_error == 2**23 + 2**-7
+
+
 def test_a_tie_in_ulps_goes_to_the_larger_error():
     expected = np.ones(20_000, np.float32)
     expected[7], expected[19_000] = 4, 2

@@ -53,7 +53,7 @@ FAULTS = {
     ],
     "engine/fast_paths/screen_limits.cpp": [
         ("next / allowance <= share", "error / allowance <= share", NATIVE),
-        ("safe.per_binade > kExactUpTo", "false", NATIVE),
+        ("safe.per_binade > kExactUpTo", "false", "most_ulps"),
         ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
         ("x * scale() * (1 - 0x1p-20)", "x * scale() * (1 + 0x1p-20)", NATIVE),
         ("(is_exact ? 1 : kRoundingUp)", "(is_exact ? 1 : 1)", NATIVE),

@@ -152,7 +152,7 @@ def wrapped(evidence: Evidence) -> Iterator[Finding]:
             yield evidence.finding(kind, claim, explained, "an accumulator or a cast of that type")
             return
         at_a_limit = np.isin(wrong.expected, [least, least + (least < 0), least + span - 1])
-        is_far = np.median(np.abs(wrong.errors)) > span / 4
+        is_far = min(np.median(np.abs(wrong.errors)), np.ptp(seen)) > span / 4
         is_rare = np.isin(evidence.anywhere.expected, wrong.expected[at_a_limit]).mean() < 0.9
         if at_a_limit.mean() >= 0.9 and is_far and is_rare and wrong.size >= 2:
             limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.expected[at_a_limit]))

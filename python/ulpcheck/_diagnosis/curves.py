@@ -34,7 +34,9 @@ def systematic(evidence: Evidence) -> Curve | None:
         return None
     explained = _on_a_single_curve(evidence, wrong)
     is_single = bool(explained.mean() >= LEAST_SHARE)
-    if not is_single and _may_be_a_branch(evidence, wrong):
+    # A few constants make straight lines of errors, whichever elements hold them.
+    is_varied = len(np.unique(wrong.actual)) > 4 or explained.mean() >= 0.5
+    if not is_single and is_varied and _may_be_a_branch(evidence, wrong):
         on_a_curve = _near_in_value(evidence, wrong, evidence.wrong.finite()) >= 0.5
         if on_a_curve.mean() >= 0.7:
             # Noise that only just fails lies along the rule's limit, which is a curve too.

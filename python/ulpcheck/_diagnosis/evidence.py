@@ -196,7 +196,7 @@ class Evidence:
         guess, error = numbers(predicted), np.abs(points.errors)
         left = np.abs(points.actual - guess)
         if self.format.is_float:
-            noise = np.nan_to_num(np.where(points.failed, error / 64, error), posinf=0)
+            noise = np.nan_to_num(np.where(points.failed, _signal(points) / 64, error), posinf=0)
             fits |= np.isfinite(guess) & (left <= np.maximum(ulps_at(self.format, guess), noise))
         return np.asarray(fits & ~(points.failed & (left > error / 2)))
 
@@ -207,9 +207,8 @@ class Evidence:
         """
         passes = self.passes(points.stored, tensor_of(fitted), points.bounds)
         left, error = np.abs(points.actual - fitted), np.abs(points.errors)
-        # If actual is tiny beside its reference, any tiny prediction removes nearly all the error.
-        sizes, step = np.abs(points.actual), self.rounding(fitted)
-        signal = np.fmin(error, np.maximum(sizes, median(sizes) if points.size else 0) + step)
+        step = self.rounding(fitted)
+        signal = _signal(points, step)
         unit = step * (1 if self.format.is_float else 0.99)
         noise = 4 * self.rounding(np.maximum(np.abs(fitted), self.typical))
         follows: Flags = np.isfinite(left) & (left <= np.maximum(unit, signal / 32))
@@ -221,6 +220,14 @@ class Evidence:
     ) -> Flags | None:
         """The mismatches that follow a prediction, if enough do and little error is left."""
         if not (points.size and misfit(points, fitted) <= 1 / 3):
+            return None
+        # Where the references are much alike, a line passes near a constant too.
+        centre, left = median(points.actual.real), np.abs((points.actual - fitted).real)
+        spread = np.abs(points.actual.real - centre)
+        if (
+            not self.is_complex
+            and np.mean((spread <= left) & (left > self.rounding(fitted) / 2)) > 0.6
+        ):
             return None
         explained = self.follows(points, fitted)
         return explained if explained.mean() >= least else None
@@ -296,6 +303,13 @@ class Evidence:
                     add(_sum(table, summed), kept)
 
         add(marks.view(np.uint8), range(marks.ndim))
+
+
+def _signal(points: Points, floor: Any = 0) -> NDArray[Any]:
+    """The errors, or less: if actual is tiny, any tiny prediction removes nearly all of them."""
+    sizes = np.abs(points.actual)
+    most = np.maximum(sizes, median(sizes) if points.size else 0) + floor
+    return np.asarray(np.fmin(np.abs(points.errors), most))
 
 
 def misfit(points: Points, fitted: NDArray[Any]) -> float:

@@ -31,6 +31,7 @@ _AT_AN_EDGE = "a wrong bound, mask or padding at the edge, or a partial tile"
 class Place(NamedTuple):
     finding: Finding
     is_simple: bool = True  # False for a list of indices with no pattern, or a sparse place.
+    is_nearly_all: bool = False  # The finding then says what is right.
 
 
 class _Axis(NamedTuple):
@@ -146,18 +147,22 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     few_are_right = len(axis.span) - place.size <= min(len(axis.span) / 4, _MOST_NAMED_AS_RIGHT)
     cause = _usual_cause(narrow or bounds)
     strays = evidence.mismatches - within
-    if len(bounds) == 1 and few_are_right and fill >= 0.5 and strays <= (size - volume) / 20:
+    is_nearly_all = (
+        len(bounds) == 1 and few_are_right and fill >= 0.5 and strays <= (size - volume) / 20
+    )
+    if is_nearly_all:
         rest = place.rest(axis.span)
         right = _words(evidence, axis, rest)
         verb = "matches" if rest.size == 1 or right.startswith("one ") else "match"
         if place.members is not None:
             text = f"{_subject(evidence, count, total)} in the rest, and {there}."
         text = f"Only {right} {verb}{'' if fill >= 0.99 else ' as a whole'}. {text}"
-        cause = "a wrong stride, index or carried state"
+        is_blank = not evidence.wrong.actual.any()
+        cause = "a loop that ends early" if is_blank else "a wrong stride, index or carried state"
     text += f" Usual cause: {_ROUNDING if _are_slight(evidence) else cause}."
     is_listed = any(x.members is not None and x.period is None for _, x in bounds)
     finding = Finding("block" if is_box else "slice", text, count / total)
-    return Place(finding, fill >= 0.25 and not is_listed)
+    return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)
 
 
 def _is_narrow(bound: _Bound) -> bool:
@@ -216,7 +221,7 @@ def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:
         f"Only the box of {where} matches. {subject} outside it. "
         "Usual cause: a wrong offset or launch size for the other tiles."
     )
-    return Place(Finding("slice", text, float(1 - inside.mean())))
+    return Place(Finding("slice", text, float(1 - inside.mean())), is_nearly_all=True)
 
 
 def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:

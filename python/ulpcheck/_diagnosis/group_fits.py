@@ -71,6 +71,10 @@ def factor_before_a_bias(own: Values, other: Values) -> tuple[NDArray[Any], list
     return own.expected, [own.expected - other.expected, other.errors], 1
 
 
+def outer_product(own: Values, other: Values) -> tuple[NDArray[Any], list[Any], Any]:
+    return own.expected, [other.errors], 1
+
+
 class Fit(NamedTuple):
     explained: Flags
     left: float  # The median share of an error that the fit leaves.

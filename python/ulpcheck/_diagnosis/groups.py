@@ -21,6 +21,7 @@ from ulpcheck._diagnosis.group_fits import (
     one_factor,
     one_line,
     one_offset,
+    outer_product,
     two_factors,
     two_offsets,
 )
@@ -119,6 +120,12 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     each = _each(evidence, runs)
     if not each or (model is not one_offset and np.median(np.abs(factors)) < 1e-6):
         return None
+    # A rough fit is easy to find for a few members, and for most errors of a few whole steps.
+    is_easy = math.prod(run.length for run in runs) < 8 or (
+        not evidence.format.is_float and fit.explained.mean() < 0.95
+    )
+    if is_easy and fit.left > 0.1:
+        return None
     typical = np.median(fit.numbers, axis=0)
     terms = model(*[Values(fit.points.actual, fit.points.expected)] * 2)[1]
     pooled = sum(number * term for number, term in zip(typical, terms, strict=True))
@@ -179,9 +186,13 @@ def _crossed(fitter: Fitter, axes: list[int], most_left: float) -> Grouped | Non
         if fit.holds
     ]
     for _, axis, model in sorted(screened, key=lambda entry: entry[0])[:2]:
-        fit = fitter.fits_across(fitter.anchors, _whole(evidence, axis), model)[0]
+        fit, rival = fitter.fits_across(
+            fitter.anchors, _whole(evidence, axis), model, outer_product
+        )
         if not fit.holds or fit.left > most_left:
             continue
+        if model is factor_before_a_bias and rival.left <= 3 * fit.left:
+            continue  # The lines' errors are in proportion, whatever their references.
         one = "each " + "".join(noun_for(axis, rank))
         other = _each(evidence, [_whole(evidence, axis)])
         if model is factor_before_a_bias:

@@ -42,7 +42,9 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
         evidence = evidence.of_real_parts()
     narrow = _narrower_float(evidence)
     format = narrow[0] if narrow else evidence.format
-    yield from [*_truncated(evidence, format)] or rounded_otherwise(evidence, format)
+    wrong = evidence.wrong
+    if not narrow or np.mean(wrong.actual == format.round(wrong.expected)) < 0.99:
+        yield from [*_truncated(evidence, format)] or rounded_otherwise(evidence, format)
     if narrow:
         claim = f"Actual went through {narrow[0].name}: it has only values of that format."
         cause = "a cast, a buffer or an accumulator of that type"

@@ -12,6 +12,7 @@ from ulpcheck._diagnosis.neighbours import accumulated, shifted_by_a_fraction
 from ulpcheck._diagnosis.pitch import pitch
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.shifts import shifted
+from ulpcheck._diagnosis.strides import strided
 from ulpcheck._diagnosis.transposition import transposed
 from ulpcheck._results.records import Finding
 
@@ -42,6 +43,7 @@ def _changed(evidence: Evidence) -> list[Finding]:
         [*bits.byte_swapped(evidence)]
         or [*values.conjugated(evidence)]
         or [*precision.flushed(evidence)]
+        or [*values.stuck(evidence)]
         or [*values.saturated(evidence)]
     )
     if found:
@@ -60,7 +62,7 @@ def _changed(evidence: Evidence) -> list[Finding]:
 def _moved(evidence: Evidence) -> list[Finding]:
     """One map of the indices. The search stops at the simplest that explains nearly all."""
     best: list[Finding] = []
-    for hypothesis in transposed, shifted, permuted_by_formula, pitch, permuted_by_layout:
+    for hypothesis in transposed, shifted, permuted_by_formula, pitch, permuted_by_layout, strided:
         for finding in hypothesis(evidence):
             best = [finding] if not best or finding.share > best[0].share + 0.1 else best
         if best and best[0].share >= _SHARE_THAT_ENDS_A_SEARCH:
@@ -76,7 +78,7 @@ def _local(evidence: Evidence) -> list[Finding]:
 
     if blank := [*values.zeros(evidence), *values.nonfinite(evidence)]:
         what = [*noise.cancellation(evidence)] or blank
-        return where + what if is_simple else what + where
+        return where + what if place and is_simple and not place.is_nearly_all else what + where
     match = matched_slices(evidence) if evidence.may_have_moved else None
     if match:
         return [*where, match.finding] if is_simple and not match.is_one_to_one else [match.finding]
@@ -106,4 +108,4 @@ def _local(evidence: Evidence) -> list[Finding]:
         return [drift.finding]
     if evidence.may_have_moved and (shuffled := [*reordered(evidence)]):
         return shuffled + (where if is_simple else [])
-    return [*where, *noise.cancellation(evidence)]
+    return [*where, *values.nonfinite(evidence, least_share=0.3), *noise.cancellation(evidence)]

@@ -34,7 +34,7 @@ def rounded_otherwise(evidence: Evidence, format: _core.Format) -> Iterator[Find
         is_rounded = (np.abs(codes - np.rint(codes)) < 0.01) & (
             np.abs(np.abs(wrong.errors / step) - 1) < 0.01
         )
-        if is_rounded.mean() >= 0.95 and len(np.unique(wrong.expected)) >= 3:
+        if is_rounded.mean() >= 0.95 and len(np.unique(np.rint(codes[is_rounded]))) >= 3:
             yield from _one_step_apart(evidence, np.rint(codes), is_rounded)
             return
     if np.median(np.abs(wrong.errors) / ulps_at(format, sizes)) < 1:
@@ -80,6 +80,11 @@ def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> 
         if is_directed and way == "toward zero":
             claim = "Actual was rounded toward zero: it is short by one step in half the elements."
             yield finding(claim, ways[way], "a cast or shift that drops bits", "truncated")
+        elif way == "toward zero" and _spares_one_sign(evidence) and failing > 0.2:
+            claim = "Actual was rounded toward zero, where the reference is rounded down."
+            yield finding(
+                claim, ways[way], "C's integer division or a cast, for floor", "truncated"
+            )
         elif is_directed or (has_both_signs and "zero" in way) or _spares_one_sign(evidence):
             claim = f"Actual was rounded in another way: it is one step off, always {way}."
             cause = (

@@ -30,9 +30,9 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
             yield evidence.finding("zeros", claim, explained, "a cast to a real type")
 
 
-def nonfinite(evidence: Evidence) -> Iterator[Finding]:
+def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[Finding]:
     actual = evidence.wrong.actual
-    if (explained := ~np.isfinite(actual)).mean() < LEAST_SHARE:
+    if (explained := ~np.isfinite(actual)).mean() < least_share:
         return
     nans = np.isnan(actual[explained])
     what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
@@ -89,6 +89,31 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
         yield evidence.finding("saturated", claim, explained, cause)
 
 
+def stuck(evidence: Evidence) -> Iterator[Finding]:
+    """Constants that the arithmetic of a type gives in place of any larger result."""
+    wrong = evidence.wrong
+    if evidence.is_complex or wrong.size < 4:
+        return
+    signatures = [
+        (
+            (wrong.actual == -(2.0**bits)) & ~(np.abs(wrong.expected) < 2.0**bits),
+            f"Actual is -2^{bits} wherever the reference is beyond int{bits + 1}.",
+            "a conversion to that type with no clamp before it",
+        )
+        for bits in (31, 63)
+    ] + [
+        (
+            (wrong.actual == limit) & (wrong.expected > limit),
+            f"Actual stops at {limit:,}, where {name} can no longer add 1.",
+            "a count or a long sum that is kept in that type",
+        )
+        for name, limit in (("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24))
+    ]
+    for explained, claim, cause in signatures:
+        if explained.mean() >= 0.9:
+            yield evidence.finding("saturated", claim, explained, cause)
+
+
 def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     wrong = evidence.wrong.finite()
     if wrong.size < 3:
@@ -129,7 +154,8 @@ def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str
         sizes = np.abs(expected)
         large = sizes >= median(sizes[sizes > 0])
         factor = _typical(actual[large] / expected[large])
-        yield "scaled", f"times {factor_in_words(factor)}", factor, 0
+        if factor:
+            yield "scaled", f"times {factor_in_words(factor)}", factor, 0
     varies = len(np.unique(actual)) > 1
     if varies or actual[0] != 0:
         offset = _typical(actual - expected)
