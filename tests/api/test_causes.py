@@ -355,9 +355,29 @@ def test_a_division_that_truncates_where_it_should_floor():
     assert first(np.int64(x / 7), x // 7, uc.Exact())[0] == "truncated"
 
 
-def test_integers_that_went_through_float32():
-    expected = np.random.default_rng(0).integers(2**24, 2**25, (40, 56), np.int32)
-    assert first(np.int32(np.float32(expected)), expected, uc.Exact())[0] == "low_precision"
+@pytest.mark.parametrize(
+    ("whole", "through", "bits"), [("i4", "float32", 24), ("i8", "float64", 56)]
+)
+def test_integers_that_went_through_a_float(whole, through, bits):
+    expected = np.random.default_rng(0).integers(2**bits, 2 ** (bits + 1), (40, 56), whole)
+    found = first(expected.astype(through).astype(whole), expected, uc.Exact())
+    assert found[1].startswith(f"Actual went through {through}")
+    assert first(expected ^ 1, expected, uc.Exact())[0] != "low_precision"
+
+
+def test_garbage_in_place_of_zeros_is_no_wrapping():
+    random = np.random.default_rng(0)
+    expected = np.uint16(random.poisson(600, (9, 24, 31)))
+    expected[7:] = 0
+    actual = np.where(expected, expected, random.integers(0, 2**16, expected.shape, np.uint16))
+    assert first(actual, expected, uc.Exact())[0] == "slice"
+
+
+def test_one_peak_that_wraps():
+    expected = np.int16(normal(5003) * 3000)
+    actual = expected.copy()
+    actual[77], expected[77] = -32768, 32767
+    assert first(actual, expected, uc.Exact())[0] == "wrapped"
 
 
 def test_nans_among_other_errors_are_named():

@@ -152,9 +152,19 @@ def wrapped(evidence: Evidence) -> Iterator[Finding]:
             yield evidence.finding(kind, claim, explained, "an accumulator or a cast of that type")
             return
         at_a_limit = np.isin(wrong.expected, [least, least + (least < 0), least + span - 1])
-        is_far = min(np.median(np.abs(wrong.errors)), np.ptp(seen)) > span / 4
+        # Wrapped values lie near the other end, or else all over a range that the data fills too.
+        distance, filled = (
+            np.median(np.abs(wrong.errors)),
+            np.ptp(np.append(wrong.expected, evidence.anywhere.expected)),
+        )
+        is_far = distance > 0.7 * span or min(distance, np.ptp(seen), filled) > span / 4
         is_rare = np.isin(evidence.anywhere.expected, wrong.expected[at_a_limit]).mean() < 0.9
-        if at_a_limit.mean() >= 0.9 and is_far and is_rare and wrong.size >= 2:
+        if (
+            at_a_limit.mean() >= 0.9
+            and is_far
+            and is_rare
+            and (wrong.size >= 2 or distance == span - 1)
+        ):
             limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.expected[at_a_limit]))
             claim = f"Actual wraps round in {name}, where the reference saturates at {limits}."
             yield evidence.finding("wrapped", claim, at_a_limit, "a cast with no clamp before it")

@@ -19,6 +19,8 @@ _NARROWEST_FIRST = (
     *("float8_e4m3fn", "float8_e4m3fnuz", "bfloat16", "float16", "tfloat32", "float32"),
 )
 
+_NARROW_STEP = "a cast, a buffer or an accumulator of that type"
+
 # With fewer mismatches, all could err toward zero by chance.
 _LEAST_TRUNCATED = 10
 
@@ -40,6 +42,8 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
     """Detects a round trip through a narrower format, another way of rounding, or both."""
     if evidence.is_complex:
         evidence = evidence.of_real_parts()
+    if evidence.job.actual.type.name in ("int64", "uint64"):
+        yield from _through_float64(evidence)
     narrow = _narrower_float(evidence)
     format = narrow[0] if narrow else evidence.format
     wrong = evidence.wrong
@@ -47,8 +51,18 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
         yield from [*_truncated(evidence, format)] or rounded_otherwise(evidence, format)
     if narrow:
         claim = f"Actual went through {narrow[0].name}: it has only values of that format."
-        cause = "a cast, a buffer or an accumulator of that type"
-        yield evidence.finding("low_precision", claim, narrow[1], cause)
+        yield evidence.finding("low_precision", claim, narrow[1], _NARROW_STEP)
+
+
+def _through_float64(evidence: Evidence) -> Iterator[Finding]:
+    """The samples' numbers are rounded to float64 themselves, so this reads the stored integers."""
+    wrong = evidence.wrong
+    is_double = wrong.actual.astype(wrong.stored.array.dtype) == wrong.stored.array
+    is_near = np.abs(wrong.errors) <= 2.0**-48 * np.abs(wrong.expected).max()
+    explained = is_double & is_near & (np.abs(wrong.actual) > 2**53)
+    if explained.mean() >= 0.9 and len(np.unique(wrong.actual)) >= 20:
+        claim = "Actual went through float64: it has only values of that format."
+        yield evidence.finding("low_precision", claim, explained, _NARROW_STEP)
 
 
 def _holds(format: _core.Format, values: NDArray[Any]) -> Flags:

@@ -116,7 +116,7 @@ def stuck(evidence: Evidence) -> Iterator[Finding]:
 
 def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     wrong = evidence.wrong.finite()
-    if wrong.size < 3:
+    if wrong.size < 3 or len(np.unique(wrong.actual)) == 1 < len(np.unique(wrong.expected)):
         return
     found = []
     for kind, words, factor, offset in _lines_through(evidence, wrong):
