@@ -385,3 +385,18 @@ def test_nans_among_other_errors_are_named():
     with np.errstate(invalid="ignore"):
         found = first((x**3).sum(-1) ** (1 / 3), (np.abs(x) ** 3).sum(-1) ** (1 / 3))
     assert found[0] == "nonfinite"
+
+
+@pytest.mark.parametrize("dtype", [np.float16, BF16, np.float32])
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_on_sparse_data_is_no_other_format(dtype, seed):
+    expected = normal(64, 64, seed=seed) * (normal(64, 64, seed=9) > 1.4)
+    actual = expected + 0.01 * normal(64, 64, seed=8) * 10.0**-seed
+    kind = first(actual.astype(dtype), expected.astype(dtype), uc.Close(0.02, 1e-5))[0]
+    assert kind in (None, "cancellation")
+
+
+def test_noise_in_rows_of_few_integers_is_no_permutation():
+    expected = np.rint(25 * normal(7, 1) + 2.5 * normal(7, 1024, seed=1))
+    actual = np.rint(expected + 3 * normal(7, 1024, seed=2))
+    assert first(np.int8(actual), np.int8(expected), uc.Exact())[0] is None

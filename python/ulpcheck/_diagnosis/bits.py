@@ -21,6 +21,12 @@ _USUAL_TYPES = [TYPES[name] for name in (*_FLOATS.split(), *_INTEGERS, "int64", 
 _WRONG_TYPE = "a buffer that is written as one type and read as another"
 
 
+def _share_apart_from_zeros(points: Points, explained: Flags) -> float:
+    """Misread bits are often tiny, and so would match a zero reference by chance."""
+    telling = explained[points.expected != 0]
+    return float(min(telling.mean(), explained.mean())) if telling.size else 0.0
+
+
 def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
     width = evidence.job.actual.type.format.bytes
     if width == 1 or evidence.mismatches < 2:
@@ -38,7 +44,8 @@ def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
         return np.asarray(evidence.passes(tensor, reference, points.bounds) | is_near)
 
     explained = fits(evidence.wrong)
-    if explained.mean() >= LEAST_SHARE and evidence.spares_the_rest(fits(evidence.anywhere)):
+    share = _share_apart_from_zeros(evidence.wrong, explained)
+    if share >= LEAST_SHARE and evidence.spares_the_rest(fits(evidence.anywhere)):
         claim = f"The {width} bytes of each number are in reverse order."
         yield evidence.finding("byte_swapped", claim, explained, "big-endian against little-endian")
 
@@ -65,7 +72,8 @@ def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
                 continue
             both = [(x, _codes(x, read)) for x in (evidence.wrong, evidence.anywhere)]
             fits = [_is_reference(evidence, x, y, written) for x, y in both if y is not None]
-            if len(fits) == 2 and fits[0].mean() >= 0.9 and evidence.spares_the_rest(fits[1]):
+            share = _share_apart_from_zeros(evidence.wrong, fits[0]) if len(fits) == 2 else 0
+            if share >= 0.9 and evidence.spares_the_rest(fits[1]):
                 claim = (
                     f"The bits are those of the reference in {written.name}, read as {read.name}."
                 )
@@ -124,7 +132,8 @@ def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
         codes = np.ascontiguousarray(stored).view(f"u{written.itemsize}")[:count]
         points = head.first(len(codes))
         explained = _is_reference(evidence, points, codes, written)[points.failed]
-        if len(np.unique(points.expected[points.failed])) >= 4 and explained.mean() >= 0.9:
+        wrong = points.where(points.failed)
+        if len(np.unique(wrong.expected)) >= 4 and _share_apart_from_zeros(wrong, explained) >= 0.9:
             claim = f"The bytes are those of the reference in {written.name}, read as {own.name}."
             yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
             return

@@ -223,6 +223,8 @@ def _same_values(evidence: Evidence, points: Points, length: int) -> Flags | Non
 def _same_indices(points: Points, line: NDArray[Any]) -> Flags | None:
     """A tie at the cut of a top-k brings in an index that the reference lacks."""
     found = points.actual + 1j * line
+    if len(np.unique(points.expected + 1j * line)) < points.size:  # No line repeats an index.
+        return None
     explained, by_chance = (
         np.isin(found, points.expected + 1j * x) for x in (line, np.roll(line, len(line) // 2))
     )
