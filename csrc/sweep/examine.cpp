@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "engine/applied_rule.hpp"
 #include "engine/fast_paths/backoff.hpp"
@@ -68,7 +69,7 @@ class Examiner {
     }
     if (needs_judge_) {
       const Verdicts verdicts = judge_.judge(results_, right_.data());
-      if (results_.slack > 0) {
+      if (results_.slack > 0 && slack_may_matter_) {
         const std::vector<int> more = judge_.doubts(results_, right_.data(), verdicts);
         found_.doubts.insert(found_.doubts.end(), more.begin(), more.end());
       }
@@ -85,6 +86,7 @@ class Examiner {
   void load(int begin, int count);
   void grade(int begin, int count, Counts& counts);
   bool surely_passes(int words) const;
+  bool is_clear_of_the_limit(int words) const;
   void grade_by_fractions(int begin, int count);
   void record_grades(int begin, int count, Counts& counts);
   void record_largest(int begin, int count, Counts& counts);
@@ -102,7 +104,8 @@ class Examiner {
   double bar_;
   bool may_be_plain_;
   Backoff plain_blocks_;
-  bool needs_judge_;  // False while every result so far surely passes.
+  bool needs_judge_;               // False while every result so far surely passes.
+  bool slack_may_matter_ = false;  // To any verdict so far.
   std::vector<std::uint8_t> right_;
   std::vector<double> own_expected_;
   Ordinal joined_gap_ = 0;
@@ -183,7 +186,9 @@ void Examiner::grade(int begin, int count, Counts& counts) {
   const auto grade_plainly = [&] {
     return kernels_.grade_plainly(grading_, pairs_, words, grades_);
   };
-  if (!may_be_plain_ || !plain_blocks_.succeeds(grade_plainly)) {
+  const bool is_plain = may_be_plain_ && plain_blocks_.succeeds(grade_plainly);
+  slack_may_matter_ = slack_may_matter_ || !is_plain || !is_clear_of_the_limit(words);
+  if (!is_plain) {
     kernels_.grade(grading_, pairs_, words, grades_);
     if (results_.fractions) grade_by_fractions(begin, count);
   }
@@ -200,6 +205,15 @@ bool Examiner::surely_passes(int words) const {
   return ulps <= judge_.sure_ulps() ||
          (ulps <= judge_.sure_ulps_if_normal() &&
           !any(kernels_.in_range(pairs_.expected, -normal, normal, words)));
+}
+
+// For a plain block, in which no wrong result has its reference at the edge of a binade.
+bool Examiner::is_clear_of_the_limit(int words) const {
+  const std::optional<double> limit = judge_.only_ulps();
+  if (!limit || results_.slack == 0) return false;
+  const double margin = 2 * grading_.margin + *limit * 0x1p-30;
+  return grades_.most_ulps < *limit - margin ||
+         !any(kernels_.in_range(grades_.ulps, *limit - margin, *limit + margin, words));
 }
 
 // Corrects the grades of float64 results for the part of each reference that was cut off.
@@ -276,8 +290,12 @@ void Examiner::record_largest(int begin, int count, Counts& counts) {
   // From the last lane down, as an error that grows would otherwise displace each one before it.
   std::vector<Case>& largest = found_.findings.largest;
   LaneSet lanes = from(bar_);
+  bool lanes_are_stale = true;  // One more filter, once the bar has risen, drops nearly all.
   for (int lane; (lane = pop_last(lanes)) >= 0;) {
-    if (grades_.ulps[lane] < bar_) continue;
+    if (grades_.ulps[lane] < bar_) {
+      if (std::exchange(lanes_are_stale, false)) lanes = lanes & from(bar_);
+      continue;
+    }
     const bool ties = largest.size() == kWorstKept && grades_.ulps[lane] == largest.back().ulps;
     if (ties && largest.back().point < batch_.point(begin + lane)) continue;
     found_.findings.add_to_largest(case_in_block(begin, lane));

@@ -62,6 +62,14 @@ Judge::Judge(const Request& request, const Kernels& kernels)
       sure_ulps_(sure_ulps_of(*request.rule, 0)),
       sure_ulps_if_normal_(sure_ulps_of(*request.rule, power_of_two(format().fraction_bits))) {}
 
+std::optional<double> Judge::only_ulps() const {
+  const RuleParams& params = request_.rule->params;
+  const bool is_plain = request_.rule->join == Rule::Join::kNone &&
+                        params.formula == Formula::kUlp && params.underflow == Underflow::kStrict &&
+                        params.ulps_away == params.ulps_toward;
+  return is_plain ? std::optional(params.ulps_away) : std::nullopt;
+}
+
 std::vector<double> Judge::decoded(const Results& results) const {
   const int words = words_for(results.count);
   std::vector<std::byte> codes(words * kWordLanes * stored().bytes);

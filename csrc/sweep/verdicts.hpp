@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/compare.hpp"
@@ -39,6 +40,9 @@ class Judge {
   // that equals its reference, or is NaN as that is. Zero if the rule promises no such thing.
   double sure_ulps() const { return sure_ulps_; }
   double sure_ulps_if_normal() const { return sure_ulps_if_normal_; }  // If the reference is.
+
+  // If the rule is just a number of ULPs, both ways, that number.
+  std::optional<double> only_ulps() const;
 
   // For a rule that uses_bits(), `right` has a byte for each lane: whether the result is the
   // rounded reference, bit for bit.

@@ -197,6 +197,11 @@ FAULTS = {
     ],
     "sweep/examine.cpp": [
         ("pairs_.expected, -normal, normal,", "pairs_.expected, normal, -normal,", "at_subnormals"),
+        (
+            "*limit - margin, *limit + margin, words",
+            "*limit + margin, *limit, words",
+            "limit_of_the_rule",
+        ),
     ],
     "result/verdict.cpp": [
         ("std::abs(value - rule.limit) > bound", "true", "narrow_sums"),
