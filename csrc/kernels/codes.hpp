@@ -131,19 +131,27 @@ inline auto magnitude_of(Vector x) {
   return code;
 }
 
+// Returns the function that gives the most error that the limits find at each reference.
+template <typename Code, bool kSigned>
+[[gnu::always_inline]] inline auto most_error_at(const CodeLimits& limits) {
+  const Code most = limits.most, skip = limits.takes_zero, first = limits.first - skip;
+  const Code smaller = limits.takes_smaller ? -1 : 0;
+  return [=](auto reference) {
+    const auto magnitude = magnitude_of<Code, kSigned>(reference);
+    const auto is_large = decltype(magnitude)(magnitude - skip >= first);  // Zero wraps round.
+    const auto limit = is_large | (magnitude & smaller);
+    return limit < most ? limit : most;
+  };
+}
+
 template <typename Code, bool kSigned, typename Extent>
 auto near_integers(const CodeLimits& limits, const Extent& extent) {
-  const Code most = limits.most, skip = limits.takes_zero, first = limits.first - skip;
-  const auto test = [=](auto x, auto y) {
-    const auto apart = distance<Code>(x, y);
-    const auto is_large = magnitude_of<Code, kSigned>(y) - skip >= first;  // Zero wraps round.
-    return apart <= (__builtin_bit_cast(decltype(apart), is_large) & most);
+  const auto within = [&](auto most_at) {
+    return codes_where<Stored<Code, kSigned>>(
+        extent, [=](auto x, auto y) { return distance<Code>(x, y) <= most_at(y); });
   };
-  if (limits.first > 1 || !limits.takes_zero) {
-    return codes_where<Stored<Code, kSigned>>(extent, test);
-  }
-  return codes_where<Stored<Code, kSigned>>(
-      extent, [=](auto x, auto y) { return distance<Code>(x, y) <= most; });
+  if (limits.first > 1 || !limits.takes_zero) return within(most_error_at<Code, kSigned>(limits));
+  return within([most = static_cast<Code>(limits.most)](auto) { return most; });
 }
 
 template <typename Extent>
@@ -168,14 +176,11 @@ bool all_by_distance(const CodeLimits& limits, const Codes& codes, int lines) {
 
 template <typename Code, bool kSigned>
 Sorted sorted_integers(const IntegerFailureLimits& limits, const Codes& codes, int words) {
-  const Code most = limits.ordinary.most, first = limits.ordinary.first - 1;
+  const auto most_at = most_error_at<Code, kSigned>(limits.ordinary);
   const Code passing = limits.passing, allowed = limits.allowed;
-  const Code smaller = limits.takes_smaller ? -1 : 0;
   const auto test = [=](auto x, auto y) {
-    const auto apart = distance<Code>(x, y), magnitude = magnitude_of<Code, kSigned>(y);
-    const auto is_large = __builtin_bit_cast(decltype(apart), magnitude - 1 >= first);
-    const auto limit = is_large | (magnitude & smaller);
-    const auto is_ordinary = apart <= (limit < most ? limit : most);
+    const auto apart = distance<Code>(x, y);
+    const auto is_ordinary = apart <= most_at(y);
     return SortedVector{is_ordinary & (apart <= passing), is_ordinary & ~(apart <= allowed)};
   };
   return codes_where<Stored<Code, kSigned>>(Lanes{codes.actual, codes.expected, words}, test);

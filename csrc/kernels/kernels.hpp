@@ -50,12 +50,12 @@ enum class Encoding {
   kInt32
 };
 
-// Turns a float8 code, in the high byte of 16 bits, into a float16 that is `scale` times too small.
+// Turns a float8 code, as a signed integer, into a float16 that is `scale` times too small.
 struct Float8 {
-  int shift;
-  std::int16_t kept;      // The bits to keep after the shift.
+  std::int16_t raise;     // The power of two that moves its fraction into place.
+  std::int16_t kept;      // The bits to keep after that.
   std::int16_t last;      // The largest magnitude that converts correctly.
-  std::int16_t lone_nan;  // The NaN at -0 of the fnuz formats, or else 1, which matches no code.
+  std::int16_t lone_nan;  // The NaN at -0 of the fnuz formats, or else 256, which matches no code.
   float scale;
 };
 

@@ -16,17 +16,16 @@ struct CodeLimits {
   int bytes;
   bool is_float;
   bool takes_zero;     // For integers: a zero reference is found, although it is below `first`.
+  bool takes_smaller;  // For integers: so is an error that is at most both `most` and |e|.
   std::uint64_t sign;  // The sign bit, if there is one.
   std::uint64_t most, first;
   std::uint64_t last, last_equal;  // Only floats have these.
 };
 
-// For two sides of one integer type. An error changes only the counts if `ordinary` finds it, or if
-// `takes_smaller` and it is at most both `ordinary.most` and |e|. It then passes up to `passing`,
-// and fails above `allowed`.
+// For two sides of one integer type. An error changes only the counts if `ordinary` finds it. It
+// then passes up to `passing`, and fails above `allowed`.
 struct IntegerFailureLimits {
   CodeLimits ordinary;
-  bool takes_smaller;
   std::uint64_t passing, allowed;
 };
 

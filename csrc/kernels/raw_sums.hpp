@@ -10,13 +10,15 @@
 namespace ulpcheck {
 namespace {
 
-inline simd::Vector only(const LaneSet& lanes, long lane, simd::Vector x) {
-  return select(mask_at(lanes, lane), x, 0.0).raw;
+// The lanes of `x` that are in the set, and zeros for the rest.
+inline simd::Vector only(const LaneSet& lanes, long step, int offset, simd::Vector x) {
+  return select(mask_at(lanes, step + offset), x, 0.0).raw;
 }
-inline Floats only(const LaneSet& lanes, long lane, Floats x) {
-  Words lane_bit{};
-  for (int i = 0; i < kFloatLanes; ++i) lane_bit[i] = 1 << i;
-  const auto bits = static_cast<std::int32_t>(lanes.words[lane / kWordLanes] >> lane % kWordLanes);
+inline Floats only(const LaneSet& lanes, long step, int offset, Floats x) {
+  const auto bits =
+      load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(lanes.words) + (step >> 3));
+  UnsignedWords lane_bit{};
+  for (int i = 0; i < kFloatLanes; ++i) lane_bit[i] = 1u << (offset + i);
   return as_floats(words_of(x) & ((lane_bit & bits) == lane_bit));
 }
 
@@ -59,9 +61,8 @@ bool add_raw_sums_by(const Codes& block, const LaneSet* lanes, int words, SumCol
 #pragma GCC unroll 16
       for (int offset = 0; offset < kStepLanes; offset += kCount) {
         Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
-        Vector d = stream_lanes<kInFloat32, kActual>(codes.actual, step, offset) - e;
-        if constexpr (kMasked)
-          e = only(*lanes, step + offset, e), d = only(*lanes, step + offset, d);
+        Vector d = stream_less<kInFloat32, kActual>(codes.actual, step, offset, e);
+        if constexpr (kMasked) e = only(*lanes, step, offset, e), d = only(*lanes, step, offset, d);
         visit(offset / kCount % kParts, e, d);
       }
     }

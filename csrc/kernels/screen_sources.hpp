@@ -54,14 +54,17 @@ struct RealSource {
         passes_equal(refinements & ScreenLimits::kInfinities) {}
 
   [[gnu::always_inline]] typename Lanes::Measured read(long step, int offset) const {
-    Vector a = stream_lanes<kInFloat32, kActual>(codes.actual, step, offset);
     Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
-    if (kIsCareful && passes_equal) {
+    if constexpr (!kIsCareful) {
+      return {size_of(stream_less<kInFloat32, kActual>(codes.actual, step, offset, e) * scale), e};
+    }
+    Vector a = stream_lanes<kInFloat32, kActual>(codes.actual, step, offset);
+    if (passes_equal) {
       const auto differ = a != e;
       a = differ ? a : Vector{}, e = differ ? e : Vector{};
     }
     const Vector difference = a - e;
-    if constexpr (kIsCareful && kInFloat32) {
+    if constexpr (kInFloat32) {
       // The test that subtracts from the larger operand is itself exact (Dekker, 1971).
       const auto is_exact = (difference + e == a) & (a - difference == e);
       return {size_of(difference * (is_exact ? exact_scale : scale)), e};

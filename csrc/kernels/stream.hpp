@@ -13,16 +13,21 @@ inline Side side_of(const double* values) {
 }
 
 // A code that means something else as a float16 becomes NaN, which no fast path passes.
-[[gnu::always_inline]] inline simd::Floats load_float8(const Side& side, long step, int offset) {
+[[gnu::always_inline]] inline simd::Floats load_unscaled_float8(const Side& side, long step,
+                                                                int offset) {
   using Halves = std::int16_t __attribute__((vector_size(sizeof(simd::Vector))));
   constexpr int kCount = sizeof(Halves) / 2;
   const Float8& format = side.float8;
   const std::byte* codes = side.codes + step + offset / kCount * kCount;
-  const Halves code = __builtin_bit_cast(Halves, simd::load_as_high_bytes(codes));
-  const Halves is_odd = ((code & INT16_MAX) > format.last) | (code == format.lone_nan);
-  const Halves halves = ((code >> format.shift) & format.kept) | is_odd;
+  const Halves code = Halves(simd::load_signed_bytes(codes));
+  const Halves is_odd = ((code & INT8_MAX) > format.last) | (code == format.lone_nan);
+  const Halves halves = (code * format.raise & format.kept) | is_odd;
   const auto* bytes = reinterpret_cast<const std::byte*>(&halves);
-  return simd::float16_as_floats(bytes + offset % kCount * 2) * format.scale;
+  return simd::float16_as_floats(bytes + offset % kCount * 2);
+}
+
+[[gnu::always_inline]] inline simd::Floats load_float8(const Side& side, long step, int offset) {
+  return load_unscaled_float8(side, step, offset) * side.float8.scale;
 }
 
 constexpr int bytes_of(Encoding encoding) {
@@ -81,6 +86,19 @@ template <bool kInFloat32, Encoding kEncoding>
     return stream_floats<kEncoding>(side, step, offset);
   } else {
     return stream<kEncoding>(side, step, offset).raw;
+  }
+}
+
+// The side's values less `subtracted`. A float8's scaling is exact, so fusing it changes no bit.
+template <bool kInFloat32, Encoding kEncoding, typename Vector>
+[[gnu::always_inline]] inline Vector stream_less(const Side& side, long step, int offset,
+                                                 Vector subtracted) {
+  if constexpr (kInFloat32 && kEncoding == Encoding::kFloat8) {
+    locate<kEncoding, 2 * kLanes>(side, step, offset);
+    return simd::multiply_add(load_unscaled_float8(side, step, offset),
+                              side.float8.scale - Vector{}, -subtracted);
+  } else {
+    return stream_lanes<kInFloat32, kEncoding>(side, step, offset) - subtracted;
   }
 }
 

@@ -155,7 +155,7 @@ FAULTS = {
         ("? sure.maxima : sure.passes", "? sure.passes : sure.maxima", NATIVE),
     ],
     "kernels/raw_sums.hpp": [
-        ("e = only(*lanes, step + offset, e), ", "", "narrow_sums"),
+        ("e = only(*lanes, step, offset, e), ", "", "narrow_sums"),
         ("Halves(x) >> 8 :", "Halves(x >> 8) :", "narrow_sums"),
     ],
     "kernels/row_sums.hpp": [

@@ -24,10 +24,10 @@ std::optional<Side> float8_side(const Format& format) {
   const int copies_of_the_sign = 0x7fff & ~(0x7fff >> shift);
   const bool is_fnuz = format.specials == Specials::kNanAtNegativeZero;
   const Float8 float8{
-      .shift = shift,
+      .raise = static_cast<std::int16_t>(256 >> shift),
       .kept = static_cast<std::int16_t>(~copies_of_the_sign),
-      .last = static_cast<std::int16_t>(last << 8),
-      .lone_nan = static_cast<std::int16_t>(is_fnuz ? INT16_MIN : 1),
+      .last = static_cast<std::int16_t>(last),
+      .lone_nan = static_cast<std::int16_t>(is_fnuz ? INT8_MIN : 256),
       .scale = static_cast<float>(power_of_two(format.min_exponent - kFloat16MinExponent))};
   return Side{nullptr, 0, Encoding::kFloat8, float8};
 }

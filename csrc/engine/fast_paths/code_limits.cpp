@@ -32,6 +32,7 @@ CodeLimits near_integers(double most, const Maxima& maxima, const Format& format
   return {.bytes = format.bytes,
           .is_float = false,
           .takes_zero = takes_zero,
+          .takes_smaller = maxima.max_rel_error >= 1,
           .sign = std::uint64_t{format.kind == Kind::kSigned} << (format.bits - 1),
           .most = whole(most),
           .first = whole(first),
@@ -88,6 +89,7 @@ CodeLimits near_floats(const AppliedRule& applied, const Maxima& maxima, const F
   return {.bytes = format.bytes,
           .is_float = true,
           .takes_zero = false,
+          .takes_smaller = false,
           .sign = sign,
           .most = any_near ? whole(steps) : 0,
           .first = any_near ? whole(first) : 1,
@@ -160,8 +162,7 @@ std::optional<IntegerFailureLimits> make_integer_failure_limits(const AppliedRul
   const double most = bar.rank.finite ? severity.error - !bar.wins_ties : INFINITY;
   const CodeLimits ordinary = near_integers(most, maxima, format, true);
   if (params.absolute >= static_cast<double>(ordinary.most)) return {};
-  return {{ordinary, maxima.max_rel_error >= 1,
-           static_cast<std::uint64_t>(params.absolute * quiet_share(maxima)),
+  return {{ordinary, static_cast<std::uint64_t>(params.absolute * quiet_share(maxima)),
            static_cast<std::uint64_t>(params.absolute)}};
 }
 

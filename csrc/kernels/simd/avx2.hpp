@@ -129,8 +129,8 @@ inline Floats narrow(Vector low, Vector high) {
 inline Bits multiply_pairs(Bits x, Bits y) {
   return Bits(_mm256_madd_epi16(__m256i(x), __m256i(y)));
 }
-inline __m256i load_as_high_bytes(const std::byte* codes) {
-  return _mm256_slli_epi16(_mm256_cvtepu8_epi16(load_sixteen_bytes(codes)), 8);
+inline __m256i load_signed_bytes(const std::byte* codes) {
+  return _mm256_cvtepi8_epi16(load_sixteen_bytes(codes));
 }
 
 }  // namespace simd

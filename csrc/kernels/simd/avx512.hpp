@@ -136,8 +136,8 @@ inline Floats narrow(Vector low, Vector high) {
 inline Bits multiply_pairs(Bits x, Bits y) {
   return Bits(_mm512_madd_epi16(__m512i(x), __m512i(y)));
 }
-inline __m512i load_as_high_bytes(const std::byte* codes) {
-  return _mm512_slli_epi16(_mm512_cvtepu8_epi16(load_half_a_line(codes)), 8);
+inline __m512i load_signed_bytes(const std::byte* codes) {
+  return _mm512_cvtepi8_epi16(load_half_a_line(codes));
 }
 
 }  // namespace simd

@@ -29,7 +29,7 @@ namespace simd {
 //   multiply_pairs      multiplies signed 16-bit lanes, and adds neighbours into 32-bit ones.
 //   load_*              widen kLanes codes to doubles, at any alignment.
 //   *_as_floats         widen 2 * kLanes codes to floats.
-//   load_as_high_bytes  fills a vector of 16-bit words, with one code in the high byte of each.
+//   load_signed_bytes   widens bytes, with their signs, to fill a vector of 16-bit words.
 //   narrow              rounds two vectors of doubles into one of floats.
 constexpr int kLanes = 2;
 using Bits = std::uint64_t __attribute__((vector_size(kLanes * sizeof(double))));
@@ -141,8 +141,8 @@ inline Floats narrow(Vector low, Vector high) {
   return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
 }
 inline Bits multiply_pairs(Bits x, Bits y) { return Bits(_mm_madd_epi16(__m128i(x), __m128i(y))); }
-inline __m128i load_as_high_bytes(const std::byte* codes) {
-  return _mm_unpacklo_epi8(__m128i{}, _mm_loadu_si64(codes));
+inline __m128i load_signed_bytes(const std::byte* codes) {
+  return _mm_srai_epi16(_mm_unpacklo_epi8(__m128i{}, _mm_loadu_si64(codes)), 8);
 }
 
 #else
@@ -248,8 +248,8 @@ inline Bits multiply_pairs(Bits x, Bits y) {
   return Bits(vpaddq_s32(vmull_s16(vget_low_s16(first), vget_low_s16(second)),
                          vmull_high_s16(first, second)));
 }
-inline uint16x8_t load_as_high_bytes(const std::byte* codes) {
-  return vshll_n_u8(load_eight_bytes(codes), 8);
+inline int16x8_t load_signed_bytes(const std::byte* codes) {
+  return vmovl_s8(vreinterpret_s8_u8(load_eight_bytes(codes)));
 }
 
 #endif

@@ -29,7 +29,9 @@ def findings_in(evidence: Evidence) -> list[Finding]:
         return changed
     moved = _moved(evidence) if evidence.may_have_moved else []
     if moved and not (changed and changed[0].share > moved[0].share):
-        return moved
+        # Rows of another length lose values or bring in padding, and these may all be there.
+        is_partial = moved[0].kind == "pitch" and moved[0].share < _SHARE_THAT_ENDS_A_SEARCH
+        return [*(reordered(evidence) if is_partial else ()), *moved]
     if changed and changed[0].kind in ("scaled", "offset"):
         grouped = by_groups(evidence)
         if grouped and not grouped.is_uniform:
