@@ -103,15 +103,16 @@ LaneSet BlockReader::nonzero_values(const OperandBuffer& buffer) const {
 
 void BlockReader::load() {
   decoded_ = false;
-  buffers_[Plan::kActual]->load(block_);
-  buffers_[Plan::kExpected]->load(block_);
-  codes_.actual.codes = actual().codes();
-  codes_.expected.codes = expected().codes();
   if (blocks_ahead_ > 0) {
     plan_.walk.locate(block_.number + blocks_ahead_, later_block_);
-    codes_.actual.ahead = actual().look_ahead(later_block_);
-    codes_.expected.ahead = expected().look_ahead(later_block_);
+    codes_.actual.ahead = buffers_[Plan::kActual]->load_before(block_, later_block_);
+    codes_.expected.ahead = buffers_[Plan::kExpected]->load_before(block_, later_block_);
+  } else {
+    buffers_[Plan::kActual]->load(block_);
+    buffers_[Plan::kExpected]->load(block_);
   }
+  codes_.actual.codes = actual().codes();
+  codes_.expected.codes = expected().codes();
   for (const int operand : plan_.bounds) {
     buffers_[operand]->load(block_);
     buffers_[operand]->decode();

@@ -70,8 +70,8 @@ FAULTS = {
     ],
     "engine/traversal/operand_buffer.cpp": [
         (
-            "for (int row = 0; row < block.rows;",
-            "for (int row = 1; row < block.rows;",
+            "for (int row = 0, rows = block.rows;",
+            "for (int row = 1, rows = block.rows;",
             "layouts and not 2_to_the",
         ),
     ],

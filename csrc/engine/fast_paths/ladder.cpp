@@ -17,10 +17,14 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
       rungs_(plan, kernels, reader) {
   const bool fails = paths_.finds_failures, is_integer = !is_float(plan.format);
   steps_.reserve(4);
-  if (paths_.by_distance) steps_.push_back({&Rungs::by_distance, fails && is_integer, 8, 24});
+  if (paths_.by_distance) {
+    const bool has_quick_screen = !is_integer && plan.format.bytes == 2;
+    steps_.push_back({&Rungs::by_distance, fails && is_integer, 8, has_quick_screen ? 12 : 24});
+  }
   if (paths_.by_table) steps_.push_back({&Rungs::by_table, false, 16, 32});
   if (paths_.float32_limits) steps_.push_back({&Rungs::by_rounded_reference, false, 16, 32});
-  if (paths_.by_parts) steps_.push_back({&Rungs::by_parts, false, 48, 96});
+  if (paths_.by_parts)
+    steps_.push_back({&Rungs::by_parts, false, 32, paths_.by_rough_moduli ? 40 : 96});
   if (paths_.by_rough_moduli) steps_.push_back({&Rungs::by_rough_moduli, fails, 8, 96});
   if (paths_.by_screen) {
     steps_.push_back({&Rungs::by_screen, fails, 8, 96, rungs_.is_ulp_with_a_floor(rule_)});

@@ -22,12 +22,20 @@ void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, in
   }
 }
 
-// A call of memcpy takes longer than a short row.
-inline void copy_row(const std::byte* in, int bytes, std::byte* out) {
-  constexpr int kPart = 32, kLongRow = 256;
-  if (bytes < kPart || bytes > kLongRow) return void(std::memcpy(out, in, bytes));
-  for (int at = 0; at < bytes - kPart; at += kPart) std::memcpy(out + at, in + at, kPart);
-  std::memcpy(out + bytes - kPart, in + bytes - kPart, kPart);
+// A call of memcpy takes longer than a short row. Prefetches among the copies overlap with them.
+inline void copy_row(const std::byte* in, int bytes, std::int64_t ahead, std::byte* out) {
+  constexpr int kLine = 64, kHalf = 32;
+  int at = 0;
+  for (; at + kLine <= bytes; at += kLine) {
+    prefetch(in, ahead + at);
+    std::memcpy(out + at, in + at, kLine);
+  }
+  prefetch(in, ahead + bytes - 1);
+  if (at == bytes) return;
+  prefetch(in, ahead + at);
+  if (bytes < kHalf) return void(std::memcpy(out, in, bytes));
+  if (bytes - at > kHalf) std::memcpy(out + at, in + at, kHalf);
+  std::memcpy(out + bytes - kHalf, in + bytes - kHalf, kHalf);
 }
 
 std::uint16_t reversed(std::uint16_t code) { return __builtin_bswap16(code); }
@@ -63,21 +71,13 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
   if (Panel::suits(walk, track, element_bytes_)) panel_.emplace(walk, track, element_bytes_);
 }
 
-std::ptrdiff_t OperandBuffer::look_ahead(const Block& later) const {
-  if (codes_ == origin_) {
-    // The kernels prefetch as many lines as the block fills, but it may reach into one more.
-    prefetch(tensor_.data, later.origins[track_] + later.count() * element_bytes_ - 1);
-    return distance(codes_, tensor_.data, later.origins[track_]);
-  }
-  if (panel_) return panel_->to_prefetch(codes_);
-  if (column_stride_ != element_bytes_ || later.columns < 8) return 0;
-  const int row_bytes = later.columns * element_bytes_;
-  for (int row = 0; row < later.rows; ++row) {
-    const std::int64_t start = later.origins[track_] + row_offsets_[row];
-    for (int at = 0; at < row_bytes; at += 64) prefetch(tensor_.data, start + at);
-    prefetch(tensor_.data, start + row_bytes - 1);
-  }
-  return 0;
+std::ptrdiff_t OperandBuffer::load_before(const Block& block, const Block& later) {
+  ahead_ = later.origins[track_] - block.origins[track_];
+  load(block);
+  if (codes_ != origin_) return panel_ ? panel_->to_prefetch(codes_) : 0;
+  // The kernels prefetch as many lines as the block fills, but it may reach into one more.
+  prefetch(origin_, ahead_ + later.count() * element_bytes_ - 1);
+  return ahead_;
 }
 
 void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) {
@@ -88,7 +88,7 @@ void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) 
     return;
   }
   if (rows) {
-    std::memcpy(gathered_, rows, block.count() * element_bytes_);
+    copy_row(rows, block.count() * element_bytes_, rows == origin ? ahead_ : 0, gathered_);
   } else {
     gather(origin, block);
   }
@@ -118,8 +118,9 @@ bool OperandBuffer::is_all_zero_bits() const {
 void OperandBuffer::gather(const std::byte* origin, const Block& block) {
   const int row_bytes = block.columns * element_bytes_;
   if (column_stride_ == element_bytes_ && block.columns >= 8) {
-    for (int row = 0; row < block.rows; ++row) {
-      copy_row(origin + row_offsets_[row], row_bytes, gathered_ + row * row_bytes);
+    const std::int64_t *offsets = row_offsets_.data(), ahead = ahead_;
+    for (int row = 0, rows = block.rows; row < rows; ++row) {
+      copy_row(origin + offsets[row], row_bytes, ahead, gathered_ + row * row_bytes);
     }
     return;
   }

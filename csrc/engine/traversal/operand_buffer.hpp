@@ -31,10 +31,9 @@ class OperandBuffer {
     }
   }
 
-  // After load(): returns how far from codes() the kernels should prefetch as many bytes as they
-  // read. If no such stretch serves the later blocks, it prefetches `later` itself and returns
-  // zero.
-  std::ptrdiff_t look_ahead(const Block& later) const;
+  // As load(), but it also prefetches for a later block, or returns how far from codes() the
+  // kernels should do so.
+  std::ptrdiff_t load_before(const Block& block, const Block& later);
 
   // These point codes() at other codes in that form, or at zero bits, until the next load().
   void load_codes(const std::byte* codes, int count);
@@ -77,6 +76,7 @@ class OperandBuffer {
   const std::byte* origin_ = nullptr;
   int rows_ = 0;
   int columns_ = 0;
+  std::int64_t ahead_ = 0;  // From origin_ to the block to prefetch.
   const std::byte* codes_ = nullptr;
   const double* real_ = nullptr;  // Null until decoded.
   bool ordinary_ = true;
