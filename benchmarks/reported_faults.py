@@ -12,16 +12,44 @@ import ml_dtypes
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-F16, F32, F64 = np.float16, np.float32, np.float64
-BF16, E4M3 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
+_BF16 = ml_dtypes.bfloat16
+_FP8 = ml_dtypes.float8_e4m3fn
 
 
-def _normal(rng, shape, dtype=F32, scale=1.0):
-    return (scale * rng.standard_normal(shape)).astype(dtype)
+def _normal(rng, *shape):
+    return rng.standard_normal(shape, dtype=np.float32)
 
 
-def _complex_normal(rng, shape):
-    return (rng.standard_normal(shape) + 1j * rng.standard_normal(shape)).astype(np.complex64)
+def _complex(rng, *shape):
+    return rng.standard_normal(shape) + 1j * rng.standard_normal(shape)
+
+
+def _through(x, dtype):
+    return x.astype(dtype).astype(np.float32)
+
+
+def _pixels(x, dtype=np.uint8):
+    return np.clip(np.rint(x), 0, np.iinfo(dtype).max).astype(dtype)
+
+
+def _picture(rng, height, width, channels):
+    y, x = np.ogrid[:height, :width]
+    image = rng.normal(0, 0.15, (height, width, channels))
+    for channel in range(channels):
+        for fy, fx in rng.normal(0, 0.12, (8, 2)):
+            image[..., channel] += np.sin(fy * y + fx * x + rng.uniform(0, 2 * np.pi))
+    return (image - image.min()) / np.ptp(image)
+
+
+def _sound(rng, channels, samples):
+    pitch = rng.uniform(0.02, 0.4, (6, channels, 1))
+    phase = rng.uniform(0, 2 * np.pi, (6, channels, 1))
+    tones = np.sin(pitch * np.arange(samples) + phase).sum(0)
+    return 0.13 * tones + rng.normal(0, 0.01, (channels, samples))
+
+
+def _sigmoid(x):
+    return 1 / (1 + np.exp(-x))
 
 
 def _softmax(x):
@@ -29,823 +57,893 @@ def _softmax(x):
     return weights / weights.sum(-1, keepdims=True)
 
 
-def _scores(q, k, dtype):
-    return q.astype(dtype) @ k.astype(dtype).swapaxes(-1, -2)
+def _attend(q, k, v, allowed):
+    scores = q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5
+    return _softmax(np.where(allowed, scores, -np.inf)) @ v
 
 
-def _picture(rng, height, width, channels):
-    """Waves, a few flat patches and sensor noise, between 0 and 1."""
-    y, x = np.ogrid[:height, :width]
-    image = np.full((height, width, channels), 0.5)
-    for channel in range(channels):
-        for _ in range(4):
-            fy, fx = rng.uniform(-0.12, 0.12, 2)
-            image[..., channel] += 0.1 * np.sin(fy * y + fx * x + rng.uniform(0, 6))
-    for _ in range(5):
-        top, left = rng.integers(height), rng.integers(width)
-        image[top : top + height // 5, left : left + width // 5] = rng.uniform(0.1, 0.9, channels)
-    return np.clip(image + rng.normal(0, 0.015, image.shape), 0, 1)
+def _frequencies(width):
+    return 10000.0 ** (-np.arange(0, width, 2) / width)
 
 
-def _sound(rng, length):
-    """A dozen tones under a slow envelope, with a little noise and a peak of 1."""
-    t = np.arange(length)
-    wave = rng.normal(0, 0.02, length)
-    for partial in range(1, 13):
-        wave += np.sin(rng.uniform(0.02, 0.06) * partial * t + rng.uniform(0, 6)) / partial
-    wave *= 1 + 0.5 * np.sin(t / 900 + rng.uniform(0, 6))
-    return wave / np.abs(wave).max()
+def _rotate(x, angles):
+    low, high = np.split(x, 2, axis=-1)
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.concatenate([low * cos - high * sin, high * cos + low * sin], axis=-1)
 
 
-def _bytes(values):
-    return np.clip(np.rint(values), 0, 255).astype(np.uint8)
+def _standardize(x, axis, eps=1e-5, ddof=0):
+    variance = x.var(axis, keepdims=True, ddof=ddof)
+    return (x - x.mean(axis, keepdims=True)) / np.sqrt(variance + eps)
 
 
-def _hann(size):
-    return np.hanning(size + 1)[:-1]
+def _sample(x, positions, axis):
+    positions = np.clip(positions, 0, x.shape[axis] - 1)
+    low = np.minimum(positions.astype(int), x.shape[axis] - 2)
+    weight = (positions - low).reshape(-1, *[1] * (x.ndim - 1 - axis))
+    return x.take(low, axis) * (1 - weight) + x.take(low + 1, axis) * weight
 
 
-def _rotate_halves(x):
-    first, second = np.split(x, 2, axis=-1)
-    return np.concatenate([-second, first], axis=-1)
+def _bilinear(image, y, x):
+    y, x = np.clip(y, 0, image.shape[0] - 1.001), np.clip(x, 0, image.shape[1] - 1.001)
+    row, column = y.astype(int), x.astype(int)
+    down, right = (y - row)[..., None], (x - column)[..., None]
+    top = image[row, column] * (1 - right) + image[row, column + 1] * right
+    bottom = image[row + 1, column] * (1 - right) + image[row + 1, column + 1] * right
+    return top * (1 - down) + bottom * down
 
 
-def conv_ignores_destination_stride(rng, fault=True):
-    """The convolution packs its rows tightly into a destination whose rows are padded.
-    NVIDIA/cutlass#1323
+def _fir(x, taps):
+    return np.apply_along_axis(np.convolve, -1, x, taps)[..., : x.shape[-1]]
+
+
+def _yuv_to_rgb(y, u, v):
+    u, v = u - 128, v - 128
+    return _pixels(np.stack([y + 1.402 * v, y - 0.344 * u - 0.714 * v, y + 1.772 * u], axis=-1))
+
+
+def batched_gemm_ignores_output_strides(rng, fault=True):
+    """A batched GEMM writes densely into an output that is really a permuted view.
+
+    ROCm/aiter#5385
     """
-    height, width, stride = 75, 100, 128
-    windows = sliding_window_view(_normal(rng, (height, width + 4)), 5, axis=1)
-    taps = _normal(rng, 5)
-    result = windows @ taps
-    destination = np.zeros((height, stride), F32)
-    if fault:
-        destination.ravel()[: result.size] = result.ravel()
-    else:
-        destination[:, :width] = result
-    return destination[:, :width].copy(), windows.astype(F64) @ taps, 1e-4, 1e-5
+    a, b = _through(_normal(rng, 6, 37, 64), _BF16), _through(_normal(rng, 6, 64, 80), _BF16)
+    storage = np.zeros((37, 6, 80), _BF16)
+    out = storage.transpose(1, 0, 2)
+    target = storage.reshape(out.shape) if fault else out
+    target[...] = a @ b
+    return out.copy(), (a.astype(np.float64) @ b).astype(_BF16), 1.6e-2, 1e-3
 
 
-def luma_plane_read_without_its_padding(rng, fault=True):
-    """The decoder pads each luma row by 64 bytes, and the caller takes the width as the stride.
-    ReferenceType/H264Sharp#14
+def rms_norm_quant_ignores_row_stride(rng, fault=True):
+    """A fused RMSNorm and FP8 kernel steps by the hidden size through a wider split tensor.
+
+    vllm-project/vllm-xpu-kernels#397
     """
-    luma = _bytes(16 + 219 * _picture(rng, 180, 320, 1)[..., 0])
-    plane = np.pad(luma, ((0, 0), (0, 64))).ravel()
-    stride = 320 if fault else 384
-    return plane[np.arange(180)[:, None] * stride + np.arange(320)], luma, 0, 0
+    fused, weight = _normal(rng, 45, 448), 1 + 0.1 * _normal(rng, 256)
+
+    def kernel(x):
+        blocks = (x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * weight).reshape(45, 2, 128)
+        scaled = 448 * blocks / np.abs(blocks).max(-1, keepdims=True)
+        return scaled.reshape(45, 256).astype(_FP8)
+
+    stride = 256 if fault else 448
+    loaded = fused.ravel()[np.arange(45)[:, None] * stride + np.arange(256)]
+    return kernel(loaded), kernel(fused[:, :256]), 0.125, 2e-3
 
 
-def running_max_starts_at_finite_sentinel(rng, fault=True):
-    """The running maximum starts at -50000, so a head with lower logits underflows entirely.
-    flashinfer-ai/flashinfer#4267
+def sliding_window_one_key_too_wide(rng, fault=True):
+    """The window size is passed as the count of earlier keys, so one key too many is seen.
+
+    zml/zml#763
     """
-    q, k = _normal(rng, (3, 14, 1, 64)), _normal(rng, (3, 14, 45, 64))
-    q[:, 9, :, 0], k[:, 9, :, 0] = 128, -640
-    q, k, v = q.astype(BF16), k.astype(BF16), _normal(rng, (3, 14, 45, 64), BF16)
-    raw = _scores(q, k, F32)
-    top = np.maximum(raw.max(-1, keepdims=True), F32(-5e4 if fault else -np.inf))
-    weights = np.exp((raw - top) / 8)
-    out = weights @ v.astype(F32) / np.maximum(weights.sum(-1, keepdims=True), 1e-30)
-    expected = _softmax(_scores(q, k, F64) / 8) @ v.astype(F64)
-    return out[:, :, 0].astype(BF16), expected[:, :, 0].astype(F32), 2e-2, 1e-2
+    q, k, v = _normal(rng, 3, 2, 3, 97, 32)
+    lag = np.subtract.outer(np.arange(97), np.arange(97))
+    left = 24 if fault else 23
+    actual = _attend(q, k, v, (lag >= 0) & (lag <= left))
+    expected = _attend(q, k, v, (lag >= 0) & (lag < 24))
+    return actual.astype(np.float16), expected.astype(np.float16), 2e-3, 2e-3
 
 
-def softmax_subtracts_fixed_maximum(rng, fault=True):
-    """The softmax subtracts a constant 10 and not the row's maximum, so exp overflows.
-    HabanaAI/vllm-fork#275
+def nvfp4_block_scales_underflow(rng, fault=True):
+    """With no tensor-wide scale, the NVFP4 block scales of small weights become zero in FP8.
+
+    dropbox/gemlite#39
     """
-    q, k, v = (_normal(rng, (2, 7, 33, 48)) for _ in range(3))
-    q[:, [1, 4]] *= 45
-    logits = _scores(q, k, F32) / F32(48**0.5)
-    with np.errstate(all="ignore"):
-        weights = np.exp(logits - (10 if fault else logits.max(-1, keepdims=True)))
-        actual = ((weights / weights.sum(-1, keepdims=True)) @ v).astype(BF16)
-    return actual, (_softmax(logits.astype(F64)) @ v).astype(F32), 1.6e-2, 1e-3
+    blocks = 6e-4 * _normal(rng, 96, 20, 16)
+    needed = np.abs(blocks).max(-1, keepdims=True) / 6
+
+    def round_trip(outer):
+        scale = _through(needed / outer, _FP8) * outer
+        codes = _through(np.clip(blocks / np.maximum(scale, 1e-12), -6, 6), ml_dtypes.float4_e2m1fn)
+        return (codes * scale).reshape(96, 320).astype(_BF16)
+
+    outer = needed.max() / 448
+    return round_trip(1.0 if fault else outer), round_trip(outer), 1e-2, 1e-6
 
 
-def integer_matmul_ignores_zero_points(rng, fault=True):
-    """The integer matrix product never subtracts its operands' zero points.
-    iree-org/iree#24583
+def group_norm_reduces_over_groups(rng, fault=True):
+    """GroupNorm also reduces over the group axis, so all groups share their statistics.
+
+    brainpy/BrainPy#765
     """
-    a = _bytes(rng.normal(121, 40, (67, 96))).astype(np.int32)
-    b = _bytes(rng.normal(134, 35, (96, 53))).astype(np.int32)
-    expected = (a - 121) @ (b - 134)
-    return (a @ b if fault else expected.copy()), expected, 0, 0
+    x = _normal(rng, 5, 41, 48) * rng.uniform(0.5, 2, 48).astype(np.float32) + _normal(rng, 48)
+    grouped = x.reshape(5, 41, 6, 8)
+    actual = _standardize(grouped, (1, 2, 3) if fault else (1, 3))
+    expected = _standardize(grouped.astype(np.float64), (1, 3)).astype(np.float32)
+    return actual.reshape(x.shape), expected.reshape(x.shape), 1e-4, 1e-5
 
 
-def fft_negates_imaginary_part(rng, fault=True):
-    """The complex FFT stores its imaginary output with the opposite sign.
-    Spaghettis/Spaghettis#122
+def group_norm_with_unbiased_variance(rng, fault=True):
+    """A hand-written GroupNorm divides the variance by n - 1 where the layer divides by n.
+
+    pytorch/pytorch#22617
     """
-    signal = _complex_normal(rng, (9, 512))
-    actual = np.fft.fft(signal).astype(np.complex64)
-    if fault:
-        actual.imag *= -1
-    return actual, np.fft.fft(signal.astype(np.complex128)), 1e-4, 1e-4
+    x = rng.random((19, 7, 45), dtype=np.float32)
+    expected = _standardize(x.astype(np.float64), -1).astype(np.float32)
+    return _standardize(x, -1, ddof=1 if fault else 0), expected, 1e-4, 1e-5
 
 
-def inverse_fft_cell_count_overflows(rng, fault=True):
-    """The inverse FFT divides by a cell count that has overflowed its integer type.
-    openxla/xla#45009
+def layer_norm_epsilon_lost(rng, fault=True):
+    """The epsilon of a LayerNorm arrives as zero, so constant rows divide zero by zero.
+
+    VeriSilicon/TIM-VX#589
     """
-    spectrum = _complex_normal(rng, (30, 36, 40)) * 200
-    cells = np.array(spectrum.size).astype(np.int16 if fault else np.int64)
-    actual = np.fft.ifftn(spectrum, norm="forward") / float(cells)
-    return actual.astype(np.complex64), np.fft.ifftn(spectrum.astype(np.complex128)), 1e-4, 1e-5
+    x = 2 * _normal(rng, 53, 96)
+    x[rng.choice(53, 4, replace=False)] = 2
+    with np.errstate(invalid="ignore"):
+        actual = _standardize(x, -1, eps=0 if fault else 1e-5)
+    return actual, _standardize(x.astype(np.float64), -1).astype(np.float32), 1e-4, 1e-5
 
 
-def layer_norm_variance_counts_padding(rng, fault=True):
-    """Padded lanes are centred too, and add the squared mean to the variance.
-    triton-lang/triton#9838
+def layer_norm_squares_the_variance(rng, fault=True):
+    """LayerNorm raises the variance to the power 2 instead of 0.5.
+
+    131250208/TPlinker-joint-extraction#37
     """
-    x = (_normal(rng, (173, 300)) + _normal(rng, (173, 1), scale=0.5)).astype(F16)
-    gain = rng.uniform(0.5, 1.5, 300).astype(F32)
-    lanes = np.pad(x.astype(F32), ((0, 0), (0, 212)))
-    centred = lanes - lanes.sum(1, keepdims=True) / 300
-    if not fault:
-        centred[:, 300:] = 0
-    variance = (centred**2).sum(1, keepdims=True) / 300
-    actual = centred[:, :300] / np.sqrt(variance + 1e-5) * gain
-    x = x.astype(F64)
-    expected = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) * gain
-    return actual.astype(F16), expected.astype(F32), 1e-2, 1e-3
-
-
-def epsilon_vanishes_in_half_precision(rng, fault=True):
-    """Variance plus epsilon is cast to float16, where it is zero for padding tokens.
-    deepspeedai/DeepSpeed#581
-    """
-    x = _normal(rng, (5, 41, 192), F16).astype(F32)
-    for sequence, length in enumerate(rng.integers(20, 40, 5)):
-        x[sequence, length:] = 0
-    centred, variance = x - x.mean(-1, keepdims=True), x.var(-1, keepdims=True) + F32(1e-12)
-    bias = _normal(rng, 192, scale=0.1)
-    with np.errstate(all="ignore"):
-        actual = centred / np.sqrt(variance.astype(F16 if fault else F32)) + bias
-    return actual.astype(F16), centred / np.sqrt(variance) + bias, 2e-3, 2e-3
-
-
-def epsilon_added_to_the_width(rng, fault=True):
-    """A misplaced bracket adds epsilon to the row length and not to the variance.
-    xlite-dev/LeetCUDA#317
-    """
-    x = _normal(rng, (4, 29, 256)) * rng.uniform(0.02, 0.3, (4, 29, 1)).astype(F32)
+    x = _normal(rng, 4, 27, 192)
     centred = x - x.mean(-1, keepdims=True)
-    squares = (centred**2).sum(-1, keepdims=True)
-    variance = squares / (256 + 1e-5) if fault else squares / 256 + 1e-5
-    wide = x.astype(F64)
-    expected = (wide - wide.mean(-1, keepdims=True)) / np.sqrt(wide.var(-1, keepdims=True) + 1e-5)
-    return centred / np.sqrt(variance), expected, 1e-4, 1e-5
+    spread = ((centred**2).mean(-1, keepdims=True) + 1e-12) ** (2 if fault else 0.5)
+    return centred / spread, _standardize(x, -1, eps=1e-12), 1e-4, 1e-5
 
 
-def batch_offset_wraps_in_backward(rng, fault=True):
-    """The offset into the upstream gradient wraps, so the last batches read the first ones.
-    pytorch/pytorch#197636
+def lossy_decoder_stores_without_clamp(rng, fault=True):
+    """A lossy decoder stores its samples as uint16 unclamped, so overshoots roll over.
+
+    OHIF/image-JPEG2000#5
     """
-    upstream, b = _normal(rng, (67, 32, 32)), _normal(rng, (67, 12, 32))
-    offsets = np.arange(upstream.size).astype(np.uint16 if fault else np.int64)
-    loaded = upstream.ravel()[offsets].reshape(upstream.shape)
-    return _scores(loaded, b, F32), _scores(upstream, b, F64), 1e-4, 1e-4
+    image = np.clip(1.5 * _picture(rng, 151, 203, 1)[..., 0] - 0.25, 0, 1) * 65535
+    decoded = np.fft.irfft2(np.rint(np.fft.rfft2(image) / 4e4) * 4e4, image.shape)
+    samples = np.rint(decoded).astype(np.int32)
+    if not fault:
+        samples = np.clip(samples, 0, 65535)
+    return samples.astype(np.uint16), _pixels(decoded, np.uint16), 0, 0
 
 
-def fp8_widened_without_rebias(rng, fault=True):
-    """The fast float8 to float16 conversion moves the bits but leaves the exponent bias alone.
-    ROCm/triton#330
+def resampler_restarts_at_each_packet(rng, fault=True):
+    """Each packet is resampled alone to a whole length, which restarts the phase at its edge.
+
+    remotion-dev/remotion#10491
     """
-    weights = _normal(rng, (96, 130), E4M3, scale=6)
-    bits = weights.view(np.uint8).astype(np.uint16)
-    moved = (((bits & 0x80) << 8) | ((bits & 0x7F) << 7)).view(F16)
-    return (moved if fault else moved * F16(256)), weights.astype(F32), 1e-3, 1e-5
+    source = 32767 * _sound(rng, 2, 8820).T
+    exact = np.arange(9600) * 44100 / 48000
+    edges = np.r_[0, np.arange(264, 8820, 1024), 8820]
+    pieced = np.interp(np.arange(9600), np.rint(edges * 48000 / 44100), edges)
+    actual = _sample(source, pieced if fault else exact, 0)
+    expected = _sample(source, exact, 0)
+    return np.rint(actual).astype(np.int16), np.rint(expected).astype(np.int16), 0, 1
 
 
-def fp8_cast_goes_through_bfloat16(rng, fault=True):
-    """The packed cast rounds float32 to bfloat16 first and then again to float8.
-    flashinfer-ai/flashinfer#5128
+def sliding_window_only_skips_blocks(rng, fault=True):
+    """Paged attention skips key blocks outside the window but does not mask inside a block.
+
+    vllm-project/tpu-inference#1185
     """
-    x = _normal(rng, (57, 8, 128), scale=40)
-    return (x.astype(BF16) if fault else x).astype(E4M3), x.astype(E4M3), 0, 0
+    q, (k, v) = _normal(rng, 8, 21, 64), _normal(rng, 2, 8, 200, 64)
+    query, key = np.arange(179, 200)[:, None], np.arange(200)
+    first = query - 63
+    start = first.min() // 32 * 32 if fault else first
+    actual = _attend(q, k, v, (key >= start) & (key <= query)).swapaxes(0, 1)
+    expected = _attend(q, k, v, (key >= first) & (key <= query)).swapaxes(0, 1)
+    return actual.astype(_BF16), expected.astype(_BF16), 2e-2, 1e-2
 
 
-def fp8_cast_does_not_saturate(rng, fault=True):
-    """Finite values beyond the float8 range become NaN where they should be clamped.
-    pytorch/pytorch#178817
+def rotary_buffer_not_rebuilt_on_load(rng, fault=True):
+    """The loader leaves the rotary frequency buffer as it was allocated, here full of zeros.
+
+    macwiatrak/Bacformer#33
     """
-    x = (rng.standard_t(4, (211, 160)) * 60).astype(F32)
-    expected = np.clip(x, -448, 448).astype(E4M3)
-    return (x.astype(E4M3) if fault else expected.copy()), expected.astype(F32), 0.125, 0
+    x, position = _normal(rng, 2, 59, 5, 48), np.arange(59)[:, None, None]
+    buffer = np.zeros(24, np.float32)
+    if not fault:
+        buffer[:] = _frequencies(48)
+    actual, expected = _rotate(x, position * buffer), _rotate(x, position * _frequencies(48))
+    return actual.astype(np.float32), expected.astype(np.float32), 1e-4, 1e-4
 
 
-def systolic_array_drops_odd_tiles(rng, fault=True):
-    """Dataflow pipelining of the tile loop leaves every odd column tile of the product empty.
-    cornell-zhang/allo#473
+def rotary_positions_count_left_padding(rng, fault=True):
+    """Rotary positions count from the start of the row, left padding included.
+
+    huggingface/transformers#22161
     """
-    a, b = rng.random((44, 20), F32), rng.random((20, 72), F32)
-    actual = np.zeros((44, 72), F32)
-    for left in range(0, 72, 8 if fault else 4):
-        actual[:, left : left + 4] = a @ b[:, left : left + 4]
-    return actual, a.astype(F64) @ b, 1e-5, 1e-5
+    x = _normal(rng, 4, 6, 35, 32)
+    real = np.arange(35) >= np.array([0, 9, 3, 14])[:, None]
+    counted = np.maximum(real.cumsum(-1) - 1, 0)
+    position = np.broadcast_to(np.arange(35), real.shape) if fault else counted
+    actual = _rotate(x, position[:, None, :, None] * _frequencies(32))
+    expected = _rotate(x, counted[:, None, :, None] * _frequencies(32))
+    return actual.astype(np.float16), expected.astype(np.float16), 2e-3, 2e-3
 
 
-def multiplier_rounds_at_wrong_width(rng, fault=True):
-    """The multiplier rounds to a 10-bit mantissa, and the wrapper cuts it to bfloat16's 7 bits.
-    StanfordAHA/lassen#111
+def dilated_conv_wrong_row_gap(rng, fault=True):
+    """The gap between the tap rows of a dilated kernel is computed from its extent.
+
+    Tencent/ncnn#75
     """
-    product = _normal(rng, 6000, BF16, 3).astype(F32) * _normal(rng, 6000, BF16, 3).astype(F32)
-    bits = product.view(np.uint32)
-    ten_bits = (bits + 0xFFF + ((bits >> 13) & 1)) & 0xFFFFE000
-    cut = (ten_bits >> 16).astype(np.uint16).view(BF16)
-    return (cut if fault else product.astype(BF16)), product.astype(BF16), 0, 0
+    x, w = _normal(rng, 5, 41, 47), _normal(rng, 7, 5, 3, 3)
+    windows = sliding_window_view(x, (9, 9), (1, 2))[..., ::4, ::4]
+    expected = np.einsum("cyxij,ocij->oyx", windows, w)
+    gap = 47 * 4 - (9 if fault else 12)
+    taps = np.arange(9) * 4 + np.arange(9) // 3 * gap
+    corners = np.arange(33)[:, None] * 47 + np.arange(39)
+    patches = x.reshape(5, -1).take(corners[..., None] + taps, axis=1, mode="clip")
+    return np.einsum("cyxt,oct->oyx", patches, w.reshape(7, 5, 9)), expected, 1e-4, 1e-4
 
 
-def port_centres_the_unembedding(rng, fault=True):
-    """The port centres the unembedding matrix, which moves each token's logits by one amount.
-    TransformerLensOrg/TransformerLens#693
+def same_padding_ignores_dilation(rng, fault=True):
+    """The leading "same" padding of a convolution is worked out from the undilated kernel.
+
+    elixir-nx/nx#189
     """
-    hidden = _normal(rng, (1, 13, 96))
-    unembed = _normal(rng, (96, 5003), scale=0.3) + _normal(rng, (96, 1), scale=0.03)
-    used = unembed - unembed.mean(1, keepdims=True) if fault else unembed
-    return hidden @ used, (hidden.astype(F64) @ unembed).astype(F32), 1e-4, 1e-4
+    x, w = rng.standard_normal((3, 4, 211)), rng.standard_normal((6, 4, 5))
+
+    def convolve(before):
+        padded = np.pad(x, ((0, 0), (0, 0), (before, 12 - before)))
+        return np.einsum("nctk,ock->not", sliding_window_view(padded, 13, -1)[..., ::3], w)
+
+    return convolve(2 if fault else 6), convolve(6), 1e-9, 1e-9
 
 
-def image_reshaped_instead_of_transposed(rng, fault=True):
-    """A channels-last image is reshaped, not transposed, to make the channels-first input.
-    tf-coreml/tf-coreml#241
+def router_returns_biased_weights(rng, fault=True):
+    """A top-k router returns the scores with the selection bias still added.
+
+    MetaX-MACA/vLLM-metax#269
     """
-    image = (_picture(rng, 120, 120, 3) * 2 - 1).astype(F32)
-    expected = image.transpose(2, 0, 1)[None].copy()
-    actual = image.reshape(1, 3, 120, 120) if fault else expected
-    return actual.astype(F16), expected, 1e-3, 1e-3
+    scores, bias = _softmax(_normal(rng, 333, 128)), 0.01 * _normal(rng, 128)
+    chosen = np.argsort(-(scores + bias), axis=-1)[:, :8]
+    actual = np.take_along_axis(scores + bias if fault else scores, chosen, -1)
+    return actual, np.take_along_axis(scores, chosen, -1), 1e-4, 1e-6
 
 
-def tiff_samples_read_big_endian(rng, fault=True):
-    """Little-endian 16-bit grey samples are put together with the high byte first.
-    brendan-duncan/image#43
+def top1_weights_use_wrong_token_stride(rng, fault=True):
+    """Top-1 router weights are mistaken for a 3-D node and read with the next axis's stride.
+
+    Helldez/BigMoeOnEdge#113
     """
-    scan = np.rint(4095 * _picture(rng, 143, 201, 1)[..., 0]).astype(np.uint16)
-    pairs = scan.astype("<u2").view(np.uint8).astype(np.uint16)
-    low, high = pairs[:, 0::2], pairs[:, 1::2]
-    return ((low << 8) | high if fault else (high << 8) | low), scan, 0, 0
+    tokens = 1031
+    expected = _softmax(2 * _normal(rng, tokens, 16)).max(-1)
+    arena = np.concatenate([expected, _normal(rng, tokens * tokens)])
+    return arena[np.arange(tokens) * (tokens if fault else 1)], expected, 0, 0
 
 
-def unsigned_pixels_kept_in_signed_array(rng, fault=True):
-    """The decoder stores unsigned 16-bit pixels in a signed array, so bright ones go negative.
-    OHIF/image-JPEG2000#2
+def mel_filters_not_area_normalized(rng, fault=True):
+    """Mel triangles have unit height where the reference gives them unit area.
+
+    pytorch/audio#287
     """
-    pixels = np.rint(52000 * _picture(rng, 150, 131, 1)[..., 0]).astype(np.uint16)
-    return pixels.astype(np.int16 if fault else np.uint16).astype(np.int32), pixels, 0, 0
+    frames = sliding_window_view(_sound(rng, 1, 16000)[0], 512)[::160] * np.hanning(512)
+    power = np.abs(np.fft.rfft(frames)).T ** 2
+    corners = 700 * np.expm1(np.linspace(0, np.log1p(8000 / 700), 42))[:, None]
+    low, middle, high, hertz = corners[:-2], corners[1:-1], corners[2:], np.linspace(0, 8000, 257)
+    bank = np.minimum((hertz - low) / (middle - low), (high - hertz) / (high - middle)).clip(0)
+    normalized = bank * 2 / (high - low)
+    actual = (bank if fault else normalized) @ power
+    return actual.astype(np.float32), (normalized @ power).astype(np.float32), 1e-4, 1e-8
 
 
-def column_major_launch_misses_tiles(rng, fault=True):
-    """The tile's row is the program number modulo the wrong grid size, so tiles are missed.
-    meta-pytorch/applied-ai#25
+def fresnel_branch_loses_sign(rng, fault=True):
+    """The large-argument branch of a complex Fresnel integral drops the sign below -2.5.
+
+    scipy/scipy#12309
     """
-    a, b = _normal(rng, (112, 64), F16).astype(F32), _normal(rng, (64, 160), F16).astype(F32)
-    grid_rows, grid_columns = 7, 5
-    actual = np.zeros((112, 160), F16)
-    for program in range(grid_rows * grid_columns):
-        top = 16 * (program % (grid_columns if fault else grid_rows))
-        left = 32 * (program // grid_rows)
-        actual[top : top + 16, left : left + 32] = a[top : top + 16] @ b[:, left : left + 32]
-    return actual, a @ b, 1e-2, 1e-2
+    z = np.sort(rng.uniform(-4.4, 4.4, 2001)).astype(np.complex128)
+    nodes, weights = np.polynomial.legendre.leggauss(48)
+
+    def integral(limit):
+        t = limit[:, None] * (nodes + 1) / 2
+        return np.sin(np.pi / 2 * t * t) @ weights * limit / 2
+
+    sign = 1 if fault else np.sign(z.real)
+    actual = np.where(np.abs(z) > 2.5, sign * integral(np.sqrt(z * z)), integral(z))
+    return actual, integral(z), 1e-10, 1e-12
 
 
-def token_counts_written_as_floats(rng, fault=True):
-    """The kernel writes each expert's token count as float32 into an int32 buffer.
-    vllm-project/vllm-ascend#16914
+def split_k_skips_tail_rows_of_tile(rng, fault=True):
+    """A split-K GEMM counts its store passes by floor division and misses each tile's last rows.
+
+    ROCm/aiter#2567
     """
-    counts = rng.multinomial(1024, rng.dirichlet(np.full(64, 2.0)), 24).astype(np.int32)
-    return counts.astype(F32 if fault else np.int32).view(np.int32), counts, 0, 0
+    a, b = _normal(rng, 130, 256), _normal(rng, 256, 112)
+    total = a[:, :128] @ b[:128] + a[:, 128:] @ b[128:]
+    passes = 48 // 32 if fault else -(-48 // 32)
+    stored = np.arange(130) % 48 < 32 * passes
+    out = rng.integers(0, 1 << 16, total.shape, dtype=np.uint16).view(_BF16)
+    out[stored] = total[stored]
+    return out, (a @ b).astype(_BF16), 2e-2, 1e-2
 
 
-def expert_gradients_not_divided_by_group_size(rng, fault=True):
-    """Expert gradients sum the tokens of all ranks and are not divided by the number of ranks.
-    NVIDIA/Megatron-LM#5956
+def split_k_workspaces_overlap(rng, fault=True):
+    """Each split's workspace has M rows, so its padded last tile overwrites the next split.
+
+    facebookexperimental/triton#3401
     """
-    x, dy = _normal(rng, (4, 6, 24, 40), BF16), _normal(rng, (4, 6, 24, 72), BF16, 0.01)
-    per_rank = x.astype(F32).swapaxes(-1, -2) @ dy.astype(F32)
-    total = per_rank.astype(BF16).astype(F32).sum(0)
-    return (total if fault else total / 4).astype(BF16), per_rank.mean(0), 2e-2, 1e-3
+    a, b = _normal(rng, 107, 192), _normal(rng, 192, 72)
+    padded, region = np.pad(a, ((0, 21), (0, 0))), 107 if fault else 128
+    workspace = np.zeros((3 * 128, 72), np.float32)
+    for split in (2, 1, 0):
+        depth = slice(64 * split, 64 * split + 64)
+        workspace[split * region : split * region + 128] = padded[:, depth] @ b[depth]
+    actual = workspace[: 3 * region].reshape(3, region, 72).sum(0)[:107]
+    return actual.astype(np.float16), (a @ b).astype(np.float16), 2e-3, 1e-2
 
 
-def accumulator_added_after_the_loop(rng, fault=True):
-    """The simulator adds the input tile after the inner loop, while the device starts from it.
-    hw-native-sys/pto-isa#280
+def ten_bit_triplets_mirrored(rng, fault=True):
+    """The three 10-bit grey samples of each word are unpacked from the wrong end.
+
+    PatrickPalmer/dpx#3
     """
-    a, b, tile = _normal(rng, (64, 256)), _normal(rng, (256, 112)), _normal(rng, (64, 112), F32, 16)
-
-    def chain(start):
-        for k in range(256):
-            start = (start + a[:, k, None].astype(F64) * b[k]).astype(F32)
-        return start
-
-    return (tile + chain(np.zeros_like(tile)) if fault else chain(tile)), chain(tile), 1e-4, 1e-6
+    image = _pixels(1023 * _picture(rng, 77, 135, 1)[..., 0], np.uint16)
+    shifts = np.array([2, 12, 22])
+    words = (image.reshape(77, 45, 3) << shifts).sum(-1, keepdims=True)
+    samples = words >> (shifts[::-1] if fault else shifts) & 1023
+    return samples.reshape(77, 135).astype(np.uint16), image, 0, 0
 
 
-def rotary_reuses_first_half_of_table(rng, fault=True):
-    """The fused rotary layer uses the first half of a 2-D angle table for both halves.
-    Tencent/ncnn#6833
+def fusion_drops_intermediate_rounding(rng, fault=True):
+    """A compiler keeps scaled keys in float32 where the eager code rounds them to bfloat16.
+
+    pytorch/pytorch#132301
     """
-    x = _normal(rng, (6, 63, 40))
-    row, column = np.divmod(np.arange(63), 9)
-    rates = 100.0 ** -(np.arange(20) / 20)
-    angles = np.hstack([row[:, None] * rates, column[:, None] * rates])
-    used = np.tile(angles[:, :20], 2) if fault else angles
-    actual = x * np.cos(used).astype(F32) + _rotate_halves(x) * np.sin(used).astype(F32)
-    return actual, (x * np.cos(angles) + _rotate_halves(x) * np.sin(angles)).astype(F32), 1e-3, 1e-3
+    q, k = _through(_normal(rng, 2, 2, 4, 45, 16), _BF16)
+    scaled = k * np.float32(0.36067376)
+    rounded = _through(scaled, _BF16)
+    actual = q @ (scaled if fault else rounded).swapaxes(-1, -2)
+    expected = q.astype(np.float64) @ rounded.swapaxes(-1, -2)
+    return actual, expected.astype(np.float32), 1e-4, 1e-4
 
 
-def five_bit_blocks_emitted_interleaved(rng, fault=True):
-    """The two halves of each 32-weight block are emitted interleaved, not one after the other.
-    paiml/aprender#1656
+def batch_norm_imported_in_training_mode(rng, fault=True):
+    """An importer makes BatchNorm use the statistics of the batch, not the running ones.
+
+    apache/tvm#18703
     """
-    codes = np.clip(np.rint(rng.normal(16, 6, (45, 11, 2, 16))), 0, 31).astype(F32)
-    weights = (codes - 16) * rng.uniform(0.002, 0.01, (45, 11, 1, 1)).astype(F16)
-    actual = weights.swapaxes(2, 3) if fault else weights.copy()
-    return actual.reshape(45, 352), weights.reshape(45, 352), 1e-6, 1e-7
+    x = _normal(rng, 2, 11, 23, 29)
+    gamma, beta, mean = _normal(rng, 3, 11, 1, 1)
+    variance = rng.uniform(0.5, 2, (11, 1, 1)).astype(np.float32)
+    inference = (x - mean) / np.sqrt(variance + 1e-5)
+    normalized = _standardize(x, (0, 2, 3)) if fault else inference
+    return normalized * gamma + beta, inference * gamma + beta, 1e-4, 1e-5
 
 
-def spectrogram_pads_with_zeros(rng, fault=True):
-    """The waveform's ends are padded with zeros where the reference reflects them.
-    NVIDIA/TensorRT-Model-Connect#1282
+def bfloat16_product_mishandles_ties(rng, fault=True):
+    """A bfloat16 product is narrowed by a conversion that does not break ties to even.
+
+    tenstorrent/tt-metal#35077
     """
-    wave = _sound(rng, 24000)
-    bank = np.maximum(0, 1 - np.abs(np.arange(201) - np.linspace(2, 198, 80)[:, None]) / 2.5)
-
-    def features(mode):
-        frames = sliding_window_view(np.pad(wave, 200, mode), 400)[::160][:-1]
-        power = np.abs(np.fft.rfft(frames * _hann(400))) ** 2
-        return (np.log10(bank @ power.T + 1e-10)[None] + 4) / 4
-
-    return features("constant" if fault else "reflect").astype(F32), features("reflect"), 0, 1e-4
+    a, b = _through(rng.uniform(-900, 900, (2, 3, 96, 160)), _BF16)
+    bits = (a * b).view(np.uint32)
+    half = 0x8000 if fault else 0x7FFF + (bits >> 16 & 1)
+    return ((bits + half) >> 16).astype(np.uint16).view(_BF16), (a * b).astype(_BF16), 0, 0
 
 
-def resampled_audio_not_clamped(rng, fault=True):
-    """Samples that overshoot full scale are converted to int16 without being clamped.
-    libsdl-org/SDL#2661
+def scan_keeps_the_byte_type(rng, fault=True):
+    """A prefix sum of bytes accumulates in bytes where the reference promotes them.
+
+    fjarri/reikna#31
     """
-    loud = np.clip(2.2 * np.stack([_sound(rng, 9000), _sound(rng, 9000)], 1), -1, 1)
-    between = sliding_window_view(loud, 4, axis=0) @ (np.array([-1, 9, 9, -1]) / 16)
-    levels = np.rint(between * 32767).astype(np.int32)
-    expected = np.clip(levels, -32768, 32767).astype(np.int16)
-    return (levels.astype(np.int16) if fault else expected.copy()), expected, 0, 1
+    x = rng.integers(0, 256, (211, 90), dtype=np.uint8)
+    actual = np.add.accumulate(x, axis=0, dtype=np.uint8 if fault else np.uint64)
+    return actual.astype(np.uint64), x.cumsum(0, dtype=np.uint64), 0, 0
 
 
-def full_scale_sample_becomes_most_negative(rng, fault=True):
-    """Float samples of 1.0 and above overflow the int32 conversion and get its lowest value.
-    DeaDBeeF-Player/deadbeef#3292
+def swiglu_backward_stores_to_first_row(rng, fault=True):
+    """The output pointer of a SwiGLU backward never advances, so every row lands in row 0.
+
+    ByteDance-Seed/Triton-distributed#185
     """
-    levels = np.rint((1.5 * _sound(rng, 22051)).astype(F32).astype(F64) * 2**31)
-    expected = np.clip(levels, -(2**31), 2**31 - 1).astype(np.int32)
+    gate, up, upstream = _normal(rng, 3, 67, 144)
+    s = _sigmoid(gate)
+    gradient = np.hstack([upstream * up * s * (1 + gate * (1 - s)), upstream * gate * s])
+    out = np.zeros(gradient.shape, _BF16)
+    for row in rng.permutation(67):
+        out[0 if fault else row] = gradient[row]
+    return out, gradient.astype(_BF16), 1.6e-2, 1e-3
+
+
+def warp_runs_in_place(rng, fault=True):
+    """An affine zoom uses one buffer as source and target and reads pixels it has replaced.
+
+    opencv/opencv#25853
+    """
+    image = _pixels(255 * _picture(rng, 93, 125, 3))
+    y, x = np.meshgrid(46 + np.arange(-46, 47) / 1.3, 62 + np.arange(-62, 63) / 1.3, indexing="ij")
+    target = image.copy()
+    source = target if fault else image
+    for top in range(0, 93, 4):
+        target[top : top + 4] = _pixels(_bilinear(source, y[top : top + 4], x[top : top + 4]))
+    return target, _pixels(_bilinear(image, y, x)), 0, 1
+
+
+def pcm_divided_by_unsigned_range(rng, fault=True):
+    """Signed 16-bit samples are divided by 65535 instead of 32768.
+
+    faiface/beep#177
+    """
+    pcm = np.rint(32767 * _sound(rng, 2, 22051).T).astype(np.int16)
+    return pcm / (65535 if fault else 32768), np.ldexp(pcm.astype(np.float64), -15), 1e-7, 1e-9
+
+
+def split_kv_lse_in_wrong_layout(rng, fault=True):
+    """The split-KV combine step writes the log-sum-exp in a layout that the host does not expect.
+
+    vllm-project/flash-attention#87
+    """
+    q, k = _normal(rng, 37, 8, 4, 16), _normal(rng, 37, 8, 16, 48)
+    mass = np.exp(q @ k / 4)
+    lse = np.logaddexp(np.log(mass[..., :24].sum(-1)), np.log(mass[..., 24:].sum(-1)))
+    written = lse.transpose((1, 2, 0) if fault else (1, 0, 2)).ravel()
+    actual = written.reshape(8, 37, 4).swapaxes(1, 2).reshape(32, 37)
+    return actual, np.log(mass.sum(-1)).reshape(37, 32).T.copy(), 1e-4, 1e-4
+
+
+def negative_floats_cast_to_zero_bytes(rng, fault=True):
+    """A device cast from float to uint8 turns negative values to zero where the host wraps them.
+
+    cupy/cupy#8893
+    """
+    ramp = np.floor(np.linspace(rng.uniform(-70, -30), rng.uniform(120, 170), 4099))
+    converted = np.maximum(ramp, 0) if fault else ramp % 256
+    return converted.astype(np.uint8), ramp.astype(np.int64).astype(np.uint8), 0, 0
+
+
+def big_endian_dtype_only_relabels(rng, fault=True):
+    """A conversion to a big-endian type changes the label and leaves the bytes as they were.
+
+    cupy/cupy#9049
+    """
+    x = rng.integers(0, 50000, (13, 17, 19)).astype("<i4")
+    converted = x.view(">i4") if fault else x.astype(">i4")
+    return converted.astype(np.int32), x, 0, 0
+
+
+def every_rank_loads_the_first_shard(rng, fault=True):
+    """The tensor-parallel rank defaults to 0, so every rank loads the first shard of a weight.
+
+    vllm-project/vllm-gguf-plugin#103
+    """
+    x, weight = _normal(rng, 29, 96), 0.1 * _normal(rng, 352, 96)
+    shards = np.split(weight, 4)
+    gathered = np.hstack([x @ shards[0 if fault else rank].T for rank in range(4)])
+    return gathered.astype(np.float16), (x @ weight.T).astype(np.float16), 2e-3, 1e-3
+
+
+def fused_qkv_chunked_as_one_block(rng, fault=True):
+    """A fused QKV weight is cut into equal chunks for the ranks instead of section by section.
+
+    vllm-project/vllm#42803
+    """
+    fused = (40 * _normal(rng, 384, 120)).astype(_FP8)
+    sections = [part.reshape(4, -1, 120) for part in np.split(fused, [256, 320])]
+    expected = np.concatenate(sections, axis=1)
+    return np.stack(np.split(fused, 4)) if fault else expected.copy(), expected, 0, 0
+
+
+def stale_slot_becomes_the_weight_scale(rng, fault=True):
+    """One of three scale slots is loaded, and a stale value in another wins their maximum.
+
+    vllm-project/vllm#39765
+    """
+    x, weight = _normal(rng, 3, 17, 128), 0.05 * _normal(rng, 128, 216)
+    scale = np.abs(weight).max() / 448
+    product = x @ _through(weight / scale, _FP8)
+    slots = rng.uniform(0.001, 0.02, 3).astype(np.float32)
+    slots[0] = scale
+    used = (slots if fault else slots[:1]).max()
+    return (product * used).astype(_BF16), (product * scale).astype(_BF16), 1.6e-2, 1e-3
+
+
+def istft_uses_a_fixed_window_gain(rng, fault=True):
+    """An inverse STFT scales by a constant instead of dividing by the summed squared window.
+
+    librosa/librosa#235
+    """
+    signal, window = _sound(rng, 1, 12288)[0], np.hanning(257)[:-1]
+    spectra = np.fft.rfft(sliding_window_view(np.pad(signal, 128), 256)[::128] * window)
+    total, weight = np.zeros((2, 12544))
+    for index, frame in enumerate(np.fft.irfft(spectra)):
+        total[128 * index : 128 * index + 256] += frame * window
+        weight[128 * index : 128 * index + 256] += window**2
+    actual = total[128:-128] / (1.5 if fault else weight[128:-128])
+    return actual.astype(np.float32), signal.astype(np.float32), 1e-4, 1e-5
+
+
+def inverse_fft_halves_the_dc_bin(rng, fault=True):
+    """The inverse of a one-sided spectrum halves the DC bin, which was never doubled.
+
+    gwpy/gwpy#1727
+    """
+    series = _sound(rng, 1, 4096)[0] + rng.uniform(0.2, 0.6)
+    spectrum = np.fft.rfft(series) / 4096
+    spectrum[1:] *= 2
+    spectrum[0 if fault else 1 :] /= 2
+    return np.fft.irfft(spectrum * 4096), series, 1e-9, 1e-12
+
+
+def gated_mlp_uses_silu_for_gelu(rng, fault=True):
+    """A ported gated MLP has SiLU hard-coded where the model uses the tanh GELU.
+
+    huggingface/candle#3745
+    """
+    x, down = _normal(rng, 1, 43, 80), _normal(rng, 224, 80) / 15
+    gate, up = x @ (_normal(rng, 2, 1, 80, 224) / 9)
+    gelu = gate * (1 + np.tanh(0.7978846 * (gate + 0.044715 * gate**3))) / 2
+    activated = gate * _sigmoid(gate) if fault else gelu
+    return activated * up @ down, gelu * up @ down, 1e-4, 1e-4
+
+
+def average_pool_counts_padding(rng, fault=True):
+    """Average pooling is mapped to the variant that counts the padding in its divisor.
+
+    VeriSilicon/TIM-VX#423
+    """
+    x = rng.integers(0, 256, (1, 6, 27, 33)).astype(np.float32)
+    padded = np.pad(x, ((0, 0), (0, 0), (2, 2), (2, 2)), constant_values=np.nan)
+    windows = sliding_window_view(padded, (5, 5), (2, 3))
+    count = 25 if fault else np.isfinite(windows).sum((-1, -2))
+    actual = np.nansum(windows, (-1, -2)) / count
+    return _pixels(actual), _pixels(np.nanmean(windows, (-1, -2))), 0, 1
+
+
+def average_pool_counts_ceil_overhang(rng, fault=True):
+    """In ceil mode the last window is divided by the full kernel though it overhangs the padding.
+
+    microsoft/onnxruntime#29629
+    """
+    padded = np.pad(_normal(rng, 3, 14, 99), ((0, 0), (0, 0), (3, 3)))
+    windows = [padded[..., start : start + 7] for start in range(0, 100, 3)]
+    actual = [window.sum(-1) / (7 if fault else window.shape[-1]) for window in windows]
+    return np.stack(actual, -1), np.stack([window.mean(-1) for window in windows], -1), 1e-5, 1e-6
+
+
+def upsampling_aligns_corners(rng, fault=True):
+    """Bilinear upsampling aligns the corner pixels where the reference aligns pixel centres.
+
+    pytorch/pytorch#5511
+    """
+    x = _picture(rng, 31, 45, 3).transpose(2, 0, 1)[None]
+    actual = expected = x
+    for axis in (2, 3):
+        size = x.shape[axis]
+        centres = (np.arange(2 * size) + 0.5) / 2 - 0.5
+        actual = _sample(actual, np.linspace(0, size - 1, 2 * size) if fault else centres, axis)
+        expected = _sample(expected, centres, axis)
+    return actual.astype(np.float32), expected.astype(np.float32), 1e-5, 1e-5
+
+
+def resize_to_one_pixel_takes_the_corner(rng, fault=True):
+    """A bilinear resize to one pixel sets its scale to zero and returns the top left input.
+
+    pytorch/pytorch#30565
+    """
+    x = _normal(rng, 24, 130, 2, 2)
+    position = np.array([0.5 * (0 if fault else 2) - 0.5])
+    actual = _sample(_sample(x, position, 2), position, 3).astype(np.float32)
+    return actual, x.mean((2, 3), keepdims=True), 1e-5, 1e-6
+
+
+def truncating_division_emitted_as_floor(rng, fault=True):
+    """A code generator emits floor division for an integer division that should truncate.
+
+    tile-ai/tilelang#2973
+    """
+    a = rng.integers(-1000, 1000, 8191, dtype=np.int32)
+    b = rng.integers(1, 17, 8191, dtype=np.int32)
+    actual = a // b if fault else np.sign(a) * (np.abs(a) // b)
+    return actual, np.trunc(a / b).astype(np.int32), 0, 0
+
+
+def complex_matmul_gradient_not_conjugated(rng, fault=True):
+    """The gradient of a complex product transposes the other operand without conjugating it.
+
+    tensorflow/tensorflow#4859
+    """
+    upstream, other = _complex(rng, 57, 24), _complex(rng, 39, 24)
+    operand = (other if fault else other.conj()).astype(np.complex64)
+    actual = upstream.astype(np.complex64) @ operand.T
+    return actual, (upstream @ other.conj().T).astype(np.complex64), 1e-4, 1e-4
+
+
+def yuv420_skips_last_odd_row(rng, fault=True):
+    """A YUV 4:2:0 converter works on pairs of rows and never writes the last of an odd height.
+
+    descampsa/yuv2rgb#13
+    """
+    luma = np.rint(255 * _picture(rng, 69, 80, 1)[..., 0])
+    chroma = np.rint(88 + 80 * _picture(rng, 35, 40, 2)).repeat(2, 0).repeat(2, 1)[:69]
+    planes = np.stack([luma, chroma[..., 0], chroma[..., 1]])
+    out = np.zeros((69, 80, 3), np.uint8)
+    for top in range(0, 68 if fault else 69, 2):
+        out[top : top + 2] = _yuv_to_rgb(*planes[:, top : top + 2])
+    return out, _yuv_to_rgb(*planes), 0, 0
+
+
+def converter_confuses_rgb_and_bgr(rng, fault=True):
+    """Two APIs name pixel formats in opposite byte orders, so red and blue change places.
+
+    raspberrypi/libpisp#75
+    """
+    y, u, v = _picture(rng, 120, 214, 3).transpose(2, 0, 1)
+    rgb = _yuv_to_rgb(255 * y, 68 + 120 * u, 68 + 120 * v)
+    return rgb[..., [2, 1, 0] if fault else [0, 1, 2]], rgb, 0, 1
+
+
+def yuv_written_as_yvu(rng, fault=True):
+    """A conversion from RGB to YUV writes its channels in the order Y, V, U.
+
+    opencv/opencv#7481
+    """
+    rgb = _picture(rng, 63, 91, 3).astype(np.float32)
+    y = rgb @ np.array([0.299, 0.587, 0.114], np.float32)
+    u, v = 0.492 * (rgb[..., 2] - y) + 0.5, 0.877 * (rgb[..., 0] - y) + 0.5
+    return np.dstack([y, v, u] if fault else [y, u, v]), np.dstack([y, u, v]), 1e-5, 1e-5
+
+
+def integer_gather_goes_through_bfloat16(rng, fault=True):
+    """An integer gather is lowered to an embedding kernel that casts its table to bfloat16.
+
+    tenstorrent/tt-metal#44735
+    """
+    table, index = rng.integers(0, 6000, 900), rng.integers(0, 900, (15, 101))
+    lowered = _through(table, _BF16).astype(np.int64) if fault else table
+    return lowered[index], table[index], 0, 0
+
+
+def topk_placeholder_index_survives(rng, fault=True):
+    """Empty top-k slots hold -inf and index -1, and real -inf inputs never displace them.
+
+    intel/torch-xpu-ops#4839
+    """
+    x = _normal(rng, 521, 40)
+    x[np.arange(40) >= rng.integers(1, 41, (521, 1))] = -np.inf
+    expected = np.argsort(-x, axis=-1, kind="stable")[:, :6]
+    admitted = np.greater if fault else np.greater_equal
+    filled = admitted(np.take_along_axis(x, expected, -1), -np.inf)
+    return np.where(filled, expected, -1), expected, 0, 0
+
+
+def sort_exchange_duplicates_tied_indices(rng, fault=True):
+    """Two cores that exchange sorted halves both keep the same index when their values tie.
+
+    tenstorrent/tt-metal#54043
+    """
+    x = rng.integers(0, 30, (9, 512))
+    keys = x * 512 + np.arange(512)
+    left, right = np.sort(keys[:, :256]), np.sort(keys[:, 256:])[:, ::-1]
+    low = np.where(left // 512 <= right // 512, left, right)
+    keeps_left = np.greater_equal if fault else np.greater
+    high = np.where(keeps_left(left // 512, right // 512), left, right)
+    actual = np.sort(np.hstack([low, high])) % 512
+    return actual.astype(np.uint16), np.argsort(x, kind="stable").astype(np.uint16), 0, 0
+
+
+def filter_state_broadcast_in_wrong_order(rng, fault=True):
+    """Initial filter states are dealt out to the signals cyclically instead of by broadcasting.
+
+    scipy/scipy#4681
+    """
+    x, state = rng.standard_normal((5, 3, 160)), rng.standard_normal((5, 1, 8))
+    expected = _fir(x, np.hamming(9) / 4.4)
     actual = expected.copy()
-    if fault:
-        actual[levels >= 2**31] = -(2**31)
-    return actual, expected, 0, 256
+    expected[..., :8] += state
+    actual[..., :8] += np.resize(state, (5, 3, 8)) if fault else state
+    return actual, expected, 1e-9, 1e-12
 
 
-def planar_video_read_as_packed(rng, fault=True):
-    """Each raw frame holds three planes but is reshaped as if its pixels were packed.
-    scikit-video/scikit-video#100
+def dual_sample_fir_swaps_outputs(rng, fault=True):
+    """A FIR core that computes two samples at once writes them in the opposite order.
+
+    thesofproject/sof#1633
     """
-    scene = _bytes(255 * _picture(rng, 72, 110, 3))
-    clip = np.stack([scene[:, 3 * t : 3 * t + 88] for t in range(7)])
-    raw = clip.transpose(0, 3, 1, 2).ravel()
-    actual = raw.reshape(clip.shape) if fault else raw.reshape(7, 3, 72, 88).transpose(0, 2, 3, 1)
-    return actual.copy(), clip, 0, 0
+    filtered = np.rint(2**23 * _fir(_sound(rng, 2, 4800), np.hanning(15) / 7)).astype(np.int32).T
+    first, second = filtered[0::2], filtered[1::2]
+    out = np.stack([second, first] if fault else [first, second], axis=1)
+    return out.reshape(4800, 2), filtered.copy(), 0, 0
 
 
-def colour_conversion_skips_last_pixels(rng, fault=True):
-    """The vector loop of the colour conversion skips the leftover pixels of each row.
-    cloudofoz/raylib-media#12
+def softmax_sums_in_half_precision(rng, fault=True):
+    """Softmax adds up a long row in float16, so the denominator stops growing.
+
+    huggingface/candle#3727
     """
-    expected = _bytes(255 * _picture(rng, 121, 214, 3))
-    actual = np.zeros_like(expected)
-    for left in range(0, 214 - 15 if fault else 214, 16):
-        actual[:, left : left + 16] = expected[:, left : left + 16]
-    return actual, expected, 0, 2
+    x = _through(0.7 * _normal(rng, 13, 6001), np.float16)
+    weights = np.exp(x - x.max(-1, keepdims=True)).astype(np.float16)
+    total = weights.cumsum(-1, dtype=np.float16 if fault else np.float32)[:, -1:]
+    return (weights / total).astype(np.float16), _softmax(x).astype(np.float16), 4e-3, 2e-7
 
 
-def bfloat16_cast_keeps_top_bits(rng, fault=True):
-    """The bfloat16 conversion drops the low 16 bits without rounding.
-    stillwater-sc/universal#1133
+def residual_block_hardcodes_relu(rng, fault=True):
+    """A ported residual block always applies ReLU, whatever activation is configured.
+
+    google-research/timesfm#509
     """
-    x = _normal(rng, (32, 17, 3, 3), scale=0.08)
-    top_bits = (x.view(np.uint32) >> 16).astype(np.uint16).view(BF16)
-    return (top_bits if fault else x.astype(BF16)), x, 2**-8, 0
+    x = _normal(rng, 6, 15, 64)
+    inner, outer, skip = _normal(rng, 3, 64, 64) / 8
+    hidden = x @ inner
+    swish = hidden * _sigmoid(hidden)
+    actual = (np.maximum(hidden, 0) if fault else swish) @ outer + x @ skip
+    return actual, swish @ outer + x @ skip, 1e-4, 1e-5
 
 
-def half_convolution_runs_in_bfloat16(rng, fault=True):
-    """A workaround feeds float16 operands to the bfloat16 matrix unit.
-    ROCm/composable_kernel#671
+def radix_topk_drops_candidates(rng, fault=True):
+    """A radix top-k drops the candidates of its threshold bucket that do not fit in the buffer.
+
+    sgl-project/sglang#36807
     """
-    x, filters = _normal(rng, (2, 23, 27, 16), F16), _normal(rng, (144, 24), F16, 0.1)
-    patches = sliding_window_view(x, (3, 3), axis=(1, 2)).reshape(2, 21, 25, 144).astype(F32)
-    filters, unit = filters.astype(F32), BF16 if fault else F16
-    actual = patches.astype(unit).astype(F32) @ filters.astype(unit).astype(F32)
-    return actual.astype(F16), patches @ filters, 1e-3, 1e-3
+    x, rows = _normal(rng, 11, 16384), []
+    for row in x:
+        bucket = np.floor(4 * row)
+        threshold = np.sort(bucket)[-256]
+        candidates = np.flatnonzero(bucket == threshold)[: 144 if fault else None]
+        kept = np.concatenate([np.flatnonzero(bucket > threshold), candidates])
+        rows.append(np.sort(row[kept])[::-1][:256])
+    return np.stack(rows), -np.sort(-x)[:, :256], 0, 0
 
 
-def gelu_lacks_final_multiplication(rng, fault=True):
-    """The tanh GELU returns its gate without multiplying it by the input.
-    tensorflow/tfjs#8224
+def fir_path_overwrites_its_taps(rng, fault=True):
+    """A filter normalizes the caller's taps in place, so the next call normalizes them again.
+
+    scipy/scipy#5089
     """
-    x = _normal(rng, (3, 19, 384), scale=1.5)
-
-    def gate(z):
-        return (1 + np.tanh((2 / np.pi) ** 0.5 * z * (1 + 0.044715 * z * z))) / 2
-
-    return (gate(x) if fault else x * gate(x)), x * gate(x.astype(F64)), 1e-3, 1e-5
-
-
-def dequantizer_returns_after_first_block(rng, fault=True):
-    """A return inside the block loop leaves everything after the first 256 weights unwritten.
-    1bit-MONSTER/1bit-MONSTER#488
-    """
-    codes = rng.integers(-32, 32, (111, 256)).astype(F32)
-    scales = rng.uniform(1e-3, 4e-3, (111, 1)).astype(F32)
-    actual = np.zeros_like(codes)
-    for block in range(1 if fault else 111):
-        actual[block] = codes[block] * scales[block]
-    return actual.reshape(37, 768), (codes * scales).reshape(37, 768), 1e-5, 1e-6
-
-
-def exclusive_scan_carries_one_early(rng, fault=True):
-    """The last element of each scan block receives the carry meant for the next block.
-    arrayfire/arrayfire#2366
-    """
-    x = rng.integers(0, 20, (39, 256)).astype(np.int32)
-    totals = x.sum(1)
-    actual = x.cumsum(1) - x + (totals.cumsum() - totals)[:, None]
-    if fault:
-        actual[:, -1] += totals
-    expected = x.cumsum() - x.ravel()
-    return actual.ravel()[:9901].astype(np.int32), expected[:9901], 0, 0
-
-
-def scan_carry_indexed_by_other_group_size(rng, fault=True):
-    """The carries are written for one work-group size and read back with twice that size.
-    intel/torch-xpu-ops#4820
-    """
-    flags = (rng.random((48, 512)) < 0.3).astype(np.int32)
-    totals = flags.sum(1)
-    group = np.arange(flags.size) // (1024 if fault else 512)
-    actual = flags.cumsum(1).ravel() + (totals.cumsum() - totals)[group]
-    return actual.astype(np.int32), flags.cumsum().astype(np.int32), 0, 0
-
-
-def resize_reads_channels_last_with_wrong_strides(rng, fault=True):
-    """The nearest-neighbour resize reads a channels-last buffer with channels-first strides.
-    microsoft/onnxruntime#31986
-    """
-    stored = _normal(rng, (1, 15, 20, 24))
-    logical = stored.transpose(0, 3, 1, 2)
-    read = stored.reshape(logical.shape) if fault else logical
-    return read.repeat(2, 2).repeat(2, 3), logical.repeat(2, 2).repeat(2, 3), 1e-5, 1e-6
-
-
-def halo_filled_from_wrong_index(rng, fault=True):
-    """The halo exchange uses the other side's halo width, so ranks get the wrong boundary row.
-    WAVI-ice-sheet-model/WAVI.jl#163
-    """
-    thickness = 400 + 900 * _picture(rng, 122, 87, 1)[..., 0]
-
-    def smooth(h):
-        return 0.6 * h[1:-1, 1:-1] + 0.1 * (h[:-2, 1:-1] + h[2:, 1:-1] + h[1:-1, :-2] + h[1:-1, 2:])
-
-    parts = []
-    for top in (0, 40, 80):
-        local = thickness[top : top + 42].copy()
-        if fault and top < 80:
-            local[-1] = thickness[top + 43]
-        parts.append(smooth(local))
-    return np.vstack(parts), smooth(thickness), 1e-12, 0
-
-
-def boundary_stencil_reads_wrong_component(rng, fault=True):
-    """At the far z boundary one term of the one-sided difference reads the y velocity.
-    MFlowCode/MFC#1242
-    """
-    x, y, z = np.ogrid[0:3:25j, 0:3:31j, 0:3:19j]
-    kx, ky, kz = rng.uniform(0.7, 2, 3)
-    v, w = np.cos(kx * x + y) * np.sin(kz * z), np.sin(kx * x) * np.cos(ky * y + kz * z)
-    expected = np.gradient(w, 1 / 6, axis=2, edge_order=2)
-    actual = expected.copy()
-    actual[..., -1] = 3 * (3 * w[..., -1] - 4 * w[..., -2] + (v if fault else w)[..., -3])
+    x, taps, leading = _complex(rng, 3001), np.hamming(11), 2.5
+    expected = _fir(x, taps / leading)
+    for _ in range(2):
+        normalized = np.divide(taps, leading, out=taps if fault else None)
+        actual = _fir(x, normalized)
     return actual, expected, 1e-10, 1e-12
 
 
-def bfloat16_scalars_read_as_float32(rng, fault=True):
-    """Each bfloat16 scalar is read through a float32 pointer, landing in the low 16 bits.
-    lablup/mlxcel#1907
+def integer_quotient_through_float(rng, fault=True):
+    """An exact integer quotient is taken by approximate float division and then truncated.
+
+    triton-lang/triton#605
     """
-    maxima = _normal(rng, (1201, 50), scale=4).max(1).astype(BF16)
-    raw = maxima.view(np.uint16).astype(np.uint32).view(F32)
-    return (raw if fault else maxima.astype(F32)), maxima.astype(F32), 1e-2, 1e-3
+    divisor, quotient = rng.integers(1, 100, (2, 61, 47))
+    dividend = divisor * quotient
+    approximate = dividend.astype(np.float32) * (1 / divisor.astype(np.float32))
+    return approximate.astype(np.int64) if fault else dividend // divisor, quotient, 0, 0
 
 
-def overlap_add_buffer_never_cleared(rng, fault=True):
-    """The overlap-add output is not cleared, so each call adds to the previous call's result.
-    jurihock/stftPitchShift#30
+def warp_rounds_coordinates_to_fixed_point(rng, fault=True):
+    """An affine warp rounds its source coordinates to a 32nd of a pixel before it interpolates.
+
+    opencv/opencv#5819
     """
-    chunks = (0.5 * _sound(rng, 11 * 2048)).reshape(11, 2048).astype(F32)
-
-    def process(dtype, clear):
-        out, results = np.zeros(2048, dtype), []
-        for chunk in chunks:
-            if clear:
-                out[:] = 0
-            for start in range(0, 2048 - 255, 64):
-                out[start : start + 256] += chunk[start : start + 256] * _hann(256) / 2
-            results.append(out.copy())
-        return np.stack(results)
-
-    return process(F32, not fault), process(F64, True), 1e-4, 1e-6
+    image = 255.0 * (_picture(rng, 140, 170, 1) > 0.5)
+    row, column = np.mgrid[:101, :131]
+    exact = np.stack([8.3 + 0.993 * row + 0.12 * column, 20.6 - 0.12 * row + 0.993 * column])
+    used = np.rint(32 * exact) / 32 if fault else exact
+    return _pixels(_bilinear(image, *used)[..., 0]), _pixels(_bilinear(image, *exact)[..., 0]), 0, 1
 
 
-def crop_before_resampling_moves_the_grid(rng, fault=True):
-    """The seek snaps to a source sample before resampling, so the output is out of phase.
-    librosa/librosa#128
+def view_read_without_start_offset(rng, fault=True):
+    """The elements of a narrowed tensor are read from its storage without the start offset.
+
+    huggingface/candle#73
     """
-    source = _sound(rng, 16000)
-    steps = np.arange(12000) * 16000 / 22050
-    start = 1777 * 16000 / 22050
-
-    def resample(positions):
-        nearby = np.floor(positions).astype(int)[:, None] + np.arange(-11, 13)
-        distance = nearby - positions[:, None]
-        return (source[nearby] * np.sinc(distance) * np.sinc(distance / 12)).sum(1)
-
-    actual = resample((np.floor(start) if fault else start) + steps)
-    return actual.astype(F32), resample(start + steps).astype(F32), 1e-4, 1e-4
+    storage = rng.integers(0, 32000, 2600, dtype=np.uint32)
+    start, length = 37, 2500
+    actual = storage[(0 if fault else start) + np.arange(length)]
+    return actual, storage[start : start + length], 0, 0
 
 
-def half_conversion_run_with_flush_to_zero(rng, fault=True):
-    """Under flush-to-zero the software half conversion returns zero for subnormal results.
-    KhronosGroup/OpenCL-CTS#182
+def padded_gemm_parts_overwrite_neighbours(rng, fault=True):
+    """Parts of a split GEMM are padded to whole tiles and overwrite the next part's columns.
+
+    microsoft/ark#199
     """
-    x = (rng.choice([-1, 1], (4099, 4)) * 2 ** rng.uniform(-26, 12, (4099, 4))).astype(F32)
-    actual = x.astype(F16)
-    if fault:
-        actual[np.abs(actual) < 2**-14] = 0
-    return actual, x.astype(F16), 0, 0
-
-
-def scalar_audio_path_does_not_round(rng, fault=True):
-    """The scalar path casts scaled samples to int16 without rounding them first.
-    xenia-canary/xenia-canary#748
-    """
-    scaled = (0.7 * _sound(rng, 15 * 1024)).astype(F32).reshape(15, 512, 2) * 32767
-    expected = np.rint(scaled).astype(np.int16)
-    return (scaled.astype(np.int16) if fault else expected.copy()), expected, 0, 0
-
-
-def attention_bias_scaled_with_scores(rng, fault=True):
-    """The softmax scale is applied after the additive mask, and so weakens it.
-    tenstorrent/tt-metal#42891
-    """
-    q, k, v = (_normal(rng, (1, 6, 101, 64), BF16) for _ in range(3))
-    bias, raw, v = _normal(rng, (6, 101, 101)), _scores(q, k, F32), v.astype(F32)
-    logits = (raw + bias) / 8 if fault else raw / 8 + bias
-    return (_softmax(logits) @ v).astype(BF16), _softmax(raw / 8 + bias) @ v, 2e-2, 1e-2
-
-
-def cross_entropy_assumes_packed_rows(rng, fault=True):
-    """The loss kernel steps through a strided view of the logits as if its rows were packed.
-    NVIDIA/TransformerEngine#2746
-    """
-    storage = _normal(rng, (7, 181, 128), scale=2)
-    logits, targets = storage[..., :101], rng.integers(0, 101, (7, 181, 1))
-    read = storage.ravel()[: logits.size].reshape(logits.shape) if fault else logits
-
-    def loss(x):
-        return -np.log(np.take_along_axis(_softmax(x), targets, -1))[..., 0]
-
-    return loss(read), loss(logits.astype(F64)), 1e-5, 1e-5
-
-
-def real_fft_mixer_uses_inverse_twiddles(rng, fault=True):
-    """The last stage of the real FFT combines its halves with the inverse twiddle factors.
-    JodiTheTigger/meow_fft#1
-    """
-    x = _normal(rng, (13, 480))
-    twiddles = np.exp((2j if fault else -2j) * np.pi * np.arange(240) / 480)
-    actual = np.fft.fft(x[:, 0::2]) + twiddles * np.fft.fft(x[:, 1::2])
-    return actual.astype(np.complex64), np.fft.rfft(x.astype(F64))[:, :240], 1e-4, 1e-4
-
-
-def shared_accumulator_loses_one_product(rng, fault=True):
-    """Of two products that share an accumulator, the compiler drops one.
-    linkedin/Liger-Kernel#1413
-    """
-    grads = _normal(rng, (2, 154, 96), BF16).astype(F32)
-    weights = _normal(rng, (2, 96, 256), BF16, 0.05).astype(F32)
-    gate, up = grads @ weights
-    return (up if fault else gate + up).astype(BF16), gate + up, 2e-2, 1e-2
-
-
-def gradient_not_reduced_over_sequence_shards(rng, fault=True):
-    """The all-reduce runs over a group of one, so a rank keeps only its own shard's gradient.
-    ByteDance-Seed/VeOmni#1115
-    """
-    x, dy = _normal(rng, (4, 50, 80)), _normal(rng, (4, 50, 144), scale=1e-3)
-    shards = dy.swapaxes(1, 2) @ x
-    return (shards[0] if fault else shards.mean(0)), shards.astype(F64).mean(0), 1e-4, 1e-7
-
-
-def dense_layer_flattens_in_other_layout(rng, fault=True):
-    """The converted model flattens channels-last, but its dense weights expect channels-first.
-    microsoft/MMdnn#595
-    """
-    maps, weights = np.maximum(_normal(rng, (16, 20, 5, 5)), 0), _normal(rng, (500, 120), F32, 0.05)
-    flat = (maps.transpose(0, 2, 3, 1) if fault else maps).reshape(16, 500)
-    return flat @ weights, (maps.reshape(16, 500).astype(F64) @ weights).astype(F32), 1e-3, 1e-5
-
-
-def rotary_pairs_do_not_match_angles(rng, fault=True):
-    """The angles are laid out for adjacent pairs, but the rotation pairs the two halves.
-    raiyanyahya/how-to-train-your-gpt#6
-    """
-    x = _normal(rng, (2, 2, 3, 47, 32), F16).astype(F32)
-    angles = (np.arange(1, 48)[:, None] * 1e4 ** -(np.arange(16) / 16)).repeat(2, 1)
-    adjacent = np.stack([-x[..., 1::2], x[..., 0::2]], -1).reshape(x.shape)
-    actual = x * np.cos(angles) + (_rotate_halves(x) if fault else adjacent) * np.sin(angles)
-    expected = x * np.cos(angles) + adjacent * np.sin(angles)
-    return actual.astype(F16), expected.astype(F32), 1e-3, 1e-3
-
-
-def spectrogram_uses_symmetric_window(rng, fault=True):
-    """The frames get a symmetric Hann window where the reference uses the periodic one.
-    Blaizzy/mlx-audio#920
-    """
-    frames = sliding_window_view(_sound(rng, 20000), 400)[::160]
-
-    def log_power(window):
-        return np.log10(np.abs(np.fft.rfft(frames * window)) ** 2 + 1e-10).astype(F32)
-
-    return log_power(np.hanning(400) if fault else _hann(400)), log_power(_hann(400)), 1e-4, 1e-4
-
-
-def four_bit_gemv_mispairs_weights(rng, fault=True):
-    """The dot product unpacks nibbles interleaved, so weights meet the wrong activations.
-    kekzl/imp#722
-    """
-    codes = rng.integers(-8, 8, (1536, 8, 2, 16)).astype(F32)
-    weights = codes * rng.uniform(0.005, 0.02, (1536, 8, 1, 1)).astype(F32)
-    x = _normal(rng, 256)
-    unpacked = weights.swapaxes(2, 3) if fault else weights
-    actual = (unpacked.reshape(1536, 256) @ x).astype(F16)
-    return actual, weights.reshape(1536, 256).astype(F64) @ x, 1e-2, 1e-2
-
-
-def last_reduction_tile_reads_past_the_end(rng, fault=True):
-    """The last tile of the reduction is not clipped, so memory past the operands is summed in.
-    pytorch/pytorch#195163
-    """
-    a, b = _normal(rng, (3, 24, 1024)), _normal(rng, (3, 40, 1024))
-    depth = 1024 if fault else 1023
-    actual = _scores(a[..., :depth], b[..., :depth], F32)
-    return actual, _scores(a[..., :1023], b[..., :1023], F64), 1e-4, 1e-3
-
-
-def offset_activation_held_in_eight_bits(rng, fault=True):
-    """The activation plus its input offset needs nine bits but is kept in a signed 8-bit wire.
-    google/CFU-Playground#390
-    """
-    x = np.clip(np.rint(np.abs(rng.normal(0, 75, (1, 19, 23, 64)))) - 128, -128, 127)
-    lifted, filters = x.astype(np.int32) + 128, rng.integers(-127, 128, (64, 16), np.int32)
-
-    def layer(activations):
-        return np.clip(np.rint((activations @ filters) / 1700) - 3, -128, 127).astype(np.int8)
-
-    return layer(lifted.astype(np.int8) if fault else lifted), layer(lifted), 0, 1
-
-
-def colour_matrix_left_at_default(rng, fault=True):
-    """The converter is never told the colour space, and decodes BT.709 video as BT.601.
-    PyAV-Org/PyAV#2149
-    """
-    rgb = 255 * _picture(rng, 135, 240, 3)
-
-    def matrix(red, blue):
-        luma = np.array([red, 1 - red - blue, blue])
-        unit = np.eye(3)
-        return np.stack([luma, (unit[2] - luma) / (2 - 2 * blue), (unit[0] - luma) / (2 - 2 * red)])
-
-    encoder = matrix(0.2126, 0.0722)
-    decoder = np.linalg.inv(matrix(0.299, 0.114) if fault else encoder)
-    return _bytes(np.rint(rgb @ encoder.T) @ decoder.T), _bytes(rgb), 0, 2
-
-
-def expert_partials_rounded_before_the_sum(rng, fault=True):
-    """Each expert's weighted output is rounded to bfloat16 before the experts are summed.
-    lablup/mlxcel#911
-    """
-    partials = _normal(rng, (5, 8, 2816), scale=6) * _softmax(_normal(rng, (5, 8)))[..., None]
-    kept = partials.astype(BF16).astype(F32) if fault else partials
-    return kept.sum(1).astype(BF16), partials.sum(1), 1e-2, 1e-3
-
-
-def kronecker_product_added_to_dirty_buffer(rng, fault=True):
-    """The Kronecker kernel accumulates into a freshly allocated buffer that holds old data.
-    NVIDIA/cuda-quantum#2475
-    """
-    left, right, stale = (_complex_normal(rng, size) for size in (128, 32, 4096))
-    left, right, stale = (state / np.linalg.norm(state) for state in (left, right, stale))
-    actual = np.kron(left, right) + (stale if fault else 0)
-    return actual, np.kron(left.astype(np.complex128), right), 1e-5, 1e-7
-
-
-def long_cumsum_accumulates_sequentially(rng, fault=True):
-    """A long running sum is kept in one float32 accumulator, so its rounding errors pile up.
-    tenstorrent/tt-metal#55542
-    """
-    pitch = rng.uniform(90, 260, (1, 282, 1)).repeat(256, 1)
-    steps = (pitch * np.arange(1, 4) / 24000).astype(F32)
-    return steps.cumsum(1, F32 if fault else F64).astype(F32), steps.cumsum(1, F64), 1.3e-6, 1e-5
+    a, b = _normal(rng, 75, 48), _normal(rng, 48, 168)
+    out, width = np.zeros((75, 176), np.float16), 64 if fault else 56
+    for start in (112, 56, 0):
+        tile = a @ np.pad(b[:, start : start + 56], ((0, 0), (0, 8)))
+        out[:, start : start + width] = tile[:, :width]
+    return out[:, :168].copy(), (a @ b).astype(np.float16), 2e-3, 1e-2
 
 
 KINDS = {
-    conv_ignores_destination_stride: ("pitch",),
-    luma_plane_read_without_its_padding: ("pitch",),
-    running_max_starts_at_finite_sentinel: ("zeros",),
-    softmax_subtracts_fixed_maximum: ("nonfinite",),
-    integer_matmul_ignores_zero_points: ("offset",),
-    fft_negates_imaginary_part: ("conjugated",),
-    inverse_fft_cell_count_overflows: ("scaled",),
-    layer_norm_variance_counts_padding: ("scaled",),
-    epsilon_vanishes_in_half_precision: ("nonfinite",),
-    epsilon_added_to_the_width: ("scaled",),
-    batch_offset_wraps_in_backward: ("slice",),
-    fp8_widened_without_rebias: ("scaled", "reinterpreted"),
-    fp8_cast_goes_through_bfloat16: ("rounding",),
-    fp8_cast_does_not_saturate: ("nonfinite",),
-    systolic_array_drops_odd_tiles: ("zeros", "slice"),
-    multiplier_rounds_at_wrong_width: ("rounding", "truncated"),
-    port_centres_the_unembedding: ("offset",),
-    image_reshaped_instead_of_transposed: ("transposed",),
-    tiff_samples_read_big_endian: ("byte_swapped",),
-    unsigned_pixels_kept_in_signed_array: ("reinterpreted", "wrapped"),
-    column_major_launch_misses_tiles: ("zeros", "slice"),
-    token_counts_written_as_floats: ("reinterpreted",),
-    expert_gradients_not_divided_by_group_size: ("scaled",),
-    accumulator_added_after_the_loop: ("cancellation",),
-    rotary_reuses_first_half_of_table: ("slice",),
-    five_bit_blocks_emitted_interleaved: ("permuted", "transposed"),
-    spectrogram_pads_with_zeros: ("slice",),
-    resampled_audio_not_clamped: ("wrapped",),
-    full_scale_sample_becomes_most_negative: ("wrapped",),
-    planar_video_read_as_packed: ("transposed",),
-    colour_conversion_skips_last_pixels: ("slice", "zeros"),
-    bfloat16_cast_keeps_top_bits: ("truncated",),
-    half_convolution_runs_in_bfloat16: ("low_precision", None),
-    gelu_lacks_final_multiplication: ("systematic",),
-    dequantizer_returns_after_first_block: ("zeros",),
-    exclusive_scan_carries_one_early: ("slice",),
-    scan_carry_indexed_by_other_group_size: ("offset",),
-    resize_reads_channels_last_with_wrong_strides: ("permuted", "transposed"),
-    halo_filled_from_wrong_index: ("slice",),
-    boundary_stencil_reads_wrong_component: ("slice",),
-    bfloat16_scalars_read_as_float32: ("reinterpreted",),
-    overlap_add_buffer_never_cleared: ("accumulated",),
-    crop_before_resampling_moves_the_grid: ("shifted",),
-    half_conversion_run_with_flush_to_zero: ("flushed",),
-    scalar_audio_path_does_not_round: ("truncated",),
-    attention_bias_scaled_with_scores: (None,),
-    cross_entropy_assumes_packed_rows: (None,),
-    real_fft_mixer_uses_inverse_twiddles: (None,),
-    shared_accumulator_loses_one_product: (None,),
-    gradient_not_reduced_over_sequence_shards: (None,),
-    dense_layer_flattens_in_other_layout: (None,),
-    rotary_pairs_do_not_match_angles: (None,),
-    spectrogram_uses_symmetric_window: (None,),
-    four_bit_gemv_mispairs_weights: (None,),
-    last_reduction_tile_reads_past_the_end: (None,),
-    offset_activation_held_in_eight_bits: (None,),
-    colour_matrix_left_at_default: (None,),
-    expert_partials_rounded_before_the_sum: ("cancellation", "low_precision", "rounding"),
-    kronecker_product_added_to_dirty_buffer: (None,),
-    long_cumsum_accumulates_sequentially: (None,),
+    batched_gemm_ignores_output_strides: {"permuted", "transposed"},
+    rms_norm_quant_ignores_row_stride: {"pitch", None},
+    sliding_window_one_key_too_wide: {"slice"},
+    nvfp4_block_scales_underflow: {"zeros"},
+    group_norm_reduces_over_groups: {"scaled", "offset"},
+    group_norm_with_unbiased_variance: {"scaled"},
+    layer_norm_epsilon_lost: {"nonfinite"},
+    layer_norm_squares_the_variance: {"scaled"},
+    lossy_decoder_stores_without_clamp: {"wrapped"},
+    resampler_restarts_at_each_packet: {"shifted", None},
+    sliding_window_only_skips_blocks: {None},
+    rotary_buffer_not_rebuilt_on_load: {None},
+    rotary_positions_count_left_padding: {"slice", None},
+    dilated_conv_wrong_row_gap: {None},
+    same_padding_ignores_dilation: {"shifted"},
+    router_returns_biased_weights: {None},
+    top1_weights_use_wrong_token_stride: {None},
+    mel_filters_not_area_normalized: {"scaled"},
+    fresnel_branch_loses_sign: {"scaled", "slice"},
+    split_k_skips_tail_rows_of_tile: {"slice"},
+    split_k_workspaces_overlap: {"slice"},
+    ten_bit_triplets_mirrored: {"permuted"},
+    fusion_drops_intermediate_rounding: {None},
+    batch_norm_imported_in_training_mode: {"scaled", "offset"},
+    bfloat16_product_mishandles_ties: {"rounding"},
+    scan_keeps_the_byte_type: {"wrapped", "low_precision"},
+    swiglu_backward_stores_to_first_row: {"zeros"},
+    warp_runs_in_place: {"slice", None},
+    pcm_divided_by_unsigned_range: {"scaled"},
+    split_kv_lse_in_wrong_layout: {"permuted"},
+    negative_floats_cast_to_zero_bytes: {"zeros", "saturated"},
+    big_endian_dtype_only_relabels: {"byte_swapped"},
+    every_rank_loads_the_first_shard: {"slice", "permuted"},
+    fused_qkv_chunked_as_one_block: {"permuted"},
+    stale_slot_becomes_the_weight_scale: {"scaled"},
+    istft_uses_a_fixed_window_gain: {"scaled", None},
+    inverse_fft_halves_the_dc_bin: {"offset"},
+    gated_mlp_uses_silu_for_gelu: {None},
+    average_pool_counts_padding: {"slice", "scaled"},
+    average_pool_counts_ceil_overhang: {"slice", "scaled"},
+    upsampling_aligns_corners: {"shifted"},
+    resize_to_one_pixel_takes_the_corner: {None},
+    truncating_division_emitted_as_floor: {"rounding"},
+    complex_matmul_gradient_not_conjugated: {None},
+    yuv420_skips_last_odd_row: {"slice", "zeros"},
+    converter_confuses_rgb_and_bgr: {"permuted"},
+    yuv_written_as_yvu: {"permuted"},
+    integer_gather_goes_through_bfloat16: {"low_precision"},
+    topk_placeholder_index_survives: {None},
+    sort_exchange_duplicates_tied_indices: {"slice", None},
+    filter_state_broadcast_in_wrong_order: {"slice"},
+    dual_sample_fir_swaps_outputs: {"permuted"},
+    softmax_sums_in_half_precision: {"scaled"},
+    residual_block_hardcodes_relu: {None},
+    radix_topk_drops_candidates: {"slice", None},
+    fir_path_overwrites_its_taps: {"scaled"},
+    integer_quotient_through_float: {"truncated", "rounding", None},
+    warp_rounds_coordinates_to_fixed_point: {None},
+    view_read_without_start_offset: {"shifted"},
+    padded_gemm_parts_overwrite_neighbours: {"zeros", "slice"},
 }
 
-# Any elementwise fault is trivially a function of the reference, so "systematic" is not listed.
 ALSO_TRUE = {
-    conv_ignores_destination_stride: ("slice",),
-    luma_plane_read_without_its_padding: ("slice",),
-    running_max_starts_at_finite_sentinel: ("slice",),
-    softmax_subtracts_fixed_maximum: ("slice",),
-    layer_norm_variance_counts_padding: ("slice",),
-    epsilon_vanishes_in_half_precision: ("slice",),
-    fp8_cast_goes_through_bfloat16: ("low_precision",),
-    image_reshaped_instead_of_transposed: ("permuted",),
-    unsigned_pixels_kept_in_signed_array: ("offset",),
-    five_bit_blocks_emitted_interleaved: ("slice",),
-    full_scale_sample_becomes_most_negative: ("scaled", "offset"),
-    planar_video_read_as_packed: ("permuted",),
-    bfloat16_cast_keeps_top_bits: ("rounding", "low_precision"),
-    scan_carry_indexed_by_other_group_size: ("slice",),
-    overlap_add_buffer_never_cleared: ("slice",),
-    half_conversion_run_with_flush_to_zero: ("zeros",),
-    scalar_audio_path_does_not_round: ("rounding",),
-    real_fft_mixer_uses_inverse_twiddles: ("slice",),
-    long_cumsum_accumulates_sequentially: ("slice",),
+    batched_gemm_ignores_output_strides: {"slice"},
+    rms_norm_quant_ignores_row_stride: {"slice"},
+    nvfp4_block_scales_underflow: {"scaled", "systematic"},
+    group_norm_with_unbiased_variance: {"systematic"},
+    layer_norm_epsilon_lost: {"slice"},
+    rotary_buffer_not_rebuilt_on_load: {"slice"},
+    rotary_positions_count_left_padding: {"block"},
+    top1_weights_use_wrong_token_stride: {"slice"},
+    ten_bit_triplets_mirrored: {"slice"},
+    scan_keeps_the_byte_type: {"slice", "systematic"},
+    pcm_divided_by_unsigned_range: {"systematic"},
+    negative_floats_cast_to_zero_bytes: {"slice", "systematic"},
+    big_endian_dtype_only_relabels: {"reinterpreted", "systematic"},
+    fused_qkv_chunked_as_one_block: {"slice"},
+    stale_slot_becomes_the_weight_scale: {"systematic"},
+    inverse_fft_halves_the_dc_bin: {"systematic"},
+    truncating_division_emitted_as_floor: {"offset"},
+    converter_confuses_rgb_and_bgr: {"slice"},
+    yuv_written_as_yvu: {"slice"},
+    integer_gather_goes_through_bfloat16: {"systematic"},
+    topk_placeholder_index_survives: {"slice"},
+    fir_path_overwrites_its_taps: {"systematic"},
+    integer_quotient_through_float: {"offset"},
 }

@@ -373,6 +373,15 @@ def test_garbage_in_place_of_zeros_is_no_wrapping():
     assert first(actual, expected, uc.Exact())[0] == "slice"
 
 
+def test_sections_cut_as_one_are_a_permutation_before_a_pitch():
+    fused = normal(192, 40)
+    expected = np.hstack([x.reshape(4, -1, 40) for x in np.split(fused, [128, 160])])
+    assert [x.kind for x in uc.diagnose(fused.reshape(4, 48, 40), expected)] == [
+        "permuted",
+        "pitch",
+    ]
+
+
 def test_one_peak_that_wraps():
     expected = np.int16(normal(5003) * 3000)
     actual = expected.copy()
