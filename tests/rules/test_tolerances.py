@@ -208,7 +208,7 @@ def test_the_percentiles_are_those_of_the_errors(capsys):
     assert "50% up to 3.25, 90% up to 40," in capsys.readouterr().out
 
 
-def test_the_command(capsys):
+def test_the_command(capsys, in_tmp_path):
     np.save("ref.npy", X)
     for actual, code, words in (
         (X, 0, "Ulp(0.75)\n  headroom"),
