@@ -66,10 +66,16 @@ double sum_scatter(const Precision& precision, const Pairs& pairs, const double*
   double sum;
   add_up<1>(words * kWordLanes, &sum, [&](int lane, auto add) {
     const Pair pair = load_pair(pairs, lane);
-    const Doubles excess = abs(pair.difference) - 0.5 * ulp_at(precision, pair.expected);
+    const Doubles half_ulp = 0.5 * ulp_at(precision, pair.expected);
+    const Doubles excess = abs(pair.difference) - half_ulp;
     const Doubles deviation = load(deviations + lane);
     const Doubles z = min(excess / deviation, kLargestScatter);
-    const Doubles term = keep(lane, select(excess <= 0.0, 0.0, z * z));
+    // Independent errors add in squares, so the output's rounding comes off the square. Where that
+    // rounding is far the larger, results beside a tie would weigh too much.
+    const Doubles rounding = half_ulp / deviation;
+    const Doubles square = z * (z + select(rounding <= 2.0, 2 * rounding, 0.0));
+    const Doubles term =
+        keep(lane, select(excess <= 0.0, 0.0, min(square, kLargestScatter * kLargestScatter)));
     add(0, term);
     store(terms + lane, term + 0x1p36 - 0x1p36);
     const Mask can_err = (deviation > 0.0) & is_finite(deviation);

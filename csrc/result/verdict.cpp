@@ -110,8 +110,8 @@ Weakness weakness_of(const Rule& rule, const Tally& tally, std::int64_t allowed_
 }  // namespace
 
 double chi_squared_limit(double n, double correlation, double rarity) {
-  return 1 + 2 * std::sqrt(rarity / n + rarity * correlation) +
-         2 * rarity * std::min(1 / n + std::sqrt(correlation), 1.0);
+  const double independent = std::max(1 / (1 / n + correlation), std::min(n, 1.0));
+  return 1 + 2 * std::sqrt(rarity / independent) + 2 * rarity / independent;
 }
 
 Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally) {

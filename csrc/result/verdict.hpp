@@ -46,7 +46,8 @@ struct Verdict {
 Verdict verdict_of(const Rule& rule, const Budget& budget, const Tally& tally);
 
 // The mean square of n errors of unit deviation exceeds this with a chance below e^-rarity (Laurent
-// and Massart's bound). `correlation` is the mean square of the correlations between the errors.
+// and Massart's bound). `correlation` is the mean square of the correlations between the errors,
+// which then count as the fewer independent ones that would vary as much (Satterthwaite's number).
 double chi_squared_limit(double n, double correlation = 0, double rarity = 8);
 
 }  // namespace ulpcheck

@@ -134,3 +134,49 @@ def test_files_and_threads_give_the_same_statistics(tmp_path):
     assert (
         uc.compare(tmp_path / "result.npy", expected, rule).statistics[1:] == report.statistics[1:]
     )
+
+
+LONG = 8192
+LINES = {
+    "a wave": lambda x: np.sin(np.arange(LONG) * 2 * np.pi / LONG) + x / 10,
+    "terms too small to count": lambda x: np.square(x / np.arange(1, LONG + 1)),
+    "short squares": lambda x: np.square(x.astype(ml_dtypes.bfloat16).astype(float)),
+    "heavy tails": lambda x: np.exp(6 * x),
+}
+
+
+@pytest.mark.parametrize("kind", LINES)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_plain_loop_passes_however_its_partial_sums_grow(kind, axis):
+    x = LINES[kind](np.random.default_rng(2).standard_normal((96, LONG))).astype(np.float32)
+    x = x if axis else x.T
+    in_order = x.cumsum(axis).take(-1, axis)
+    uc.check(in_order, *derive(lambda x: x.sum(axis), x))
+    uc.check(in_order / LONG, *derive(lambda x: np.mean(x, axis=axis), x))
+
+
+def test_one_line_that_a_loop_sums_badly_does_not_loosen_the_others():
+    x = np.random.default_rng(3).random((64, LONG), np.float32)
+    x[0, 0] = 2**24  # A loop then loses each of its other terms.
+    expected, rule = derive(lambda x: x.sum(-1), x)
+    in_order = x.cumsum(-1)[:, -1]
+    uc.check(in_order, expected, rule)
+    in_order[1:] *= 1 + 4e-6
+    assert not uc.compare(in_order, expected, rule)
+
+
+def test_the_rounding_of_the_output_does_not_hide_a_bias_of_one_ulp():
+    def norm(x, lost=0):
+        return x / np.sqrt((x * x).sum(-1, keepdims=True) / (x.shape[-1] - lost))
+
+    x = np.random.default_rng(4).standard_normal((128, 700)).astype(np.float16)
+    expected, rule = derive(norm, x)
+    uc.check(norm(x), expected, rule)
+    assert not uc.compare(norm(x.astype(float), lost=1).astype(np.float16), expected, rule)
+
+
+@pytest.mark.parametrize("offset", [0, 0.5, 1, 2])
+def test_results_beside_a_tie_may_all_round_the_wrong_way_by_chance(offset):
+    ties = 1 + (2 * np.arange(512) + 1) * 2.0**-11
+    x = (np.tile(ties, (64, 1)) / 3).astype(np.float32) + np.float32(offset * 2.0**-25)
+    uc.check((x * 3).astype(np.float16), *derive(lambda x: x * 3, x))

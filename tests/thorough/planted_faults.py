@@ -158,6 +158,10 @@ FAULTS = {
         ("e = only(*lanes, step, offset, e), ", "", "narrow_sums"),
         ("Halves(x) >> 8 :", "Halves(x >> 8) :", "narrow_sums"),
     ],
+    "kernels/sums.hpp": [
+        ("rounding <= 2.0, 2 * rounding", "rounding <= 2.0, 0 * rounding", "bias_of_one_ulp"),
+        ("rounding <= 2.0, 2 * rounding", "rounding > 0.0, 2 * rounding", "beside_a_tie"),
+    ],
     "kernels/row_sums.hpp": [
         ("add(RowColumns::kDE, d * e);\n    largest =", "\n    largest =", "test_rows"),
         ("add(RowColumns::kCount, 1.0), ", "", "test_rows"),

@@ -103,7 +103,7 @@ class Scatter(Rule):
     output: str | None  # The format that sets the ULP. None for the format under test.
     limit: float = 1  # A factor on each limit.
     # As in csrc/model/rule.hpp. The default leaves room for a few equal errors in each group.
-    correlations: Any = (0, 1 / 256)
+    correlations: Any = (0, 1 / 32)
 
     def _build(self) -> _core.Rule:
         self._read_bounds()

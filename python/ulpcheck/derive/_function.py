@@ -303,9 +303,7 @@ def _errors_of(exact: Array, spread: _core.Spread) -> _Errors:
                 "elements by over a tenth of their size."
             )
     advice = " Use other inputs, a stabler formula, or a wider compute=."
-    correlations = spread.correlations()
-    correlations[0] /= 4  # The limit is generous to correlation, which one test alone can spare.
-    return _Errors(exact, deviations, correlations, weakness and weakness + advice)
+    return _Errors(exact, deviations, spread.correlations(), weakness and weakness + advice)
 
 
 def _integer_errors(exact: Array, largest: Array) -> _Errors:

@@ -16,6 +16,7 @@ from ulpcheck.derive._rounding import (
     Format,
     FormatFacts,
     Origin,
+    Reduction,
     Rounding,
     accuracy_with_constant,
     merged,
@@ -278,7 +279,7 @@ def _compute(
         )
         return result
     if name in known.SUMS or name in known.PRODUCTS:
-        return _sum(rounding, run, name, arguments, origin)
+        return _sum(rounding, run, name, arguments, options, origin)
 
     if not (is_known := name in known.FUNCTIONS or name in known.ADDITIONS) and floats:
         raise unmodelled(f"numpy.{name}")
@@ -298,7 +299,9 @@ def _compute(
     return result
 
 
-def _sum(rounding: Rounding, run: Any, name: str, arguments: Any, origin: Origin) -> Any:
+def _sum(
+    rounding: Rounding, run: Any, name: str, arguments: Any, options: Options, origin: Origin
+) -> Any:
     def of_each(change: Callable[[Array], Array]) -> Any:
         return [change(x) if _is_float(x) else x for x in arguments]
 
@@ -320,8 +323,13 @@ def _sum(rounding: Rounding, run: Any, name: str, arguments: Any, origin: Origin
             return squares / terms, terms
         return squares, int(np.abs(run(*of_each(np.ones_like))).max(initial=1))
 
+    reduction = None
+    if name in ("sum", "mean") and options.keys() <= {"axis", "dtype", "keepdims"}:
+        axes = options.get("axis", arguments[1] if len(arguments) > 1 else None)
+        reduction = Reduction(np.asarray(arguments[0]), axes, name == "mean")
     if _is_float(result):
-        rounding.sum(result, origin, measure, of_products=name in known.PRODUCTS)
+        is_product = name in known.PRODUCTS
+        rounding.sum(result, origin, measure, of_products=is_product, reduction=reduction)
     if name != "add.at":
         return result
     target[...] = result

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES
+from ulpcheck.derive._plain_loop import loop_squares
 
 Array = NDArray[Any]
 Format = _core.Format
@@ -41,6 +42,14 @@ class Precisions(NamedTuple):
     compute: Format | None
     accumulate: Format | None
     truncating: bool | None
+
+
+class Reduction(NamedTuple):
+    """A sum or a mean along axes, whose terms are at hand."""
+
+    terms: Array
+    axes: Any
+    is_mean: bool
 
 
 class Origin(NamedTuple):
@@ -250,6 +259,7 @@ class Rounding:
         measure: Callable[[], tuple[Array, int]],
         *,
         of_products: bool = False,
+        reduction: Reduction | None = None,
     ) -> None:
         """``measure`` gives each sum of the squares of the terms, and the most terms in a sum."""
         compute = self._compute(origin)
@@ -262,11 +272,21 @@ class Rounding:
             )
         truncating = truncating and of_products
         self.has_truncated |= truncating
+        unit = self._accumulator_unit(compute)
 
         def find_scales() -> tuple[Array, int]:
             squares, terms = measure()
             own = np.square(values)
-            scales = np.asarray(np.sqrt(terms / 2 * (squares + own)))
+            rounded = (squares + own) / 2  # The mean square of the partial sums, at a guess.
+            if reduction and unit == _half_epsilon(FLOAT32):
+                in_order = loop_squares(reduction.terms, reduction.axes)
+                if in_order is not None:
+                    in_order = in_order.reshape(own.shape) / (terms**2 if reduction.is_mean else 1)
+                    in_any_order = np.maximum(squares / 2, own / 6)
+                    rounded = np.where(
+                        in_order < math.inf, np.maximum(in_order, in_any_order), rounded
+                    )
+            scales = np.asarray(np.sqrt(terms * rounded))
             if (are_alike := own > 0.999 * terms * squares).any():  # Equal terms all round one way.
                 scales += are_alike * np.abs(values) * (terms / 2)
             if truncating:
@@ -274,7 +294,6 @@ class Rounding:
             return np.where(scales < math.inf, scales, 0), terms
 
         scales, terms = self._remembered(values.shape, find_scales)
-        unit = self._accumulator_unit(compute)
         if truncating:  # Every sum shrinks, so this error does not average out later.
             values *= 1 + (-1) ** self.run * terms * unit / 2
         self._perturb(values, compute, absolute=unit, scales=scales)

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 import torch
 
 from ulpcheck.derive import _torch_operations as known
-from ulpcheck.derive._rounding import Accuracy, Array, Origin, Rounding, accuracy_with_constant
+from ulpcheck.derive._rounding import (
+    Accuracy,
+    Array,
+    Origin,
+    Reduction,
+    Rounding,
+    accuracy_with_constant,
+)
 from ulpcheck.derive._torch_twins import Twins, array_of, floats_in, is_inexact
 from ulpcheck.derive._trees import leaves_of
 
@@ -104,7 +111,11 @@ def _sum(step: Step) -> Any:
             terms = max(terms, int(of_each(torch.ones_like).max()))
         return squares, max(terms, 2)
 
-    step.rounding.sum(array_of(result), step.origin, measure)
+    reduction = None
+    if name in ("sum", "mean"):
+        axes = step.arguments[1] if len(step.arguments) > 1 else None
+        reduction = Reduction(array_of(first), axes or None, name == "mean")
+    step.rounding.sum(array_of(result), step.origin, measure, reduction=reduction)
     return result
 
 
