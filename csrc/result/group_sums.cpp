@@ -56,16 +56,16 @@ void GroupSums::add(std::int64_t index, std::int64_t stride, int count, const do
         stride == 1 ? std::min<std::int64_t>(count - done, groups.columns_ - start) : 1;
     const std::int64_t band =
         line / groups.rows_ * groups.tiles_down_ + line % groups.rows_ / kTileRows;
+    if (groups.has(kColumns)) {
+      Cell* const columns = &cells[groups.begin(kColumns) + start];
+      for (int i = 0; i < length; ++i) add_to(columns[i], {terms[done + i], weights[done + i]});
+    }
     Cell of_row;
     for (std::int64_t column = start; column < start + length;) {
       const std::int64_t tile = column >> groups.tile_shift_;
       const std::int64_t end = std::min((tile + 1) << groups.tile_shift_, start + length);
       Cell of_tile;
-      for (; column < end; ++column, ++done) {
-        const Cell element{terms[done], weights[done]};
-        add_to(of_tile, element);
-        if (groups.has(kColumns)) add_to(cells[groups.begin(kColumns) + column], element);
-      }
+      for (; column < end; ++column, ++done) add_to(of_tile, {terms[done], weights[done]});
       add_to(of_row, of_tile);
       if (groups.has(kTiles))
         add_to(cells[groups.begin(kTiles) + band * groups.tiles_across_ + tile], of_tile);

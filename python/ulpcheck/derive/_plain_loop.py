@@ -25,7 +25,8 @@ def loop_squares(terms: NDArray[Any], axes: int | Sequence[int] | None) -> NDArr
     if count < _FEWEST_TERMS or not terms.size:
         return None
     lines = np.moveaxis(terms, summed, range(-len(summed), 0)).reshape(-1, count)
-    partial_sums = lines.cumsum(-1, dtype=np.float32)
+    partial_sums = lines.astype(np.float32)
+    partial_sums.cumsum(-1, out=partial_sums)
     sampled = partial_sums[:, :: -(count // _SAMPLES)]
     binades = (sampled.view(np.uint32) & 0x7F800000).view(np.float32)
     squares: NDArray[Any] = np.square(binades, dtype=np.float64).mean(-1)
