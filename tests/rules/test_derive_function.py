@@ -280,3 +280,18 @@ def test_what_it_refuses(reference, options, error, words):
     assert torch.get_default_dtype() == torch.float32
     assert isinstance(torch.finfo, type)
     assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("rest", [0, 1e-4])
+def test_a_gate_may_cancel_among_values_that_are_mostly_tiny(rest):
+    x = normal(256, 256) * torch.where(torch.arange(256) % 64 == 0, 1, rest)
+    uc.check(functional.gelu(x), *derive(functional.gelu, x))
+    uc.check(x / 2 * (1 + torch.tanh(x / 2)), *derive(functional.silu, x))
+    assert not uc.compare(functional.gelu(x, approximate="tanh"), *derive(functional.gelu, x))
+
+
+def test_a_report_says_that_its_rule_is_ill_conditioned():
+    x = 1 + normal(64, 64, dtype=torch.bfloat16) / 100
+    with pytest.warns(uc.WeakCheckWarning, match="ill-conditioned"):
+        expected, rule = derive(lambda x: x * x - x, x)
+    assert "ill-conditioned" in str(uc.compare(x * x - x, expected, rule))

@@ -180,3 +180,12 @@ def test_results_beside_a_tie_may_all_round_the_wrong_way_by_chance(offset):
     ties = 1 + (2 * np.arange(512) + 1) * 2.0**-11
     x = (np.tile(ties, (64, 1)) / 3).astype(np.float32) + np.float32(offset * 2.0**-25)
     uc.check((x * 3).astype(np.float16), *derive(lambda x: x * 3, x))
+
+
+@pytest.mark.parametrize("spread", [0, 1e-6, 1e-4, 1e-3, 1e-2])
+def test_only_terms_that_are_equal_on_the_grid_of_the_sum_are_taken_to_drift(spread):
+    x = (1.1 + spread * np.random.default_rng(5).standard_normal((32, LONG))).astype(np.float32)
+    expected, rule = derive(lambda x: x.sum(-1), x)
+    uc.check(x.cumsum(-1)[:, -1], expected, rule)
+    uc.check(x.reshape(32, -1, 4).cumsum(1)[:, -1].sum(-1), expected, rule)
+    assert uc.compare(np.float32(expected * (1 + 3e-5)), expected, rule).passed == (spread < 0.01)

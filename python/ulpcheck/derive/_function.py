@@ -111,8 +111,9 @@ class _Derivation(NamedTuple):
         output: Format | None,
         looser: Callable[[], Iterator[tuple[str, Rule]]] | None = None,
     ) -> Rule:
-        exact, sizes, correlations, _ = self.errors[name]
-        text = f"derive.function[{self.words}{f', {output.name} output' if output else ''}]"
+        exact, sizes, correlations, weakness = self.errors[name]
+        words = [self.words, output and f"{output.name} output", weakness and "ill-conditioned"]
+        text = f"derive.function[{', '.join(x for x in words if isinstance(x, str))}]"
         if correlations is None:
             return named(text, Within(sizes) if sizes.any() else Exact())
         bounds = np.asarray(sizes * _largest_deviation(exact.size))

@@ -10,13 +10,13 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ulpcheck._base.formats import type_of
 from ulpcheck.derive import _numpy_operations as known
+from ulpcheck.derive._plain_loop import Reduction
 from ulpcheck.derive._rounding import (
     Accuracy,
     Array,
     Format,
     FormatFacts,
     Origin,
-    Reduction,
     Rounding,
     accuracy_with_constant,
     merged,

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES
-from ulpcheck.derive._plain_loop import loop_squares
+from ulpcheck.derive._plain_loop import FEWEST_TERMS, Reduction
 
 Array = NDArray[Any]
 Format = _core.Format
@@ -25,6 +25,7 @@ FLOAT32, FLOAT64 = TYPES["float32"].format, TYPES["float64"].format
 _FUNCTION_ERROR = 3  # In half ULPs of the working format, besides the rounding itself.
 _FLOOR = 8  # The same, at the size of the values around it.
 _PUSH = 3  # A choice is in doubt within this many times the largest noise seen in its input.
+_ALIKE = 1 / 32  # The relative deviation within which the terms of a sum count as equal.
 _LARGEST_LOGIT = 128  # Anything larger stands for a mask.
 _MOST_KEPT_BYTES = 2**27  # Of the error scales of sums, which are the same in each run.
 
@@ -42,14 +43,6 @@ class Precisions(NamedTuple):
     compute: Format | None
     accumulate: Format | None
     truncating: bool | None
-
-
-class Reduction(NamedTuple):
-    """A sum or a mean along axes, whose terms are at hand."""
-
-    terms: Array
-    axes: Any
-    is_mean: bool
 
 
 class Origin(NamedTuple):
@@ -204,6 +197,13 @@ class Rounding:
         relative = 0 if accuracy is Accuracy.ROUNDED else _FUNCTION_ERROR * unit
         self._perturb(values, compute, relative, unit * (accuracy is Accuracy.EXPONENTIAL), floor)
 
+    def gated(self, values: Array, origin: Origin, operand: Array) -> None:
+        """For the operand times a gate such as 1 + erf, which errs by ULPs of 1 however small."""
+        compute = self._compute(origin)
+        if self.run:
+            unit = self._unit(compute)
+            self._perturb(values, compute, _FUNCTION_ERROR * unit, 0, _FLOOR / 2 * unit, operand)
+
     def addition(self, values: Array, origin: Origin, operand: Array) -> None:
         """A kernel may add in another order, and then errs by the size of an operand."""
         compute = self._compute(origin)
@@ -278,16 +278,17 @@ class Rounding:
             squares, terms = measure()
             own = np.square(values)
             rounded = (squares + own) / 2  # The mean square of the partial sums, at a guess.
-            if reduction and unit == _half_epsilon(FLOAT32):
-                in_order = loop_squares(reduction.terms, reduction.axes)
-                if in_order is not None:
-                    in_order = in_order.reshape(own.shape) / (terms**2 if reduction.is_mean else 1)
-                    in_any_order = np.maximum(squares / 2, own / 6)
-                    rounded = np.where(
-                        in_order < math.inf, np.maximum(in_order, in_any_order), rounded
-                    )
+            spread = _ALIKE
+            if reduction and unit == _half_epsilon(FLOAT32) and terms >= FEWEST_TERMS and own.size:
+                in_order = reduction.loop_squares().reshape(own.shape)
+                in_any_order = np.maximum(squares / 2, own / 6)
+                rounded = np.where(in_order < math.inf, np.maximum(in_order, in_any_order), rounded)
+                spread = min(
+                    spread, 2 * terms * unit
+                )  # The loop shows any drift of terms further apart.
             scales = np.asarray(np.sqrt(terms * rounded))
-            if (are_alike := own > 0.999 * terms * squares).any():  # Equal terms all round one way.
+            are_alike = own * (1 + spread**2) > terms * squares
+            if are_alike.any():  # Equal terms all round one way.
                 scales += are_alike * np.abs(values) * (terms / 2)
             if truncating:
                 scales += terms * np.sqrt(squares)

@@ -37,11 +37,11 @@ _FUNCTIONS = {
     Accuracy.APPROXIMATE: "div reciprocal sqrt rsqrt hypot atan2 asin acos atan tan logspace",
     Accuracy.EXPONENTIAL: "exp exp2 pow cosh i0 i1 special_i0e special_i1e special_erfcx",
     Accuracy.CANCELLING: """sinh asinh acosh atanh tanh sin cos sinc log log2 log10 log1p expm1 erf
-        erfc erfinv lgamma digamma special_ndtri special_log_ndtr sigmoid silu gelu mish
-        softplus elu celu""",
+        erfc erfinv lgamma digamma special_ndtri special_log_ndtr sigmoid softplus elu celu""",
 }
 FUNCTIONS = {name: kind for kind, names in _FUNCTIONS.items() for name in names.split()}
 
+GATED = frozenset({"gelu", "silu", "mish"})
 ADDITIONS = frozenset({"add", "sub", "rsub"})
 COMPARISONS = frozenset({"lt", "le", "gt", "ge"})
 

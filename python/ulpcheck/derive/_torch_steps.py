@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import torch
 
 from ulpcheck.derive import _torch_operations as known
+from ulpcheck.derive._plain_loop import Reduction
 from ulpcheck.derive._rounding import (
     Accuracy,
     Array,
     Origin,
-    Reduction,
     Rounding,
     accuracy_with_constant,
 )
@@ -55,6 +55,11 @@ def _function(step: Step) -> Any:
         step.name, known.FUNCTIONS[step.name], *step.arguments[1:2]
     ):
         step.rounding.function(array_of(result), step.origin, accuracy)
+    return result
+
+
+def _gated(step: Step) -> Any:
+    step.rounding.gated(array_of(result := step.run()), step.origin, array_of(step.arguments[0]))
     return result
 
 
@@ -180,6 +185,7 @@ FOR_COMPLEX_TOO: dict[str, Callable[[Step], Any]] = {
     **dict.fromkeys(known.ADDITIONS, _addition),
 }
 MODELS = FOR_COMPLEX_TOO | {
+    **dict.fromkeys(known.GATED, _gated),
     **dict.fromkeys(known.COMPARISONS, _comparison),
     **dict.fromkeys(known.STEPS, _jump),
     **dict.fromkeys(known.SELECTIONS, _selection),
