@@ -106,15 +106,20 @@ struct ScreenLimits {
   double part_scale;
 };
 
-// For a verdict alone, on a narrow float against float64. With e rounded to float32, an error
-// passes if it is below
-//   (factor - kRounding) * max(2^ilog2(e), floor)      for a non-zero e, if `in_ulps`;
-//   (factor * bound - kRounding) * max(|e|, floor)     otherwise.
+// For a narrow float against float64. With e rounded to float32, an error passes if it is below the
+// limit of the form.
 struct Float32Limits {
+  enum class Form {
+    kAbsError,     // (factor * bound - kRounding) * max(|e|, floor).
+    kUlp,          // (factor - kRounding) * max(2^ilog2(e), floor), for a non-zero e.
+    kUlpAndMaxima  // That, and also `absolute` and relative * |e|, each less kRounding * |e|.
+  };
   static constexpr float kRounding = 0x1p-22f;
-  bool in_ulps;
+  Form form;
   float factor;
   float floor;
+  float absolute = 0, relative = 0;
+  float exempt = 0;  // A value that needs no relative limit, or NaN.
 };
 
 }  // namespace ulpcheck

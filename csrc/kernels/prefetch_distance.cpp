@@ -26,11 +26,12 @@ Cpu identify_cpu() {
 }
 
 // Zen 5 is up to a fifth slower with the distances of Zen 4, and Zen 3 up to a quarter. Zen 4 is up
-// to a third slower from 4,096 bytes on. Skylake gains a tenth from 2,048 bytes for every width.
+// to a third slower from 4,096 bytes on, and so is Zen 3 with three tensors. Skylake gains a tenth
+// from 2,048 bytes for every width.
 PrefetchDistance choose_distance() {
   const Cpu cpu = identify_cpu();
   if (cpu == Cpu::kFromZen5) return {.float64 = 8192, .narrower = 4096, .undecoded = 4096};
-  if (cpu == Cpu::kUpToZen3) return {.float64 = 4096, .narrower = 2048, .undecoded = 1024};
+  if (cpu == Cpu::kUpToZen3) return {.float64 = 3072, .narrower = 1536, .undecoded = 1024};
   return {.float64 = 2048, .narrower = cpu == Cpu::kZen4 ? 384 : 2048, .undecoded = 0};
 }
 

@@ -1,4 +1,4 @@
-// For a verdict on a narrow float against float64: finds sure passes with the reference rounded to
+// For a narrow float against float64: finds sure passes with the reference rounded to
 // float32, for twice the lanes. engine/fast_paths/float32_limits.cpp proves the limits. Every
 // comparison with a limit is strict, which keeps out infinities and NaNs.
 #pragma once
@@ -26,7 +26,7 @@ inline Floats least_binade(Floats magnitude, Floats floor) {
   return __builtin_bit_cast(Floats, below > least ? below : least);
 }
 
-template <bool kInUlps, Encoding kActual>
+template <Float32Limits::Form kForm, Encoding kActual>
 LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const double* bounds,
                      int words) {
   const Floats floor = repeated(limits.floor);
@@ -34,10 +34,17 @@ LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const doubl
   const auto test = [&](Floats actual, Floats expected, [[maybe_unused]] long step,
                         [[maybe_unused]] int offset) {
     const Floats error = abs(actual - expected), magnitude = abs(expected);
-    if constexpr (kInUlps) {
-      const Floats limit =
-          least_binade(magnitude, floor) * (limits.factor - Float32Limits::kRounding);
-      return (error < limit) | (actual == expected);
+    const Floats in_ulps =
+        least_binade(magnitude, floor) * (limits.factor - Float32Limits::kRounding);
+    if constexpr (kForm == Float32Limits::Form::kUlp) {
+      return (error < in_ulps) | (actual == expected);
+    } else if constexpr (kForm == Float32Limits::Form::kUlpAndMaxima) {
+      const auto line = [&](float slope, float intercept) {
+        return simd::multiply_add(magnitude, repeated(slope - Float32Limits::kRounding),
+                                  repeated(intercept));
+      };
+      return (error < simd::min(in_ulps, line(0, limits.absolute))) &
+             ((error < line(limits.relative, -FLT_MIN)) | (actual == limits.exempt));
     } else {
       const Floats bound = stream_floats<Encoding::kFloat64>(bounds_side, step, offset);
       const Floats factor =
@@ -51,7 +58,10 @@ LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const doubl
 LaneSet prefilter_f32(const Float32Limits& limits, const Codes& codes, const double* bounds,
                       int words) {
   const auto run = for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
-    return limits.in_ulps ? verdicts_f32<true, kActual> : verdicts_f32<false, kActual>;
+    using enum Float32Limits::Form;
+    return limits.form == kUlp        ? verdicts_f32<kUlp, kActual>
+           : limits.form == kAbsError ? verdicts_f32<kAbsError, kActual>
+                                      : verdicts_f32<kUlpAndMaxima, kActual>;
   });
   return run(limits, codes, bounds, words);
 }

@@ -88,7 +88,7 @@ class Examiner {
   bool surely_passes(int words) const;
   bool is_clear_of_the_limit(int words) const;
   void grade_by_fractions(int begin, int count);
-  void record_grades(int begin, int count, Counts& counts);
+  void record_grades(int begin, int count, bool is_plain, Counts& counts);
   void record_largest(int begin, int count, Counts& counts);
   void record_mismatches(const Verdicts& verdicts);
   void add_to_ranges(int first_lane, int last_lane, int mismatches);
@@ -192,7 +192,7 @@ void Examiner::grade(int begin, int count, Counts& counts) {
     kernels_.grade(grading_, pairs_, words, grades_);
     if (results_.fractions) grade_by_fractions(begin, count);
   }
-  record_grades(begin, count, counts);
+  record_grades(begin, count, is_plain, counts);
   needs_judge_ = needs_judge_ || !surely_passes(words);
   found_.findings.max_abs_error = std::max(found_.findings.max_abs_error, grades_.most_error);
   if (grades_.most_ulps >= 0) record_largest(begin, count, counts);
@@ -248,7 +248,7 @@ void Examiner::grade_by_fractions(int begin, int count) {
   }
 }
 
-void Examiner::record_grades(int begin, int count, Counts& counts) {
+void Examiner::record_grades(int begin, int count, bool is_plain, Counts& counts) {
   const LaneSet lanes = first_lanes(count);
   const LaneSet misrounded = grades_.misrounded & lanes, wrong_zeros = grades_.wrong_zeros & lanes;
   needs_judge_ |= any(grades_.special & lanes);
@@ -270,7 +270,10 @@ void Examiner::record_grades(int begin, int count, Counts& counts) {
     int beyond = 0;
     if (step < kUlpSteps.size() && grades_.most_ulps > kUlpSteps[step]) {
       const double least = kUlpSteps[step] * (1 + DBL_EPSILON);
-      beyond = kernels_.count(kernels_.in_range(grades_.ulps, least, INFINITY, words_for(count)));
+      const bool is_known = step == 0 && is_plain;  // Just the misrounded are beyond half a ULP.
+      beyond = kernels_.count(
+          is_known ? misrounded
+                   : kernels_.in_range(grades_.ulps, least, INFINITY, words_for(count)));
     }
     distribution[step] += left - beyond;
     left = beyond;

@@ -34,6 +34,10 @@ FAULTS = {
     ],
     "engine/fast_paths/float32_limits.cpp": [
         ("factor <= Float32Limits::kRounding", "false", NATIVE),
+        ("lowered(safe.absolute)", "FLT_MAX", NATIVE),
+        ("std::min(safe.relative, 2.0)", "2.0", NATIVE),
+        ("safe.relative >= 1 ?", "true ?", NATIVE),
+        (".factor = least", ".factor = factor", NATIVE),
     ],
     "engine/fast_paths/ladder.cpp": [
         ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
@@ -141,6 +145,7 @@ FAULTS = {
         ("& 0xff800000", "& 0x7f800000", "rounds_across or near_an_edge"),
         ("(factor > 0) &", "(factor == factor) &", "rounds_across"),
         ("(limits.factor - Float32Limits::kRounding)", "limits.factor", NATIVE),
+        ("slope - Float32Limits::kRounding", "slope", NATIVE),
     ],
     "kernels/prefilter_f64.hpp": [
         ("(error <= limit) | equal", "~(error > limit) | equal", "Edges"),

@@ -193,10 +193,11 @@ FastPaths choose_fast_paths(const Plan& plan) {
   paths.by_table = paths.by_distance && is_float(format) && format.bits == 8 &&
                    plan.walk.block_count() >= 8;  // Fewer would not pay for the table.
 
-  if (paths.in_float64 && paths.encodings.expected.encoding == kFloat64 && format.bits <= 16 &&
-      paths.stays_in_range && rule.members.empty() && request.goal != Goal::kReport) {
-    paths.float32_limits = make_float32_limits(plan.rule.applied);
-  }
+  const Formula formula = plan.rule.applied.params.formula;
+  paths.by_rounded_reference = paths.in_float64 && paths.encodings.expected.encoding == kFloat64 &&
+                               format.bits <= 16 && paths.stays_in_range && rule.members.empty() &&
+                               (formula == Formula::kUlp ||
+                                (formula == Formula::kAbsError && request.goal != Goal::kReport));
   const auto actual = non_finite_codes(plan.actual()), expected = non_finite_codes(plan.expected());
   if (actual && expected && !uses_tosa && plan.actual().complex == plan.expected().complex) {
     const bool by_value = for_all(rule, [](const Rule& x) { return !x.bitwise; });

@@ -35,7 +35,7 @@ struct FastPaths {
   bool by_screen = false;
   bool in_float64 = false;  // Whether the float64 kernels read both sides without decoding.
   bool sums_codes = false;  // Whether add_raw_sums reads both sides without decoding.
-  std::optional<Float32Limits> float32_limits;
+  bool by_rounded_reference = false;
 
   // Set if both sides have a sign bit, and keep their NaNs and infinities in the top codes.
   struct NonFinite {

@@ -22,7 +22,10 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
     steps_.push_back({&Rungs::by_distance, fails && is_integer, 8, has_quick_screen ? 12 : 24});
   }
   if (paths_.by_table) steps_.push_back({&Rungs::by_table, false, 16, 32});
-  if (paths_.float32_limits) steps_.push_back({&Rungs::by_rounded_reference, false, 16, 32});
+  if (paths_.by_rounded_reference) {
+    const int few = plan.request.goal == Goal::kReport ? 2 : 16;  // The screen is nearly as quick.
+    steps_.push_back({&Rungs::by_rounded_reference, false, few, 2 * few});
+  }
   if (paths_.by_parts)
     steps_.push_back({&Rungs::by_parts, false, 32, paths_.by_rough_moduli ? 40 : 96});
   if (paths_.by_rough_moduli) steps_.push_back({&Rungs::by_rough_moduli, fails, 8, 96});

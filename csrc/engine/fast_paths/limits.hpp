@@ -57,8 +57,8 @@ Maxima for_each_part(Maxima maxima);
 std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const Maxima& maxima,
                                                Storage storage, const Bar* bar);
 
-// For checks that measure no maxima. Nothing unless the rule is Ulp or AbsError, and loose enough.
-std::optional<Float32Limits> make_float32_limits(const AppliedRule& applied);
+// Nothing unless the rule is loose enough, and is Ulp, or AbsError with no maxima to watch.
+std::optional<Float32Limits> make_float32_limits(const AppliedRule& applied, const Maxima& maxima);
 
 // For Ulp and Close, with both sides stored in the format under test. The first finds passes. The
 // second also finds failures, and is only for integers under a constant bound.

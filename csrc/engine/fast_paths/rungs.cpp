@@ -79,8 +79,10 @@ Sorted Rungs::by_table(const RuleNode& node, const Bar*) {
 }
 
 Sorted Rungs::by_rounded_reference(const RuleNode& node, const Bar*) {
-  return {kernels_.prefilter_f32(*paths_.float32_limits, reader_.codes(), reader_.bounds(node),
-                                 reader_.words()),
+  const auto& limits = cached(limits_->passes[node.number].float32,
+                              [&] { return make_float32_limits(node.applied, limits_->maxima); });
+  if (!limits) return {};
+  return {kernels_.prefilter_f32(*limits, reader_.codes(), reader_.bounds(node), reader_.words()),
           {}};
 }
 

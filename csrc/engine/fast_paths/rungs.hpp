@@ -60,6 +60,7 @@ class Rungs {
     std::optional<CodeLimits> codes;
     std::optional<ByteLimits> bytes;
     std::optional<ReadyScreen> screen, parts, rough;
+    std::optional<std::optional<Float32Limits>> float32;
     std::optional<SafeLimits> float64;
   };
   struct SureFailureLimits {
