@@ -42,6 +42,36 @@ bool measure_ulps(const Precision precision, const Pairs pairs, int words, Grade
   return all(is_finite(total)) && is_zero(signs & kSignBit);
 }
 
+// The sizes of a block's references, if they all have one sign and one binade.
+struct Span {
+  double least = 0, most = 0;
+};
+
+// The same as measure_ulps<false> in fewer steps, as most blocks have one ULP throughout. It returns
+// an empty span for any other block.
+Span measure_in_one_binade(const Precision& precision, const Pairs pairs, int words, Grades& grades) {
+  const double first = pairs.expected[0], sign = __builtin_copysign(1.0, first);
+  const double low = largest_lane(binade(Doubles(first)));
+  const auto is_inside = [&](double size) { return size >= low && size < 2 * low; };
+  if (!is_inside(sign * pairs.expected[words * kWordLanes - 1])) return {};
+
+  const double per_ulp = 1 / largest_lane(ulp_at(precision, first));
+  Doubles most_error = 0.0, total = 0.0, lowest = first, highest = first;
+#pragma GCC unroll 4
+  for (int lane = 0; lane < words * kWordLanes; lane += kLanes) {
+    const Doubles expected = load(pairs.expected + lane);
+    const Doubles error = abs(load(pairs.actual + lane) - expected);
+    store(grades.ulps + lane, error * per_ulp);
+    most_error = max(error, most_error), total = total + error;
+    lowest = min(expected, lowest), highest = max(expected, highest);
+  }
+  grades.most_error = largest_lane(most_error);
+  grades.most_ulps = grades.most_error * per_ulp;
+  const Span span{-largest_lane(-min(abs(lowest), abs(highest))), largest_lane(max(abs(lowest), abs(highest)))};
+  const bool has_one_sign = all(have_one_sign(lowest, highest)) && grades.most_error < low;
+  return all(is_finite(total)) && has_one_sign && is_inside(span.least) && is_inside(span.most) ? span : Span{};
+}
+
 // The ULP changes at a power of two, and Ulp allows nothing at zero.
 inline Mask is_at_an_edge(const Grading& grading, Doubles expected) {
   const Doubles inner = expected * (1 - grading.slack), outer = expected * (1 + grading.slack);
@@ -54,18 +84,23 @@ bool grade_plainly(const Grading& given, const Pairs& pairs, int words, Grades& 
   const bool seems_finite =
       is_finite_pair(pairs, 0) && is_finite_pair(pairs, words * kWordLanes - 1);
   const auto measure = seems_finite ? measure_ulps<false> : measure_ulps<true>;
-  if (!measure(grading.precision, pairs, words, grades)) return false;
+  const Span span = measure_in_one_binade(grading.precision, pairs, words, grades);
+  if (span.most == 0 && !measure(grading.precision, pairs, words, grades)) return false;
   grades.misrounded = grades.wrong_zeros = grades.unbounded = grades.special = grades.doubtful = {};
   if (grades.most_ulps < 0.5 - grading.margin) return true;
 
   Mask is_hard = uniform(grading.precision.saturates);
   grades.misrounded = lanes_where(words, [&](int lane) {
     const Doubles ulps = load(grades.ulps + lane);
-    const Mask is_wrong = ulps > 0.5;
-    is_hard = is_hard | (abs(ulps - 0.5) <= grading.margin) |
-              (is_wrong & is_at_an_edge(grading, load(pairs.expected + lane)));
-    return is_wrong;
+    is_hard = is_hard | (abs(ulps - 0.5) <= grading.margin);
+    return ulps > 0.5;
   });
+  if (!all(~(is_at_an_edge(grading, span.least) | is_at_an_edge(grading, span.most)))) {
+    for_each_vector(words, [&](int lane) {
+      const Mask is_wrong = load(grades.ulps + lane) > 0.5;
+      is_hard = is_hard | (is_wrong & is_at_an_edge(grading, load(pairs.expected + lane)));
+    });
+  }
   return all(~is_hard);
 }
 
