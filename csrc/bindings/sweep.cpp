@@ -122,8 +122,8 @@ Examined examine_batch(const Survey& survey, const Batch& batch, const py::array
   const Results results{count, dense_bytes(actual, count, survey.setting.judge.stored().bytes),
                         dense_values(expected, count),
                         fractions ? dense_values(*fractions, count) : nullptr, slack};
-  const double bar = survey.totals.bar();
-  return without_the_gil([&] { return examine(survey.setting, batch, results, bar); });
+  const Bars bars = survey.totals.bars();
+  return without_the_gil([&] { return examine(survey.setting, batch, results, bars); });
 }
 
 // The first ordinal, the last and the counts of each bin that has had an input.

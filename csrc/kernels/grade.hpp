@@ -47,9 +47,10 @@ struct Span {
   double least = 0, most = 0;
 };
 
-// The same as measure_ulps<false> in fewer steps, as most blocks have one ULP throughout. It returns
-// an empty span for any other block.
-Span measure_in_one_binade(const Precision& precision, const Pairs pairs, int words, Grades& grades) {
+// The same as measure_ulps<false> in fewer steps, as most blocks have one ULP throughout. It
+// returns an empty span for any other block.
+Span measure_in_one_binade(const Precision& precision, const Pairs pairs, int words,
+                           Grades& grades) {
   const double first = pairs.expected[0], sign = __builtin_copysign(1.0, first);
   const double low = largest_lane(binade(Doubles(first)));
   const auto is_inside = [&](double size) { return size >= low && size < 2 * low; };
@@ -67,9 +68,12 @@ Span measure_in_one_binade(const Precision& precision, const Pairs pairs, int wo
   }
   grades.most_error = largest_lane(most_error);
   grades.most_ulps = grades.most_error * per_ulp;
-  const Span span{-largest_lane(-min(abs(lowest), abs(highest))), largest_lane(max(abs(lowest), abs(highest)))};
+  const Span span{-largest_lane(-min(abs(lowest), abs(highest))),
+                  largest_lane(max(abs(lowest), abs(highest)))};
   const bool has_one_sign = all(have_one_sign(lowest, highest)) && grades.most_error < low;
-  return all(is_finite(total)) && has_one_sign && is_inside(span.least) && is_inside(span.most) ? span : Span{};
+  return all(is_finite(total)) && has_one_sign && is_inside(span.least) && is_inside(span.most)
+             ? span
+             : Span{};
 }
 
 // The ULP changes at a power of two, and Ulp allows nothing at zero.
@@ -86,6 +90,7 @@ bool grade_plainly(const Grading& given, const Pairs& pairs, int words, Grades& 
   const auto measure = seems_finite ? measure_ulps<false> : measure_ulps<true>;
   const Span span = measure_in_one_binade(grading.precision, pairs, words, grades);
   if (span.most == 0 && !measure(grading.precision, pairs, words, grades)) return false;
+  grades.least_reference = span.least;
   grades.misrounded = grades.wrong_zeros = grades.unbounded = grades.special = grades.doubtful = {};
   if (grades.most_ulps < 0.5 - grading.margin) return true;
 
@@ -161,6 +166,7 @@ void grade(const Grading& given, const Pairs& pairs, int words, Grades& grades) 
   }
   grades.most_ulps = largest_lane(most_ulps);
   grades.most_error = largest_lane(most_error);
+  grades.least_reference = 0;
 }
 
 void move_references(const double* __restrict expected, int count, double slack,

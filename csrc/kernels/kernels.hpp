@@ -191,6 +191,9 @@ struct Grades {
   alignas(64) double ulps[kBlockLanes];     // NaN unless both values are finite.
   alignas(64) double nearest[kBlockLanes];  // The reference, correctly rounded.
   double most_ulps, most_error;             // Among finite pairs. The first is -1 if there is none.
+  // If the references share a sign and a binade, and each error is smaller, their least size. Else
+  // 0.
+  double least_reference;
   LaneSet misrounded;
   LaneSet wrong_zeros;  // Right but for their sign.
   LaneSet unbounded;    // Misrounded, with a NaN or an infinity on either side.

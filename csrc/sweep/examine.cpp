@@ -40,14 +40,15 @@ struct Segment {
 
 class Examiner {
  public:
-  Examiner(const Setting& setting, const Batch& batch, const Results& results, double bar)
+  Examiner(const Setting& setting, const Batch& batch, const Results& results, Bars bars)
       : setting_(setting),
         kernels_(setting.kernels),
         judge_(setting.judge),
         batch_(batch),
         results_(results),
         grading_(grading_for(judge_.format(), results.slack)),
-        bar_(bar) {
+        bar_(bars.ulps),
+        ratio_bar_(bars.ratio) {
     const Format& format = judge_.format();
     // tfloat32 is stored as a float32, and so may hold values outside its format.
     const bool stays_in_format =
@@ -73,8 +74,9 @@ class Examiner {
         const std::vector<int> more = judge_.doubts(results_, right_.data(), verdicts);
         found_.doubts.insert(found_.doubts.end(), more.begin(), more.end());
       }
-      if (found_.doubts.empty() && verdicts.tally.mismatches > 0) record_mismatches(verdicts);
+      take_verdicts(verdicts);
     }
+    if (found_.doubts.empty()) record_mismatches();
     add_up_segments();
     return std::move(found_);
   }
@@ -87,10 +89,12 @@ class Examiner {
   void grade(int begin, int count, Counts& counts);
   bool surely_passes(int words) const;
   bool is_clear_of_the_limit(int words) const;
+  std::optional<LaneSet> ordinary_failures(int words) const;
   void grade_by_fractions(int begin, int count);
   void record_grades(int begin, int count, bool is_plain, Counts& counts);
   void record_largest(int begin, int count, Counts& counts);
-  void record_mismatches(const Verdicts& verdicts);
+  void take_verdicts(const Verdicts& verdicts);
+  void record_mismatches();
   void add_to_ranges(int first_lane, int last_lane, int mismatches);
   Case case_in_block(int begin, int lane) const;
   Case case_at(int lane);
@@ -102,14 +106,16 @@ class Examiner {
   Results results_;
   const Grading grading_;
   double bar_;
+  const double ratio_bar_;
   bool may_be_plain_;
   Backoff plain_blocks_;
-  bool needs_judge_;               // False while every result so far surely passes.
+  bool needs_judge_;               // False while the grades have shown every verdict so far.
   bool slack_may_matter_ = false;  // To any verdict so far.
   std::vector<std::uint8_t> right_;
   std::vector<double> own_expected_;
   Ordinal joined_gap_ = 0;
   std::vector<Segment> segments_;
+  std::vector<LaneSet> failed_;  // For each block of each segment.
   Examined found_;
 
   // The block at hand, with NaN references after its last lane.
@@ -187,13 +193,20 @@ void Examiner::grade(int begin, int count, Counts& counts) {
     return kernels_.grade_plainly(grading_, pairs_, words, grades_);
   };
   const bool is_plain = may_be_plain_ && plain_blocks_.succeeds(grade_plainly);
-  slack_may_matter_ = slack_may_matter_ || !is_plain || !is_clear_of_the_limit(words);
+  const bool is_clear = is_plain && is_clear_of_the_limit(words);
+  slack_may_matter_ |= !is_clear;
   if (!is_plain) {
     kernels_.grade(grading_, pairs_, words, grades_);
     if (results_.fractions) grade_by_fractions(begin, count);
   }
   record_grades(begin, count, is_plain, counts);
-  needs_judge_ = needs_judge_ || !surely_passes(words);
+  if (!needs_judge_) {
+    const auto failed = surely_passes(words) ? LaneSet{}
+                        : is_clear           ? ordinary_failures(words)
+                                             : std::nullopt;
+    needs_judge_ = !failed;
+    if (failed) failed_.push_back(*failed);
+  }
   found_.findings.max_abs_error = std::max(found_.findings.max_abs_error, grades_.most_error);
   if (grades_.most_ulps >= 0) record_largest(begin, count, counts);
 }
@@ -204,16 +217,28 @@ bool Examiner::surely_passes(int words) const {
   const double normal = grading_.precision.min_normal;
   return ulps <= judge_.sure_ulps() ||
          (ulps <= judge_.sure_ulps_if_normal() &&
-          !any(kernels_.in_range(pairs_.expected, -normal, normal, words)));
+          (grades_.least_reference > normal ||
+           !any(kernels_.in_range(pairs_.expected, -normal, normal, words))));
 }
 
-// For a plain block, in which no wrong result has its reference at the edge of a binade.
+// For a plain block. It has no tie, and no wrong result with its reference at the edge of a binade.
 bool Examiner::is_clear_of_the_limit(int words) const {
   const std::optional<double> limit = judge_.only_ulps();
-  if (!limit || results_.slack == 0) return false;
+  if (!limit || *limit == 0.5) return limit.has_value();
   const double margin = 2 * grading_.margin + *limit * 0x1p-30;
   return grades_.most_ulps < *limit - margin ||
          !any(kernels_.in_range(grades_.ulps, *limit - margin, *limit + margin, words));
+}
+
+// For a block that is clear of the limit. Nothing if a failure could be among the worst, or may
+// be a flushed or a saturated result, which its ULPs alone do not show.
+std::optional<LaneSet> Examiner::ordinary_failures(int words) const {
+  const double limit = *judge_.only_ulps(), size = grades_.least_reference;
+  const Precision& format = grading_.precision;
+  if (grades_.most_ulps >= ratio_bar_ * limit || size == 0 || size > format.max / 4)
+    return std::nullopt;
+  return limit == 0.5 ? grades_.misrounded
+                      : kernels_.in_range(grades_.ulps, limit, INFINITY, words);
 }
 
 // Corrects the grades of float64 results for the part of each reference that was cut off.
@@ -318,7 +343,9 @@ Case Examiner::case_at(int lane) {
   return case_in_block(lane, 0);
 }
 
-void Examiner::record_mismatches(const Verdicts& verdicts) {
+void Examiner::take_verdicts(const Verdicts& verdicts) {
+  failed_.clear();
+  if (verdicts.tally.mismatches == 0) return;
   Findings& findings = found_.findings;
   findings.flushed_mismatches = verdicts.tally.flushed_mismatches;
   for (const Mismatch& found : verdicts.tally.worst) {
@@ -326,13 +353,23 @@ void Examiner::record_mismatches(const Verdicts& verdicts) {
     findings.add_to_worst({where, found.rank, found.error, found.allowed});
   }
 
-  joined_gap_ = batch_.spacing();
   const auto* marks = reinterpret_cast<const std::byte*>(verdicts.failed.data());
+  for (const Segment& segment : segments_) {
+    for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
+      failed_.push_back(kernels_.nonzero_bytes(marks + begin, kBlockWords));
+    }
+  }
+}
+
+void Examiner::record_mismatches() {
+  if (failed_.empty()) return;
+  joined_gap_ = batch_.spacing();
+  auto next = failed_.begin();
   for (Segment& segment : segments_) {
     Counts& counts = segment.counts;
     for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
       const int count = std::min(kBlockLanes, segment.end - begin);
-      LaneSet failed = kernels_.nonzero_bytes(marks + begin, words_for(count)) & first_lanes(count);
+      LaneSet failed = *next++ & first_lanes(count);
       const int mismatches = kernels_.count(failed);
       if (mismatches == 0) continue;
       const int first = begin + first_of(failed);
@@ -369,8 +406,8 @@ void Examiner::add_to_ranges(int first_lane, int last_lane, int mismatches) {
 
 }  // namespace
 
-Examined examine(const Setting& setting, const Batch& batch, Results results, double bar) {
-  return std::move(*std::make_unique<Examiner>(setting, batch, results, bar)).run();
+Examined examine(const Setting& setting, const Batch& batch, Results results, Bars bars) {
+  return std::move(*std::make_unique<Examiner>(setting, batch, results, bars)).run();
 }
 
 }  // namespace ulpcheck::sweep

@@ -29,7 +29,12 @@ struct Examined {
   std::map<int, Counts> by_bin[kMostArguments];
 };
 
-// An error below `bar` is known not to be among the largest of the sweep.
-Examined examine(const Setting& setting, const Batch& batch, Results results, double bar);
+// What a case must reach to be listed, as far as the earlier batches show.
+struct Bars {
+  double ulps;   // Among the largest errors.
+  double ratio;  // Among the worst mismatches, by its error over its allowance.
+};
+
+Examined examine(const Setting& setting, const Batch& batch, Results results, Bars bars);
 
 }  // namespace ulpcheck::sweep

@@ -18,11 +18,16 @@ struct Totals {
     for (const Bins& bins : setting.bins) by_bin.emplace_back(bins.size());
   }
 
-  // The error that a case must exceed to be among the largest. One that ties may come first.
-  double bar() const {
-    return findings.largest.size() < kWorstKept
-               ? -1
-               : std::nextafter(findings.largest.back().ulps, -1.0);
+  // A case that ties may come first, so the bars lie just below the last ones kept.
+  Bars bars() const {
+    Bars found{-1, -1};
+    if (findings.largest.size() == kWorstKept)
+      found.ulps = std::nextafter(findings.largest.back().ulps, -1.0);
+    if (findings.worst.size() == kWorstKept) {
+      const Rank& rank = findings.worst.back().rank;
+      found.ratio = rank.finite ? rank.severity.ratio * (1 - 0x1p-30) : INFINITY;
+    }
+    return found;
   }
 
   void add(const Examined& batch) {

@@ -484,3 +484,44 @@ def test_added_allowances_take_nan_as_a_comparison_does(ulp_takes_nan):
     with np.errstate(invalid="ignore"):
         report = uc.compare(inputs, np.float64(inputs), rule)
     assert uc.sweep(same, same, "float16", rule).mismatches == report.mismatches
+
+
+@pytest.mark.parametrize("ulps", [0.25, 0.5, 1, 2.5])
+@pytest.mark.parametrize("size", [1.3, -1.9, 2.0**-127, 2.0**-149, 1.9 * 2.0**127])
+def test_scattered_failures_over_many_batches_are_those_of_a_comparison(ulps, size):
+    def reference(x):
+        return size * (1 + (x - 1) * 2.1 + np.sin(x * 5e3) / 300)
+
+    def function(x):
+        codes = x.view(np.uint32)
+        steps = codes % 7 // 2 + (codes % 99_991 == 0) * (4 + codes % 5)
+        with np.errstate(over="ignore"):
+            rounded = reference(x.astype(float)).astype(np.float32)
+        steps = np.minimum(steps, abs(rounded).view(np.uint32))
+        return (rounded.view(np.uint32) - steps).view(np.float32)
+
+    inputs = (np.float32(1).view(np.uint32) + np.arange(2**19 + 1, dtype=np.uint32)).view("f4")
+    rule, domain = uc.Ulp(ulps), (1, float(inputs[-1]))
+    result = uc.sweep(function, reference, "float32", rule, domain=domain, threads=1)
+    report = uc.compare(function(inputs), reference(inputs.astype(float)), rule)
+    assert (result.mismatches, result.max_ulp_error) == (report.mismatches, report.max_ulp_error)
+
+    # A joined rule takes every verdict from the engine.
+    joined = uc.sweep(function, reference, "float32", rule & rule, domain=domain, threads=1)
+    assert result.to_dict() | {"rule": 0} == joined.to_dict() | {"rule": 0}
+
+
+@pytest.mark.parametrize("stray", [0.4, 5.0, -1.5, np.nan])
+def test_one_reference_in_another_binade_has_its_own_ulp(stray):
+    odd = np.float32(1.25) + np.float32(2.0**-23 * 4_321)
+
+    def reference(x):
+        return np.where(x == odd, stray, x)
+
+    def function(x):
+        return np.where(x == odd, np.float32(1.5 if np.isnan(stray) else stray * (1 + 2.0**-20)), x)
+
+    result = uc.sweep(function, reference, "float32", uc.Ulp(1), domain=(1.25, 1.26))
+    report = uc.compare(function(odd), reference(float(odd)), uc.Ulp(1))
+    assert result.mismatches == 1
+    assert result.max_ulp_error == report.max_ulp_error

@@ -104,10 +104,13 @@ FAULTS = {
     "kernels/grade.hpp": [
         ("(is_wrong & is_at_an_edge(", "(uniform(false) & is_at_an_edge(", "limit_of_the_rule"),
         (
-            "return all(is_finite(total)) &&",
-            "return (all(is_finite(total)) || words) &&",
+            "all(is_finite(total)) && is_zero",
+            "(all(is_finite(total)) || words) && is_zero",
             "one_planted_input",
         ),
+        ("all(is_finite(total)) && has_one_sign", "has_one_sign", "another_binade"),
+        ("is_inside(span.least)", "true", "another_binade"),
+        ("is_inside(span.most)", "true", "another_binade"),
     ],
     "kernels/blocks.hpp": [
         ("Bits(masks[3])) << 32;", "Bits(masks[2])) << 32;", "position"),
@@ -205,6 +208,8 @@ FAULTS = {
         ("kRounding = 134 * 0x1p-24", "kRounding = 0", "narrow_sums"),
     ],
     "sweep/examine.cpp": [
+        ("grades_.most_ulps >= ratio_bar_ * limit", "ratio_bar_ < 0", "many_batches"),
+        ("size == 0", "false", "many_batches"),
         ("pairs_.expected, -normal, normal,", "pairs_.expected, normal, -normal,", "at_subnormals"),
         (
             "*limit - margin, *limit + margin, words",
