@@ -30,6 +30,17 @@ int first_of(const LaneSet& lanes) {
   return word * kWordLanes + std::countr_zero(lanes.words[word]);
 }
 
+// Calls visit(first, length) for the runs of consecutive lanes within each word.
+template <typename Visit>
+void for_each_run(const LaneSet& lanes, Visit visit) {
+  for (int word = 0; word < kBlockWords; ++word) {
+    for (std::uint64_t bits = lanes.words[word]; bits != 0; bits &= bits + (bits & -bits)) {
+      const int first = std::countr_zero(bits);
+      visit(word * kWordLanes + first, std::countr_one(bits >> first));
+    }
+  }
+}
+
 // Consecutive lanes that lie in one bin of each argument.
 struct Segment {
   int begin, end;
@@ -381,6 +392,10 @@ void Examiner::record_mismatches() {
           mismatches == count || batch_.running() == 1 || joined_gap_ >= kBlockLanes;
       if (batch_.is_dense() && is_one_range) {
         add_to_ranges(first, begin + pop_last(failed), mismatches);
+      } else if (batch_.is_dense()) {
+        for_each_run(failed, [&](int lane, int length) {
+          add_to_ranges(begin + lane, begin + lane + length - 1, length);
+        });
       } else {
         for_each_lane(failed, [&](int lane) { add_to_ranges(begin + lane, begin + lane, 1); });
       }
