@@ -511,6 +511,17 @@ def test_scattered_failures_over_many_batches_are_those_of_a_comparison(ulps, si
     assert result.to_dict() | {"rule": 0} == joined.to_dict() | {"rule": 0}
 
 
+def test_a_late_flush_to_zero_is_named_though_worse_failures_came_first():
+    def reference(x):
+        return np.where(x > 1.5, 2.0**-147, 1.0)
+
+    def function(x):
+        return np.float32(np.where(x > 1.5, 0, 1 + (x < 1.001)))
+
+    result = uc.sweep(function, reference, "float32", uc.Ulp(1), domain=(1, 2), threads=1)
+    assert any(f"For {2**22:,} failing inputs the result is zero" in x for x in result.notes)
+
+
 @pytest.mark.parametrize("stray", [0.4, 5.0, -1.5, np.nan])
 def test_one_reference_in_another_binade_has_its_own_ulp(stray):
     odd = np.float32(1.25) + np.float32(2.0**-23 * 4_321)
@@ -521,7 +532,7 @@ def test_one_reference_in_another_binade_has_its_own_ulp(stray):
     def function(x):
         return np.where(x == odd, np.float32(1.5 if np.isnan(stray) else stray * (1 + 2.0**-20)), x)
 
-    result = uc.sweep(function, reference, "float32", uc.Ulp(1), domain=(1.25, 1.26))
+    result = uc.sweep(function, reference, "float32", uc.Ulp(1), domain=(1, 2))
     report = uc.compare(function(odd), reference(float(odd)), uc.Ulp(1))
     assert result.mismatches == 1
     assert result.max_ulp_error == report.max_ulp_error

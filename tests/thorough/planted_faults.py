@@ -36,7 +36,7 @@ FAULTS = {
         ("factor <= Float32Limits::kRounding", "false", NATIVE),
         ("lowered(safe.absolute)", "FLT_MAX", NATIVE),
         ("std::min(safe.relative, 2.0)", "2.0", NATIVE),
-        ("safe.relative >= 1 ?", "true ?", NATIVE),
+        ("safe.relative >= 1 ?", "true ?", "late_zero"),
         (".factor = least", ".factor = factor", NATIVE),
     ],
     "engine/fast_paths/ladder.cpp": [
@@ -148,7 +148,7 @@ FAULTS = {
         ("& 0xff800000", "& 0x7f800000", "rounds_across or near_an_edge"),
         ("(factor > 0) &", "(factor == factor) &", "rounds_across"),
         ("(limits.factor - Float32Limits::kRounding)", "limits.factor", NATIVE),
-        ("slope - Float32Limits::kRounding", "slope", NATIVE),
+        ("slope - Float32Limits::kRounding", "slope", "round_away"),
     ],
     "kernels/prefilter_f64.hpp": [
         ("(error <= limit) | equal", "~(error > limit) | equal", "Edges"),
@@ -209,7 +209,7 @@ FAULTS = {
     ],
     "sweep/examine.cpp": [
         ("grades_.most_ulps >= ratio_bar_ * limit", "ratio_bar_ < 0", "many_batches"),
-        ("size == 0", "false", "many_batches"),
+        ("size == 0", "false", "late_flush"),
         ("pairs_.expected, -normal, normal,", "pairs_.expected, normal, -normal,", "at_subnormals"),
         (
             "*limit - margin, *limit + margin, words",
