@@ -197,6 +197,33 @@ def test_one_bad_row_or_tile_is_found_although_each_element_passes(cut, name, wh
     uc.check(product, expected, rule, where=kept)
 
 
+def test_a_failure_names_an_overflow_on_the_way():
+    def rms_norm(x):
+        return x * x.square().mean(-1, keepdim=True).rsqrt()
+
+    def softmax(x):
+        return x.exp() / x.exp().sum(-1, keepdim=True)
+
+    x = normal(64, 64, dtype=torch.float16) * 200
+    derived = derive(rms_norm, x)
+    assert "float16 ends at 65504" in str(uc.compare(rms_norm(x), *derived))
+    assert "overflows" not in str(uc.compare((rms_norm(x.float()) * 1.1).half(), *derived))
+    assert "overflows" not in str(uc.compare(x * 0, *derive(rms_norm, x / 200)))
+    logits = x.float() / 4
+    assert "float32 ends at" in str(uc.compare(softmax(logits), *derive(softmax, logits)))
+
+
+def test_swapped_sides_and_a_slice_are_named():
+    x = normal(64, 64, dtype=torch.float16)
+    expected, rule = derive(torch.sigmoid, x)
+    swapped = str(uc.compare(expected, x.sigmoid() * 1.01, rule))
+    assert "Are they swapped?" in swapped
+    assert "would pass" not in swapped
+    with pytest.raises(ValueError, match=r"derived for the shape \(64, 64\).*region="):
+        uc.check(x.sigmoid()[:8], expected[:8], rule)
+    uc.check(x.sigmoid(), expected, rule, region=uc.Region((0, 0), (8, 64)))
+
+
 def test_a_failure_names_what_would_let_it_pass():
     x = normal(64, 64, dtype=torch.bfloat16)
 

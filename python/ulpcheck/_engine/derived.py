@@ -25,9 +25,17 @@ def notes_on_failure(job: Job, tally: _core.Tally) -> Iterator[str]:
                 f"Beyond its rounding to {output.name}, the element at {worst.index} is off by "
                 f"{excess / deviation:.3g} times the expected rounding error."
             )
+    hints, reference = scatter._hints(), job.expected.type
+    if job.under_test.name == "float64" and reference.format.bits < 64:
+        yield f"Actual is float64, and expected only {reference.name}. Are they swapped?"
+        return
+    # An overflow ends as an infinity or a NaN, or as a zero once it is divided by.
+    is_lost = any(x.actual == 0 or not np.isfinite(x.actual) for x in tally.worst)
+    if is_lost and (overflow := hints.overflow()):
+        yield overflow
     if tally.nan_mismatches or tally.undefined:
         return
-    for note, looser in scatter._looser_rules():
+    for note, looser in hints.looser_rules():
         if passes(job.with_rule(looser)):
             yield note
             return

@@ -96,10 +96,10 @@ def bounds_of(shape: tuple[int, ...], rule: Rule, cap: Rule | None = None) -> tu
     if not (rule._tensors or (cap and cap._tensors)):
         return ()
     members = rule._members() + (cap._members() if cap else ())
-    return tuple(_bounds_over(shape, member) for member in members if member._tensors)
+    return tuple(_bounds_over(shape, member, members) for member in members if member._tensors)
 
 
-def _bounds_over(shape: tuple[int, ...], rule: Rule) -> Tensor:
+def _bounds_over(shape: tuple[int, ...], rule: Rule, members: tuple[Rule, ...]) -> Tensor:
     """Only bounds of full rank broadcast. A vector could be meant for either axis of a square."""
     bounds = viewed(*rule._tensors)
     if bounds.shape in (shape, ()):
@@ -108,6 +108,13 @@ def _bounds_over(shape: tuple[int, ...], rule: Rule) -> Tensor:
         x in (1, y) for x, y in zip(bounds.shape, shape, strict=True)
     ):
         return bounds.broadcast_to(shape)
+    from ulpcheck._rules.whole import Scatter
+
+    if any(isinstance(x, Scatter) and viewed(*x._tensors).shape == bounds.shape for x in members):
+        raise ValueError(
+            f"the rule was derived for the shape {bounds.shape}, but actual has shape {shape}; "
+            "to check a part, pass the whole tensors with region= or where="
+        )
     raise ValueError(
         f"{type(rule).__name__}: {rule._bounds_name} has shape {bounds.shape}, but actual has "
         f"shape {shape}; pass a scalar, or a tensor with that extent or 1 on each axis"

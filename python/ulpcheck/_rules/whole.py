@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, Field, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -94,6 +94,13 @@ class KLDivergence(Rule):
         return _moment_rule(self, _core.WholeTensor.kl_divergence, "max")
 
 
+class Hints(NamedTuple):
+    """What may explain the failure of a derived rule. Each is worked out only when called."""
+
+    looser_rules: Callable[[], Iterable[tuple[str, Rule]]] = tuple  # With a note for a pass.
+    overflow: Callable[[], str | None] = lambda: None
+
+
 @bounds_in("bounds")
 @dataclass(frozen=True, eq=False, repr=False)
 class Scatter(Rule):
@@ -117,16 +124,18 @@ class Scatter(Rule):
         return (
             f"actual is {under_test.name}, but the rule allows for rounding to {output.name}. "
             f"Derive it with output={under_test.name!r}, or if the values were rounded, check "
-            f"them with dtype={output.name!r}.",
+            f"them with dtype={output.name!r}."
+            + " If it is the reference, pass it second."
+            * (under_test.name == "float64"),
         )
 
-    def with_looser_rules(self, find: Callable[[], Iterable[tuple[str, Rule]]] | None) -> Scatter:
-        """They explain a failure, each with a note. They are no part of the value or its pickle."""
-        self._set("_find_looser", find)
+    def with_hints(self, hints: Hints | None) -> Scatter:
+        """They are no part of the value or its pickle."""
+        self._set("_given_hints", hints)
         return self
 
-    def _looser_rules(self) -> Iterable[tuple[str, Rule]]:
-        return (vars(self).get("_find_looser") or tuple)()
+    def _hints(self) -> Hints:
+        return vars(self).get("_given_hints") or Hints()
 
 
 class Baselines(dict[str, Any]):

@@ -15,7 +15,7 @@ from ulpcheck._base.tensors import notes_of
 from ulpcheck._inputs.arrays import as_unmasked_tensor
 from ulpcheck._results.errors import WeakCheckWarning
 from ulpcheck._rules import Rule, Within, named
-from ulpcheck._rules.whole import Scatter
+from ulpcheck._rules.whole import Hints, Scatter
 
 Array = NDArray[np.float64]
 
@@ -118,7 +118,7 @@ def derived(operation: str, sums: Sums, formats: Formats) -> tuple[Array, Rule]:
                 note = f"It would pass with {', and '.join([bias] * rounds + [cut] * cuts)}."
                 yield note, _rule(operation, sums, looser, sample, None)
 
-    rule = _rule(operation, sums, formats, sample, looser_rules)
+    rule = _rule(operation, sums, formats, sample, Hints(looser_rules))
     return np.asarray(sums.reference / sums.divisor), rule
 
 
@@ -128,7 +128,7 @@ def _rule(
     sums: Sums,
     formats: Formats,
     sample: _Sample,
-    looser_rules: Callable[[], Iterator[tuple[str, Rule]]] | None,
+    hints: Hints | None,
 ) -> Rule:
     # Each term is rounded as a product and in each addition, and a mean in its division.
     inputs_are_wider = not formats.accumulate.holds(formats.inputs)
@@ -165,7 +165,7 @@ def _rule(
         f"{kind}{formats.accumulate.name} sums, {formats.output.name} output{order}]"
     )
     scatter = Scatter(np.asarray(deviations / sums.divisor), formats.output.name)
-    return named(name, Within(np.asarray(bound)), scatter.with_looser_rules(looser_rules))
+    return named(name, Within(np.asarray(bound)), scatter.with_hints(hints))
 
 
 def _allowance_for_correlation(

@@ -21,7 +21,7 @@ from ulpcheck._engine.run import passes
 from ulpcheck._inputs.arrays import as_unmasked_tensor
 from ulpcheck._results.errors import WeakCheckWarning
 from ulpcheck._rules import Close, Exact, Rule, Ulp, Within, named
-from ulpcheck._rules.whole import Scatter
+from ulpcheck._rules.whole import Hints, Scatter
 from ulpcheck.derive._bounds import float_format
 from ulpcheck.derive._rounding import FLOAT32, Array, Format, Precisions, Rounding, narrowest
 from ulpcheck.derive._trees import leaves_of, map_leaves
@@ -84,7 +84,8 @@ def function(
                 f"{subject} proves little: {errors.weakness}", WeakCheckWarning, stacklevel=3
             )
         looser = functools.partial(problem.looser_rules, derivation, name, result_format)
-        rules[name] = derivation.rule_for(name, result_format, looser)
+        hints = Hints(looser, functools.partial(problem.note_on_overflow, derivation))
+        rules[name] = derivation.rule_for(name, result_format, hints)
     return expected, rules[""] if isinstance(expected, np.ndarray) else rules
 
 
@@ -104,13 +105,9 @@ class _Derivation(NamedTuple):
     may_truncate: bool  # Whether it has products that were taken not to truncate.
     has_sums: bool
     words: str
+    overflow: tuple[float, Format] | None
 
-    def rule_for(
-        self,
-        name: str,
-        output: Format | None,
-        looser: Callable[[], Iterator[tuple[str, Rule]]] | None = None,
-    ) -> Rule:
+    def rule_for(self, name: str, output: Format | None, hints: Hints | None = None) -> Rule:
         exact, sizes, correlations, weakness = self.errors[name]
         words = [self.words, output and f"{output.name} output", weakness and "ill-conditioned"]
         text = f"derive.function[{', '.join(x for x in words if isinstance(x, str))}]"
@@ -126,7 +123,7 @@ class _Derivation(NamedTuple):
         # Dividing by an estimate of the variance raises the mean square by runs / (runs - 2).
         limit = _MARGIN * _RUNS / (_RUNS - 2)
         scatter = Scatter(sizes, output.name if output else None, limit, correlations)
-        return named(text, elements, scatter.with_looser_rules(looser))
+        return named(text, elements, scatter.with_hints(hints))
 
 
 def _largest_deviation(count: int) -> float:
@@ -152,8 +149,11 @@ class _Problem:
         self._on_gpu = any(getattr(x, "on_device", None) for x in tensors)
         self._tried: dict[Precisions, _Derivation | None] = {}
 
-    def derive(self, precisions: Precisions) -> tuple[Any, _Derivation]:
+    def derive(
+        self, precisions: Precisions, *, seeks_overflow: bool = False
+    ) -> tuple[Any, _Derivation]:
         rounding = Rounding(precisions, self._format, self._on_gpu, self._seed)
+        rounding.seeks_overflow = seeks_overflow
         run: Callable[[], Any]
         if self._is_torch:
             from ulpcheck.derive._torch_run import TorchRun
@@ -206,7 +206,7 @@ class _Problem:
         words += ", truncating" if rounding.has_truncated else ""
         may_truncate = rounding.has_products and not rounding.has_truncated
         return expected, _Derivation(
-            errors, precisions, compute, may_truncate, rounding.has_sums, words
+            errors, precisions, compute, may_truncate, rounding.has_sums, words, rounding.overflow
         )
 
     def looser_rules(
@@ -244,11 +244,22 @@ class _Problem:
             if found and not found.errors[name].weakness:
                 yield f"It would pass with {words}", found.rule_for(name, output)
 
+    def note_on_overflow(self, own: _Derivation) -> str | None:
+        found = self._tried_with(own.precisions, own)
+        if not found or not found.overflow:
+            return None
+        value, format = found.overflow
+        return (
+            f"A value within the reference reaches {value:.3g}, and {format.name} ends at "
+            f"{format.max:.5g}. A kernel that keeps it in {format.name} overflows, which the rule "
+            "does not allow for."
+        )
+
     def _tried_with(self, precisions: Precisions, own: _Derivation) -> _Derivation | None:
         if precisions not in self._tried:
             try:
                 with np.errstate(all="ignore"):
-                    found = self.derive(precisions)[1]
+                    found = self.derive(precisions, seeks_overflow=precisions == own.precisions)[1]
                 exact = [{k: x.exact for k, x in y.errors.items()} for y in (found, own)]
                 _require_the_same(*exact)  # The inputs may have changed since.
                 self._tried[precisions] = found

@@ -116,6 +116,8 @@ class Rounding:
         self.widens_inputs = inputs != FLOAT64
         self.computed_in: set[Format] = set()
         self.has_sums = self.has_products = self.has_truncated = False
+        self.seeks_overflow = False
+        self.overflow: tuple[float, Format] | None = None  # The first, if it is sought.
         self._threads = _core.thread_limit(0)
         self._scales: dict[tuple[int, tuple[int, ...]], tuple[Array, int]] = {}
         self._room = _MOST_KEPT_BYTES
@@ -156,6 +158,10 @@ class Rounding:
             for part in values.real, values.imag:
                 self._perturb(part, format, absolute=4 * self._unit(format), scales=moduli)
             return
+        if self.seeks_overflow and not self.overflow:
+            # A huge negative value is usually a mask, which is meant to overflow.
+            largest = float(values.max(where=values < math.inf, initial=0))
+            self.overflow = (largest, format) if largest > format.max else None
         if format == FLOAT64:  # Half a ULP would be lost, and the exact run is rounded as well.
             relative += 2.0**-51
             lost_below = 2.0**-1022
