@@ -233,10 +233,14 @@ void ulpcheck::bind_sweep(py::module_& module) {
         return CFunction{address, of_size(takes), of_size(returns)};
       }))
       .def("__call__", call);
-  py::class_<Examined>(module, "Examined").def("doubts", [](const Examined& x) -> py::object {
-    if (x.doubts.empty()) return py::none();
-    return py::array_t<int>(x.doubts.size(), x.doubts.data());
-  });
+  py::class_<Examined>(module, "Examined")
+      .def_property(
+          "max_abs_error", [](const Examined& x) { return x.findings.max_abs_error; },
+          [](Examined& x, double error) { x.findings.max_abs_error = error; })
+      .def("doubts", [](const Examined& x) -> py::object {
+        if (x.doubts.empty()) return py::none();
+        return py::array_t<int>(x.doubts.size(), x.doubts.data());
+      });
   py::class_<Survey>(module, "Survey")
       .def(py::init(&make_survey), py::keep_alive<1, 2>())
       .def("examine", examine_batch)

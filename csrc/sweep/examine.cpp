@@ -254,6 +254,7 @@ std::optional<LaneSet> Examiner::ordinary_failures(int words) const {
 
 // Corrects the grades of float64 results for the part of each reference that was cut off.
 void Examiner::grade_by_fractions(int begin, int count) {
+  constexpr double kLastBit = 0x1p-43;  // Of a fraction. It stands for any smaller amount too.
   const auto set = [](LaneSet& lanes, int lane, bool holds) {
     std::uint64_t& word = lanes.words[lane / kWordLanes];
     word = (word & ~(std::uint64_t{1} << lane % kWordLanes)) | std::uint64_t{holds}
@@ -280,7 +281,7 @@ void Examiner::grade_by_fractions(int begin, int count) {
     const double ulps = grades_.ulps[lane],
                  error = std::isinf(ulps) ? std::abs(actual - cut) : ulps * unit;
     grades_.most_ulps = std::max(grades_.most_ulps, ulps);
-    grades_.most_error = std::max(grades_.most_error, error);
+    if (ulps > kLastBit) grades_.most_error = std::max(grades_.most_error, error);
   }
 }
 

@@ -44,6 +44,17 @@ Rule magnified(Rule rule) {
   return rule;
 }
 
+// For float64 results.
+bool errs_near_zero(const Results& results) {
+  for (int lane = 0; lane < results.count; ++lane) {
+    if (!(std::abs(results.expected[lane]) < kTiny)) continue;
+    double actual;
+    std::memcpy(&actual, results.actual + lane * sizeof actual, sizeof actual);
+    if (actual != results.expected[lane]) return true;
+  }
+  return false;
+}
+
 Tensor row(const void* data, const Format& format, int count) {
   return {.data = static_cast<const std::byte*>(data),
           .format = &format,
@@ -91,6 +102,10 @@ Verdicts Judge::run(Request request, int count) const {
 Verdicts Judge::judge(const Results& results, const std::uint8_t* right) const {
   if (results.fractions) return judge_with_fractions(results, right);
   const int count = results.count;
+  if (format().bits == 64 && errs_near_zero(results)) {
+    const std::vector<double> none(count);
+    return judge_with_fractions({count, results.actual, results.expected, none.data()}, right);
+  }
   Request request = request_;
   request.actual = row(results.actual, stored(), count);
   request.expected = row(results.expected, count);

@@ -536,3 +536,23 @@ def test_one_reference_in_another_binade_has_its_own_ulp(stray):
     report = uc.compare(function(odd), reference(float(odd)), uc.Ulp(1))
     assert result.mismatches == 1
     assert result.max_ulp_error == report.max_ulp_error
+
+
+def test_a_pass_that_zeros_would_get_too_says_so():
+    def notes(reference, rule, domain):
+        return " ".join(uc.sweep(np.zeros_like, reference, "float16", rule, domain=domain).notes)
+
+    assert "always returns zero" in notes(np.exp, uc.Within(1), (-5, -1))
+    assert "always returns zero" not in notes(np.floor, uc.Ulp(1), (0.25, 0.5))
+    assert not uc.sweep(np.exp, np.exp, "float16", uc.Within(1), domain=(-5, 1)).notes
+
+
+def test_a_cast_that_rounds_nothing_says_so():
+    copied = uc.sweep(np.copy, "identity", "float32", domain=(1, 1.001))
+    assert "nothing was rounded" in " ".join(copied.notes)
+    assert not uc.sweep(np.float16, "identity", "float32", domain=(1, 1.001)).notes
+
+
+def test_a_failing_assert_shows_the_worst_input():
+    result = uc.sweep(lambda x: np.where(x == 3, 0, x), "identity", "float16", domain=(1, 4))
+    assert repr(result).endswith("worst at 3.0>")

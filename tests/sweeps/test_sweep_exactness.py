@@ -242,3 +242,52 @@ def test_the_published_error_of_glibcs_logf():
     result = uc.sweep(in_c("logf"), "log", "float32", domain=(1, 1.1))
     assert round(result.max_ulp_error, 3) == 0.818
     assert result.worst_input == float.fromhex("0x1.060106p+0")
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64"])
+@pytest.mark.parametrize("name", ["softplus", "silu", "gelu", "gelu_tanh"])
+def test_an_asymptote_meets_an_absolute_limit_below_the_last_bit_of_its_reference(name, dtype):
+    def run(rule):
+        return uc.sweep(np.copy, name, dtype, rule, domain=(100, 3e38), samples=300)
+
+    for rule in uc.Within(1e-30), uc.Close(0, 0.05) & uc.Ulp(1), uc.Within(1) | uc.Exact():
+        result = run(rule)
+        assert (result.passed, result.max_abs_error) == (True, 0)
+    for rule in uc.Ulp(0), uc.Within(1) & uc.Exact():
+        result = run(rule)
+        assert (result.mismatches, result.max_abs_error) == (result.checked, 0)
+
+
+@pytest.mark.parametrize("limit", [0.05, 0.5, 3e-9])
+@pytest.mark.parametrize(
+    ("dtype", "large"),
+    [(ml_dtypes.bfloat16, 2.0**n * 1.25) for n in (40, 45, 46, 47, 100)]
+    + [(np.float64, 2.0**n * 1.25) for n in (90, 92, 300)],
+)
+@pytest.mark.parametrize("name", ["hypot", "fdim"])
+def test_errors_below_the_last_bit_of_the_reference_fall_on_the_right_side(
+    name, dtype, large, limit
+):
+    """The result is the first argument, so the error crosses the limit along the second."""
+    crossing = math.sqrt(2 * large * limit) if name == "hypot" else limit
+    reach = 1 + 2.0**-48 if dtype is np.float64 else 8
+    small = widened(between(crossing / reach, crossing * reach, dtype)).tolist()
+    x, bound = Fraction(large), Fraction(limit)
+    most_square = (x + bound) ** 2 - x**2 if name == "hypot" else bound**2
+    failing = [y for y in small if Fraction(y) ** 2 > most_square]
+    domain = [(large, large), (small[0], small[-1])]
+    result = uc.sweep(lambda x, y: x.copy(), name, dtype, uc.Within(limit), arity=2, domain=domain)
+    assert (result.checked, result.mismatches) == (len(small), len(failing))
+    assert result.bad_ranges == [((large, failing[0]), (large, failing[-1]))]
+
+
+@pytest.mark.parametrize("reference", ["identity", np.copy])
+@pytest.mark.parametrize("start", [1e-320, 2.0**-1022, 2.0**-1021])
+@pytest.mark.parametrize(("steps", "limit"), [(1, 0.51), (1, 0.75), (2, 1.5), (4, 3.9)])
+def test_a_fraction_of_the_least_ulp_of_float64_is_not_rounded_up(reference, start, steps, limit):
+    def moved(x):
+        return (x.view(np.int64) + steps).view(np.float64)
+
+    domain = (start, start + 100 * math.ulp(start))
+    assert uc.sweep(moved, reference, "float64", uc.Ulp(limit), domain=domain).mismatches == 101
+    assert uc.sweep(moved, reference, "float64", uc.Ulp(steps), domain=domain).passed

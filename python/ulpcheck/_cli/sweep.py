@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ulpcheck._api.pairs import Settings
-from ulpcheck._base.formats import type_named
 from ulpcheck._cli.exit_codes import DIFFERENT, PASSED
 from ulpcheck._cli.output import (
     check_outputs,
@@ -96,10 +95,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _sweep(arguments: argparse.Namespace) -> Any:
     from ulpcheck._cli.functions import Signature, load_function, read_signature
-    from ulpcheck._sweep import sweep
+    from ulpcheck._sweep.api import float_type, sweep
     from ulpcheck._sweep.reference import arity_of
 
-    rule, reference, dtype = _rule(arguments), arguments.reference, type_named(arguments.dtype)
+    rule, reference = _rule(arguments), arguments.reference
+    dtype = float_type("--dtype", arguments.dtype)
     signature = arguments.signature and read_signature(arguments.signature)
     arity = arguments.arity
     if arity is None:

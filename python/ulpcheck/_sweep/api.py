@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ulpcheck import _core
 from ulpcheck._base.arguments import flag, shown, thread_count, whole_number
-from ulpcheck._base.formats import ElementType, type_named
+from ulpcheck._base.formats import TYPES, ElementType, type_named
 from ulpcheck._rules import AbsError, Close, Exact, Rule, Ulp, Within, uses_bits
 from ulpcheck._sweep.domain import Domain
 from ulpcheck._sweep.function import function_under_test
@@ -55,8 +55,8 @@ def sweep(
         output: The format of the results, if they are held in a wider float or as raw bits.
         progress: Whether a long run shows its progress on standard error.
     """
-    tested = _float_type("dtype", dtype)
-    named = None if output is None else _float_type("output", output)
+    tested = float_type("dtype", dtype)
+    named = None if output is None else float_type("output", output)
     if (arity := whole_number("arity", arity)) not in (1, 2):
         raise ValueError(f"arity must be 1 or 2, but got {arity}")
     if library not in ("numpy", "torch"):
@@ -81,7 +81,10 @@ def sweep(
     return _core.in_default_fp_mode(result_of, run)
 
 
-def _float_type(name: str, dtype: Any) -> ElementType:
+def float_type(name: str, dtype: Any) -> ElementType:
+    if isinstance(dtype, str) and dtype not in TYPES:
+        floats = (x.name for x in TYPES.values() if x.format.is_float and not x.is_complex)
+        raise ValueError(f"{name} must be one of {', '.join(floats)}, but got {dtype!r}")
     try:
         found = type_named(dtype) if dtype is not None else None
     except (TypeError, ValueError) as error:

@@ -10,6 +10,7 @@ from typing import Any
 # The last of these bits is set if any further one is. So a value compares with every shorter
 # number as the true one does.
 _BITS = 96
+LAST_BIT = 2.0 ** (53 - _BITS)  # In ULPs of float64.
 _VANISHING = -1200  # An exponent below which all values are alike to float64.
 
 Split = tuple[float, float]
@@ -37,21 +38,36 @@ class Exact:
     def __call__(self, *arguments: float) -> Split:
         if bound := _COMPOSED.get(self._name):
             return self._between_bounds(bound, *arguments)
+        value = self._rounded(self._cutting, *arguments)
+        return _split(value, bool(value.rc))
+
+    def is_within(self, limit: float, near: float, *arguments: float) -> bool:
+        """Whether the value surely lies within ``limit`` of ``near``, which has its sign."""
+        down, up = self._contexts(_BITS + max(math.frexp(near)[1] - math.frexp(limit)[1], 0))
+        if bound := _COMPOSED.get(self._name):
+            given = self._exactly(*arguments)
+            ends = bound(given, down, up), bound(given, up, down)
+        else:
+            ends = self._rounded(down, *arguments), self._rounded(up, *arguments)
+        return all(up.abs(up.sub(up.abs(x), abs(near))) <= limit for x in ends)
+
+    def _contexts(self, precision: int) -> list[Any]:
+        ways = self._gmpy2.RoundDown, self._gmpy2.RoundUp
+        return [self._gmpy2.context(precision=precision, round=way) for way in ways]
+
+    def _rounded(self, context: Any, *arguments: float) -> Any:
         if self._name == "fdim":
             x, y = arguments
-            value = self._cutting.sub(x, y) if not x <= y else self._exactly(0.0)
-        elif self._name == "lgamma":
-            value = self._cutting.lgamma(*arguments)[0]
-        else:
-            value = getattr(self._cutting, self._name)(*map(self._exactly, arguments))
-        return _split(value, bool(value.rc))
+            return context.sub(x, y) if not x <= y else self._exactly(0.0)
+        if self._name == "lgamma":
+            return context.lgamma(*arguments)[0]
+        return getattr(context, self._name)(*map(self._exactly, arguments))
 
     def _between_bounds(self, bound: _Bound, x: float) -> Split:
         """The true value is irrational, so it lies strictly between its bounds."""
-        gmpy2, precision = self._gmpy2, _BITS + 32
+        precision = _BITS + 32
         while True:
-            down = gmpy2.context(precision=precision, round=gmpy2.RoundDown)
-            up = gmpy2.context(precision=precision, round=gmpy2.RoundUp)
+            down, up = self._contexts(precision)
             given = self._exactly(x)
             least, most = bound(given, down, up), bound(given, up, down)
             if least == most:
@@ -67,7 +83,7 @@ class Exact:
 def _split(value: Any, is_inexact: bool) -> Split:
     if not value.is_regular():
         is_cut_to_zero = is_inexact and value.is_zero()
-        return float(value), 2.0 ** (53 - _BITS) * is_cut_to_zero
+        return float(value), LAST_BIT * is_cut_to_zero
     mantissa, exponent = map(int, value.as_mantissa_exp())
     size, sign = abs(mantissa), math.copysign(1, -1 if mantissa < 0 else 1)
     top = exponent + size.bit_length()

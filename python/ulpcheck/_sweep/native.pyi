@@ -71,6 +71,7 @@ class Findings:
     ranges: list[Range]
 
 class Examined:
+    max_abs_error: float
     def doubts(self) -> NDArray[np.intc] | None: ...
 
 class Survey:

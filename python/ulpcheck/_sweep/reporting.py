@@ -108,6 +108,14 @@ def _notes(run: Run, findings: native.Findings, total: native.Counts) -> Iterato
     rule, domain = run.rule, run.inputs.domain
     if not total.mismatches and not findings.largest:
         yield "This pass proves little: no input has a finite result and a finite reference."
+    elif not total.mismatches and run.zeros_would_pass and run.has_nonzero_reference:
+        yield "This pass proves little: a function that always returns zero would pass too."
+    is_a_cast = run.reference.name == "identity" and not total.misrounded
+    if is_a_cast and run.output.format.holds(domain.type.format):
+        yield (
+            f"The results are taken as {run.output.name}, and equal the inputs, so nothing was "
+            "rounded. A cast must return its narrower type, and one in C needs its own signature."
+        )
     if run.output.name == "float64" and not run.reference.named:
         yield (
             "The reference is no more exact than the function, so the errors are whole ULPs and "

@@ -44,7 +44,8 @@ class SweepResult(SweepFields):
         return _core.in_default_fp_mode(describe, self)
 
     def __repr__(self) -> str:
-        return f"<SweepResult {headline(self)}>"
+        where = f", worst at {self.worst_input!r}" if self.worst_few else ""
+        return f"<SweepResult {headline(self)}{where}>"
 
     def __eq__(self, other: object) -> bool:
         # Compare the JSON forms, in which NaN is a string and so equals itself.

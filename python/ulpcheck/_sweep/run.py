@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,11 +15,14 @@ from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._base.progress import progress_bar
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._engine.job import Job, bounds_of
+from ulpcheck._engine.run import passes
 from ulpcheck._engine.threads import map_in_threads
-from ulpcheck._rules import Rule
+from ulpcheck._rules import Rule, uses_bits
 from ulpcheck._sweep.c_function import Stopped
+from ulpcheck._sweep.floor import correct_fractions, correct_references, floor_of
 from ulpcheck._sweep.function import Arrays, Function
 from ulpcheck._sweep.inputs import RUN_BATCH, SMALL_BATCH, Inputs, Stage
+from ulpcheck._sweep.named import Values
 from ulpcheck._sweep.native import Batch, Examined, Survey
 from ulpcheck._sweep.reference import Reference
 from ulpcheck._sweep.settle import exact_values, settled
@@ -43,6 +47,8 @@ class Run:
     ) -> None:
         self.function, self.reference, self.inputs, self.rule = function, reference, inputs, rule
         self.checked = 0
+        self._floor = _core.in_default_fp_mode(floor_of, rule)
+        self.zeros_would_pass, self.has_nonzero_reference = not uses_bits(rule), False
         # glibc gives a freed batch back to the system, unless it has seen a larger block freed.
         np.empty(2**24, np.uint8)
 
@@ -123,9 +129,13 @@ class Run:
                 signs = np.signbit(results.values().astype(np.float64))
                 is_given = (np.signbit(values[0]) == signs) | (np.signbit(values[1]) == signs)
                 expected = np.where(are_zeros & is_given, np.where(signs, -0.0, 0.0), expected)
-        fractions, slack = None, 0.0
+        if self.zeros_would_pass:  # One batch settles it for nearly every sweep.
+            self._probe_zero_output(expected)
+        fractions, slack, has_floor = None, 0.0, 0 < self._floor < math.inf
         if named and self._is_all_mpfr():
             expected, fractions = exact_values(named, values, expected)
+            if has_floor:
+                correct_fractions(named, values, results.values(), expected, fractions, self._floor)
         elif named and named.mpfr:
             slack = named.slack
         try:
@@ -135,8 +145,23 @@ class Run:
             raise ValueError(f"function gave an invalid result for {where}: {error}") from None
         if not named or (doubts := examined.doubts()) is None:
             return examined
-        expected = settled(named, values, expected, np.unique(doubts).astype(np.intp))
-        return self.survey.examine(batch, results.array, expected, None, 0.0)
+        lanes = np.unique(doubts).astype(np.intp)
+        expected = settled(named, values, expected, lanes)
+        if has_floor:
+            actual = results.values().astype(np.float64)
+            correct_references(named, values, actual, expected, lanes, self._floor)
+        again = self.survey.examine(batch, results.array, expected, None, 0.0)
+        again.max_abs_error = examined.max_abs_error  # The last bit of a settled one is no error.
+        return again
+
+    def _probe_zero_output(self, expected: Values) -> None:
+        zeros = InMemory(np.zeros(()), TYPES["float64"]).broadcast_to(expected.shape)
+        bounds = bounds_of(expected.shape, self.rule)
+        job = Job(zeros, InMemory(expected, zeros.type), self.rule, self.output, bounds=bounds)
+        if not passes(job):
+            self.zeros_would_pass = False
+        elif (np.abs(expected) >= self.output.format.ulp(0.0)).any():
+            self.has_nonzero_reference = True
 
 
 def _output_of(stored: ElementType, named: ElementType | None) -> ElementType:

@@ -48,7 +48,7 @@ def settled(named: Named, arguments: Sequence[Values], rough: Values, doubts: La
     if len(doubts) >= _LEAST_PLATEAU:
         short = _shortened(rough[doubts])
         is_left = np.ones(len(doubts), bool)
-        for first, last in _plateaus(named, arguments, rough, doubts, short):
+        for first, last in plateaus(named, arguments, rough, doubts, short):
             ends, inner = doubts[[first, last]], slice(first + 1, last)
             evaluate(ends)
             sides = np.sign(np.abs(expected[ends]) - np.abs(short[[first, last]]))
@@ -75,7 +75,7 @@ def _shortened(values: Values) -> Values:
     return np.where(np.abs(values) < LEAST_REFERENCE, np.copysign(0, values), short)
 
 
-def _plateaus(
+def plateaus(
     named: Named, arguments: Sequence[Values], rough: Values, lanes: Lanes, short: Values
 ) -> list[tuple[int, int]]:
     """Runs of lanes, by their first and last, on which the function hugs a constant or a line.
