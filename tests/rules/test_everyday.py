@@ -169,16 +169,16 @@ def test_one_step_from_a_tiny_reference_is_seen_in_a_page_that_is_otherwise_near
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16"])
 def test_a_late_error_that_float32_would_round_away_is_still_the_largest(name):
-    expected = np.full(60_000, 1024.0)
+    expected = np.full(400_000, 1024.0)  # The first maxima are known only after some 130,000.
     actual = samples.cast(expected, name)
     expected[0], actual[0] = 2**-10, 1.5 * 2**-10  # The other maxima are now out of the way.
-    expected[1], expected[50_000] = 1024.25 + 2**-16, 1024.25 + 2**-15
-    assert assert_report_agrees(actual, expected, uc.Ulp(1000)).peaks[0] == 50_000
+    expected[1], expected[390_000] = 1024.25 + 2**-16, 1024.25 + 2**-15
+    assert reports(actual, expected, uc.Ulp(1000)).max_abs_error_index == (390_000,)
 
 
 def test_a_late_zero_that_passes_has_the_largest_relative_error():
-    expected = np.ones(60_000)
+    expected = np.ones(400_000)
     actual = np.float16(expected)
     actual[0] += 3 * 2**-10
-    actual[50_000], expected[50_000] = 0, 2**-24
-    assert assert_report_agrees(actual, expected, uc.Ulp(4)).peaks[1] == 50_000
+    actual[390_000], expected[390_000] = 0, 2**-24
+    assert reports(actual, expected, uc.Ulp(4)).max_rel_error_index == (390_000,)
