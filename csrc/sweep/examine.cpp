@@ -218,6 +218,11 @@ void Examiner::grade(int begin, int count, Counts& counts) {
     needs_judge_ = !failed;
     if (failed) failed_.push_back(*failed);
   }
+  if (needs_judge_ && grades_.most_error >= grading_.precision.min_ulp) {
+    const double dwarfed = grades_.most_error * DBL_EPSILON;
+    results_.may_dwarf_references |=
+        any(kernels_.in_range(pairs_.expected, -dwarfed, dwarfed, words));
+  }
   found_.findings.max_abs_error = std::max(found_.findings.max_abs_error, grades_.most_error);
   if (grades_.most_ulps >= 0) record_largest(begin, count, counts);
 }

@@ -1,6 +1,7 @@
 #include "sweep/verdicts.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <memory>
@@ -87,6 +88,17 @@ std::vector<double> Judge::decoded(const Results& results) const {
   std::memcpy(codes.data(), results.actual, results.count * stored().bytes);
   std::vector<double> values(words * kWordLanes);
   kernels_.decode(stored(), codes.data(), words, values.data());
+
+  // With the wrong sign, the error just exceeds the result's size, but float64 rounds it to that.
+  const double most = format().specials == Specials::kNone ? format().max : DBL_MAX;
+  for (int lane = 0; results.may_dwarf_references && lane < results.count; ++lane) {
+    double& actual = values[lane];
+    const double expected = results.expected[lane], size = std::abs(actual);
+    const bool is_opposed = expected != 0 && std::signbit(expected) != std::signbit(actual);
+    if (is_opposed && std::abs(expected) < size * DBL_EPSILON && size < most) {
+      actual = std::nextafter(actual, 2 * actual);
+    }
+  }
   return values;
 }
 
@@ -104,18 +116,20 @@ Verdicts Judge::judge(const Results& results, const std::uint8_t* right) const {
   const int count = results.count;
   if (format().bits == 64 && errs_near_zero(results)) {
     const std::vector<double> none(count);
-    return judge_with_fractions({count, results.actual, results.expected, none.data()}, right);
+    Results whole = results;
+    whole.fractions = none.data();
+    return judge_with_fractions(whole, right);
   }
   Request request = request_;
   request.actual = row(results.actual, stored(), count);
   request.expected = row(results.expected, count);
-  if (!uses_bits_) return run(std::move(request), count);
+  if (!uses_bits_ && !results.may_dwarf_references) return run(std::move(request), count);
 
   // Bits compare only within one type. A right result becomes its own reference.
   const std::vector<double> actual = decoded(results);
-  std::vector<double> expected(count);
-  for (int lane = 0; lane < count; ++lane) {
-    expected[lane] = right[lane] ? actual[lane] : results.expected[lane];
+  std::vector<double> expected(results.expected, results.expected + count);
+  for (int lane = 0; uses_bits_ && lane < count; ++lane) {
+    if (right[lane]) expected[lane] = actual[lane];
     // A result that is held in a wider type can equal a reference that it should have rounded.
     if (!right[lane] && std::memcmp(&expected[lane], &actual[lane], sizeof(double)) == 0) {
       expected[lane] = actual[lane] == 0 ? -actual[lane] : std::nextafter(actual[lane], 0.0);
@@ -182,7 +196,8 @@ std::vector<int> Judge::doubts(const Results& results, const std::uint8_t* right
   const auto judge_at_an_end = [&](double way) {
     const std::unique_ptr<double[]> moved(new double[count]);
     kernels_.move_references(expected, count, way * results.slack, moved.get());
-    return judge({count, results.actual, moved.get()}, right);
+    return judge({count, results.actual, moved.get(), nullptr, 0, results.may_dwarf_references},
+                 right);
   };
   const Verdicts inner = judge_at_an_end(-1), outer = judge_at_an_end(1);
   if (inner.tally.mismatches + outer.tally.mismatches + verdicts.tally.mismatches == 0) return {};

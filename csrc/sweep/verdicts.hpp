@@ -20,6 +20,7 @@ struct Results {
   const double* fractions = nullptr;
   // The relative error that `expected` may have, beside an absolute one of kLeastReference.
   double slack = 0;
+  bool may_dwarf_references = false;  // Whether a result may be over 2^52 times its reference.
 };
 
 struct Verdicts {

@@ -291,3 +291,30 @@ def test_a_fraction_of_the_least_ulp_of_float64_is_not_rounded_up(reference, sta
     domain = (start, start + 100 * math.ulp(start))
     assert uc.sweep(moved, reference, "float64", uc.Ulp(limit), domain=domain).mismatches == 101
     assert uc.sweep(moved, reference, "float64", uc.Ulp(steps), domain=domain).passed
+
+
+@pytest.mark.parametrize("reference", ["exp", np.exp])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_a_result_of_the_wrong_sign_errs_by_more_than_its_size(dtype, reference):
+    def run(value, rule):
+        def constant(x):
+            return np.full(x.shape, value, dtype)
+
+        return uc.sweep(constant, reference, "float16", rule, domain=(-600, -200))
+
+    assert run(1, uc.Within(1)).passed
+    assert (result := run(-1, uc.Within(1))).mismatches == result.checked
+    assert run(-1, uc.Within(1.001)).passed
+    if dtype is not np.float64:
+        least = float(ml_dtypes.finfo(dtype).smallest_subnormal)
+        assert run(least, uc.Ulp(1)).passed
+        assert (result := run(-least, uc.Ulp(1))).mismatches == result.checked
+
+
+def test_a_relative_limit_below_the_last_bit_of_the_reference():
+    fine = uc.Close(rtol=1e-14, atol=0)
+    assert uc.sweep(np.copy, "sin", "float64", fine, domain=(-1e-321, 1e-321)).passed
+    result = uc.sweep(np.ones_like, "tanh", "float16", uc.Close(2**-70, 0), domain=(20, 100))
+    # 1 - tanh(x) is 2 * exp(-2 * x) here.
+    failing = [x for x in between(20, 100, np.float16).tolist() if x < 71 / 2 * math.log(2)]
+    assert (result.mismatches, result.bad_ranges) == (len(failing), [(20, failing[-1])])

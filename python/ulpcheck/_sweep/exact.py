@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 # The last of these bits is set if any further one is. So a value compares with every shorter
@@ -41,9 +42,10 @@ class Exact:
         value = self._rounded(self._cutting, *arguments)
         return _split(value, bool(value.rc))
 
-    def is_within(self, limit: float, near: float, *arguments: float) -> bool:
+    def is_within(self, limit: Fraction, near: float, *arguments: float) -> bool:
         """Whether the value surely lies within ``limit`` of ``near``, which has its sign."""
-        down, up = self._contexts(_BITS + max(math.frexp(near)[1] - math.frexp(limit)[1], 0))
+        exponent = limit.numerator.bit_length() - limit.denominator.bit_length()
+        down, up = self._contexts(_BITS + max(math.frexp(near)[1] - exponent, 0))
         if bound := _COMPOSED.get(self._name):
             given = self._exactly(*arguments)
             ends = bound(given, down, up), bound(given, up, down)

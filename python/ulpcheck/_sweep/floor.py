@@ -1,4 +1,4 @@
-"""Settles a rule's absolute limit where it is finer than the last bit of an exact reference.
+"""Settles a rule's limit where it is finer than the last bit of an exact reference.
 
 Far from zero, softplus(x) is x plus almost nothing. Its reference is a last bit above x, to show on
 which side the true value lies, and that bit alone would fail ``Within(0.05)``.
@@ -7,8 +7,11 @@ which side the true value lies, and that bit alone would fail ``Within(0.05)``.
 from __future__ import annotations
 
 import bisect
+import functools
 import math
 from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +24,24 @@ from ulpcheck._sweep.settle import Lanes, plateaus
 _TINY = 2.0**-32  # A relative error. In ULPs of float32 it is at most 2^-8.
 
 
-def floor_of(rule: Rule) -> float:
-    """Among errors that are tiny beside their references, the rule passes all up to this."""
+def has_floor(rule: Rule) -> bool:
+    """Whether the rule passes some tiny errors and fails others."""
+    return bool(0 < _floor_at(rule, np.ones(())) < math.inf)
+
+
+def _floors(rule: Rule, actual: Values) -> NDArray[np.longdouble]:
+    """A share of a subnormal needs more range than float64 has."""
+    sizes = np.abs(actual, dtype=np.longdouble)
+    return np.full(actual.shape, _floor_at(rule, sizes), np.longdouble)
+
+
+def _floor_at(rule: Rule, sizes: Any) -> Any:
+    """Among errors that are tiny beside these sizes, the rule passes all up to this."""
     if members := getattr(rule, "rules", ()):
-        floors = map(floor_of, members)
-        return min(floors) if vars(rule)["operator"] == "&" else max(floors)
+        choose = np.minimum if vars(rule)["operator"] == "&" else np.maximum
+        return functools.reduce(choose, (_floor_at(x, sizes) for x in members))
     if isinstance(rule, Close):
-        return math.inf if rule.rtol > 2 * _TINY else rule.atol
+        return math.inf if rule.rtol > 2 * _TINY else rule.atol + rule.rtol * sizes
     if isinstance(rule, Ulp):
         return math.inf if min(rule.n, rule.lower or 0) > 2.0**-7 else 0
     return float(vars(rule)["bound"]) if isinstance(rule, Within) and not rule._tensors else 0
@@ -39,16 +53,18 @@ def correct_references(
     actual: Values,
     expected: Values,
     lanes: Lanes,
-    floor: float,
+    rule: Rule,
 ) -> None:
     """Move those of these settled references that put a result on the wrong side of the floor."""
     gaps, sizes = np.abs(expected[lanes] - actual[lanes]), np.abs(expected[lanes])
-    is_close_call = np.abs(gaps - floor) <= named.slack * sizes
-    lanes = lanes[is_close_call & (gaps > 0) & (gaps < _TINY * sizes)]
-    passes = _are_within(named, arguments, actual, expected, lanes, floor)
+    floors = _floors(rule, actual[lanes]).astype(np.float64)
+    is_close_call = np.abs(gaps - floors) <= named.slack * sizes
+    chosen = is_close_call & (gaps > 0) & (gaps < _TINY * sizes)
+    lanes, floors = lanes[chosen], floors[chosen]
+    passes = _are_within(named, arguments, actual, expected, lanes, rule)
     gaps = expected[lanes] - actual[lanes]
     further = expected[lanes] + np.copysign(2 * named.slack * expected[lanes], gaps)
-    is_right = passes == (np.abs(gaps) <= floor)
+    is_right = passes == (np.abs(gaps) <= floors)
     expected[lanes] = np.select([is_right, passes], [expected[lanes], actual[lanes]], further)
 
 
@@ -58,15 +74,15 @@ def correct_fractions(
     actual: Values,
     cut: Values,
     fractions: Values,
-    floor: float,
+    rule: Rule,
 ) -> None:
     """The same for float64 results, whose references are as ``exact_values`` gives them."""
     units = np.spacing(np.abs(cut))
     beyond = fractions - (np.abs(actual) - np.abs(cut)) / units  # In ULPs, from the result.
-    is_close_call = np.abs(np.abs(beyond) - floor / units) <= LAST_BIT
+    is_close_call = np.abs(np.abs(beyond) - _floors(rule, actual) / units) <= LAST_BIT
     is_near = (np.abs(beyond) < _TINY) & (np.signbit(actual) == np.signbit(cut))
     lanes = np.flatnonzero(is_close_call & is_near & (fractions > 0))
-    passes = _are_within(named, arguments, actual, cut, lanes, floor)
+    passes = _are_within(named, arguments, actual, cut, lanes, rule)
     cut[lanes[passes]], fractions[lanes[passes]] = actual[lanes[passes]], 0
     fractions[lanes[~passes]] += np.copysign(2 * LAST_BIT, beyond[lanes[~passes]])
 
@@ -77,12 +93,13 @@ def _are_within(
     actual: Values,
     expected: Values,
     lanes: Lanes,
-    floor: float,
+    rule: Rule,
 ) -> NDArray[np.bool_]:
     assert named.mpfr
     exact = Exact(named.mpfr)
 
     def is_within(lane: int) -> bool:
+        floor = Fraction(*_floors(rule, actual[[lane]])[0].as_integer_ratio())
         return exact.is_within(floor, float(actual[lane]), *(float(x[lane]) for x in arguments))
 
     passes, is_left = np.zeros(len(lanes), bool), np.ones(len(lanes), bool)

@@ -150,7 +150,9 @@ def _notes(run: Run, findings: native.Findings, total: native.Counts) -> Iterato
             "subnormal, or within its bound of that. If subnormals may be flushed to zero, pass "
             "underflow='flush' to the rule."
         )
-    misses_zero = any(x.where.expected == 0 and x.where.ulps > 0 for x in findings.worst)
+    misses_zero = any(
+        x.where.expected == x.allowed == 0 and x.where.ulps > 0 for x in findings.worst
+    )
     if isinstance(rule, Ulp) and rule.n and misses_zero:
         yield (
             "Ulp allows no error where the reference is zero. "

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -19,7 +18,7 @@ from ulpcheck._engine.run import passes
 from ulpcheck._engine.threads import map_in_threads
 from ulpcheck._rules import Rule, uses_bits
 from ulpcheck._sweep.c_function import Stopped
-from ulpcheck._sweep.floor import correct_fractions, correct_references, floor_of
+from ulpcheck._sweep.floor import correct_fractions, correct_references, has_floor
 from ulpcheck._sweep.function import Arrays, Function
 from ulpcheck._sweep.inputs import RUN_BATCH, SMALL_BATCH, Inputs, Stage
 from ulpcheck._sweep.named import Values
@@ -47,7 +46,7 @@ class Run:
     ) -> None:
         self.function, self.reference, self.inputs, self.rule = function, reference, inputs, rule
         self.checked = 0
-        self._floor = _core.in_default_fp_mode(floor_of, rule)
+        self._has_floor = _core.in_default_fp_mode(has_floor, rule)
         self.zeros_would_pass, self.has_nonzero_reference = not uses_bits(rule), False
         # glibc gives a freed batch back to the system, unless it has seen a larger block freed.
         np.empty(2**24, np.uint8)
@@ -131,11 +130,11 @@ class Run:
                 expected = np.where(are_zeros & is_given, np.where(signs, -0.0, 0.0), expected)
         if self.zeros_would_pass:  # One batch settles it for nearly every sweep.
             self._probe_zero_output(expected)
-        fractions, slack, has_floor = None, 0.0, 0 < self._floor < math.inf
+        fractions, slack = None, 0.0
         if named and self._is_all_mpfr():
             expected, fractions = exact_values(named, values, expected)
-            if has_floor:
-                correct_fractions(named, values, results.values(), expected, fractions, self._floor)
+            if self._has_floor:
+                correct_fractions(named, values, results.values(), expected, fractions, self.rule)
         elif named and named.mpfr:
             slack = named.slack
         try:
@@ -147,9 +146,9 @@ class Run:
             return examined
         lanes = np.unique(doubts).astype(np.intp)
         expected = settled(named, values, expected, lanes)
-        if has_floor:
+        if self._has_floor:
             actual = results.values().astype(np.float64)
-            correct_references(named, values, actual, expected, lanes, self._floor)
+            correct_references(named, values, actual, expected, lanes, self.rule)
         again = self.survey.examine(batch, results.array, expected, None, 0.0)
         again.max_abs_error = examined.max_abs_error  # The last bit of a settled one is no error.
         return again
