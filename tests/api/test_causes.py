@@ -1,5 +1,7 @@
 """Causes that the diagnosis recovers from the data, and noise in which it must find none."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -409,3 +411,41 @@ def test_noise_in_rows_of_few_integers_is_no_permutation():
     expected = np.rint(25 * normal(7, 1) + 2.5 * normal(7, 1024, seed=1))
     actual = np.rint(expected + 3 * normal(7, 1024, seed=2))
     assert first(np.int8(actual), np.int8(expected), uc.Exact())[0] is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("factor", "offset"), [(0.999, 0), (1.00125, 0), (0.998, 0), (0.997, 0), (1, 0.01)]
+)
+def test_a_fault_below_one_ulp_is_not_sized_by_the_mismatches_alone(factor, offset, seed):
+    expected = normal(128, 512, seed=seed) + 12 * bool(offset)
+    kind, text = first((expected * factor + offset).astype(BF16), expected, uc.Ulp(0.5))
+    assert kind == ("offset" if offset else "scaled")
+    number = float(re.search(r"reference \w+ (?:about )?([\d.]+\d)", text)[1])
+    assert number - (not offset) == pytest.approx(offset or factor - 1, rel=0.3)
+
+
+def test_the_ends_of_a_region_are_not_those_of_the_tensor():
+    expected = normal(128, 64)
+    actual = expected.copy()
+    actual[48:64] += normal(16, 64, seed=1)
+    for start in 0, 48:
+        (place,) = uc.diagnose(actual, expected, region=uc.Region((start, 0), (64, 64)))
+        assert "lie in rows 48 to 63," in place.text
+        assert "edge" not in place.text
+
+
+def test_the_note_on_bias():
+    expected = normal(128, 512)
+    slight = first(np.float16(expected * 0.9999), expected, uc.Ulp(0.5))
+    assert "(100% of the mismatches are toward zero)" in slight[1]
+    unrelated = first(normal(128, 512, seed=1), expected)
+    assert "unrelated" in unrelated[1]
+    assert "biased" not in unrelated[1]
+
+
+def test_a_sample_does_not_show_that_only_the_start_matches():
+    expected = normal(2, 40, 256)
+    wrong = np.random.default_rng(1).random(expected.shape) < 0.9
+    wrong[:, 0], wrong[:, :, ::32] = False, False
+    assert "flattened" not in first(expected + wrong * normal(2, 40, 256, seed=2), expected)[1]

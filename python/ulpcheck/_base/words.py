@@ -38,4 +38,7 @@ def hint_on_axes(actual: Sequence[int], expected: Sequence[int]) -> str:
     for extent in expected:
         axes.append(left.index(extent))
         left[axes[-1]] = None
-    return f"; it may be transposed, which permute={tuple(axes)} would undo"
+    flag = f"--permute {','.join(map(str, axes))}"
+    return (
+        f"; it may be transposed, which permute={tuple(axes)} in check_all, or {flag}, would undo"
+    )

@@ -36,6 +36,7 @@ class Place(NamedTuple):
 
 class _Axis(NamedTuple):
     number: int | None  # None for the flattened tensor.
+    length: int  # In the tensor. A region may check only a part, the span.
     span: range
     sampled: NDArray[Any]  # The index of each mismatch in the sample.
     hit: NDArray[Any]
@@ -55,7 +56,7 @@ def placed(evidence: Evidence) -> Place | None:
     if not found and len(axes) > 1 and is_whole and not by_the_diagonal(evidence):
         flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
         span = range(math.prod(evidence.extents))
-        row = _Axis(None, span, flat, *np.unique(flat, return_counts=True))
+        row = _Axis(None, len(span), span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
     return found
 
@@ -63,10 +64,11 @@ def placed(evidence: Evidence) -> Place | None:
 def _axis(evidence: Evidence, number: int) -> _Axis:
     span = range(evidence.box[number].start, evidence.box[number].stop)
     counts, sampled = evidence.counts[number], evidence.wrong.indices[number]
+    length = evidence.job.actual.shape[number]
     if counts is None:
-        return _Axis(number, span, sampled, *np.unique(sampled, return_counts=True))
+        return _Axis(number, length, span, sampled, *np.unique(sampled, return_counts=True))
     hit = np.flatnonzero(counts)
-    return _Axis(number, span, sampled, span.start + hit, counts[hit])
+    return _Axis(number, length, span, sampled, span.start + hit, counts[hit])
 
 
 def _odds(axis: _Axis, place: IndexSet) -> float:
@@ -145,11 +147,14 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     text = f"{_subject(evidence, count, total)} in {where}, and {there}."
     axis, place = bounds[0]
     few_are_right = len(axis.span) - place.size <= min(len(axis.span) / 4, _MOST_NAMED_AS_RIGHT)
-    cause = _usual_cause(narrow or bounds)
+    cause, is_slight = _usual_cause(narrow or bounds), _are_slight(evidence)
     strays = evidence.mismatches - within
     is_nearly_all = (
         len(bounds) == 1 and few_are_right and fill >= 0.5 and strays <= (size - volume) / 20
     )
+    is_listed = any(x.members is not None and x.period is None for _, x in bounds)
+    if is_nearly_all and fill < 0.99 and (axis.number is None or (is_listed and is_slight)):
+        return None  # Other parts match too, or these do only for their small values.
     if is_nearly_all:
         rest = place.rest(axis.span)
         right = _words(evidence, axis, rest)
@@ -159,8 +164,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
         text = f"Only {right} {verb}{'' if fill >= 0.99 else ' as a whole'}. {text}"
         is_blank = not evidence.wrong.actual.any()
         cause = "a loop that ends early" if is_blank else "a wrong stride, index or carried state"
-    text += f" Usual cause: {_ROUNDING if _are_slight(evidence) else cause}."
-    is_listed = any(x.members is not None and x.period is None for _, x in bounds)
+    text += f" Usual cause: {_ROUNDING if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)
 
@@ -183,7 +187,7 @@ def _usual_cause(bounds: list[_Bound]) -> str:
     axis, place = bounds[0]
     if place.period:
         return "a fault in one lane, thread or step of an unrolled loop"
-    is_at_an_end = place.span.start == axis.span.start or place.span.stop == axis.span.stop
+    is_at_an_end = place.span.start == 0 or place.span.stop == axis.length
     if place.members is None and is_at_an_end:
         return _AT_AN_EDGE
     return "a wrong index, weight or mask for that part"
@@ -296,4 +300,4 @@ def _words(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
     rank = len(evidence.extents)
     if axis.number is None:
         return place.words(axis.span, "element", " of the flattened tensor")
-    return place.words(axis.span, *noun_for(axis.number, rank))
+    return place.words(range(axis.length), *noun_for(axis.number, rank))

@@ -41,8 +41,8 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     if explained.mean() >= 0.9 and (wrong_errors <= 16 * ordinary).all():
         largest = np.abs(wrong.expected[explained]).max()
         claim = (
-            f"Only small references fail, up to {largest:.3g} among "
-            f"values of about {scale:.3g}, and their errors are ordinary: at most "
+            f"Only the smaller references fail, up to {largest:.3g} where the "
+            f"large ones are about {scale:.3g}, and their errors are ordinary: at most "
             f"{wrong_errors.max():.3g}. Derive a bound, or give the rule an absolute floor."
         )
         yield evidence.finding("cancellation", claim, explained, "sums whose terms nearly cancel")
@@ -69,7 +69,16 @@ def described(evidence: Evidence) -> str:
     size = (
         f"about {times:.2g}" if times < 10 or times > 1e6 else f"about {float(f'{times:.2g}'):,.0f}"
     )
-    facts, bias = [f"{subject} {size} times what rounding to {name} gives"], _bias(points)
+    facts, unrelated = (
+        [f"{subject} {size} times what rounding to {name} gives"],
+        [*_unrelated(points)],
+    )
+    bias = _bias(points) or _bias(wrong, " of the mismatches")
+    if unrelated and "toward zero" in bias:  # So are most errors of any unrelated tensor.
+        bias = ""
+    at_mismatches = median(np.abs(wrong.errors) / ulps_at(evidence.format, wrong.expected))
+    if times < 2 and at_mismatches > 2:  # The errors of the large values hide these.
+        facts[0] += f" overall, but {at_mismatches:,.0f} ULPs at the median mismatch"
     if not evidence.format.is_float:
         facts = [f"{subject} about {_rms(points.errors):.3g} in size"]
     if points is anywhere and not bias:
@@ -79,9 +88,9 @@ def described(evidence: Evidence) -> str:
                 facts[0] += f" (as from a step in {narrower})"
     if points.size >= 16:
         facts += [
-            bias or "unbiased",
+            *([bias] if bias else [] if unrelated else ["unbiased"]),
             *([f"all{where}"] if where else _trends(evidence, points)),
-            *([*_constant_side(evidence, wrong)] or _unrelated(points)),
+            *([*_constant_side(evidence, wrong)] or unrelated),
         ]
     return f"{', '.join(facts)}."
 
@@ -91,7 +100,7 @@ def _rms(values: NDArray[Any]) -> np.float64:
     return np.float64(largest and largest * np.sqrt(np.mean(np.abs(values / largest) ** 2)))
 
 
-def _bias(points: Points) -> str:
+def _bias(points: Points, of: str = "") -> str:
     errors = points.errors.real
     leanings = {
         ("too low", "too high"): np.sign(errors[errors != 0]),
@@ -99,7 +108,8 @@ def _bias(points: Points) -> str:
     }
     for words, signs in leanings.items():
         if len(signs) and abs(signs.mean()) > max(0.4, 3.5 / math.sqrt(len(signs))):
-            return f"biased ({(1 + abs(signs.mean())) / 2:.0%} are {words[int(signs.mean() > 0)]})"
+            share, way = (1 + abs(signs.mean())) / 2, words[int(signs.mean() > 0)]
+            return f"biased ({share:.0%}{of} are {way})"
     return ""
 
 

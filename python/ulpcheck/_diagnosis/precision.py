@@ -108,7 +108,21 @@ def _truncated(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
         return
     # Round-to-nearest errs both ways equally, and truncation leaves representable values alone.
     everywhere = shortfall(anywhere.actual, anywhere.expected)
+    if format.is_float and _grows_within_binades(format, anywhere.expected, everywhere):
+        return
     raised, lowered = np.count_nonzero(everywhere < 0), np.count_nonzero(everywhere > 0)
     if raised <= lowered / 5 and (format.is_float or not _holds(format, wrong.expected).any()):
         claim = f"Actual was rounded toward zero in {format.name}: it is short by up to one ULP."
         yield evidence.finding("truncated", claim, explained, "a cast or shift that drops bits")
+
+
+def _grows_within_binades(
+    format: _core.Format, expected: NDArray[Any], shortfalls: NDArray[Any]
+) -> bool:
+    """A factor just below 1 also lowers each value, but by more ULPs toward the top of a binade."""
+    significands = np.abs(expected) // ulps_at(format, expected) / 2**format.fraction_bits
+    is_usable = (significands >= 1) & (np.abs(shortfalls) < 2)
+    if (count := np.count_nonzero(is_usable)) < 200:
+        return False
+    trend = np.corrcoef(significands[is_usable], shortfalls[is_usable])[0, 1]
+    return bool(trend > max(0.15, 5 / count**0.5))

@@ -1,7 +1,8 @@
 """Hypotheses that each wrong value is a simple function of its reference."""
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Points, misfit
 from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.regression import coefficients
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
@@ -114,9 +116,42 @@ def stuck(evidence: Evidence) -> Iterator[Finding]:
             yield evidence.finding("saturated", claim, explained, cause)
 
 
+class _Line(NamedTuple):
+    words: str
+    factor: Any
+    offset: Any
+
+
+def _refitted(evidence: Evidence, line: _Line) -> _Line | None:
+    """The line, as the elements that passed show it too. None if they show none."""
+    for sample in "anywhere", "pool":  # The second is larger, and costs a read of a file.
+        points: Points = getattr(evidence, sample).finite()
+        fitted = line.factor * points.expected + line.offset
+        points = points.where(~points.failed | evidence.follows(points, fitted))
+        terms = np.stack(
+            [points.expected * (line.factor != 1), points.expected * 0 + bool(line.offset)], -1
+        )
+        weights = 1 / evidence.rounding(np.maximum(np.abs(points.expected), evidence.typical))
+        slope, offset = coefficients(terms, points.errors, weights)
+        errors, found = points.errors * weights, terms @ [slope, offset] * weights
+        claimed = terms @ [line.factor - 1, line.offset] * weights
+        noise = np.linalg.norm(errors - found) / math.sqrt(max(points.size, 1))
+        if not np.linalg.norm(claimed - found) > max(4 * noise, np.linalg.norm(claimed) / 10):
+            return line
+        if np.linalg.norm(found) > 8 * noise:
+            words = [f"times about {factor_in_words(1 + slope, 2, 2)}"] * bool(line.factor != 1)
+            words += [f"plus about {offset:.2g}"] * bool(line.offset)
+            return _Line(", ".join(words), 1 + slope, offset)
+    return None
+
+
 def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     wrong = evidence.wrong.finite()
     if wrong.size < 3 or len(np.unique(wrong.actual)) == 1 < len(np.unique(wrong.expected)):
+        return
+    # Near the limit an element fails only if its rounding adds to the fault, which inflates a fit.
+    are_marginal = median(np.abs(wrong.errors) / evidence.rounding(wrong.expected)) < 1.5
+    if are_marginal and not everywhere and not is_exactly_scaled(evidence):
         return
     found = []
     for kind, words, factor, offset in _lines_through(evidence, wrong):
@@ -125,11 +160,18 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         if explained is None or (wrong.size < 8 and left > 0.05):  # A few fit loosely by chance.
             continue
         rest = evidence.follows(evidence.anywhere, factor * evidence.anywhere.expected + offset)
-        if not everywhere or evidence.spares_the_rest(rest):
-            claim = f"{'Actual is' if everywhere else 'There, actual is'} the reference {words}."
+        if everywhere and not evidence.spares_the_rest(rest):
+            continue
+        line: _Line | None = _Line(words, factor, offset)
+        if everywhere and evidence.failing < 0.95:
+            line = _refitted(evidence, _Line(words, factor, offset))
+        if line:
+            claim = (
+                f"{'Actual is' if everywhere else 'There, actual is'} the reference {line.words}."
+            )
             # A line has one more number to fit, so it must do much better.
             left = 3 * left + 1e-3 if factor != 1 and offset else left
-            cause = _usual_cause(evidence, kind, factor)
+            cause = _usual_cause(evidence, kind, line.factor)
             found.append((left, evidence.finding(kind, claim, explained, cause)))
     found.sort(key=lambda entry: entry[0])
     # With a constant reference, a scale and an offset are indistinguishable, so report both.
@@ -176,11 +218,14 @@ def _usual_cause(evidence: Evidence, kind: str, factor: Any) -> str:
         return "a missing or repeated bias, a wrong zero point, or counting from 1"
     if abs(factor + 1) < 1e-3:
         return "a lost sign, or operands in the other order"
-    for n in sorted({x for x in evidence.job.actual.shape if x > 2}):
-        for value, words in (n, f"{n}"), (n**0.5, f"sqrt({n})"), (n / (n - 1), f"{n} / {n - 1}"):
-            for power in 1, -1:
-                if abs(factor - value**power) < 0.005 * min(abs(value**power - 1), value**power):
-                    return f"a normalisation that is off by {words}, and an axis has that length"
+    matches = [
+        words
+        for n in sorted({x for x in evidence.job.actual.shape if x > 2})
+        for value, words in ((n, f"{n}"), (n**0.5, f"sqrt({n})"), (n / (n - 1), f"{n} / {n - 1}"))
+        if any(abs(factor - x) < 0.005 * min(abs(x - 1), x) for x in (value, 1 / value))
+    ]
+    if matches:
+        return f"a normalisation that is off by {' or '.join(matches)}, and an axis has that length"
     return "a scale or a normalisation that is missing, wrong or applied twice"
 
 

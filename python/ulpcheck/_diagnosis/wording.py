@@ -20,8 +20,8 @@ def many_of(axis: int, rank: int) -> str:
     return plural_of(noun) + of
 
 
-def factor_in_words(factor: Any, digits: int = 6) -> str:
+def factor_in_words(factor: Any, digits: int = 6, of_difference: int = 4) -> str:
     """With enough digits to show how the factor differs from 1."""
     if 0 < abs(factor - 1) < 1:
-        digits = min(17, max(digits, 3 - math.floor(math.log10(abs(factor - 1)))))
+        digits = min(17, max(digits, of_difference - 1 - math.floor(math.log10(abs(factor - 1)))))
     return f"{factor:.{digits}g}"

@@ -57,7 +57,7 @@ def describe(report: ReportFields) -> str:
         if statistic.name.endswith("scatter"):
             if not statistic.passed or statistic.where is None:
                 limit = f"the limit is {math.sqrt(statistic.limit):.3g}"
-                lines.append(f"{scatter_in_words(statistic)}; {limit}")
+                lines.append(f"{scatter_in_words(statistic, report.mismatches > 0)}; {limit}")
             continue
         ending = "" if statistic.passed else ", fails"
         place = f" in the worst row, {statistic.where}" if statistic.where else ""
@@ -90,14 +90,16 @@ def telling_scatter(report: ReportFields) -> Statistic | None:
     return max(failed, key=lambda x: x.value * (1 if x.where else 6), default=None)
 
 
-def scatter_in_words(statistic: Statistic) -> str:
+def scatter_in_words(statistic: Statistic, has_mismatches: bool = False) -> str:
     place = (
         f"the {statistic.name.split()[0]} {statistic.where}"
         if statistic.where
         else "the whole tensor"
     )
     times = math.sqrt(statistic.value)
-    at_least = "at least " if times > 4 else ""  # Each element counts for at most 8.
+    at_least = (
+        "at least " if times > 4 or has_mismatches else ""
+    )  # Each element counts for at most 8.
     return f"{place} has {at_least}{times:.3g} times the expected rounding error"
 
 
