@@ -449,3 +449,52 @@ def test_a_sample_does_not_show_that_only_the_start_matches():
     wrong = np.random.default_rng(1).random(expected.shape) < 0.9
     wrong[:, 0], wrong[:, :, ::32] = False, False
     assert "flattened" not in first(expected + wrong * normal(2, 40, 256, seed=2), expected)[1]
+
+
+@pytest.mark.parametrize("hertz", [50, 440, 997])
+def test_a_pure_tone_that_drifts_by_one_sample(hertz):
+    actual, expected = (
+        np.sin(2 * np.pi * hertz * np.linspace(0, 1, 48000, endpoint=x)) for x in (True, False)
+    )
+    kind, text = first(np.float32(actual), expected)
+    assert kind == "shifted"
+    assert "0.00 at the start of axis 0 to -1.00 at its end" in text
+
+
+@pytest.mark.parametrize(("dtype", "top"), [(np.int8, 128), (np.int16, 32768)])
+def test_a_scale_that_is_one_code_short_is_no_truncation(dtype, top):
+    x = np.random.default_rng(0).uniform(-0.99, 0.99, (128, 128))
+    expected = dtype(np.rint(x * top))
+    kind, text = first(dtype(np.rint(x * (top - 1))), expected, uc.Exact())
+    assert kind == "scaled"
+    assert 1 - float(re.search(r"about ([\d.]+),", text)[1]) == pytest.approx(1 / top, rel=0.2)
+    assert first(dtype(x * top), expected, uc.Exact())[0] == "truncated"
+
+
+def test_fixed_point_is_not_taken_for_a_narrow_float():
+    expected = normal(300, 300)
+    assert (
+        "multiples of 0.00390625" in first(np.float32(np.rint(expected * 256) / 256), expected)[1]
+    )
+    assert "through float16" in first(np.float32(np.float16(expected)), expected)[1]
+
+
+@pytest.mark.parametrize("place", [np.s_[0], np.s_[:16, 48:]])
+def test_a_row_or_a_corner_is_not_placed_by_the_diagonal(place):
+    expected = normal(64, 64)
+    actual = expected.copy()
+    actual[place] = 0
+    assert not any("diagonal" in x.text for x in uc.diagnose(actual, expected))
+
+
+def test_the_note_tells_what_the_mismatches_share():
+    x = normal(200, 200)
+    chosen = np.random.default_rng(1).random(x.shape) < 0.4
+    assert "only the sign is wrong" in first(np.where(chosen, -x, x), x)[1]
+    assert "each is about -3" in first(x - 3 * chosen, x)[1]
+    assert "the reference is 0 at about" in first(x + normal(200, 200, seed=2), x * chosen)[1]
+    tiny = np.float32(10 ** np.random.default_rng(0).uniform(-9, 0, 20000))
+    report = uc.compare_all(
+        [np.log(1 + tiny)], [np.log1p(np.float64(tiny))], uc.Ulp(4), diagnose=True
+    ).reports["0"]
+    assert "ULPs at the median mismatch" in report.notes[-1]

@@ -52,14 +52,16 @@ def systematic(evidence: Evidence) -> Curve | None:
     if is_single and is_proportional.mean() >= LEAST_SHARE and evidence.failing >= 0.9:
         claim = f"Actual is the reference times about {factor_in_words(1 + share, 2)}."
         cause = "a constant or a normalisation that is slightly off"
+        cause += ", or inputs that are truncated" * bool(-0.01 < share < 0)
         return Curve(evidence.finding("scaled", claim, is_proportional, cause), is_single)
     if evidence.format.name == "bool" and wrong.expected.max() == 1 > wrong.expected.min():
         claim, cause = "Actual is the reference inverted.", "a mask with the opposite convention"
         return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
     worst = np.argmax(np.where(explained, np.abs(wrong.errors), 0))
     low, high = wrong.expected[explained].min(), wrong.expected[explained].max()
+    which = "In a sample, references" if wrong.size < evidence.mismatches else "References"
     claim = (
-        f"The error is a function of the reference, not noise. References from {low:.3g} to "
+        f"The error is a function of the reference, not noise. {which} from {low:.3g} to "
         f"{high:.3g} fail, and the error reaches {wrong.errors[worst]:+.3g} "
         f"at {wrong.expected[worst]:.3g}."
     )

@@ -19,8 +19,14 @@ def by_the_diagonal(evidence: Evidence) -> str:
     for distance, words in (0, "on"), (1, "just above"), (-1, "just below"):
         if (wrong == distance).all():
             return f" {words} the diagonal"
+    # One row or one tile in a corner lies on one side too, but the diagonal does not bound it.
+    reach = np.ptp(evidence.wrong.indices[[rows, columns]], axis=1).min()
+    if reach < evidence.extents[rows] / 2:
+        return ""
     for side, words in (-1, "below"), (1, "above"):
         has_data_across = np.count_nonzero(anywhere * side < 0) > len(anywhere) / 5
         if len(wrong) >= 24 and (wrong * side >= 0).all() and has_data_across:
-            return f" {'' if wrong.all() else 'on or '}{words} the diagonal"
+            is_full = evidence.failing > 0.4 * np.mean(evidence.anywhere.expected != 0)
+            on = "" if wrong.all() else "on or "
+            return f" {'' if is_full else 'in places '}{on}{words} the diagonal"
     return ""

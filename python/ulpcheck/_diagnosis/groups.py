@@ -143,6 +143,7 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     kind, cause = ("scaled", _FACTOR_CAUSE) if is_scaled else ("offset", _OFFSET_CAUSE)
     if model is one_line:
         cause = "wrong statistics or parameters in a normalisation or a quantization"
+    words += " in a sample" * (" from " in words and len(fit.explained) < evidence.mismatches)
     limits = " and ".join(f"{x:.6g}" for x in fitter.limits if math.isfinite(x))
     subject = f"Where the reference is not clamped at {limits}, actual" if limits else "Actual"
     finding = evidence.finding(kind, f"{subject} is the reference {words}.", fit.explained, cause)

@@ -65,7 +65,7 @@ class Drift(NamedTuple):
 
 def _slopes_at(evidence: Evidence, wrong: Points, axes: list[int]) -> tuple[Points, NDArray[Any]]:
     """The points away from the edges, and their features. Two for each axis, the slopes, lead."""
-    slopes, others = [], []
+    slopes, others, wide_slopes = [], [], []
     for axis in axes:
         around = np.repeat(wrong.indices[:, None], len(_STENCIL), axis=1)
         around[axis] += _STENCIL[:, None]
@@ -75,8 +75,9 @@ def _slopes_at(evidence: Evidence, wrong: Points, axes: list[int]) -> tuple[Poin
         slope = (after - before) / 2
         slopes += [slope * (1 - position), slope * position]
         # Interpolation also smooths, and a wide filter reaches further.
-        others += [before + after, far_before + far_after, (far_after - far_before) / 4 - slope]
-    features = np.column_stack(slopes + others)
+        others += [before + after, far_before + far_after]
+        wide_slopes.append((far_after - far_before) / 4 - slope)
+    features = np.column_stack(slopes + others + wide_slopes)
     inner = np.isfinite(features).all(axis=1)
     return wrong.where(inner), features[inner]
 
@@ -102,6 +103,9 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
         return None
 
     slopes = 2 * len(axes)
+    # In a pure tone the two slopes are in proportion, and a fit may trade one for the other.
+    if _fit(wrong, features[:, : -len(axes)])[2] <= 1.1 * _fit(wrong, features)[2] + 0.001:
+        features = features[:, : -len(axes)]
     numbers, left, energy = _fit(wrong, features)
     if not (energy <= 0.3 and 2 * energy <= _fit(wrong, features[:, slopes:])[2]):
         return None

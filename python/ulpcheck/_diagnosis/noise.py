@@ -60,25 +60,18 @@ def described(evidence: Evidence) -> str:
         return f"{', '.join([counted, *facts])}."
     passing = anywhere.where(~anywhere.failed)
     stand_out = not anywhere.size or (
-        2 * passing.size > anywhere.size and _rms(wrong.errors) > 16 * _rms(passing.errors)
+        4 * passing.size > anywhere.size and _rms(wrong.errors) > 16 * _rms(passing.errors)
     )
     points = wrong if stand_out or not anywhere.errors.any() else anywhere
     subject = "Where it fails, the errors are" if points is wrong else "The errors are"
     sizes = np.maximum(np.abs(points.expected), evidence.typical * (points is wrong))
     times = _rms(points.errors) / (_rms(ulps_at(evidence.format, sizes)) / math.sqrt(12))
-    size = (
-        f"about {times:.2g}" if times < 10 or times > 1e6 else f"about {float(f'{times:.2g}'):,.0f}"
-    )
-    facts, unrelated = (
-        [f"{subject} {size} times what rounding to {name} gives"],
-        [*_unrelated(points)],
-    )
-    bias = _bias(points) or _bias(wrong, " of the mismatches")
-    if unrelated and "toward zero" in bias:  # So are most errors of any unrelated tensor.
-        bias = ""
-    at_mismatches = median(np.abs(wrong.errors) / ulps_at(evidence.format, wrong.expected))
-    if times < 2 and at_mismatches > 2:  # The errors of the large values hide these.
-        facts[0] += f" overall, but {at_mismatches:,.0f} ULPs at the median mismatch"
+    facts = [f"{subject} about {_roughly(times)} times what rounding to {name} gives"]
+    bias, unrelated = _bias(points) or _bias(wrong, " of the mismatches"), [*_unrelated(points)]
+    if points is anywhere and wrong.expected.all():  # The errors of large values can hide the rest.
+        ulps = median(np.abs(wrong.errors) / ulps_at(evidence.format, wrong.expected))
+        if ulps > max(2, 3 * times):
+            facts[0] += f" overall, but {_roughly(ulps)} ULPs at the median mismatch"
     if not evidence.format.is_float:
         facts = [f"{subject} about {_rms(points.errors):.3g} in size"]
     if points is anywhere and not bias:
@@ -95,16 +88,21 @@ def described(evidence: Evidence) -> str:
     return f"{', '.join(facts)}."
 
 
+def _roughly(number: Any) -> str:
+    return f"{number:.2g}" if number < 10 or number > 1e6 else f"{float(f'{number:.2g}'):,.0f}"
+
+
 def _rms(values: NDArray[Any]) -> np.float64:
     largest = np.abs(values).max(initial=0)
     return np.float64(largest and largest * np.sqrt(np.mean(np.abs(values / largest) ** 2)))
 
 
 def _bias(points: Points, of: str = "") -> str:
-    errors = points.errors.real
+    errors, expected = points.errors.real, points.expected.real
+    growths = np.abs(expected + errors) - np.abs(expected)
     leanings = {
         ("too low", "too high"): np.sign(errors[errors != 0]),
-        ("toward zero", "away from zero"): np.sign(errors * points.expected.real)[errors != 0],
+        ("toward zero", "away from zero"): np.sign(growths[growths != 0]),
     }
     for words, signs in leanings.items():
         if len(signs) and abs(signs.mean()) > max(0.4, 3.5 / math.sqrt(len(signs))):
@@ -139,6 +137,14 @@ def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
         yield f"and the reference is {value:.6g} at every mismatch{hint}"
     elif len(np.unique(wrong.actual)) == 1 < wrong.size:
         yield f"and actual is {wrong.actual[0]:.6g} at every mismatch"
+    elif wrong.size < 8:
+        return
+    elif (np.abs(wrong.actual + wrong.expected) <= np.abs(wrong.errors) / 100).all():
+        yield "and only the sign is wrong"
+    elif (np.abs(wrong.errors / wrong.errors[0] - 1) < 0.01).all():
+        yield f"and each is about {wrong.errors[0]:+.3g}"
+    elif (zeros := np.mean(wrong.expected == 0)) > 0.1:
+        yield f"and the reference is 0 at about {zeros:.0%} of the mismatches"
 
 
 def _unrelated(points: Points) -> Iterator[str]:

@@ -45,6 +45,9 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
     if evidence.job.actual.type.name in ("int64", "uint64"):
         yield from _through_float64(evidence)
     narrow = _narrower_float(evidence)
+    if narrow and (fixed := [*_fixed_point(evidence, narrow[0])]):
+        yield from fixed
+        return
     format = narrow[0] if narrow else evidence.format
     wrong = evidence.wrong
     if not narrow or np.mean(wrong.actual == format.round(wrong.expected)) < 0.99:
@@ -52,6 +55,20 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
     if narrow:
         claim = f"Actual went through {narrow[0].name}: it has only values of that format."
         yield evidence.finding("low_precision", claim, narrow[1], _NARROW_STEP)
+
+
+def _fixed_point(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
+    """Small multiples of one step are values of a narrow float too, but its coarsest ones."""
+    wrong = evidence.wrong.finite()
+    if len(seen := np.unique(wrong.actual)) < 8:
+        return
+    step = np.diff(seen).min()
+    explained = (wrong.actual % step == 0) & (np.abs(wrong.errors) < step)
+    is_too_coarse = np.abs(wrong.errors) > ulps_at(format, wrong.expected)
+    if explained.mean() >= 0.99 and is_too_coarse.mean() > 0.25:
+        claim = f"Actual was rounded to multiples of {step:.6g}."
+        cause = f"a step in fixed point, or a difference of larger numbers in {format.name}"
+        yield evidence.finding("low_precision", claim, explained, cause)
 
 
 def _through_float64(evidence: Evidence) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import Evidence, Flags, Points
+from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
 _LEAST_MISMATCHES = 12  # With fewer, all could lean one way by chance.
@@ -35,10 +36,34 @@ def rounded_otherwise(evidence: Evidence, format: _core.Format) -> Iterator[Find
             np.abs(np.abs(wrong.errors / step) - 1) < 0.01
         )
         if is_rounded.mean() >= 0.95 and len(np.unique(np.rint(codes[is_rounded]))) >= 3:
-            yield from _one_step_apart(evidence, np.rint(codes), is_rounded)
+            yield from [*_slightly_scaled(evidence, format if np.ndim(step) else None)] or (
+                _one_step_apart(evidence, np.rint(codes), is_rounded)
+            )
             return
     if np.median(np.abs(wrong.errors) / ulps_at(format, sizes)) < 1:
         yield from _from_exact_values(evidence, format)
+
+
+def _slightly_scaled(evidence: Evidence, format: _core.Format | None) -> Iterator[Finding]:
+    """A factor near 1 moves large codes more often, whereas a way of rounding moves all alike.
+
+    ``format`` gives the step between codes. It is None if that is constant.
+    """
+    points, wrong = evidence.anywhere.finite(), evidence.wrong
+    points = points.where(points.expected != 0)
+    is_inward = np.abs(wrong.actual) < np.abs(wrong.expected)
+    explained = is_inward == (is_inward.mean() > 0.5)
+    if points.size < 100 or explained.mean() < 0.97:
+        return
+    codes = points.expected / (ulps_at(format, points.expected) if format else 1)
+    if np.corrcoef(np.abs(codes), points.failed)[0, 1] > max(0.2, 5 / points.size**0.5):
+        factor = np.average(points.actual / points.expected, weights=codes**2)
+        claim = (
+            f"Actual is the reference times about {factor_in_words(factor, 2, 2)}, rounded: "
+            "large codes are one step off more often than small ones."
+        )
+        cause = "a scale that is slightly off, such as 127 for 128"
+        yield evidence.finding("scaled", claim, explained, cause)
 
 
 def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> Iterator[Finding]:

@@ -38,13 +38,15 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         return
     nans = np.isnan(actual[explained])
     what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
-    if (np.abs(evidence.wrong.expected[explained]) > evidence.format.max).all():
-        what += f" where the reference is beyond the range of {evidence.format.name}"
     cause = (
         "0 / 0, inf - inf or memory that was never set"
         if nans.any()
         else "an overflow, or a wrong mask"
     )
+    if (least := np.abs(evidence.wrong.expected[explained]).min()) >= evidence.format.max:
+        where = "beyond" if least > evidence.format.max else "at the end of"
+        what += f" where the reference is {where} the range of {evidence.format.name}"
+        cause = "an overflow, or a cast that does not saturate"
     yield evidence.finding(
         "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
     )
