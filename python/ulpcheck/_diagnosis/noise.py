@@ -70,7 +70,7 @@ def described(evidence: Evidence) -> str:
     bias, unrelated = _bias(points) or _bias(wrong, " of the mismatches"), [*_unrelated(points)]
     if points is anywhere and wrong.expected.all():  # The errors of large values can hide the rest.
         ulps = median(np.abs(wrong.errors) / ulps_at(evidence.format, wrong.expected))
-        if ulps > max(2, 3 * times):
+        if ulps > max(2.0, 3 * float(times)):
             facts[0] += f" overall, but {_roughly(ulps)} ULPs at the median mismatch"
     if not evidence.format.is_float:
         facts = [f"{subject} about {_rms(points.errors):.3g} in size"]
