@@ -273,3 +273,30 @@ def test_one_fault_outside_the_sample_is_not_hidden(reference):
     where[517, 3] = False
     assert uc.suggest(actual, expected, where=where).n < 4
     assert uc.suggest(actual, expected, region=uc.Region((0, 4), (1030, 1026))).n < 4
+
+
+@pytest.mark.parametrize("reference", [1.0, 1.5, 1.875])
+def test_suggest_warns_of_the_same_error_throughout_a_binade(reference):
+    expected = np.linspace(1, 1.99, 20_000)
+    actual = np.float32(expected + np.random.default_rng(0).uniform(-100, 100, 20_000) * 2**-23)
+    expected[-1], actual[-1] = reference, reference + 1500 * 2**-23
+    with pytest.warns(uc.WeakCheckWarning, match=r"about 1.5e\+03 ULPs"):
+        uc.suggest(actual, expected)
+
+
+@pytest.mark.parametrize("size", [10, 1_500_000])
+def test_suggest_with_one_huge_value(size):
+    expected = np.full(size, 3.3)
+    actual = expected.copy()
+    for actual[-1], ulps in (1e100, r"2.3e\+115"), (1e300, "inf"):
+        with pytest.warns(uc.WeakCheckWarning, match=ulps):
+            rule = uc.suggest(actual, expected)
+        assert uc.compare(actual, expected, rule)
+    actual[-1] = 1.7e308
+    with pytest.raises(ValueError, match="no finite tolerance"):
+        uc.suggest(actual, expected)
+
+
+def test_suggest_names_an_overflow_that_rounding_does_not_explain():
+    with pytest.raises(ValueError, match="65450 would not make it so"):
+        uc.suggest(np.float16([60000, np.inf]), np.array([60000.0, 65450]))

@@ -73,9 +73,16 @@ def suggestion_for(job: Job, headroom: float) -> Suggestion:
     if overflow:
         job = job._replace(rule=ANY_FINITE_ERROR | overflow)
         tally = run(job)
+    if tally.first and 0.5 < abs(tally.first.expected) / job.under_test.format.max <= 1:
+        raise NoRuleError(
+            f"no rule is suggested, as the result at {tally.first.index} is not finite, and "
+            f"rounding its reference of {tally.first.expected:.6g} would not make it so"
+        )
     if tally.first or tally.max_abs_error == math.inf:
         found = f", first at {tally.first.index}" if tally.first else ""
         raise NoRuleError(f"no tolerance can pass, as a NaN or an infinity does not match{found}")
+    if rounded_up(2 * headroom * tally.max_abs_error) == math.inf:
+        raise NoRuleError(f"no finite tolerance has room for an error of {tally.max_abs_error:.3g}")
     if not tally.checked:
         raise NoRuleError("there is no element to suggest a rule for")
     if not tally.max_abs_error:
@@ -141,11 +148,11 @@ def _bins_of(histogram: ErrorHistogram, tally: Tally, format: _core.Format) -> _
     at, error_bins = np.nonzero(table)
     size_bins = np.array(columns)[at]
     sizes = top_of_size_bin(size_bins)
-    errors = np.minimum(top_of_size_bin(error_bins), tally.max_abs_error)
+    tops = np.where(error_bins == table.shape[1] - 1, math.inf, top_of_size_bin(error_bins))
     # The outer bins are unbounded and only float64 reaches them: use its largest ULP error.
     is_outer = np.isin(size_bins, [1, table.shape[1] - 1])
-    errors = np.where(is_outer, tally.max_ulp_error * ulps_at(format, sizes), errors)
-    return _Bins(sizes, errors, table[at, error_bins])
+    errors = np.where(is_outer, tally.max_ulp_error * ulps_at(format, sizes), tops)
+    return _Bins(sizes, np.fmin(errors, tally.max_abs_error), table[at, error_bins])
 
 
 def _tightest(
@@ -192,7 +199,7 @@ def _tightest(
         found = tried(rough)
         worst = found.worst
         used = np.divide(worst[0].error, worst[0].allowed) if worst else found.tolerance_used
-        if 0 < used < math.inf:
+        if 0 < used * headroom < math.inf:
             rule = _scaled(rough, float(used) * headroom)
             if not (found := tried(rule)).mismatches:
                 return with_overflow(rule), found.tolerance_used
@@ -222,7 +229,8 @@ def _rounding_of(job: Job, bins: _Bins) -> _Rounding:
     largest = bins.sizes.max()
     mean_square = np.average((bins.sizes / largest) ** 2, weights=bins.counts) if largest else 0
     typical = largest * math.sqrt(mean_square)
-    in_ulps = bins.errors / ulps_at(format, np.maximum(bins.sizes, typical))
+    # A bin's upper limit may be the start of the next binade.
+    in_ulps = bins.errors / ulps_at(format, np.maximum(bins.sizes, typical) * (1 - 2.0**-20))
     order = np.argsort(in_ulps)
     at = np.searchsorted(np.cumsum(bins.counts[order]), 0.99 * bins.counts.sum())
     common = in_ulps[order][at]
