@@ -498,3 +498,29 @@ def test_the_note_tells_what_the_mismatches_share():
         [np.log(1 + tiny)], [np.log1p(np.float64(tiny))], uc.Ulp(4), diagnose=True
     ).reports["0"]
     assert "ULPs at the median mismatch" in report.notes[-1]
+
+
+def test_a_running_sum_that_stalls_after_other_errors():
+    terms = np.random.default_rng(0).random((8, 6000))
+    kind, text = first(np.cumsum(np.float16(terms), -1), terms.cumsum(-1), uc.Close(1e-3, 1e-5))
+    assert (kind, "stops at 2,048" in text) == ("saturated", True)
+
+
+def test_one_bias_before_a_relu():
+    x = normal(64, 256)
+    kind, text = first(np.maximum(x + 0.5, 0), np.maximum(x, 0))
+    assert kind == "offset"
+    assert "plus about 0.5. About 2" in text
+
+
+def test_a_start_is_not_said_to_be_all_that_matches():
+    expected = normal(100_000)
+    wrong = (np.arange(100_000) > 2000) & (np.random.default_rng(1).random(100_000) < 0.55)
+    assert "Only" not in first(expected + wrong * normal(100_000, seed=2), expected)[1]
+
+
+def test_a_few_nans_among_many_zeros_are_named():
+    expected = normal(64, 512)
+    actual = expected.copy()
+    actual[:4], actual[:4, :2] = 0, np.nan
+    assert [x.kind for x in uc.diagnose(actual, expected)] == ["slice", "zeros", "nonfinite"]

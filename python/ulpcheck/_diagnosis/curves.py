@@ -57,8 +57,8 @@ def systematic(evidence: Evidence) -> Curve | None:
     if evidence.format.name == "bool" and wrong.expected.max() == 1 > wrong.expected.min():
         claim, cause = "Actual is the reference inverted.", "a mask with the opposite convention"
         return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
-    worst = np.argmax(np.where(explained, np.abs(wrong.errors), 0))
-    low, high = wrong.expected[explained].min(), wrong.expected[explained].max()
+    worst = np.argmax(np.abs(wrong.errors))
+    low, high = wrong.expected.min(), wrong.expected.max()
     which = "In a sample, references" if wrong.size < evidence.mismatches else "References"
     claim = (
         f"The error is a function of the reference, not noise. {which} from {low:.3g} to "
@@ -66,6 +66,8 @@ def systematic(evidence: Evidence) -> Curve | None:
         f"at {wrong.expected[worst]:.3g}."
     )
     cause = "another approximation, activation or table"
+    if any(np.corrcoef(wrong.indices[x], wrong.expected)[0, 1] > 0.99 for x in evidence.long_axes):
+        cause += ", or rounding that builds up in a running sum"
     return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
 
 

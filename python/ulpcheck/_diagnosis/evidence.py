@@ -246,7 +246,8 @@ class Evidence:
         noun = "sampled mismatches" if total < self.mismatches else "mismatches"
         if count == total:
             return "the mismatch" if total == 1 else f"all {total:,} {noun}"
-        return f"{count:,} of the {total:,} {noun} ({min(100 * count / total, 99):.0f}%)"
+        share = f"{min(100 * count / total, 99):.0f}%" if 100 * count >= total else "under 1%"
+        return f"{count:,} of the {total:,} {noun} ({share})"
 
     def _uniform(self, count: int) -> Indices:
         size = math.prod(self.extents)

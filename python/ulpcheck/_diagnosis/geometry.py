@@ -25,6 +25,7 @@ _FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0
 _CONTRAST = 10  # How many times more often an element must fail inside than outside.
 _MOST_NAMED_AS_RIGHT = 2**16
 _ROUNDING = "rounding that is larger there, as with larger values, longer sums or a narrower type"
+_NEARLY_EVERYWHERE = "a wrong stride, index or carried state"
 _AT_AN_EDGE = "a wrong bound, mask or padding at the edge, or a partial tile"
 
 
@@ -155,15 +156,17 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     is_listed = any(x.members is not None and x.period is None for _, x in bounds)
     if is_nearly_all and fill < 0.99 and (axis.number is None or (is_listed and is_slight)):
         return None  # Other parts match too, or these do only for their small values.
+    is_nearly_all &= fill >= 0.99 or np.count_nonzero(place.contains(axis.hit)) >= 0.99 * place.size
     if is_nearly_all:
         rest = place.rest(axis.span)
         right = _words(evidence, axis, rest)
         verb = "matches" if rest.size == 1 or right.startswith("one ") else "match"
+        verb = f"nearly {verb}" if strays else verb
         if place.members is not None:
             text = f"{_subject(evidence, count, total)} in the rest, and {there}."
-        text = f"Only {right} {verb}{'' if fill >= 0.99 else ' as a whole'}. {text}"
+        text = f"Only {right} {verb}{'' if fill >= 0.99 or strays else ' as a whole'}. {text}"
         is_blank = not evidence.wrong.actual.any()
-        cause = "a loop that ends early" if is_blank else "a wrong stride, index or carried state"
+        cause = "a loop that ends early" if is_blank else _NEARLY_EVERYWHERE
     text += f" Usual cause: {_ROUNDING if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)
@@ -182,6 +185,8 @@ def _are_slight(evidence: Evidence) -> bool:
 
 
 def _usual_cause(bounds: list[_Bound]) -> str:
+    if not any(map(_is_narrow, bounds)):
+        return _NEARLY_EVERYWHERE
     if len(bounds) > 1:
         return "a wrong index or a race in one tile"
     axis, place = bounds[0]

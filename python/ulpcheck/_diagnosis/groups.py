@@ -118,7 +118,10 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     evidence = fitter.evidence
     factors, offsets = 1 + fit.numbers[:, 0], fit.numbers[:, -1]
     each = _each(evidence, runs)
-    if not each or (model is not one_offset and np.median(np.abs(factors)) < 1e-6):
+    limits = " and ".join(f"{x:.6g}" for x in fitter.limits if math.isfinite(x))
+    if not (each or (limits and model is not one_line)) or (
+        model is not one_offset and np.median(np.abs(factors)) < 1e-6
+    ):
         return None
     # A rough fit is easy to find for a few members, and for most errors of a few whole steps.
     is_easy = math.prod(run.length for run in runs) < 8 or (
@@ -143,8 +146,20 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     kind, cause = ("scaled", _FACTOR_CAUSE) if is_scaled else ("offset", _OFFSET_CAUSE)
     if model is one_line:
         cause = "wrong statistics or parameters in a normalisation or a quantization"
+    if not each:
+        words = (
+            f"times about {factor_in_words(1 + typical[0], 3, 2)}"
+            if is_scaled
+            else f"plus about {typical[0]:.3g}"
+        )
+    if model is one_offset and np.abs(offsets).max() <= min(
+        16 * evidence.rounding(evidence.typical), evidence.typical / 100
+    ):
+        cause = "the rounding of a mean or another shared sum, as they are that small"
     words += " in a sample" * (" from " in words and len(fit.explained) < evidence.mismatches)
-    limits = " and ".join(f"{x:.6g}" for x in fitter.limits if math.isfinite(x))
+    if (clamped := np.isin(evidence.wrong.expected, fitter.limits).mean()) >= 0.005:
+        words += f". About {clamped:.0%} of the mismatches are at the clamp, and are left out here"
+        cause = f"a wrong mask, {cause}" if model is one_factor else cause
     subject = f"Where the reference is not clamped at {limits}, actual" if limits else "Actual"
     finding = evidence.finding(kind, f"{subject} is the reference {words}.", fit.explained, cause)
     return Grouped(finding, model is one_line or max(x.length for x in runs) < 8, bool(is_uniform))

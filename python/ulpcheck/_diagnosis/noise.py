@@ -41,7 +41,7 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     if explained.mean() >= 0.9 and (wrong_errors <= 16 * ordinary).all():
         largest = np.abs(wrong.expected[explained]).max()
         claim = (
-            f"Only the smaller references fail, up to {largest:.3g} where the "
+            f"The mismatches are at small references, up to {largest:.3g} where the "
             f"large ones are about {scale:.3g}, and their errors are ordinary: at most "
             f"{wrong_errors.max():.3g}. Derive a bound, or give the rule an absolute floor."
         )
@@ -74,7 +74,8 @@ def described(evidence: Evidence) -> str:
             facts[0] += f" overall, but {_roughly(ulps)} ULPs at the median mismatch"
     if not evidence.format.is_float:
         facts = [f"{subject} about {_rms(points.errors):.3g} in size"]
-    if points is anywhere and not bias:
+    trends = [*_trends(evidence, points)]
+    if points is anywhere and not (bias or trends):
         for narrower, bits in ("float32", 23), ("tfloat32 or float16", 10), ("bfloat16", 7):
             spare_bits = evidence.format.fraction_bits - bits
             if spare_bits > 3 and 0.7 < times / 2**spare_bits < 4:
@@ -82,7 +83,7 @@ def described(evidence: Evidence) -> str:
     if points.size >= 16:
         facts += [
             *([bias] if bias else [] if unrelated else ["unbiased"]),
-            *([f"all{where}"] if where else _trends(evidence, points)),
+            *([f"all{where}"] if where else trends),
             *([*_constant_side(evidence, wrong)] or unrelated),
         ]
     return f"{', '.join(facts)}."
@@ -108,6 +109,10 @@ def _bias(points: Points, of: str = "") -> str:
         if len(signs) and abs(signs.mean()) > max(0.4, 3.5 / math.sqrt(len(signs))):
             share, way = (1 + abs(signs.mean())) / 2, words[int(signs.mean() > 0)]
             return f"biased ({share:.0%}{of} are {way})"
+    if len(errors) and abs(errors.mean()) > max(
+        np.abs(errors).mean() / 2, 5 * _rms(errors) / math.sqrt(len(errors))
+    ):
+        return f"biased (the larger ones are too {'high' if errors.mean() > 0 else 'low'})"
     return ""
 
 

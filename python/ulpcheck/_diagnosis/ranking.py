@@ -2,7 +2,7 @@
 
 from ulpcheck._diagnosis import bits, noise, precision, values
 from ulpcheck._diagnosis.curves import systematic
-from ulpcheck._diagnosis.evidence import Evidence
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
 from ulpcheck._diagnosis.formulas import permuted_by_formula
 from ulpcheck._diagnosis.geometry import placed
 from ulpcheck._diagnosis.groups import by_groups
@@ -78,7 +78,10 @@ def _local(evidence: Evidence) -> list[Finding]:
     where = [place.finding] if place else []
     is_simple = bool(place and place.is_simple)
 
-    if blank := [*values.zeros(evidence), *values.nonfinite(evidence)]:
+    zeros = [
+        *values.zeros(evidence)
+    ]  # After an overflow, a few NaNs may be the clue to many zeros.
+    if blank := [*zeros, *values.nonfinite(evidence, 0.001 if zeros else LEAST_SHARE)]:
         what = [*noise.cancellation(evidence)] or blank
         return where + what if place and is_simple and not place.is_nearly_all else what + where
     match = matched_slices(evidence) if evidence.may_have_moved else None

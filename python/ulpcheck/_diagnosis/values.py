@@ -98,6 +98,7 @@ def stuck(evidence: Evidence) -> Iterator[Finding]:
     wrong = evidence.wrong
     if evidence.is_complex or wrong.size < 4:
         return
+    highest = max(wrong.actual.max(), evidence.anywhere.actual.max(initial=0))
     signatures = [
         (
             (wrong.actual == -(2.0**bits)) & ~(np.abs(wrong.expected) < 2.0**bits),
@@ -114,7 +115,9 @@ def stuck(evidence: Evidence) -> Iterator[Finding]:
         for name, limit in (("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24))
     ]
     for explained, claim, cause in signatures:
-        if explained.mean() >= 0.9:
+        # A running sum has other errors on its way up, which fail too.
+        is_the_top = np.count_nonzero(explained & (wrong.expected > 1.05 * highest)) >= 16
+        if explained.mean() >= 0.9 or (is_the_top and (wrong.actual[explained] == highest).all()):
             yield evidence.finding("saturated", claim, explained, cause)
 
 
