@@ -1,6 +1,7 @@
 """uc.derive.function with torch."""
 
 import copy
+import functools
 import math
 import pickle
 import warnings
@@ -322,3 +323,105 @@ def test_a_report_says_that_its_rule_is_ill_conditioned():
     with pytest.warns(uc.WeakCheckWarning, match="ill-conditioned"):
         expected, rule = derive(lambda x: x * x - x, x)
     assert "ill-conditioned" in str(uc.compare(x * x - x, expected, rule))
+
+
+GRID = functional.affine_grid(torch.eye(2, 3)[None], (1, 2, 65, 65), align_corners=True)
+
+
+@pytest.mark.parametrize(
+    "resize",
+    [
+        lambda x: functional.interpolate(x, 112, mode="bicubic", align_corners=True),
+        lambda x: functional.interpolate(x, 99, mode="bicubic"),
+        lambda x: functional.grid_sample(x, GRID, align_corners=True),
+        lambda x: functional.grid_sample(x, GRID * 1.25, "bicubic", align_corners=True),
+    ],
+)
+def test_a_floor_and_the_index_made_of_it_decide_a_close_call_alike(resize):
+    x = normal(1, 2, 33, 33)
+    expected, rule = derive(resize, x)
+    uc.check(resize(x), expected, rule)
+    for row in 0, 16, 32, -1:
+        faulty = resize(x)
+        faulty[..., row, :] += 0.01
+        assert not uc.compare(faulty, expected, rule)
+
+
+@pytest.mark.parametrize(
+    "update", [lambda m, g: 0.9 * m + 0.1 * g, lambda m, g: (m * 0.9).add(g, alpha=0.1)]
+)
+def test_products_with_two_constants_do_not_cancel_exactly(update):
+    m, g = normal(2, 512, 512, dtype=torch.bfloat16)
+    fused = update(m.float(), g.float()).bfloat16()
+    uc.check(fused, *derive(update, m, g, compute="float32"))
+
+
+def test_products_with_two_constants_in_numpy():
+    m = np.arange(1, 200, dtype=np.float32)
+    g = np.where(m % 2, -9 * m, m)
+    uc.check(0.9 * m + 0.1 * g, *derive(lambda m, g: 0.9 * m + 0.1 * g, m, g))
+
+
+class Cached(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.by_length = None, {}
+
+    def forward(self, x):
+        self.table = torch.arange(64).mul(0.1).cos() if self.table is None else self.table
+        return x * self.table + self.by_length.setdefault(64, self.table.exp())
+
+
+@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x)])
+def test_a_module_keeps_nothing_of_the_runs(wrap):
+    module, x = Cached(), normal(32, 64)
+    derived = derive(wrap(module), x)
+    assert (module.table, module.by_length) == (None, {})
+    uc.check(module(x), *derived)
+
+
+def test_a_cache_elsewhere_is_warned_of():
+    table = functools.cache(lambda: torch.arange(64).mul(0.1).cos())
+    with pytest.warns(RuntimeWarning, match="call the reference once"):
+        derive(lambda x: x * table(), normal(32, 64))
+
+
+def test_a_few_ill_conditioned_rows_are_warned_of():
+    mask = torch.full((128, 128), -1e9).triu(1)
+    mask[-2:] = -1e9
+    with pytest.warns(uc.WeakCheckWarning, match="in 2 rows"):
+        derive(lambda q, k, v, m: (q @ k.T / 8 + m).softmax(-1) @ v, *normal(3, 128, 64), mask)
+
+
+def test_autocast_needs_its_type_named():
+    def layer(x, weight):
+        with torch.autocast("cpu", torch.bfloat16):
+            return functional.gelu(x @ weight)
+
+    x, weight = normal(32, 64), normal(64, 64) / 10
+    with pytest.raises(NotImplementedError, match="autocast"):
+        derive(layer, x, weight)
+    uc.check(layer(x, weight), *derive(layer, x, weight, compute="bfloat16"))
+
+
+@pytest.mark.parametrize(
+    "transformed", [torch.vmap, lambda f: torch.func.grad(lambda x: f(x).sum())]
+)
+def test_a_transform_is_named(transformed):
+    with pytest.raises(NotImplementedError, match="grad and vmap"):
+        derive(transformed(torch.sin), normal(8, 8))
+
+
+def test_an_optimiser_that_works_on_lists():
+    def step(weights, gradients, decay=0.1):
+        parameters = [nn.Parameter(x.clone()) for x in weights]
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = gradient.clone()
+        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        torch.optim.AdamW(parameters, 0.01, weight_decay=decay, foreach=True).step()
+        return torch.stack(parameters).detach()
+
+    inputs = normal(2, 3, 40, 50)
+    derived = derive(step, *inputs)
+    uc.check(step(*inputs), *derived)
+    assert not uc.compare(step(*inputs, decay=0.09), *derived)

@@ -17,6 +17,7 @@ from ulpcheck._api.prepare import prepare
 from ulpcheck._base.arguments import flag, is_instance, shown, whole_number
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._base.nested import flatten
+from ulpcheck._base.words import counted
 from ulpcheck._engine.run import passes
 from ulpcheck._inputs.arrays import as_unmasked_tensor
 from ulpcheck._results.errors import WeakCheckWarning
@@ -314,8 +315,21 @@ def _errors_of(exact: Array, spread: _core.Spread) -> _Errors:
                 f"the problem is ill-conditioned, and rounding alone changes {share:.0%} of the "
                 "elements by over a tenth of their size."
             )
+        elif rows := _loose_rows(exact, deviations, float(sizes.mean())):
+            weakness = (
+                f"the problem is ill-conditioned in {counted(rows, 'row')}, where rounding alone "
+                "changes most elements by over a tenth of their size."
+            )
     advice = " Use other inputs, a stabler formula, or a wider compute=."
     return _Errors(exact, deviations, spread.correlations(), weakness and weakness + advice)
+
+
+def _loose_rows(exact: Array, deviations: Array, usual_size: float) -> int:
+    """A few whole rows may be too small a share of the elements to show among them."""
+    if exact.ndim < 2 or exact.shape[-1] < 8 or not deviations.max() > 0.1 * usual_size:
+        return 0
+    is_loose = deviations > 0.1 * np.fmax(np.abs(exact), usual_size)
+    return int(np.count_nonzero(is_loose.mean(-1) > 0.5))
 
 
 def _integer_errors(exact: Array, largest: Array) -> _Errors:

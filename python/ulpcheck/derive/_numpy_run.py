@@ -292,10 +292,11 @@ def _compute(
     if not is_known or isinstance(result, tuple):
         raise unmodelled(f"numpy.{name}")
     result = _widened(result)
+    second = arguments[:1] if name == "multiply" and np.isscalar(arguments[0]) else arguments[1:2]
     if name in known.ADDITIONS:
         rounding.addition(result, origin, max(floats, key=np.size, default=result))
-    elif accuracy := accuracy_with_constant(name, known.FUNCTIONS[name], *arguments[1:2]):
-        rounding.function(result, origin, accuracy)
+    elif accuracy := accuracy_with_constant(name, known.FUNCTIONS[name], *second):
+        rounding.function(result, origin, accuracy, *second)
     return result
 
 

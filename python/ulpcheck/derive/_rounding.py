@@ -114,6 +114,7 @@ class Rounding:
         self.precisions, self._on_gpu, self._seed = precisions, on_gpu, seed
         self.working = FLOAT64 if (precisions.compute or inputs) == FLOAT64 else FLOAT32
         self.widens_inputs = inputs != FLOAT64
+        self.allows_16_bits = any(x and x.bits <= 16 for x in (precisions.compute, inputs))
         self.computed_in: set[Format] = set()
         self.has_sums = self.has_products = self.has_truncated = False
         self.seeks_overflow = False
@@ -152,6 +153,7 @@ class Rounding:
         absolute: float = 0,
         scales: Array | None = None,
         spares_whole_numbers: bool = False,
+        salt: int = 0,
     ) -> None:
         if values.dtype.kind == "c":  # The parts of a complex product err by its modulus.
             moduli = np.abs(values)
@@ -177,7 +179,7 @@ class Rounding:
             )
         dense = values if values.flags.c_contiguous else values.copy()
         _core.perturb(
-            dense, self._key, format, lost_below, relative, per_binade, absolute, scales,
+            dense, self._key ^ salt, format, lost_below, relative, per_binade, absolute, scales,
             spares_whole_numbers, self._threads,
         )  # fmt: skip
         if dense is not values:
@@ -192,7 +194,10 @@ class Rounding:
         compute = self.precisions.compute
         return compute if self.run and compute and not compute.holds(format) else None
 
-    def function(self, values: Array, origin: Origin, accuracy: Accuracy) -> None:
+    def function(
+        self, values: Array, origin: Origin, accuracy: Accuracy, constant: object = None
+    ) -> None:
+        """Each constant is rounded its own way, so 0.9 * x and 0.1 * y err apart even if equal."""
         compute = self._compute(origin)
         if not self.run:
             return
@@ -201,7 +206,10 @@ class Rounding:
             sample = np.abs(values.flat[:: values.size // 1021 + 1])
             floor = _FLOOR * unit * float(np.fmin(sample, 1).mean())
         relative = 0 if accuracy is Accuracy.ROUNDED else _FUNCTION_ERROR * unit
-        self._perturb(values, compute, relative, unit * (accuracy is Accuracy.EXPONENTIAL), floor)
+        per_binade = unit * (accuracy is Accuracy.EXPONENTIAL)
+        size = abs(constant) if isinstance(constant, float) else 0.0
+        salt = hash(size) if abs(float(np.float32(size)) - size) > 0 else 0
+        self._perturb(values, compute, relative, per_binade, floor, salt=salt)
 
     def gated(self, values: Array, origin: Origin, operand: Array) -> None:
         """For the operand times a gate such as 1 + erf, which errs by ULPs of 1 however small."""
@@ -210,12 +218,12 @@ class Rounding:
             unit = self._unit(compute)
             self._perturb(values, compute, _FUNCTION_ERROR * unit, 0, _FLOOR / 2 * unit, operand)
 
-    def addition(self, values: Array, origin: Origin, operand: Array) -> None:
+    def addition(self, values: Array, origin: Origin, operand: Array, factor: Any = 1) -> None:
         """A kernel may add in another order, and then errs by the size of an operand."""
         compute = self._compute(origin)
         if self.run:
             scales = np.abs(operand) if np.iscomplexobj(operand) else operand
-            self._perturb(values, compute, 0, 0, self._unit(compute), scales, True)
+            self._perturb(values, compute, 0, 0, self._unit(compute), scales, abs(factor) % 1 == 0)
 
     def softmax(self, values: Array, origin: Origin, logits: Array, axis: int) -> None:
         """Eager code rounds only its result, and so does any kernel that has it as one step."""
@@ -348,4 +356,6 @@ class Rounding:
         self._choices[number] = exact, largest
         generator = np.random.default_rng([self._seed, number, (self.run + 1) // 2])
         shares = (2 * generator.random(values.shape, np.float32) - 1) * (_PUSH * (-1) ** self.run)
-        return np.where(largest < math.inf, exact + shares * largest, values)
+        # Whole numbers come from an earlier choice, such as a floor, and must stay as it made them.
+        is_decided = (values == np.rint(values)) & (exact == np.rint(exact))
+        return np.where((largest < math.inf) & ~is_decided, exact + shares * largest, values)

@@ -156,8 +156,25 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
-# Their formulas choose a bound and an index apart, which then disagree under noise.
-NOT_DECOMPOSED = frozenset({"grid_sampler_2d"})
+def one_by_one(name: str) -> Callable[..., Any] | None:
+    """The formula of ``_foreach_<name>``, which optimisers use on lists of tensors."""
+    if (
+        operation := getattr(_aten, "linalg_vector_norm" if name == "norm" else name, None)
+    ) is None:
+        return None
+
+    def on_one(*arguments: Any, **options: Any) -> Any:
+        if name.startswith("addc") and len(arguments) > 3:
+            return operation(*arguments[:3], value=arguments[3])
+        return operation(*arguments[: 2 if name == "norm" else None], **options)
+
+    def on_each(*arguments: Any, **options: Any) -> list[Tensor] | None:
+        count = max(len(x) for x in arguments if isinstance(x, list))
+        columns = [x if isinstance(x, list) else [x] * count for x in arguments]
+        results = [on_one(*row, **options) for row in zip(*columns, strict=True)]
+        return None if name.endswith("_") else results
+
+    return on_each
 
 
 def attention(

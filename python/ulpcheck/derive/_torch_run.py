@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ulpcheck._base.formats import type_named
 from ulpcheck.derive import _torch_operations as known
 from ulpcheck.derive._rounding import Accuracy, FormatFacts, Origin, Rounding, unmodelled
+from ulpcheck.derive._torch_modules import modules_restored
 from ulpcheck.derive._torch_steps import FOR_COMPLEX_TOO, MODELS, Step, choice_of
 from ulpcheck.derive._torch_twins import Twins, array_of, floats_in, is_inexact, widened
 from ulpcheck.derive._trees import leaves_of, map_leaves
@@ -44,7 +45,8 @@ class TorchRun(TorchDispatchMode):
         """The outputs of one run, as NumPy arrays."""
         self._twins.begin_run()
         inputs, calls = self._twins.replace_in(self._inputs), _Calls(self._twins, self._rounding)
-        with _in_float64(self._rounding), sdpa_kernel(SDPBackend.MATH), self, calls:
+        restored = modules_restored(self._reference)
+        with _in_float64(self._rounding), restored, sdpa_kernel(SDPBackend.MATH), self, calls:
             outputs = self._reference(*inputs)
         return map_leaves(self._output, self._twins.replace_in(outputs), plain=True)
 
@@ -84,6 +86,8 @@ class TorchRun(TorchDispatchMode):
         name = known.kind_of_reduction(name, arguments, options)
         origin = self._twins.origin_of(*floats)
         step = Step(name, operation, arguments, options, origin, self._rounding, self._twins)
+        if name.startswith("_foreach_"):
+            return self._decomposed(operation, arguments, options)
         if name == "_to_copy":
             return self._cast(step, asked)
         if torch.Tag.nondeterministic_seeded in operation.tags and not _is_composite(operation):
@@ -151,12 +155,12 @@ def _formula_for(operation: Any) -> Any:
     """A function that computes the operation by others, or None."""
     if operation in known.DECOMPOSITIONS:
         return known.DECOMPOSITIONS[operation]
+    if (name := operation.overloadpacket.__name__).startswith("_foreach_"):
+        return known.one_by_one(name.removeprefix("_foreach_"))
     if operation.namespace == "prims":
         return getattr(operation, "impl_aten", None)
     if _is_composite(operation):
         return functools.partial(operation._op_dk, _COMPOSITE)
-    if _name_of(operation) in known.NOT_DECOMPOSED:
-        return None
     return importlib.import_module("torch._decomp").decomposition_table.get(operation)
 
 
@@ -205,6 +209,9 @@ class _Calls(TorchFunctionMode):
         self, function: Any, types: Any, arguments: Any = (), options: Options | None = None
     ) -> Any:
         arguments, options = self._twins.replace_in((arguments, options or {}))
+        if torch._C._is_any_autocast_enabled() and not self._rounding.allows_16_bits:
+            advice = "pass its type as compute=, or write the casts into the reference"
+            raise unmodelled("torch.autocast, which leaves float64 alone", advice)
         if function is torch.nn.functional.scaled_dot_product_attention:
             function = known.attention
         elif function in (torch.rms_norm, torch.nn.functional.rms_norm):

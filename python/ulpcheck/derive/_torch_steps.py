@@ -54,7 +54,7 @@ def _function(step: Step) -> Any:
     if accuracy := accuracy_with_constant(
         step.name, known.FUNCTIONS[step.name], *step.arguments[1:2]
     ):
-        step.rounding.function(array_of(result), step.origin, accuracy)
+        step.rounding.function(array_of(result), step.origin, accuracy, *step.arguments[1:2])
     return result
 
 
@@ -65,7 +65,8 @@ def _gated(step: Step) -> Any:
 
 def _addition(step: Step) -> Any:
     operand = max(floats_in(step.arguments[:2]), key=Tensor.numel)
-    step.rounding.addition(array_of(result := step.run()), step.origin, array_of(operand))
+    result, factor = step.run(), step.options.get("alpha", 1)
+    step.rounding.addition(array_of(result), step.origin, array_of(operand), factor)
     return result
 
 

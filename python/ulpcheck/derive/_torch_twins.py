@@ -1,15 +1,21 @@
 """The float64 twins that stand for a user's tensors, so that a run cannot change those."""
 
+import warnings
 from typing import Any
 
 import torch
 
 from ulpcheck._base.formats import type_named
 from ulpcheck._inputs.arrays import as_tensor
-from ulpcheck.derive._rounding import Array, Origin, Rounding, merged
+from ulpcheck.derive._rounding import Array, Origin, Rounding, merged, unmodelled
 from ulpcheck.derive._trees import leaves_of, map_leaves
 
 Tensor = torch.Tensor
+
+_CACHED = (
+    "The reference has cached a tensor while it ran in float64, so the rule allows nothing for "
+    "that tensor's rounding. Clear the cache, and call the reference once before deriving."
+)
 
 
 def is_inexact(dtype: torch.dtype) -> bool:
@@ -41,9 +47,11 @@ class Twins:
         self._twins: dict[int, Tensor] = {}  # By id, for this run.
         self._origins: dict[int, Origin] = {}  # By storage.
         self._written: set[int] = set()
+        self._made_before: set[int] = set()  # The storages of the last run.
         self.is_copying = False
 
     def begin_run(self) -> None:
+        self._made_before = set(self._origins)
         self._copies = {k: x for k, x in self._copies.items() if not self.is_written(x[1])}
         self._twins, self._origins, self._written = {}, {}, set()
 
@@ -66,6 +74,9 @@ class Twins:
         if not isinstance(leaf, Tensor):
             return leaf
         if id(leaf) not in self._twins:
+            if torch._C._functorch.is_functorch_wrapped_tensor(leaf):
+                advice = "use torch.autograd.grad, or an axis for the batch"
+                raise unmodelled("the transforms of torch.func, such as grad and vmap", advice)
             if leaf.is_cpu and leaf.layout == torch.strided and _storage(leaf) in self._origins:
                 return leaf
             self.is_copying = True
@@ -79,6 +90,8 @@ class Twins:
     def _make_twin(self, tensor: Tensor) -> Tensor:
         if id(tensor) not in self._copies:
             as_tensor("a tensor of the reference", tensor)  # It names what cannot be read.
+            if tensor.dtype == torch.float64 and _storage(tensor) in self._made_before:
+                warnings.warn(_CACHED, RuntimeWarning, stacklevel=2)
             copy = tensor.detach().cpu().to(widened(tensor.dtype), copy=True)
             self._copies[id(tensor)] = tensor, copy
         twin = self._copies[id(tensor)][1].detach()
