@@ -425,3 +425,64 @@ def test_an_optimiser_that_works_on_lists():
     derived = derive(step, *inputs)
     uc.check(step(*inputs), *derived)
     assert not uc.compare(step(*inputs, decay=0.09), *derived)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_every_close_call_of_a_rounding_goes_both_ways(dtype):
+    def fake_quantised(x):
+        return (x / 0.05).round().clamp(-128, 127) * 0.05
+
+    x = normal(256, 256, dtype=dtype)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", uc.WeakCheckWarning)
+        uc.check(fake_quantised(x), *derive(fake_quantised, x))
+
+
+@pytest.mark.parametrize("convert", [lambda x: x, lambda x: x.numpy()])
+def test_a_remainder_wraps_another_way_only_for_an_inexact_dividend(convert):
+    x = normal(64, 64) * 4
+    x[:, 0], x[5, 5] = 3, 30
+    x = convert(x)
+    derived = derive(lambda x: x % 3, x)
+    uc.check(x % 3, *derived)
+    assert not uc.compare(x % 3 + (x == 3), *derived)
+    derived = derive(lambda x: x * 0.1 % 3, x)
+    for wrapped in 0, 3:
+        result = x * 0.1 % 3
+        result[5, 5] = wrapped
+        uc.check(result, *derived)
+
+
+def test_a_table_is_cast_to_the_format_of_what_it_is_added_to():
+    x = normal(64, 64, dtype=torch.float16)
+    for add, given in (
+        (lambda x: x + torch.arange(64.0).sin().to(x.dtype), x),
+        (lambda x: x + np.sin(np.arange(64.0)).astype(x.dtype), x.numpy()),
+    ):
+        uc.check(add(given), *derive(add, given))
+
+
+def test_an_ill_conditioned_column_is_warned_of():
+    x = normal(256, 256)
+    x[:, 0] = 1
+    with pytest.warns(uc.WeakCheckWarning, match="in 1 column"):
+        derive(lambda x: (x - x.mean(0)) / (x.std(0) + 1e-6), x)
+
+
+@pytest.mark.filterwarnings("ignore::ulpcheck.WeakCheckWarning")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda x, y: x % (2 * math.pi),
+        lambda x, y: torch.fmod(x, 0.7),
+        lambda x, y: x % y,
+        lambda x, y: 9 % y + x,
+        lambda x, y: torch.arange(256) % y + x,
+    ],
+)
+def test_a_remainder_by_an_inexact_divisor(wrap, dtype):
+    x, y = (normal(256, 256) * 10).to(dtype), (normal(256).abs() + 2).to(dtype)
+    derived = derive(wrap, x, y)
+    uc.check(wrap(x, y), *derived)
+    assert not uc.compare(wrap(x, y) + 0.5, *derived)

@@ -315,21 +315,24 @@ def _errors_of(exact: Array, spread: _core.Spread) -> _Errors:
                 f"the problem is ill-conditioned, and rounding alone changes {share:.0%} of the "
                 "elements by over a tenth of their size."
             )
-        elif rows := _loose_rows(exact, deviations, float(sizes.mean())):
+        elif lines := _loose_lines(exact, deviations, float(sizes.mean())):
             weakness = (
-                f"the problem is ill-conditioned in {counted(rows, 'row')}, where rounding alone "
+                f"the problem is ill-conditioned in {lines}, where rounding alone "
                 "changes most elements by over a tenth of their size."
             )
     advice = " Use other inputs, a stabler formula, or a wider compute=."
     return _Errors(exact, deviations, spread.correlations(), weakness and weakness + advice)
 
 
-def _loose_rows(exact: Array, deviations: Array, usual_size: float) -> int:
-    """A few whole rows may be too small a share of the elements to show among them."""
-    if exact.ndim < 2 or exact.shape[-1] < 8 or not deviations.max() > 0.1 * usual_size:
-        return 0
-    is_loose = deviations > 0.1 * np.fmax(np.abs(exact), usual_size)
-    return int(np.count_nonzero(is_loose.mean(-1) > 0.5))
+def _loose_lines(exact: Array, deviations: Array, usual_size: float) -> str | None:
+    """A few whole rows or columns may be too small a share of the elements to show among them."""
+    if exact.ndim < 2 or not deviations.max() > 0.1 * usual_size:
+        return None
+    is_loose = (deviations > 0.1 * np.fmax(np.abs(exact), usual_size)).reshape(-1, exact.shape[-1])
+    for axis, noun in (1, "row"), (0, "column"):
+        if is_loose.shape[axis] >= 8 and (count := np.count_nonzero(is_loose.mean(axis) > 0.5)):
+            return counted(int(count), noun)
+    return None
 
 
 def _integer_errors(exact: Array, largest: Array) -> _Errors:

@@ -40,6 +40,7 @@ _FUNCTIONS = {
 FUNCTIONS = {name: kind for kind, names in _FUNCTIONS.items() for name in names.split()}
 
 ADDITIONS = frozenset({"add", "subtract"})
+REMAINDERS = frozenset({"remainder", "fmod"})
 COMPARISONS = frozenset({"less", "less_equal", "greater", "greater_equal"})
 STEPS = frozenset(
     "round around rint floor ceil trunc sign signbit argmax argmin argsort argpartition".split()
@@ -85,10 +86,6 @@ def _differences(x: Any, n: int = 1, axis: int = -1) -> Any:
     return x
 
 
-def _remainder(a: Any, b: Any) -> Any:
-    return a - _floor_divide(a, b) * b
-
-
 def _floor_divide(a: Any, b: Any) -> Any:
     if np.result_type(a, b).kind == "f":
         return np.floor(a / b)
@@ -102,5 +99,4 @@ DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "average": _average,
     "diff": _differences,
     "floor_divide": _floor_divide,
-    "remainder": _remainder,
 }

@@ -198,8 +198,8 @@ def _apply(rounding: Rounding, function: Any, name: str, given: Any, options: Op
         return found
     if options.get("dtype") is not None and _float_format(options["dtype"]):
         options["dtype"] = np.float64
-    if name in known.PRODUCTS or name == "multiply":
-        arguments = [_operand(rounding, x, origin, name != "multiply") for x in given]
+    if name in known.PRODUCTS or name in known.ADDITIONS or name == "multiply":
+        arguments = [_operand(rounding, x, origin, name in known.PRODUCTS) for x in given]
     if name in known.WRITES:
         if not isinstance(given[0], Tracked):
             raise unmodelled(f"numpy.{name} into a plain array", "make it with numpy.zeros_like")
@@ -265,6 +265,8 @@ def _compute(
             return result
         difference = np.asarray(arguments[0] - arguments[1])
         return np.where(np.isnan(difference), result, run(_choice(rounding, difference), 0))
+    if name in known.REMAINDERS and floats:
+        return rounding.remainder(run, arguments[0], arguments[1], origin)
     if name in known.RUNNING and floats:
         terms = arguments[0].copy()
         axis = options.get(

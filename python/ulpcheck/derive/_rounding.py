@@ -25,6 +25,7 @@ FLOAT32, FLOAT64 = TYPES["float32"].format, TYPES["float64"].format
 _FUNCTION_ERROR = 3  # In half ULPs of the working format, besides the rounding itself.
 _FLOOR = 8  # The same, at the size of the values around it.
 _PUSH = 3  # A choice is in doubt within this many times the largest noise seen in its input.
+_FIRST_FULL_PUSH = 9  # The last pair of runs.
 _ALIKE = 1 / 32  # The relative deviation within which the terms of a sum count as equal.
 _LARGEST_LOGIT = 128  # Anything larger stands for a mask.
 _MOST_KEPT_BYTES = 2**27  # Of the error scales of sums, which are the same in each run.
@@ -225,6 +226,22 @@ class Rounding:
             scales = np.abs(operand) if np.iscomplexobj(operand) else operand
             self._perturb(values, compute, 0, 0, self._unit(compute), scales, abs(factor) % 1 == 0)
 
+    def remainder(
+        self, function: Callable[..., Any], dividend: Any, divisor: Any, origin: Origin
+    ) -> Array:
+        """It is exact, so it wraps round another way only if an operand has an error."""
+        compute, dividend = self._compute(origin), np.array(dividend, np.float64)
+        is_exact = (
+            isinstance(divisor, int | float) and compute.round(np.float64(divisor)) == divisor
+        )
+        if self.run and not is_exact:  # The divisor's rounding counts once for each multiple.
+            self._perturb(dividend, FLOAT64, 2 * _half_epsilon(compute))
+        if (pushed := self.choice(dividend)) is None:
+            pushed = dividend
+        result = np.asarray(function(pushed, divisor) + np.nan_to_num(dividend - pushed))
+        self.addition(result, origin, dividend)
+        return result
+
     def softmax(self, values: Array, origin: Origin, logits: Array, axis: int) -> None:
         """Eager code rounds only its result, and so does any kernel that has it as one step."""
         compute = self._compute(origin)
@@ -246,7 +263,7 @@ class Rounding:
         self.has_products |= in_matrix
         if not self.run:
             return None
-        if not in_matrix:  # A table of constants is cast to the format of what it multiplies.
+        if not in_matrix:  # A table of constants is cast to the format of what it meets.
             return self._compute(product) if product.inputs and not operand.inputs else None
         found = narrowest([*product, self.precisions.compute if product.inputs else None])
         if product.inputs and product.inputs.bits <= 8:
@@ -355,7 +372,10 @@ class Rounding:
         largest = np.fmax(largest, np.abs(values - exact))
         self._choices[number] = exact, largest
         generator = np.random.default_rng([self._seed, number, (self.run + 1) // 2])
-        shares = (2 * generator.random(values.shape, np.float32) - 1) * (_PUSH * (-1) ** self.run)
+        shares = 2 * generator.random(values.shape, np.float32) - 1
+        if self.run >= _FIRST_FULL_PUSH:  # By now the largest noise is known, so go all the way.
+            shares = np.sign(shares)
+        shares = shares * (_PUSH * (-1) ** self.run)
         # Whole numbers come from an earlier choice, such as a floor, and must stay as it made them.
         is_decided = (values == np.rint(values)) & (exact == np.rint(exact))
         return np.where((largest < math.inf) & ~is_decided, exact + shares * largest, values)

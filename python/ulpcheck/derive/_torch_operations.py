@@ -146,10 +146,6 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     _aten.div.Tensor_mode: _divided,
     _aten.div.Scalar_mode: _divided,
     _aten.floor_divide.default: lambda a, b: (a / b).floor(),
-    _aten.remainder.Tensor: lambda a, b: a - (a / b).floor() * b,
-    _aten.remainder.Scalar: lambda a, b: a - (a / b).floor() * b,
-    _aten.fmod.Tensor: lambda a, b: a - (a / b).trunc() * b,
-    _aten.fmod.Scalar: lambda a, b: a - (a / b).trunc() * b,
     _aten._cdist_forward.default: lambda a, b, p, _: torch.linalg.vector_norm(
         a[..., None, :] - b[..., None, :, :], p, -1
     ),

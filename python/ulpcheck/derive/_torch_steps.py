@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from ulpcheck.derive import _torch_operations as known
@@ -65,7 +66,8 @@ def _gated(step: Step) -> Any:
 
 def _addition(step: Step) -> Any:
     operand = max(floats_in(step.arguments[:2]), key=Tensor.numel)
-    result, factor = step.run(), step.options.get("alpha", 1)
+    terms = [step.rounded(x, in_matrix=False) for x in step.arguments[:2]]
+    result, factor = step.run(*terms), step.options.get("alpha", 1)
     step.rounding.addition(array_of(result), step.origin, array_of(operand), factor)
     return result
 
@@ -79,6 +81,12 @@ def _comparison(step: Step) -> Any:
 
 def _jump(step: Step) -> Any:
     return step.run(choice_of(step.arguments[0], step.rounding))
+
+
+def _remainder(step: Step) -> Any:
+    dividend, divisor = (array_of(x) if isinstance(x, Tensor) else x for x in step.arguments[:2])
+    function = np.fmod if step.name == "fmod" else np.remainder
+    return torch.from_numpy(step.rounding.remainder(function, dividend, divisor, step.origin))
 
 
 def _selection(step: Step) -> Any:
@@ -196,5 +204,6 @@ MODELS = FOR_COMPLEX_TOO | {
     **dict.fromkeys(["logcumsumexp", "_logcumsumexp"], _scan_of_exponentials),
     **dict.fromkeys(["_softmax", "_safe_softmax"], _softmax),
     "_softmax_backward_data": _softmax_gradient,
+    **dict.fromkeys(["remainder", "fmod"], _remainder),
     "relu": _relu,
 }
