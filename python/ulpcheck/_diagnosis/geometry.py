@@ -156,7 +156,8 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     is_listed = any(x.members is not None and x.period is None for _, x in bounds)
     if is_nearly_all and fill < 0.99 and (axis.number is None or (is_listed and is_slight)):
         return None  # Other parts match too, or these do only for their small values.
-    is_nearly_all &= fill >= 0.99 or np.count_nonzero(place.contains(axis.hit)) >= 0.99 * place.size
+    indices_hit = int(np.count_nonzero(place.contains(axis.hit)))
+    is_nearly_all &= fill >= 0.99 or indices_hit >= 0.99 * place.size
     if is_nearly_all:
         rest = place.rest(axis.span)
         right = _words(evidence, axis, rest)
