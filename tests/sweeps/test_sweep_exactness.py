@@ -70,8 +70,8 @@ def errors_in_ulps(name, inputs, results):
 
 def between(low, high, dtype):
     """Every value, for ends of one sign."""
-    codes = sorted(np.array([low, high], dtype).view(f"u{np.dtype(dtype).itemsize}"))
-    return np.arange(codes[0], codes[1] + 1, dtype=codes[0].dtype).view(dtype)
+    codes = np.sort(np.array([low, high], dtype).view(f"u{np.dtype(dtype).itemsize}"))
+    return (codes[0] + np.arange(int(codes[1] - codes[0]) + 1, dtype=codes.dtype)).view(dtype)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
