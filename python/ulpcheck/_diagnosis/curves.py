@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import tensor_of
+from ulpcheck._diagnosis.regression import correlation
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
@@ -66,7 +67,7 @@ def systematic(evidence: Evidence) -> Curve | None:
         f"at {wrong.expected[worst]:.3g}."
     )
     cause = "another approximation, activation or table"
-    if any(np.corrcoef(wrong.indices[x], wrong.expected)[0, 1] > 0.99 for x in evidence.long_axes):
+    if any(correlation(wrong.indices[x], wrong.expected) > 0.99 for x in evidence.long_axes):
         cause += ", or rounding that builds up in a running sum"
     return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
 

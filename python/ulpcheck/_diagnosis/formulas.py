@@ -61,9 +61,9 @@ def _along_one_axis(axis: int, extent: int, many: str) -> Iterator[IndexMap]:
         yield map(claim, "a wrong sign in the exponent of an FFT", lambda n, i: -i % n, extent)
     if extent > 4 and extent.bit_count() == 1:
         claim = f"The {many} are in bit-reversed order."
-        cause = "an FFT without its reordering" + ", or heads tiled and not repeated" * (
-            extent <= 32
-        )
+        cause = "an FFT without its reordering"
+        if extent <= 32:
+            cause += ", or heads tiled and not repeated"
         yield map(claim, cause, _reversed_bits, extent.bit_length() - 1)
 
 

@@ -104,9 +104,11 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
 
     slopes = 2 * len(axes)
     # In a pure tone the two slopes are in proportion, and a fit may trade one for the other.
-    if _fit(wrong, features[:, : -len(axes)])[2] <= 1.1 * _fit(wrong, features)[2] + 0.001:
-        features = features[:, : -len(axes)]
-    numbers, left, energy = _fit(wrong, features)
+    narrow_features = features[:, : -len(axes)]
+    fit, narrow_fit = _fit(wrong, features), _fit(wrong, narrow_features)
+    if narrow_fit[2] <= 1.1 * fit[2] + 0.001:
+        features, fit = narrow_features, narrow_fit
+    numbers, left, energy = fit
     if not (energy <= 0.3 and 2 * energy <= _fit(wrong, features[:, slopes:])[2]):
         return None
     shifts = -numbers[:slopes].real.reshape(-1, 2)

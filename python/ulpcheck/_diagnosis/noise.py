@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ulpcheck._base.formats import ulps_at
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import Evidence, Points
 from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.regression import correlation, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._results.records import Finding
 
@@ -30,10 +30,10 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     errors = np.abs(anywhere.errors)[large & ~anywhere.failed]
     if anywhere.failed[large].mean() > 0.02 or not median(np.abs(wrong.expected)) < scale / 6:
         return
-    rounding = _rms(ulps_at(evidence.format, sizes[usable])) / math.sqrt(12)
+    rounding = rms(ulps_at(evidence.format, sizes[usable])) / math.sqrt(12)
     most = _MOST_IN_A_WIDE_FORMAT if evidence.format.bits > 16 else _MOST_IN_A_NARROW_FORMAT
     near_zero = anywhere.errors[usable & (sizes <= max(scale / 4, sizes[usable].min()))]
-    if not _rms(near_zero) <= most * rounding or _bias(wrong):
+    if not rms(near_zero) <= most * rounding or _bias(wrong):
         return
     ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
     wrong_errors = np.abs(wrong.errors)
@@ -60,12 +60,12 @@ def described(evidence: Evidence) -> str:
         return f"{', '.join([counted, *facts])}."
     passing = anywhere.where(~anywhere.failed)
     stand_out = not anywhere.size or (
-        4 * passing.size > anywhere.size and _rms(wrong.errors) > 16 * _rms(passing.errors)
+        4 * passing.size > anywhere.size and rms(wrong.errors) > 16 * rms(passing.errors)
     )
     points = wrong if stand_out or not anywhere.errors.any() else anywhere
     subject = "Where it fails, the errors are" if points is wrong else "The errors are"
     sizes = np.maximum(np.abs(points.expected), evidence.typical * (points is wrong))
-    times = _rms(points.errors) / (_rms(ulps_at(evidence.format, sizes)) / math.sqrt(12))
+    times = rms(points.errors) / (rms(ulps_at(evidence.format, sizes)) / math.sqrt(12))
     facts = [f"{subject} about {_roughly(times)} times what rounding to {name} gives"]
     bias, unrelated = _bias(points) or _bias(wrong, " of the mismatches"), [*_unrelated(points)]
     if points is anywhere and wrong.expected.all():  # The errors of large values can hide the rest.
@@ -73,7 +73,7 @@ def described(evidence: Evidence) -> str:
         if ulps > max(2.0, 3 * float(times)):
             facts[0] += f" overall, but {_roughly(ulps)} ULPs at the median mismatch"
     if not evidence.format.is_float:
-        facts = [f"{subject} about {_rms(points.errors):.3g} in size"]
+        facts = [f"{subject} about {rms(points.errors):.3g} in size"]
     trends = [*_trends(evidence, points)]
     if points is anywhere and not (bias or trends):
         for narrower, bits in ("float32", 23), ("tfloat32 or float16", 10), ("bfloat16", 7):
@@ -93,11 +93,6 @@ def _roughly(number: Any) -> str:
     return f"{number:.2g}" if number < 10 or number > 1e6 else f"{float(f'{number:.2g}'):,.0f}"
 
 
-def _rms(values: NDArray[Any]) -> np.float64:
-    largest = np.abs(values).max(initial=0)
-    return np.float64(largest and largest * np.sqrt(np.mean(np.abs(values / largest) ** 2)))
-
-
 def _bias(points: Points, of: str = "") -> str:
     errors, expected = points.errors.real, points.expected.real
     growths = np.abs(expected + errors) - np.abs(expected)
@@ -110,22 +105,17 @@ def _bias(points: Points, of: str = "") -> str:
             share, way = (1 + abs(signs.mean())) / 2, words[int(signs.mean() > 0)]
             return f"biased ({share:.0%}{of} are {way})"
     if len(errors) and abs(errors.mean()) > max(
-        np.abs(errors).mean() / 2, 5 * _rms(errors) / math.sqrt(len(errors))
+        np.abs(errors).mean() / 2, 5 * rms(errors) / math.sqrt(len(errors))
     ):
         return f"biased (the larger ones are too {'high' if errors.mean() > 0 else 'low'})"
     return ""
-
-
-def _correlation(first: NDArray[Any], second: NDArray[Any]) -> Any:
-    first, second = (x / _rms(x) for x in (first - first.mean(), second - second.mean()))
-    return np.mean(first * second.conj())
 
 
 def _trends(evidence: Evidence, points: Points) -> Iterator[str]:
     sizes = np.abs(points.errors)
     ranks = np.searchsorted(np.sort(sizes), sizes)
     for axis in evidence.long_axes:
-        trend = _correlation(points.indices[axis], ranks)
+        trend = correlation(points.indices[axis], ranks)
         if abs(trend) > max(0.35, 4 / math.sqrt(points.size)):
             yield f"{'growing' if trend > 0 else 'shrinking'} along axis {axis}"
 
@@ -153,5 +143,5 @@ def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
 
 
 def _unrelated(points: Points) -> Iterator[str]:
-    if abs(_correlation(points.actual, points.expected)) < 0.1 + 2 / math.sqrt(points.size):
+    if abs(correlation(points.actual, points.expected)) < 0.1 + 2 / math.sqrt(points.size):
         yield "and actual is unrelated to the reference"

@@ -10,6 +10,7 @@ from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.regression import correlation
 from ulpcheck._diagnosis.rounding import rounded_otherwise
 from ulpcheck._results.records import Finding
 
@@ -141,5 +142,5 @@ def _grows_within_binades(
     is_usable = (significands >= 1) & (np.abs(shortfalls) < 2)
     if (count := np.count_nonzero(is_usable)) < 200:
         return False
-    trend = np.corrcoef(significands[is_usable], shortfalls[is_usable])[0, 1]
+    trend = correlation(significands[is_usable], shortfalls[is_usable])
     return bool(trend > max(0.15, 5 / count**0.5))

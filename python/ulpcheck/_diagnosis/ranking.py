@@ -78,9 +78,8 @@ def _local(evidence: Evidence) -> list[Finding]:
     where = [place.finding] if place else []
     is_simple = bool(place and place.is_simple)
 
-    zeros = [
-        *values.zeros(evidence)
-    ]  # After an overflow, a few NaNs may be the clue to many zeros.
+    # After an overflow, a few NaNs may be the clue to many zeros.
+    zeros = [*values.zeros(evidence)]
     if blank := [*zeros, *values.nonfinite(evidence, 0.001 if zeros else LEAST_SHARE)]:
         what = [*noise.cancellation(evidence)] or blank
         return where + what if place and is_simple and not place.is_nearly_all else what + where

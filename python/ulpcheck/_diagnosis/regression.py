@@ -1,4 +1,4 @@
-"""Least squares for many small problems at once."""
+"""Least squares for many small problems at once, and the statistics that go with it."""
 
 from typing import Any
 
@@ -21,3 +21,13 @@ def coefficients(features: NDArray[Any], targets: NDArray[Any], weights: Any = 1
     gram = transposed @ features + 1e-12 * np.eye(features.shape[-1])
     solved = np.linalg.solve(gram, transposed @ targets[..., None])[..., 0] / sizes[..., 0, :]
     return np.where((usable.sum(axis=-1) >= features.shape[-1])[..., None], solved, np.nan)
+
+
+def rms(values: NDArray[Any]) -> np.float64:
+    largest = np.abs(values).max(initial=0)
+    return np.float64(largest and largest * np.sqrt(np.mean(np.abs(values / largest) ** 2)))
+
+
+def correlation(first: NDArray[Any], second: NDArray[Any]) -> Any:
+    first, second = (x / rms(x) for x in (first - first.mean(), second - second.mean()))
+    return np.mean(first * second.conj())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import Evidence, Flags, Points
+from ulpcheck._diagnosis.regression import correlation
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
@@ -56,7 +57,7 @@ def _slightly_scaled(evidence: Evidence, format: _core.Format | None) -> Iterato
     if points.size < 100 or explained.mean() < 0.97:
         return
     codes = points.expected / (ulps_at(format, points.expected) if format else 1)
-    if np.corrcoef(np.abs(codes), points.failed)[0, 1] > max(0.2, 5 / points.size**0.5):
+    if correlation(np.abs(codes), points.failed) > max(0.2, 5 / points.size**0.5):
         factor = np.average(points.actual / points.expected, weights=codes**2)
         claim = (
             f"Actual is the reference times about {factor_in_words(factor, 2, 2)}, rounded: "

@@ -167,13 +167,11 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         rest = evidence.follows(evidence.anywhere, factor * evidence.anywhere.expected + offset)
         if everywhere and not evidence.spares_the_rest(rest):
             continue
-        line: _Line | None = _Line(words, factor, offset)
-        if everywhere and evidence.failing < 0.95:
-            line = _refitted(evidence, _Line(words, factor, offset))
+        given = _Line(words, factor, offset)
+        line = _refitted(evidence, given) if everywhere and evidence.failing < 0.95 else given
         if line:
-            claim = (
-                f"{'Actual is' if everywhere else 'There, actual is'} the reference {line.words}."
-            )
+            subject = "Actual is" if everywhere else "There, actual is"
+            claim = f"{subject} the reference {line.words}."
             # A line has one more number to fit, so it must do much better.
             left = 3 * left + 1e-3 if factor != 1 and offset else left
             cause = _usual_cause(evidence, kind, line.factor)

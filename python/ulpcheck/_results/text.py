@@ -97,9 +97,8 @@ def scatter_in_words(statistic: Statistic, has_mismatches: bool = False) -> str:
         else "the whole tensor"
     )
     times = math.sqrt(statistic.value)
-    at_least = (
-        "at least " if times > 4 or has_mismatches else ""
-    )  # Each element counts for at most 8.
+    # Each element counts for at most 8.
+    at_least = "at least " if times > 4 or has_mismatches else ""
     return f"{place} has {at_least}{times:.3g} times the expected rounding error"
 
 

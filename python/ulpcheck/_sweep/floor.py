@@ -11,7 +11,7 @@ import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,69 +47,55 @@ def _floor_at(rule: Rule, sizes: Any) -> Any:
     return float(vars(rule)["bound"]) if isinstance(rule, Within) and not rule._tensors else 0
 
 
-def correct_references(
-    named: Named,
-    arguments: Sequence[Values],
-    actual: Values,
-    expected: Values,
-    lanes: Lanes,
-    rule: Rule,
-) -> None:
-    """Move those of these settled references that put a result on the wrong side of the floor."""
-    gaps, sizes = np.abs(expected[lanes] - actual[lanes]), np.abs(expected[lanes])
-    floors = _floors(rule, actual[lanes]).astype(np.float64)
-    is_close_call = np.abs(gaps - floors) <= named.slack * sizes
-    chosen = is_close_call & (gaps > 0) & (gaps < _TINY * sizes)
-    lanes, floors = lanes[chosen], floors[chosen]
-    passes = _are_within(named, arguments, actual, expected, lanes, rule)
-    gaps = expected[lanes] - actual[lanes]
-    further = expected[lanes] + np.copysign(2 * named.slack * expected[lanes], gaps)
-    is_right = passes == (np.abs(gaps) <= floors)
-    expected[lanes] = np.select([is_right, passes], [expected[lanes], actual[lanes]], further)
+class CloseCalls(NamedTuple):
+    """A batch, whose results may lie too near the rule's floor for their references to tell."""
 
+    rule: Rule
+    named: Named
+    arguments: Sequence[Values]
+    actual: Values
 
-def correct_fractions(
-    named: Named,
-    arguments: Sequence[Values],
-    actual: Values,
-    cut: Values,
-    fractions: Values,
-    rule: Rule,
-) -> None:
-    """The same for float64 results, whose references are as ``exact_values`` gives them."""
-    units = np.spacing(np.abs(cut))
-    beyond = fractions - (np.abs(actual) - np.abs(cut)) / units  # In ULPs, from the result.
-    is_close_call = np.abs(np.abs(beyond) - _floors(rule, actual) / units) <= LAST_BIT
-    is_near = (np.abs(beyond) < _TINY) & (np.signbit(actual) == np.signbit(cut))
-    lanes = np.flatnonzero(is_close_call & is_near & (fractions > 0))
-    passes = _are_within(named, arguments, actual, cut, lanes, rule)
-    cut[lanes[passes]], fractions[lanes[passes]] = actual[lanes[passes]], 0
-    fractions[lanes[~passes]] += np.copysign(2 * LAST_BIT, beyond[lanes[~passes]])
+    def correct_references(self, expected: Values, lanes: Lanes) -> None:
+        """Move those of these settled references that put a result on the floor's wrong side."""
+        actual, slack = self.actual, self.named.slack
+        gaps, sizes = np.abs(expected[lanes] - actual[lanes]), np.abs(expected[lanes])
+        floors = _floors(self.rule, actual[lanes]).astype(np.float64)
+        chosen = (np.abs(gaps - floors) <= slack * sizes) & (gaps > 0) & (gaps < _TINY * sizes)
+        lanes, seem_to_pass = lanes[chosen], (gaps <= floors)[chosen]
+        passes = self._are_within(expected, lanes)
+        settled, results = expected[lanes], actual[lanes]
+        further = settled + np.copysign(2 * slack * settled, settled - results)
+        expected[lanes] = np.select([passes == seem_to_pass, passes], [settled, results], further)
 
+    def correct_fractions(self, cut: Values, fractions: Values) -> None:
+        """The same for float64 results, whose references are as ``exact_values`` gives them."""
+        actual, units = self.actual, np.spacing(np.abs(cut))
+        beyond = fractions - (np.abs(actual) - np.abs(cut)) / units  # In ULPs, from the result.
+        is_close_call = np.abs(np.abs(beyond) - _floors(self.rule, actual) / units) <= LAST_BIT
+        is_near = (np.abs(beyond) < _TINY) & (np.signbit(actual) == np.signbit(cut))
+        lanes = np.flatnonzero(is_close_call & is_near & (fractions > 0))
+        passes = self._are_within(cut, lanes)
+        cut[lanes[passes]], fractions[lanes[passes]] = actual[lanes[passes]], 0
+        fractions[lanes[~passes]] += np.copysign(2 * LAST_BIT, beyond[lanes[~passes]])
 
-def _are_within(
-    named: Named,
-    arguments: Sequence[Values],
-    actual: Values,
-    expected: Values,
-    lanes: Lanes,
-    rule: Rule,
-) -> NDArray[np.bool_]:
-    assert named.mpfr
-    exact = Exact(named.mpfr)
+    def _are_within(self, expected: Values, lanes: Lanes) -> NDArray[np.bool_]:
+        rule, named, arguments, actual = self
+        assert named.mpfr
+        exact = Exact(named.mpfr)
 
-    def is_within(lane: int) -> bool:
-        floor = Fraction(*_floors(rule, actual[[lane]])[0].as_integer_ratio())
-        return exact.is_within(floor, float(actual[lane]), *(float(x[lane]) for x in arguments))
+        def is_within(lane: int) -> bool:
+            floor = Fraction(*_floors(rule, actual[[lane]])[0].as_integer_ratio())
+            return exact.is_within(floor, *(float(x[lane]) for x in (actual, *arguments)))
 
-    passes, is_left = np.zeros(len(lanes), bool), np.ones(len(lanes), bool)
-    # A function nears its asymptote steadily, so the verdict changes at most once on a plateau.
-    for first, last in plateaus(named, arguments, expected, lanes, actual[lanes]):
-        at_first, end = is_within(lanes[first]), last + 1
-        change = end
-        if (at_last := is_within(lanes[last])) != at_first:
-            has_changed = is_within if at_last else lambda lane: not is_within(lane)
-            change = bisect.bisect(lanes, False, first, end, key=has_changed)
-        passes[first:change], passes[change:end], is_left[first:end] = at_first, not at_first, False
-    passes[is_left] = list(map(is_within, lanes[is_left]))
-    return passes
+        passes, is_left = np.zeros(len(lanes), bool), np.ones(len(lanes), bool)
+        # A function nears its asymptote steadily, so a plateau's verdict changes at most once.
+        for first, last in plateaus(named, arguments, expected, lanes, actual[lanes]):
+            at_first, end = is_within(lanes[first]), last + 1
+            change = end
+            if (at_last := is_within(lanes[last])) != at_first:
+                has_changed = is_within if at_last else lambda lane: not is_within(lane)
+                change = bisect.bisect(lanes, False, first, end, key=has_changed)
+            passes[first:change], passes[change:end] = at_first, not at_first
+            is_left[first:end] = False
+        passes[is_left] = list(map(is_within, lanes[is_left]))
+        return passes

@@ -18,7 +18,7 @@ from ulpcheck._engine.run import passes
 from ulpcheck._engine.threads import map_in_threads
 from ulpcheck._rules import Rule, uses_bits
 from ulpcheck._sweep.c_function import Stopped
-from ulpcheck._sweep.floor import correct_fractions, correct_references, has_floor
+from ulpcheck._sweep.floor import CloseCalls, has_floor
 from ulpcheck._sweep.function import Arrays, Function
 from ulpcheck._sweep.inputs import RUN_BATCH, SMALL_BATCH, Inputs, Stage
 from ulpcheck._sweep.named import Values
@@ -134,7 +134,8 @@ class Run:
         if named and self._is_all_mpfr():
             expected, fractions = exact_values(named, values, expected)
             if self._has_floor:
-                correct_fractions(named, values, results.values(), expected, fractions, self.rule)
+                calls = CloseCalls(self.rule, named, values, results.values())
+                calls.correct_fractions(expected, fractions)
         elif named and named.mpfr:
             slack = named.slack
         try:
@@ -148,7 +149,7 @@ class Run:
         expected = settled(named, values, expected, lanes)
         if self._has_floor:
             actual = results.values().astype(np.float64)
-            correct_references(named, values, actual, expected, lanes, self.rule)
+            CloseCalls(self.rule, named, values, actual).correct_references(expected, lanes)
         again = self.survey.examine(batch, results.array, expected, None, 0.0)
         again.max_abs_error = examined.max_abs_error  # The last bit of a settled one is no error.
         return again

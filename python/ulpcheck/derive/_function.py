@@ -24,10 +24,8 @@ from ulpcheck._results.errors import WeakCheckWarning
 from ulpcheck._rules import Close, Exact, Rule, Ulp, Within, named
 from ulpcheck._rules.whole import Hints, Scatter
 from ulpcheck.derive._bounds import float_format
-from ulpcheck.derive._rounding import FLOAT32, Array, Format, Precisions, Rounding, narrowest
+from ulpcheck.derive._rounding import FLOAT32, RUNS, Array, Format, Precisions, Rounding, narrowest
 from ulpcheck.derive._trees import leaves_of, map_leaves
-
-_RUNS = 10
 
 # The mean square error may be this many times the model's, as kernels differ in their steps.
 _MARGIN = 1.2
@@ -122,14 +120,14 @@ class _Derivation(NamedTuple):
             if (top > output.max).any():  # Only Ulp passes an overflow.
                 elements |= in_any_format
         # Dividing by an estimate of the variance raises the mean square by runs / (runs - 2).
-        limit = _MARGIN * _RUNS / (_RUNS - 2)
+        limit = _MARGIN * RUNS / (RUNS - 2)
         scatter = Scatter(sizes, output.name if output else None, limit, correlations)
         return named(text, elements, scatter.with_hints(hints))
 
 
 def _largest_deviation(count: int) -> float:
     """Student's t exceeds this in one of so many elements with a chance well below 1%."""
-    return max(8, math.sqrt(_RUNS * ((100 * max(count, 1)) ** (2 / _RUNS) - 1)))
+    return max(8, math.sqrt(RUNS * ((100 * max(count, 1)) ** (2 / RUNS) - 1)))
 
 
 class _Problem:
@@ -188,7 +186,7 @@ class _Problem:
             return found
 
         _require_the_same(outputs_of(0), exact)
-        for number in range(1, _RUNS + 1):
+        for number in range(1, RUNS + 1):
             for name, found in outputs_of(number).items():
                 if name in spreads:
                     spreads[name].add(found, exact[name])

@@ -22,10 +22,11 @@ Format = _core.Format
 
 FLOAT32, FLOAT64 = TYPES["float32"].format, TYPES["float64"].format
 
+RUNS = 10  # With noise.
+
 _FUNCTION_ERROR = 3  # In half ULPs of the working format, besides the rounding itself.
 _FLOOR = 8  # The same, at the size of the values around it.
 _PUSH = 3  # A choice is in doubt within this many times the largest noise seen in its input.
-_FIRST_FULL_PUSH = 9  # The last pair of runs.
 _ALIKE = 1 / 32  # The relative deviation within which the terms of a sum count as equal.
 _LARGEST_LOGIT = 128  # Anything larger stands for a mask.
 _MOST_KEPT_BYTES = 2**27  # Of the error scales of sums, which are the same in each run.
@@ -373,7 +374,7 @@ class Rounding:
         self._choices[number] = exact, largest
         generator = np.random.default_rng([self._seed, number, (self.run + 1) // 2])
         shares = 2 * generator.random(values.shape, np.float32) - 1
-        if self.run >= _FIRST_FULL_PUSH:  # By now the largest noise is known, so go all the way.
+        if self.run >= RUNS - 1:  # By the last pair the largest noise is known, so go all the way.
             shares = np.sign(shares)
         shares = shares * (_PUSH * (-1) ** self.run)
         # Whole numbers come from an earlier choice, such as a floor, and must stay as it made them.
