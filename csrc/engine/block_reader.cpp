@@ -158,7 +158,8 @@ BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
   if (!is_dense(Plan::kActual) || !is_dense(Plan::kExpected)) return {};
   walk.locate(block_number, block_);
   lowest_index_ = block_.origins[plan_.index_track()];
-  Run run{start(Plan::kActual), start(Plan::kExpected), nullptr, walk.run_length(block_)};
+  Run run{start(Plan::kActual), start(Plan::kExpected), nullptr, block_number,
+          walk.run_length(block_)};
   if (const int bounds = plan_.rule.bounds; bounds >= 0) {
     const bool aligned = reinterpret_cast<std::uintptr_t>(start(bounds)) % alignof(double) == 0;
     if (!is_dense(bounds) || !aligned) return {};

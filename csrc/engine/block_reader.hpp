@@ -44,7 +44,7 @@ class BlockReader {
     const std::byte* actual;
     const std::byte* expected;
     const double* bounds;  // Those of a single rule, or null.
-    std::int64_t blocks;
+    std::int64_t first_block, blocks;
   };
   Run dense_run(std::int64_t block_number);  // If there is one, it also sets lowest_index().
 

@@ -19,6 +19,13 @@ class Recorder {
   bool record_sums();  // Returns true only if it found every selected pair to be finite.
   // For a block of a run. Adds nothing and returns false if the block needs record_sums().
   bool record_whole_sums();
+  // The same for real numbers, with a function that adds them to the SumColumns that it is given.
+  template <typename Add>
+  bool record_whole_sums_by(Add add) {
+    if (!add(sums_)) return false;
+    summed_ += kBlockLanes;
+    return true;
+  }
   void record_dot_errors(const ErrorSums& sums);
   void record_verdicts(const BlockVerdicts& verdicts);
   void end_chunk();  // Moves the running totals into Tally::raw_sums.
@@ -27,6 +34,10 @@ class Recorder {
   void count_mismatches(const LaneSet& failed, int count) {
     tally_.mismatches += count;
     if (plan_.request.marks && count > 0) mark(failed);
+  }
+  void count_nan_mismatches(const LaneSet& failed, int count) {
+    count_mismatches(failed, count);
+    tally_.nan_mismatches += count;
   }
   void count_non_finite_mismatches(const LaneSet& failed, const LaneSet& nan);
 

@@ -26,8 +26,8 @@ Worker::Worker(const Plan& plan, const Kernels& kernels)
 bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
   for (std::int64_t number = begin; number < end && !has_its_verdict(); ++number) {
     if (plan_.fast_paths.takes_runs && !is_probing_zero_output()) {
-      number += pass_run(number, end);
-      if (number == end) break;
+      number += check_run(number, end);
+      if (number == end || has_its_verdict()) break;
     }
     check_block(number);
   }
@@ -40,9 +40,9 @@ bool Worker::has_its_verdict() const {
   return plan_.request.goal == Goal::kVerdict && (tally_.mismatches || tally_.invalid);
 }
 
-// Returns how many blocks from `begin` pass whole. It goes without the overhead of a block, but a
-// block that ends the run is read twice.
-std::int64_t Worker::pass_run(std::int64_t begin, std::int64_t end) {
+// Returns how many blocks from `begin` it has checked. It goes without most of the overhead of a
+// block, but a block that ends the run is read twice.
+std::int64_t Worker::check_run(std::int64_t begin, std::int64_t end) {
   constexpr int kWorthwhileBlocks = 3;
   std::int64_t done = 0;
   const auto attempt = [&](std::int64_t (Worker::*pass)(const BlockReader::Run&)) {
@@ -56,7 +56,7 @@ std::int64_t Worker::pass_run(std::int64_t begin, std::int64_t end) {
       (plan_.fast_paths.by_distance && !plan_.needs_sums())) {
     clear_pages_.succeeds([&] { return attempt(&Worker::pass_clear_pages); });
   }
-  if (done == 0) clear_blocks_.succeeds([&] { return attempt(&Worker::pass_clear_blocks); });
+  if (done == 0) settled_blocks_.succeeds([&] { return attempt(&Worker::settle_blocks); });
   tally_.checked += done * kBlockLanes;
   return done;
 }
@@ -78,12 +78,18 @@ std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
   return done;
 }
 
-std::int64_t Worker::pass_clear_blocks(const BlockReader::Run& run) {
-  const bool needs_ladder = !plan_.fast_paths.finite_pairs_pass, needs_sums = plan_.needs_moments;
+// Goes on while one rung leaves only a few lanes of each block, and the judge is not called.
+std::int64_t Worker::settle_blocks(const BlockReader::Run& run) {
   for (std::int64_t done = 0; done < run.blocks; ++done) {
     reader_.point_at(run, done);
-    if (needs_ladder && !ladder_.passes_like_the_last()) return done;
-    if (needs_sums && !recorder_.record_whole_sums()) return done;
+    const std::optional<int> doubts = ladder_.settle_in_run();
+    if (!doubts) return done;
+    if (*doubts == 0) continue;
+    reader_.select(run.first_block + done);
+    reader_.load();
+    ladder_.watch_ties();
+    if (*doubts == kBlockLanes) settle_and_judge();
+    if (*doubts == kBlockLanes || leave_to_judge(*doubts)) return done + 1;
   }
   return run.blocks;
 }
@@ -104,15 +110,24 @@ void Worker::check_block(std::int64_t number) {
   if (plan_.dot_product && passes_dot_product()) return;
 
   if (plan_.needs_sums() && recorder_.record_sums() && paths.finite_pairs_pass) return;
+  settle_and_judge();
+}
 
+void Worker::settle_and_judge() {
   const bool needs_judge =
       tally_.histogram || plan_.request.tails ||
-      (paths.may_skip_bounds && any(find_doubtful_bounds(plan_, kernels_, reader_)));
-  const int doubts = needs_judge ? kBlockLanes : ladder_.settle();
-  if (doubts == 0) return;
-  if (!needs_judge) reader_.select_only(ladder_.in_doubt(), doubts);
-  if (doubts > Backlog::kMostAtOnce || plan_.walk.block_count() == 1) return judge();
-  if (reader_.defer().is_full()) judge_backlog();
+      (plan_.fast_paths.may_skip_bounds && any(find_doubtful_bounds(plan_, kernels_, reader_)));
+  if (needs_judge) return judge();
+  if (const int doubts = ladder_.settle()) leave_to_judge(doubts);
+}
+
+// Takes the lanes that the ladder has left. Returns false if they only joined the backlog.
+bool Worker::leave_to_judge(int doubts) {
+  reader_.select_only(ladder_.in_doubt(), doubts);
+  const bool can_wait = doubts <= Backlog::kMostAtOnce && plan_.walk.block_count() > 1;
+  if (can_wait && !reader_.defer().is_full()) return false;
+  can_wait ? judge_backlog() : judge();
+  return true;
 }
 
 // Prefilters a whole block and sums its errors in one pass.

@@ -22,10 +22,12 @@ class Worker {
   Tally& tally() { return tally_; }
 
  private:
-  std::int64_t pass_run(std::int64_t begin, std::int64_t end);
+  std::int64_t check_run(std::int64_t begin, std::int64_t end);
   std::int64_t pass_clear_pages(const BlockReader::Run& run);
-  std::int64_t pass_clear_blocks(const BlockReader::Run& run);
+  std::int64_t settle_blocks(const BlockReader::Run& run);
   void check_block(std::int64_t number);
+  void settle_and_judge();
+  bool leave_to_judge(int doubts);
   bool passes_dot_product();
   void judge();
   void judge_backlog();
@@ -40,7 +42,7 @@ class Worker {
   Evaluator evaluator_;
   Recorder recorder_;
   Ladder ladder_;
-  Backoff clear_pages_, identical_blocks_, clear_blocks_;
+  Backoff clear_pages_, identical_blocks_, settled_blocks_;
 };
 
 }  // namespace ulpcheck

@@ -74,8 +74,9 @@ template <int kStep, typename Vector, int kCount>
   std::uint64_t bits = 0;
 #ifdef ULPCHECK_PACKS_SIGN_BITS
   if constexpr (kVectorLanes == 8) {
-    return simd::sign_bits<1>(
-        simd::saturate_to_bytes(Bits(masks[0]), Bits(masks[1]), Bits(masks[2]), Bits(masks[3])));
+    const Bits low = simd::saturate_to_halves(Bits(masks[0]), Bits(masks[1]));
+    const Bits high = simd::saturate_to_halves(Bits(masks[2]), Bits(masks[3]));
+    return simd::sign_bits<1>(simd::in_order_after_saturating(simd::saturate_to_bytes(low, high)));
   } else if constexpr (kVectorLanes == 16) {
     return simd::packed_sign_bits(Bits(masks[0]), Bits(masks[1])) |
            simd::packed_sign_bits(Bits(masks[2]), Bits(masks[3])) << 32;

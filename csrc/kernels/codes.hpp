@@ -219,5 +219,43 @@ LaneSet find_codes_above(const Side& side, int bytes, std::int64_t limit, int wo
   return for_width(bytes, []<typename Code>() { return above_as<Code>; })(side, limit, words);
 }
 
+// Memory is quicker when both sides are read in one loop.
+template <typename Actual, typename Expected>
+bool lone_nans(const NanLimits& limits, const Codes& codes, int words, LaneSet& nans) {
+  const auto size_at = []<typename Code>(Code, const Side& side, long lane, int offset) {
+    const std::byte* at = side.codes + (lane + offset) * sizeof(Code);
+    if (offset * sizeof(Code) % 64 == 0) prefetch_at(at, side.ahead);
+    constexpr Code kUnsignedPart = ~std::uint64_t{} >> (65 - 8 * sizeof(Code));
+    return load_as<typename VectorOf<Code>::Type>(at) & kUnsignedPart;
+  };
+  constexpr int kCount = sizeof(Bits) / sizeof(Actual), kOthers = sizeof(Bits) / sizeof(Expected);
+  const Side x = codes.actual, y = codes.expected;
+  const Actual largest = limits.largest, infinity = limits.infinity;
+  const Expected most_expected = limits.most_expected;
+  Bits odd{};
+  nans = lanes_by_step<kCount, sizeof(Actual) <= 2 ? 64 : kStepLanes>(words, [&](long at, int i) {
+#pragma GCC unroll 8
+    for (int other = i; other < i + kCount; other += kOthers) {
+      odd |= Bits(size_at(Expected{}, y, at, other) > most_expected);
+    }
+    const auto size = size_at(Actual{}, x, at, i);
+    const auto is_nan = size > infinity;
+    odd |= Bits(size > largest) & ~Bits(is_nan);
+    return is_nan;
+  });
+  return is_zero(odd);
+}
+
+bool find_lone_nans(const NanLimits& limits, const Codes& codes, int words, LaneSet& nans) {
+  if (limits.actual_bytes > limits.expected_bytes) return false;
+  const auto run = for_width(limits.actual_bytes, [&]<typename Actual>() {
+    return for_width(limits.expected_bytes, []<typename Expected>() {
+      using Wider = std::conditional_t<(sizeof(Expected) > sizeof(Actual)), Expected, Actual>;
+      return lone_nans<std::make_signed_t<Actual>, std::make_signed_t<Wider>>;
+    });
+  });
+  return run(limits, codes, words, nans);
+}
+
 }  // namespace
 }  // namespace ulpcheck

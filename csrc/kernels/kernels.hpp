@@ -149,6 +149,10 @@ struct SumColumns {
   bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.
 };
 
+// A screen of the form kMaximaAlone for a whole block of real numbers. It also adds them as
+// add_raw_sums does, but leaves SumColumns::has_difference alone.
+using SummingScreen = bool (*)(const ScreenLimits&, const Codes&, SumColumns&, LaneSet& passes);
+
 struct NonFinite {
   LaneSet lanes;  // With a NaN or an infinity on either side.
   LaneSet nan;    // With a NaN on either side.
@@ -219,7 +223,12 @@ struct Kernels {
   // The lanes whose code, without its top bit, exceeds `limit`.
   LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
 
+  // Finds the NaNs of `actual`. Returns false if it has an infinity, or a reference is too large.
+  bool (*find_lone_nans)(const NanLimits&, const Codes&, int words, LaneSet& nans);
+
   Screen (*screen_for)(const Codes&, Screened);
+  // Null if there is none for these types and refinements.
+  SummingScreen (*summing_screen_for)(const Codes&, unsigned refinements, SumColumns::Sum last);
 
   // The lanes that surely pass, in float32 against a rounded reference.
   LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, const double* bounds, int words);

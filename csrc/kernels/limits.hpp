@@ -37,6 +37,13 @@ struct ByteLimits {
   std::uint8_t last_equal;
 };
 
+// Magnitudes, as codes. Above `largest` a value of `actual` is not finite, and above `infinity` it
+// is NaN.
+struct NanLimits {
+  int actual_bytes, expected_bytes;
+  std::int64_t largest, infinity, most_expected;
+};
+
 // An error surely passes and raises no maximum if it is at most
 //   min(absolute, relative * |e|, max(per_binade * 2^ilog2(e), floor), share * allowance).
 struct SafeLimits {

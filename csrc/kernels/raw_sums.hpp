@@ -46,40 +46,59 @@ template <int kSums, typename Vector, int kParts>
 
 // Every CPU keeps one cache line of running totals for each sum, so the result does not depend on
 // the width of its vectors.
+template <int kSums, typename Vector>
+class BlockTotals {
+ public:
+  static constexpr int kCount = sizeof(Vector) / sizeof(Vector{}[0]), kParts = 64 / sizeof(Vector);
+
+  [[gnu::always_inline]] BlockTotals() {
+#pragma GCC unroll 32
+    for (int i = 0; i < kSums * kParts; ++i) totals_[i / kParts][i % kParts] = Vector{};
+  }
+
+  [[gnu::always_inline]] void add(int offset, Vector e, Vector d) {
+    using enum SumColumns::Sum;
+    const int part = offset / kCount % kParts;
+    totals_[kEE][part] += e * e;
+    totals_[kDD][part] += d * d;
+    if constexpr (kSums > kDE) totals_[kDE][part] += d * e;
+    if constexpr (kSums > kE) totals_[kE][part] += e, totals_[kD][part] += d;
+  }
+
+  // Adds nothing and returns false if a total is huge or not finite.
+  [[gnu::always_inline]] bool add_to(SumColumns& sums) const {
+    constexpr float kLargest = 0x1p120f;
+    for (int part = 0; part < kParts; ++part) {
+      const Vector squares = totals_[SumColumns::kEE][part] + totals_[SumColumns::kDD][part];
+      if (lane_bits(squares < kLargest) != (1u << kCount) - 1) return false;
+    }
+    add_totals(totals_, sums);
+    return true;
+  }
+
+ private:
+  Vector totals_[kSums][kParts];
+};
+
 template <bool kMasked, int kSums, Encoding kActual, Encoding kExpected>
 bool add_raw_sums_by(const Codes& block, const LaneSet* lanes, int words, SumColumns& sums) {
-  using enum SumColumns::Sum;
   constexpr bool kInFloat32 = fits_float32(kExpected);
   const Codes codes = block;
   using Vector = decltype(stream_lanes<kInFloat32, kActual>(codes.actual, 0, 0));
-  constexpr int kCount = kInFloat32 ? kFloatLanes : kLanes, kParts = 64 / sizeof(Vector);
-  Vector totals[kSums][kParts];
-#pragma GCC unroll 32
-  for (int i = 0; i < kSums * kParts; ++i) totals[i / kParts][i % kParts] = Vector{};
+  BlockTotals<kSums, Vector> totals;
   const auto for_each_pair = [&](auto visit) __attribute__((always_inline)) {
     for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
 #pragma GCC unroll 16
-      for (int offset = 0; offset < kStepLanes; offset += kCount) {
+      for (int offset = 0; offset < kStepLanes; offset += totals.kCount) {
         Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
         Vector d = stream_less<kInFloat32, kActual>(codes.actual, step, offset, e);
         if constexpr (kMasked) e = only(*lanes, step, offset, e), d = only(*lanes, step, offset, d);
-        visit(offset / kCount % kParts, e, d);
+        visit(offset, e, d);
       }
     }
   };
-  for_each_pair([&](int part, Vector e, Vector d) {
-    totals[kEE][part] += e * e;
-    totals[kDD][part] += d * d;
-    if constexpr (kSums > kDE) totals[kDE][part] += d * e;
-    if constexpr (kSums > kE) totals[kE][part] += e, totals[kD][part] += d;
-  });
-
-  constexpr float kLargest = 0x1p120f;
-  for (int part = 0; part < kParts; ++part) {
-    if (lane_bits(totals[kEE][part] + totals[kDD][part] < kLargest) != (1u << kCount) - 1)
-      return false;
-  }
-  add_totals(totals, sums);
+  for_each_pair([&](int offset, Vector e, Vector d) { totals.add(offset, e, d); });
+  if (!totals.add_to(sums)) return false;
   if (sums.has_difference) return true;
   Bits differences{};
   for_each_pair([&](int, Vector, Vector d) { differences |= __builtin_bit_cast(Bits, d); });

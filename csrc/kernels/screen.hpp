@@ -15,6 +15,11 @@ struct Room {
   Bits to_limit, to_allowance;
 };
 
+template <auto narrowed>
+[[gnu::always_inline]] inline Room joined(Room x, Room y) {
+  return {narrowed(x.to_limit, y.to_limit), narrowed(x.to_allowance, y.to_allowance)};
+}
+
 template <bool kInFloat32, ScreenLimits::Form kForm, unsigned kRefinements>
 struct Terms {
   using Lanes = ScreenLanes<kInFloat32>;
@@ -74,72 +79,97 @@ struct Terms {
 };
 
 template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
-[[gnu::noinline]] Sorted screen_from(const Source& given, const ScreenLimits& limits, int words) {
-  Source source = given;
+[[gnu::always_inline]] inline Sorted sort_lanes(Source& source, const ScreenLimits& limits,
+                                                int words) {
   using Bytes = std::int8_t __attribute__((vector_size(sizeof(Bits))));
   constexpr std::int8_t kSureFailure = -ScreenLimits::kUnsureSteps;
   const Terms<Source::kInFloat32, kForm, kRefinements> terms{limits};
 
   Sorted sorted = begin_sorting(words);
   if constexpr (kForm < ScreenLimits::Form::kFailingConstant) sorted.failures = {};
-  for (long step = 0; step < words * kWordLanes; step += kScreenStep) {
-    Room room[4];  // In 32-bit lanes.
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      room[i] = terms.room(source.read(step, i * kFloatLanes));
-      if constexpr (!Source::kInFloat32) {
-        const Room more = terms.room(source.read(step, i * kFloatLanes + kLanes));
-        room[i] = {simd::high_words(room[i].to_limit, more.to_limit),
-                   simd::high_words(room[i].to_allowance, more.to_allowance)};
-      }
-    }
-    const auto as_bytes = [&](Bits Room::* to) {
-      const Bits bytes =
-          simd::saturate_to_bytes(room[0].*to, room[1].*to, room[2].*to, room[3].*to);
-      return Bytes(Source::kInFloat32 ? bytes : simd::in_lane_order(bytes));
+  const auto in_words = [&](long step, int offset) __attribute__((always_inline)) {
+    const Room room = terms.room(source.read(step, offset));
+    if constexpr (Source::kInFloat32) return room;
+    return joined<simd::high_words>(room, terms.room(source.read(step, offset + kLanes)));
+  };
+  const auto in_halves = [&](long step, int offset) __attribute__((always_inline)) {
+    const Room first = in_words(step, offset);
+    return joined<simd::saturate_to_halves>(first, in_words(step, offset + kFloatLanes));
+  };
+  const auto store = [&](long step, Room room) __attribute__((always_inline)) {
+    const auto signs = [](Bytes bytes) {
+      const Bits unpacked = simd::in_order_after_saturating(Bits(bytes));
+      return simd::sign_bits<1>(Source::kInFloat32 ? unpacked
+                                                   : simd::in_order_after_high_words(unpacked));
     };
-    Bytes beyond = as_bytes(&Room::to_limit);
+    Bytes beyond = Bytes(room.to_limit);
     if constexpr (kForm >= ScreenLimits::Form::kFailingConstant) {
-      const Bytes left = as_bytes(&Room::to_allowance);
-      store_step<kScreenStep>(sorted.failures, step, lane_bits((left < kSureFailure) & ~beyond));
+      const Bytes left = Bytes(room.to_allowance);
+      store_step<kScreenStep>(sorted.failures, step, signs((left < kSureFailure) & ~beyond));
       beyond |= left;
     }
-    store_step<kScreenStep>(sorted.passes, step, ~lane_bits(beyond));
+    store_step<kScreenStep>(sorted.passes, step, ~signs(beyond));
+  };
+
+  // Each step is stored amid the next, whose arithmetic then hides the latency of that.
+  Room last{};
+  long last_step = 0;
+  for (long step = 0; step < words * kWordLanes; last_step = step, step += kScreenStep) {
+    const Room first = in_halves(step, 0);
+    store(last_step, last);
+    last = joined<simd::saturate_to_bytes>(first, in_halves(step, kScreenStep / 2));
   }
+  if (words > 0) store(last_step, last);
   return sorted;
 }
 
-// Returns screen_from for a form, with the refinements kGiven and those of kOpen that are asked
-// for.
+template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
+[[gnu::noinline]] Sorted screen_from(const Source& given, const ScreenLimits& limits, int words) {
+  Source source = given;
+  return sort_lanes<Source, kForm, kRefinements>(source, limits, words);
+}
+
+// Returns choose<refinements>(), with kGiven and those of kOpen that are asked for.
+template <unsigned kGiven, unsigned kOpen, typename Choose>
+auto for_refinements(unsigned refinements, Choose choose) {
+  if constexpr (constexpr unsigned kOne = kOpen & -kOpen; kOne != 0) {
+    return refinements & kOne ? for_refinements<kGiven | kOne, kOpen - kOne>(refinements, choose)
+                              : for_refinements<kGiven, kOpen - kOne>(refinements, choose);
+  } else {
+    return choose.template operator()<kGiven>();
+  }
+}
+
+template <typename Source, unsigned kRefinements>
+auto screen_of_form(ScreenLimits::Form form) {
+  using enum ScreenLimits::Form;
+  constexpr unsigned kUntied = kRefinements & ~ScreenLimits::kTiesWithBar;
+  constexpr auto kRelative = Source::kInFloat32 ? kFailingClose : kFailingRelative;
+  switch (form) {
+    case kCloseAlone:
+      return screen_from<Source, kCloseAlone, 0>;
+    case kMaximaAlone:
+      return screen_from<Source, kMaximaAlone, kUntied>;
+    case kClose:
+      return screen_from<Source, kClose, kUntied>;
+    case kUlp:
+      return screen_from<Source, kUlp, kUntied>;
+    case kFailingConstant:
+      return screen_from<Source, kFailingConstant, kUntied>;
+    case kFailingClose:
+      return screen_from<Source, kFailingClose, kUntied>;
+    case kFailingRelative:
+      return screen_from<Source, kRelative, kUntied>;
+    case kFailingUlp:
+      break;
+  }
+  return screen_from<Source, kFailingUlp, kRefinements>;
+}
+
 template <typename Source, unsigned kGiven, unsigned kOpen>
 auto screen_with(ScreenLimits::Form form, unsigned refinements) {
-  using enum ScreenLimits::Form;
-  if constexpr (constexpr unsigned kOne = kOpen & -kOpen; kOne != 0) {
-    return refinements & kOne ? screen_with<Source, kGiven | kOne, kOpen - kOne>(form, refinements)
-                              : screen_with<Source, kGiven, kOpen - kOne>(form, refinements);
-  } else {
-    constexpr unsigned kUntied = kGiven & ~ScreenLimits::kTiesWithBar;
-    constexpr auto kRelative = Source::kInFloat32 ? kFailingClose : kFailingRelative;
-    switch (form) {
-      case kCloseAlone:
-        return screen_from<Source, kCloseAlone, 0>;
-      case kMaximaAlone:
-        return screen_from<Source, kMaximaAlone, kUntied>;
-      case kClose:
-        return screen_from<Source, kClose, kUntied>;
-      case kUlp:
-        return screen_from<Source, kUlp, kUntied>;
-      case kFailingConstant:
-        return screen_from<Source, kFailingConstant, kUntied>;
-      case kFailingClose:
-        return screen_from<Source, kFailingClose, kUntied>;
-      case kFailingRelative:
-        return screen_from<Source, kRelative, kUntied>;
-      case kFailingUlp:
-        break;
-    }
-    return screen_from<Source, kFailingUlp, kGiven>;
-  }
+  return for_refinements<kGiven, kOpen>(
+      refinements, [=]<unsigned kChosen>() { return screen_of_form<Source, kChosen>(form); });
 }
 
 template <typename Source>
@@ -163,22 +193,33 @@ Sorted screen_moduli(const ScreenLimits& limits, unsigned refinements, const Cod
 // A loop straight from the codes is a third faster, but each takes time to compile. So there are
 // such loops for the common types and refinements, and fewer for narrow vectors.
 template <Encoding kActual, Encoding kExpected>
+struct DirectLoops {
+  static constexpr bool kExist =
+      kActual < Encoding::kInt8 && bytes_of(kActual) <= bytes_of(kExpected);
+
+  // Plain rounding needs the fine maxima, the more so the fewer bits it keeps. They cost little in
+  // float64 lanes, which mostly wait for memory.
+  static constexpr bool kIsFine = kActual == Encoding::kFloat8 || !fits_float32(kExpected);
+  static constexpr bool kMayBeFine =
+      !kIsFine && kActual != Encoding::kFloat16 && bytes_of(kExpected) == 4;
+  static constexpr unsigned kGiven = kIsFine ? ScreenLimits::kFineMaxima : 0u;
+  static constexpr unsigned kOpen =
+      kLanes == 2 ? 0u
+                  : ScreenLimits::kZeroReferences | (kMayBeFine ? ScreenLimits::kFineMaxima : 0u);
+
+  static bool take(unsigned refinements) { return (refinements & ~(kGiven | kOpen)) == 0; }
+};
+
+template <Encoding kActual, Encoding kExpected>
 Sorted screen_real(const ScreenLimits& limits, unsigned refinements, const Codes& codes,
                    int words) {
   using enum ScreenLimits::Refinement;
   using Source = RealSource<kActual, kExpected>;
-  constexpr bool kIsCommon = kActual < Encoding::kInt8 && bytes_of(kActual) <= bytes_of(kExpected);
-
-  // Plain rounding needs the fine maxima, the more so the fewer bits it keeps. Float64 lanes wait
-  // for memory, and so get them for nothing.
-  constexpr bool kIsFine = kActual == Encoding::kFloat8 || !Source::kInFloat32;
-  constexpr bool kMayBeFine = !kIsFine && kActual != Encoding::kFloat16 && bytes_of(kExpected) == 4;
-  constexpr unsigned kGiven = kIsFine ? kFineMaxima : 0u;
-  constexpr unsigned kOpen = kLanes == 2 ? 0u : kZeroReferences | (kMayBeFine ? kFineMaxima : 0u);
-  if constexpr (kIsCommon) {
-    if ((refinements & ~(kGiven | kOpen)) == 0) {
-      return screen_with<Source, kGiven, kOpen>(limits.form, refinements)(
-          Source(limits, kGiven | refinements, codes), limits, words);
+  using Loops = DirectLoops<kActual, kExpected>;
+  if constexpr (Loops::kExist) {
+    if (Loops::take(refinements)) {
+      return screen_with<Source, Loops::kGiven, Loops::kOpen>(limits.form, refinements)(
+          Source(limits, Loops::kGiven | refinements, codes), limits, words);
     }
   }
   const auto run = refinements & (kExactErrors | kInfinities)

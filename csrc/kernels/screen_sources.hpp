@@ -42,7 +42,7 @@ constexpr int kScreenStep = sizeof(Bits);
 
 template <Encoding kActual, Encoding kExpected, bool kIsCareful = false>
 struct RealSource {
-  static constexpr bool kInFloat32 = fits_float32(kExpected), kIsWide = false;
+  static constexpr bool kInFloat32 = fits_float32(kExpected), kIsSlow = false;
   using Lanes = ScreenLanes<kInFloat32>;
   using Vector = typename Lanes::Vector;
 
@@ -81,7 +81,7 @@ struct RealSource {
 // judge would rescale, and where a part may raise the maximum in ULPs.
 template <Encoding kActual, Encoding kExpected>
 struct ModulusSource {
-  static constexpr bool kInFloat32 = false, kIsWide = kExpected == Encoding::kFloat64;
+  static constexpr bool kInFloat32 = false, kIsSlow = kExpected == Encoding::kFloat64;
 
   ModulusSource(const ScreenLimits& limits, unsigned, const Codes& block)
       : codes(block),
@@ -135,7 +135,7 @@ struct ModulusSource {
 // down. The error is NaN where a square is out of range, and where a part may raise the maximum in
 // ULPs.
 struct RoughModulusSource {
-  static constexpr bool kInFloat32 = true, kIsWide = false;
+  static constexpr bool kInFloat32 = true, kIsSlow = true;
 
   RoughModulusSource(const ScreenLimits& limits, unsigned, const Codes& block)
       : codes(block),
@@ -181,7 +181,7 @@ struct Buffer {
 
   template <typename Source>
   void fill(const ScreenLimits& limits, unsigned refinements, Codes codes, int words) {
-    if (!Source::kIsWide) codes.expected.ahead = 0;  // Reading cannot keep up with 16 bytes a lane.
+    if (!Source::kIsSlow) codes.expected.ahead = 0;  // A slow source has time to fetch both sides.
     const Source source(limits, refinements, codes);
     auto* out = vectors;
     for (long step = 0; step < words * kWordLanes; step += kStepLanes) {

@@ -14,6 +14,7 @@
 #include "kernels/screen.hpp"
 #include "kernels/select.hpp"
 #include "kernels/severity.hpp"
+#include "kernels/summing_screen.hpp"
 #include "kernels/sums.hpp"
 
 namespace ulpcheck {
@@ -28,7 +29,9 @@ constinit const Kernels ULPCHECK_TABLE = {
     .sort_by_distance = sort_by_distance,
     .find_by_table = find_by_table,
     .find_codes_above = find_codes_above,
+    .find_lone_nans = find_lone_nans,
     .screen_for = screen_for,
+    .summing_screen_for = summing_screen_for,
     .prefilter_f32 = prefilter_f32,
     .count = count,
     .remove = remove,

@@ -182,3 +182,39 @@ def test_a_late_zero_that_passes_has_the_largest_relative_error():
     actual[0] += 3 * 2**-10
     actual[390_000], expected[390_000] = 0, 2**-24
     assert reports(actual, expected, uc.Ulp(4)).max_rel_error_index == (390_000,)
+
+
+@pytest.mark.parametrize("seed", range(65))
+def test_long_runs_give_the_report_of_single_blocks(seed):
+    """A mask sends each block by itself through the ladder, as the oracle has confirmed above."""
+    chance, rng, size = random.Random(seed), np.random.default_rng(seed), 500_000
+    tested, reference = TYPES[seed % len(TYPES)]
+    exact = np.maximum(rng.standard_normal(size), chance.choice([0, -np.inf]))
+    if "int" in tested:
+        exact = np.rint(exact * 15) + 90 * (tested == "uint16")
+        actual, close, fault = exact + rng.integers(-1, 2, size), uc.Within(1), 9
+    else:
+        step = float(ml_dtypes.finfo(samples.dtype_of(tested)).eps)
+        actual = exact + step * rng.uniform(-1, 1, size) * chance.choice([exact, 1])
+        close, fault = uc.Close(2 * step, 2 * step), chance.choice([0, 9, np.nan])
+    whole = [uc.Cosine(0.5), uc.Correlation(0.5), uc.RelativeNorm(0.5)][seed % 3]
+    rule = [close, whole, close, whole, close & whole][seed // len(TYPES)]
+    actual[rng.random(size) < chance.choice([0, 1e-4, 1e-3, 0.02, 0.5])] = fault
+    actual[rng.integers(size // 2, size, 4)] = [20, 30, 40, 0]
+    sides = samples.cast(actual, tested), samples.cast(exact, reference)
+
+    in_runs = reports(*sides, rule).to_dict()
+    in_blocks = reports(*sides, rule, where=np.ones(size, bool)).to_dict()
+    for x, y in zip(in_runs.pop("statistics"), in_blocks.pop("statistics"), strict=True):
+        assert x == pytest.approx(y, rel=1e-4, nan_ok=True)
+    assert in_runs == in_blocks
+
+
+@pytest.mark.parametrize(("tested", "reference"), [x for x in TYPES if "float" in x[0]])
+def test_other_special_values_are_told_from_many_nans(tested, reference):
+    actual, expected = np.ones((2, 30_000))
+    actual[::2] = np.nan
+    expected[[9000, 9066]], expected[14_003], actual[20_001] = np.nan, -np.inf, np.inf
+    sides = samples.cast(actual, tested), samples.cast(expected, reference)
+    assert_report_agrees(*sides, uc.Close(0.1, 0.1))
+    assert_report_agrees(*sides, uc.Ulp(1))

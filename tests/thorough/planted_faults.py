@@ -42,7 +42,10 @@ FAULTS = {
     "engine/fast_paths/ladder.cpp": [
         ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
-        (" && bar->index < reader_.lowest_index()", "", "ties or everyday"),
+        ("bar->index < reader_.lowest_index();", "true;", "ties or everyday"),
+        ("if (left <= rung.few) count_failures", "count_failures", "long_runs"),
+        (" && !needs_marks_;", ";", "everyday"),
+        ("record_whole_sums()) {", "record_whole_sums() && false) {", "long_runs"),
         ("&member == &ranking ? bar", "&member == &ranking && false ? bar", NATIVE),
         ("sorted.failures & found.failures", "found.failures", NATIVE),
         ("settled = settled & (", "settled = (", NATIVE),
@@ -89,16 +92,8 @@ FAULTS = {
     ],
     "engine/worker.cpp": [
         ("done += page)", "done += page + 1)", "position"),
-        (
-            "passes_like_the_last()) return done;",
-            "passes_like_the_last()) return done + 1;",
-            NATIVE,
-        ),
-        (
-            "record_whole_sums()) return done;",
-            "record_whole_sums()) return done + 1;",
-            "narrow_sums",
-        ),
+        ("if (!doubts) return done;", "if (!doubts) return done + 1;", "narrow_sums"),
+        ("if (*doubts == 0) continue;", "if (*doubts <= 1) continue;", "long_runs"),
         ("  judge_backlog();\n  recorder_", "  recorder_", NATIVE),
     ],
     "kernels/grade.hpp": [
@@ -122,6 +117,7 @@ FAULTS = {
         ("line < 64 * lines.count;", "line < 64 * lines.count - 64;", "position"),
         ("~(apart <= allowed)", "~(apart < allowed)", NATIVE),
         ("(2 * most)", "(2 * most + 1)", NATIVE),
+        ("other += kOthers", "other += 2 * kOthers", "many_nans"),
         (" | (lowest < first)", " | (lowest < first / 2)", "everyday"),
     ],
     "kernels/decode.hpp": [
@@ -165,6 +161,10 @@ FAULTS = {
     "kernels/raw_sums.hpp": [
         ("e = only(*lanes, step, offset, e), ", "", "narrow_sums"),
         ("Halves(x) >> 8 :", "Halves(x >> 8) :", "narrow_sums"),
+    ],
+    "kernels/summing_screen.hpp": [
+        ("last > SumColumns::kDE", "last > SumColumns::kD", "long_runs"),
+        ("size_of(d * plain.scale)", "size_of(d)", "long_runs"),
     ],
     "kernels/sums.hpp": [
         ("rounding <= 2.0, 2 * rounding", "rounding <= 2.0, 0 * rounding", "bias_of_one_ulp"),

@@ -10,15 +10,15 @@ class Backoff {
   // Whether attempt() was called and returned true. Each miss in a row doubles the calls skipped.
   template <typename Attempt>
   bool succeeds(Attempt attempt) {
-    if (to_skip_ > 0) {
-      --to_skip_;
-      return false;
-    }
+    if (skips()) return false;
     const bool succeeded = attempt();
     to_skip_ = succeeded ? 0 : next_pause_;
     next_pause_ = succeeded ? 0 : std::min(2 * next_pause_ + 1, kLongestPause);
     return succeeded;
   }
+
+  // Whether the next call is one to skip, which then counts as made.
+  bool skips() { return to_skip_ > 0 && to_skip_-- > 0; }
 
  private:
   static constexpr int kLongestPause = 127;

@@ -10,6 +10,8 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
                const Tally& tally)
     : paths_(plan.fast_paths),
       rule_(deciding_rule(plan, paths_)),
+      needs_sums_(plan.needs_moments),
+      needs_marks_(plan.request.marks),
       kernels_(kernels),
       reader_(reader),
       recorder_(recorder),
@@ -60,20 +62,31 @@ inline void Ladder::settle_passes(const Rung& rung) {
 }
 
 // Failures need only be counted once the first mismatch and a full list of the worst are known.
-// Until then this does nothing, and returns false.
-inline bool Ladder::settle_both_ways(Rung& rung) {
-  constexpr int kBreakEven = 4, kMostDue = 32;  // Fewer failures in a block are cheaper to judge.
+// Until then there is no bar.
+inline std::optional<Bar> Ladder::bar_for(const Rung& rung) {
   const Rank* rank = tally_.rank_to_beat();
   if (!rung.finds_failures || !rank || tally_.first->rank.index > reader_.lowest_index()) {
-    return false;
+    return std::nullopt;
   }
   const Bar bar{*rank, rank->index < reader_.lowest_index()};
   rungs_.watch_bar(bar);
-  Sorted sorted = run(rung, &bar);
+  return bar;
+}
+
+inline void Ladder::count_failures(Rung& rung, const LaneSet& failed, int count) {
+  constexpr int kBreakEven = 4, kMostDue = 32;  // Fewer failures in a block are cheaper to judge.
+  recorder_.count_mismatches(failed, count);
+  rung.failures_due = std::clamp(rung.failures_due + count - kBreakEven, 0, kMostDue);
+}
+
+// Does nothing and returns false if there is no bar.
+inline bool Ladder::settle_both_ways(Rung& rung) {
+  const std::optional<Bar> bar = bar_for(rung);
+  if (!bar) return false;
+  Sorted sorted = run(rung, &*bar);
   const auto [left, failures] = kernels_.remove_sorted(sorted, in_doubt_);
   doubts_ = left;
-  recorder_.count_mismatches(sorted.failures, failures);
-  rung.failures_due = std::clamp(rung.failures_due + failures - kBreakEven, 0, kMostDue);
+  count_failures(rung, sorted.failures, failures);
   return true;
 }
 
@@ -145,40 +158,97 @@ LaneSet Ladder::passes_of_any(Rungs::Sort sort, const RuleNode& node) {
 
 void Ladder::settle_non_finite() {
   if (!paths_.non_finite || std::exchange(tried_non_finite_, true)) return;
-  const FastPaths::NonFinite& limits = *paths_.non_finite;
   non_finite_.succeeds([&] {
-    const int before = doubts_;
-    const LaneSet nan = in_doubt_ & reader_.actual_above(limits.actual.infinity);
-
     // Non-finite mismatches outrank all others, and among themselves the earliest do.
     const Rank* bar = tally_.rank_to_beat();
-    if (limits.fails_up_to >= 0 && bar && !bar->finite && bar->index < reader_.lowest_index()) {
-      const LaneSet non_finite =
-          any(in_doubt_ & ~nan) ? in_doubt_ & reader_.actual_above(limits.actual.largest) : nan;
-      const LaneSet failed = non_finite & ~reader_.expected_above(limits.fails_up_to);
-      recorder_.count_non_finite_mismatches(failed, failed & nan);
-      doubts_ = kernels_.remove(failed, in_doubt_);
-    }
-    if (limits.nan_pairs_pass && any(nan & in_doubt_)) {
-      doubts_ = kernels_.remove(nan & reader_.expected_above(limits.expected.infinity), in_doubt_);
+    const bool counts_failures = paths_.non_finite->fails_up_to >= 0 && bar && !bar->finite &&
+                                 bar->index < reader_.lowest_index();
+    const int before = doubts_;
+    if (!counts_failures || !lone_nans_.succeeds([&] { return fail_lone_nans(); })) {
+      settle_any_non_finite(counts_failures);
     }
     was_all_non_finite_ = before - doubts_ == reader_.selected_count();
     return doubts_ < before;
   });
 }
 
-bool Ladder::passes_like_the_last() {
-  if (!last_rung_) return false;
-  if (last_rung_->sort == &Rungs::in_float64 && !(paths_.in_float64 && paths_.stays_in_range)) {
-    return false;  // It decodes.
+// The usual fault: NaNs against ordinary references. Returns false if the block has more to it.
+bool Ladder::fail_lone_nans() {
+  if (reader_.actual().tensor().complex) return false;
+  const FastPaths::NonFinite& codes = *paths_.non_finite;
+  const NanLimits limits{reader_.actual().element_bytes(), reader_.expected().element_bytes(),
+                         codes.actual.largest, codes.actual.infinity, codes.fails_up_to};
+  LaneSet nans;
+  if (!kernels_.find_lone_nans(limits, reader_.codes(), reader_.words(), nans)) return false;
+  const LaneSet failed = in_doubt_ & nans;
+  const int before = std::exchange(doubts_, kernels_.remove(nans, in_doubt_));
+  recorder_.count_nan_mismatches(failed, before - doubts_);
+  return true;
+}
+
+void Ladder::settle_any_non_finite(bool counts_failures) {
+  const FastPaths::NonFinite& limits = *paths_.non_finite;
+  const LaneSet nan = in_doubt_ & reader_.actual_above(limits.actual.infinity);
+  if (counts_failures) {
+    const LaneSet non_finite =
+        any(in_doubt_ & ~nan) ? in_doubt_ & reader_.actual_above(limits.actual.largest) : nan;
+    const LaneSet failed = non_finite & ~reader_.expected_above(limits.fails_up_to);
+    recorder_.count_non_finite_mismatches(failed, failed & nan);
+    doubts_ = kernels_.remove(failed, in_doubt_);
   }
-  const bool was_by_distance = last_rung_->sort == &Rungs::by_distance;
-  if (const CodeLimits* limits = was_by_distance ? distance_limits() : nullptr) {
-    if (kernels_.all_by_distance(*limits, reader_.codes(), kBlockWords * limits->bytes))
-      return true;
+  if (limits.nan_pairs_pass && any(nan & in_doubt_)) {
+    doubts_ = kernels_.remove(nan & reader_.expected_above(limits.expected.infinity), in_doubt_);
   }
-  if (!rule_.members.empty()) in_doubt_ = ~LaneSet{};
-  return !any(~run(*last_rung_, nullptr).passes);
+}
+
+// The rung that settle() would try first, unless that one decodes.
+inline Ladder::Rung* Ladder::first_rung_for_codes() {
+  for (Rung& rung : steps_) {
+    if (rung.backoff.skips()) continue;
+    const bool reads_codes =
+        rung.sort != &Rungs::in_float64 || (paths_.in_float64 && paths_.stays_in_range);
+    return reads_codes ? &rung : nullptr;
+  }
+  return nullptr;
+}
+
+inline int Ladder::settle_on(Rung& rung) {
+  last_rung_ = &rung;
+  const bool seeks_failures = rung.failures_due > 0 && !needs_marks_;  // Marks need a block.
+  if (const std::optional<Bar> bar = seeks_failures ? bar_for(rung) : std::nullopt) {
+    Sorted sorted = run(rung, &*bar);
+    const auto [left, failures] = kernels_.remove_sorted(sorted, in_doubt_);
+    if (left <= rung.few) count_failures(rung, sorted.failures, failures);
+    return left;
+  }
+  if (const CodeLimits* limits = rung.sort == &Rungs::by_distance ? distance_limits() : nullptr) {
+    const auto are_all_near = [&] {
+      return kernels_.all_by_distance(*limits, reader_.codes(), kBlockWords * limits->bytes);
+    };
+    if (near_throughout_.succeeds(are_all_near)) return 0;
+  }
+  return kernels_.remove(run(rung, nullptr).passes, in_doubt_);
+}
+
+std::optional<int> Ladder::settle_in_run() {
+  Rung* rung = paths_.finite_pairs_pass ? nullptr : first_rung_for_codes();
+  in_doubt_ = ~LaneSet{};
+  LaneSet passes;
+  const auto screen_and_add = [&](SumColumns& sums) {
+    return rungs_.screen_and_add(rule_, sums, passes);
+  };
+  const bool may_do_both =
+      needs_sums_ && rung && rung->sort == &Rungs::by_screen && rung->failures_due == 0;
+  if (may_do_both && recorder_.record_whole_sums_by(screen_and_add)) {
+    doubts_ = kernels_.remove(passes, in_doubt_);
+  } else if (needs_sums_ && !recorder_.record_whole_sums()) {
+    return std::nullopt;
+  } else if (rung) {
+    doubts_ = settle_on(*rung);
+  } else {
+    return paths_.finite_pairs_pass ? 0 : kBlockLanes;
+  }
+  return doubts_ <= rung->few ? doubts_ : kBlockLanes;
 }
 
 }  // namespace ulpcheck

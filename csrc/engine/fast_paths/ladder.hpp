@@ -21,8 +21,10 @@ class Ladder {
   int settle();
   const LaneSet& in_doubt() const { return in_doubt_; }
 
-  // Whether the whole block passes on the rung that the last one ended on. It needs only its codes.
-  bool passes_like_the_last();
+  // A quicker settle() for a block of a run, which tries one rung and adds any raw sums. Where that
+  // rung leaves more than a few lanes, it settles none. It returns nothing, having done nothing, if
+  // the block needs Recorder::record_sums().
+  std::optional<int> settle_in_run();
 
   // The limits of the first rung, if they alone can pass a lane. Otherwise null.
   const CodeLimits* distance_limits() { return rungs_.distance_limits(rule_); }
@@ -48,13 +50,20 @@ class Ladder {
   bool climb(Rung& rung);
   void settle_passes(const Rung& rung);
   bool settle_both_ways(Rung& rung);
+  std::optional<Bar> bar_for(const Rung& rung);
+  void count_failures(Rung& rung, const LaneSet& failed, int count);
+  Rung* first_rung_for_codes();
+  int settle_on(Rung& rung);
   void settle_non_finite();
+  bool fail_lone_nans();
+  void settle_any_non_finite(bool counts_failures);
   Sorted run(const Rung& rung, const Bar* bar);
   Sorted sort_members(Rungs::Sort sort, const RuleNode& node, const Bar* bar);
   LaneSet passes_of_any(Rungs::Sort sort, const RuleNode& node);
 
   const FastPaths& paths_;
   const RuleNode& rule_;
+  const bool needs_sums_, needs_marks_;
   const Kernels& kernels_;
   BlockReader& reader_;
   Recorder& recorder_;
@@ -65,7 +74,7 @@ class Ladder {
   Rung* last_rung_ = nullptr;
   LaneSet in_doubt_;
   int doubts_ = 0;
-  Backoff non_finite_;
+  Backoff non_finite_, lone_nans_, near_throughout_;
   bool tried_non_finite_ = false;
   bool was_all_non_finite_ = false;  // Of the last block.
 };

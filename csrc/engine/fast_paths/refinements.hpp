@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "kernels/lane_set.hpp"
 
@@ -20,6 +21,13 @@ class Refinements {
       });
     }
     return screen(chosen_ & possible);
+  }
+
+  // In place of apply(), unless it is time to choose.
+  std::optional<unsigned> as_before(unsigned possible) {
+    if (blocks_left_ <= 0) return std::nullopt;
+    --blocks_left_;
+    return chosen_ & possible;
   }
 
   void choose_again() { blocks_left_ = 0; }

@@ -139,6 +139,19 @@ Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
                 reader_.words());
 }
 
+bool Rungs::screen_and_add(const RuleNode& node, SumColumns& sums, LaneSet& passes) {
+  const std::optional<ReadyScreen>& ready = limits_->passes[node.number].screen;
+  if (!ready || !ready->run || ready->limits.form != ScreenLimits::Form::kMaximaAlone ||
+      plan_.complex() || !sums.has_difference) {
+    return false;
+  }
+  const auto refinements = choices_[node.number].passes.as_before(ready->limits.refinements);
+  if (!refinements) return false;
+  const Codes& codes = reader_.codes();
+  const SummingScreen run = kernels_.summing_screen_for(codes, *refinements, plan_.last_sum);
+  return run && run(ready->limits, codes, sums, passes);
+}
+
 Sorted Rungs::by_rough_moduli(const RuleNode& node, const Bar* bar) {
   const auto make = [&] { return make_screen(node, Screened::kRoughModuli, bar); };
   auto& slot = bar ? limits_->failures[node.number].rough : limits_->passes[node.number].rough;

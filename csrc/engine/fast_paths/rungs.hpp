@@ -45,6 +45,10 @@ class Rungs {
   Sorted by_screen(const RuleNode& node, const Bar* bar);
   Sorted in_float64(const RuleNode& node, const Bar* bar);
 
+  // by_screen with no bar, on a whole block, which it also adds to `sums`. If it returns false it
+  // has done neither.
+  bool screen_and_add(const RuleNode& node, SumColumns& sums, LaneSet& passes);
+
   bool is_ulp_with_a_floor(const RuleNode& node) const;
   const CodeLimits* distance_limits(const RuleNode& node);
   const SafeLimits& safe_limits(const RuleNode& node);

@@ -68,12 +68,27 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
     even = row_offsets_[row] == row * pitch;
   }
   if (even) dense_columns_ = static_cast<int>(pitch / element_bytes_);
+  if (column_stride_ == element_bytes_ && row_offsets_.size() > 1) {
+    constexpr std::int64_t kLongestStretch = 256 << 10;  // Two must fit in the second cache.
+    const Walk::Axis& moving = walk.axes()[walk.moving_axis()];
+    const std::int64_t row_bytes = walk.axes()[0].step * element_bytes_;
+    const std::int64_t bytes = pitch * std::ssize(row_offsets_);
+    if (moving.step == 1 && moving.strides[track] == row_bytes &&
+        moving.extent * row_bytes == pitch && bytes <= kLongestStretch) {
+      stretch_ = {bytes, moving.extent};
+    }
+  }
   if (Panel::suits(walk, track, element_bytes_)) panel_.emplace(walk, track, element_bytes_);
 }
 
 std::ptrdiff_t OperandBuffer::load_before(const Block& block, const Block& later) {
   ahead_ = later.origins[track_] - block.origins[track_];
   load(block);
+  if (stretch_.blocks > 0) {
+    const std::int64_t row_bytes = block.columns * element_bytes_;
+    const std::int64_t done = stretch_.blocks - block.left;
+    return distance(codes_, origin_, stretch_.bytes + done * (block.rows - 1) * row_bytes);
+  }
   if (codes_ != origin_) return panel_ ? panel_->to_prefetch(codes_) : 0;
   // The kernels prefetch as many lines as the block fills, but it may reach into one more.
   prefetch(origin_, ahead_ + later.count() * element_bytes_ - 1);

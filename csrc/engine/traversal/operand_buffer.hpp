@@ -72,6 +72,12 @@ class OperandBuffer {
   int dense_columns_ = 0;  // Rows of this many columns follow each other without a gap.
   std::optional<Panel> panel_;
 
+  // Set where the rows of consecutive blocks interleave, and so fill one stretch of memory. The
+  // next stretch is then prefetched in order, a share with each block.
+  struct {
+    std::int64_t bytes = 0, blocks = 0;
+  } stretch_;
+
   // The block now held.
   const std::byte* origin_ = nullptr;
   int rows_ = 0;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kPanelBytes = 512 << 10;  // Long runs from memory matter more than the L2 cache.
 constexpr int kBytesAhead = 8 << 10;
-constexpr int kStripColumns = 32, kStripBytes = kPanelBytes / kBlockLanes;
+constexpr int kStripBytes = kPanelBytes / kBlockLanes;
 
 // Transposes a square of 16 bytes by as many rows, with log2(rows) rounds of interleaving.
 template <typename Code>
@@ -91,7 +91,7 @@ void transpose(const std::byte* in, std::int64_t stride, std::int64_t next, int 
 template <int kBytes>
 void transpose_by_strips(const std::byte* in, std::int64_t stride, std::int64_t next, int rows,
                          int columns, std::byte* out, std::int64_t pitch) {
-  constexpr int kSide = 16 / kBytes, kStripPitch = kStripBytes + 64;
+  constexpr int kSide = 16 / kBytes, kStripColumns = 64 / kBytes, kStripPitch = kStripBytes + 64;
   alignas(64) std::byte strip[kStripColumns * kStripPitch];
   const int bytes = rows * kBytes, ahead = kBytesAhead / 2 / bytes;
   for (int column = 0; column < columns; column += kStripColumns) {
@@ -152,8 +152,8 @@ const std::byte* Panel::rows_of(const Block& block, const std::byte* origin) {
   for_element_size(element_bytes_, [&]<int kBytes>() {
     auto run = transpose<kBytes>;
     if constexpr (kBytes <= 2) {
-      const bool fills_strips = rows_ * kBytes % 64 == 0 && rows_ * kBytes <= kStripBytes &&
-                                columns_ % kStripColumns == 0;
+      const bool fills_strips =
+          rows_ * kBytes % 64 == 0 && rows_ * kBytes <= kStripBytes && columns_ * kBytes % 64 == 0;
       if (fills_strips && column_stride_ % 1024 == 0) run = transpose_by_strips<kBytes>;
     }
     run(origin, column_stride_, next, rows_, columns_, aligned, pitch_);
@@ -162,7 +162,7 @@ const std::byte* Panel::rows_of(const Block& block, const std::byte* origin) {
 }
 
 std::ptrdiff_t Panel::to_prefetch(const std::byte* codes) const {
-  if (column_stride_ != rows_ * element_bytes_) return 0;
+  if (column_stride_ != rows_ * element_bytes_) return pitch_;
   return distance(codes, origin_, std::int64_t{rows_ + row_} * columns_ * element_bytes_);
 }
 

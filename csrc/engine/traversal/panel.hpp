@@ -18,8 +18,8 @@ class Panel {
   // The block that begins at `origin`, with its rows end to end.
   const std::byte* rows_of(const Block& block, const std::byte* origin);
 
-  // After rows_of(): how far from `codes` this block's share of the next panel lies. Zero unless
-  // that panel is one stretch of memory.
+  // After rows_of(): how far from `codes` this block's share of the next panel lies. If that panel
+  // is not one stretch of memory, it gives the next row of this one.
   std::ptrdiff_t to_prefetch(const std::byte* codes) const;
 
  private:

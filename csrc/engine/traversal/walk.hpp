@@ -46,12 +46,12 @@ class Walk {
   int moving_axis() const { return order_[0]; }
 
   void locate(std::int64_t number, Block& block) const {
-    const std::int64_t step = axes_[moving_axis()].step;
-    if (number != block.number + 1 || block.left < 2 * step) return seek(number, block);
-    ++block.number;
-    block.left -= step;
+    const std::int64_t step = axes_[moving_axis()].step, moves = number - block.number;
+    if (moves < 1 || block.left < (moves + 1) * step) return seek(number, block);
+    block.number = number;
+    block.left -= moves * step;
     for (std::size_t track = 0; track < block_strides_.size(); ++track) {
-      block.origins[track] += block_strides_[track];
+      block.origins[track] += moves * block_strides_[track];
     }
   }
 

@@ -53,17 +53,22 @@ inline std::uint64_t packed_sign_bits(Bits x, Bits y) {
   const __m256i bytes = _mm256_packs_epi16(__m256i(x), __m256i(y));
   return sign_bits<1>(Bits(_mm256_permute4x64_epi64(bytes, 0xd8)));
 }
-inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
-  const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(__m256i(w), __m256i(x)),
-                                           _mm256_packs_epi32(__m256i(y), __m256i(z)));
+inline Bits saturate_to_halves(Bits x, Bits y) {
+  return Bits(_mm256_packs_epi32(__m256i(x), __m256i(y)));
+}
+inline Bits saturate_to_bytes(Bits x, Bits y) {
+  return Bits(_mm256_packs_epi16(__m256i(x), __m256i(y)));
+}
+inline Bits in_order_after_saturating(Bits bytes) {
   const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-  return Bits(_mm256_permutevar8x32_epi32(bytes, order));
+  return Bits(_mm256_permutevar8x32_epi32(__m256i(bytes), order));
 }
 inline Bits high_words(Bits x, Bits y) {
   return Bits(_mm256_shuffle_ps(__m256(x), __m256(y), 0xdd));
 }
-inline Bits in_lane_order(Bits bytes) {
-  return Bits(_mm256_shufflehi_epi16(_mm256_shufflelo_epi16(__m256i(bytes), 0xd8), 0xd8));
+inline Bits in_order_after_high_words(Bits bytes) {
+  const __m128i order = _mm_setr_epi16(0x100, 0x504, 0x302, 0x706, 0x908, 0xd0c, 0xb0a, 0xf0e);
+  return Bits(_mm256_shuffle_epi8(__m256i(bytes), _mm256_broadcastsi128_si256(order)));
 }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {

@@ -56,17 +56,21 @@ inline std::uint64_t sign_bits(Bits bits) {
 }
 
 // Packing works on each quarter of a vector apart.
-inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
-  const __m512i bytes = _mm512_packs_epi16(_mm512_packs_epi32(__m512i(w), __m512i(x)),
-                                           _mm512_packs_epi32(__m512i(y), __m512i(z)));
+inline Bits saturate_to_halves(Bits x, Bits y) {
+  return Bits(_mm512_packs_epi32(__m512i(x), __m512i(y)));
+}
+inline Bits saturate_to_bytes(Bits x, Bits y) {
+  return Bits(_mm512_packs_epi16(__m512i(x), __m512i(y)));
+}
+inline Bits in_order_after_saturating(Bits bytes) {
   const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-  return Bits(_mm512_maskz_permutexvar_epi32(0xffff, order, bytes));
+  return Bits(_mm512_maskz_permutexvar_epi32(0xffff, order, __m512i(bytes)));
 }
 inline Bits high_words(Bits x, Bits y) {
   const __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
   return Bits(_mm512_permutex2var_epi32(__m512i(x), odd, __m512i(y)));
 }
-inline Bits in_lane_order(Bits bytes) { return bytes; }
+inline Bits in_order_after_high_words(Bits bytes) { return bytes; }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));

@@ -21,13 +21,13 @@ namespace simd {
 //   to_bits             puts lane i in bit i. from_bits undoes it, and ignores higher bits.
 //   sign_bits<kBytes>   puts the top bit of lane i in bit i, for lanes of that width.
 //   packed_sign_bits    does the same for two vectors of 16-bit lanes. It is optional.
-//   saturate_to_bytes   clamps four vectors of signed 32-bit lanes into one of bytes, in order.
-//   high_words          puts the top halves of two vectors of 64-bit lanes into one, in any order.
-//   in_lane_order       restores the order of bytes that were saturated from high_words.
-//   look_up             replaces each byte, from 0 to 15, by that entry of a table.
-//   nonzero_bytes       sets bit i if byte i of 64 is not zero.
-//   multiply_pairs      multiplies signed 16-bit lanes, and adds neighbours into 32-bit ones.
-//   load_*              widen kLanes codes to doubles, at any alignment.
+//   saturate_to_halves  clamps two vectors of signed 32-bit lanes into one of 16 bits, in any
+//   order. saturate_to_bytes   does the same from 16 bits to 8. high_words          puts the top
+//   halves of two vectors of 64-bit lanes into one, in any order. in_order_after_*    put bytes in
+//   order: first after both saturations, then after high_words. look_up             replaces each
+//   byte, from 0 to 15, by that entry of a table. nonzero_bytes       sets bit i if byte i of 64 is
+//   not zero. multiply_pairs      multiplies signed 16-bit lanes, and adds neighbours into 32-bit
+//   ones. load_*              widen kLanes codes to doubles, at any alignment.
 //   *_as_floats         widen 2 * kLanes codes to floats.
 //   load_signed_bytes   widens bytes, with their signs, to fill a vector of 16-bit words.
 //   narrow              rounds two vectors of doubles into one of floats.
@@ -72,12 +72,13 @@ inline std::uint64_t sign_bits(Bits bits) {
                                              : _mm_movemask_pd(_mm_castsi128_pd(x)));
 }
 
-inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
-  return Bits(_mm_packs_epi16(_mm_packs_epi32(__m128i(w), __m128i(x)),
-                              _mm_packs_epi32(__m128i(y), __m128i(z))));
+inline Bits saturate_to_halves(Bits x, Bits y) {
+  return Bits(_mm_packs_epi32(__m128i(x), __m128i(y)));
+}
+inline Bits saturate_to_bytes(Bits x, Bits y) {
+  return Bits(_mm_packs_epi16(__m128i(x), __m128i(y)));
 }
 inline Bits high_words(Bits x, Bits y) { return Bits(_mm_shuffle_ps(__m128(x), __m128(y), 0xdd)); }
-inline Bits in_lane_order(Bits bytes) { return bytes; }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   Bits found{};
@@ -184,13 +185,13 @@ inline std::uint64_t sign_bits(Bits bits) {
   }
 }
 
-inline Bits saturate_to_bytes(Bits w, Bits x, Bits y, Bits z) {
-  const int16x8_t low = vqmovn_high_s32(vqmovn_s32(int32x4_t(w)), int32x4_t(x));
-  const int16x8_t high = vqmovn_high_s32(vqmovn_s32(int32x4_t(y)), int32x4_t(z));
-  return Bits(vqmovn_high_s16(vqmovn_s16(low), high));
+inline Bits saturate_to_halves(Bits x, Bits y) {
+  return Bits(vqmovn_high_s32(vqmovn_s32(int32x4_t(x)), int32x4_t(y)));
+}
+inline Bits saturate_to_bytes(Bits x, Bits y) {
+  return Bits(vqmovn_high_s16(vqmovn_s16(int16x8_t(x)), int16x8_t(y)));
 }
 inline Bits high_words(Bits x, Bits y) { return Bits(vuzp2q_u32(uint32x4_t(x), uint32x4_t(y))); }
-inline Bits in_lane_order(Bits bytes) { return bytes; }
 
 inline Bits look_up(const std::uint8_t (&table)[16], Bits rows) {
   return Bits(vqtbl1q_u8(vld1q_u8(table), uint8x16_t(rows)));
@@ -253,6 +254,9 @@ inline int16x8_t load_signed_bytes(const std::byte* codes) {
 }
 
 #endif
+
+inline Bits in_order_after_saturating(Bits bytes) { return bytes; }
+inline Bits in_order_after_high_words(Bits bytes) { return bytes; }
 
 inline Vector load_int32(const std::byte* codes) {
   std::int32_t x[2];
