@@ -225,6 +225,7 @@ void ulpcheck::bind_sweep(py::module_& module) {
   using namespace sweep;
   bind_inputs(module);
   bind_findings(module);
+  module.attr("LAST_BIT") = kLastBit;
   module.attr("LEAST_REFERENCE") = kLeastReference;
   py::class_<CFunction>(module, "CFunction")
       .def(py::init([](std::uintptr_t address, std::size_t takes, std::size_t returns) {

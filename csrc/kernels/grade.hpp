@@ -1,7 +1,7 @@
 // Grades the results of a sweep: their errors in ULPs, and whether they are correctly rounded.
 #pragma once
 
-#include "kernels/blocks.hpp"
+#include "kernels/floats.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -47,33 +47,36 @@ struct Span {
   double least = 0, most = 0;
 };
 
-// The same as measure_ulps<false> in fewer steps, as most blocks have one ULP throughout. It
-// returns an empty span for any other block.
-Span measure_in_one_binade(const Precision& precision, const Pairs pairs, int words,
-                           Grades& grades) {
+// The same as measure_ulps<false> in fewer steps, as most blocks have one ULP throughout. It also
+// finds the misrounded. It returns an empty span for any other block, and for one with a tie.
+Span measure_in_one_binade(const Grading& grading, const Pairs pairs, int words, Grades& grades) {
   const double first = pairs.expected[0], sign = __builtin_copysign(1.0, first);
   const double low = largest_lane(binade(Doubles(first)));
   const auto is_inside = [&](double size) { return size >= low && size < 2 * low; };
   if (!is_inside(sign * pairs.expected[words * kWordLanes - 1])) return {};
 
-  const double per_ulp = 1 / largest_lane(ulp_at(precision, first));
-  Doubles most_error = 0.0, total = 0.0, lowest = first, highest = first;
-#pragma GCC unroll 4
-  for (int lane = 0; lane < words * kWordLanes; lane += kLanes) {
-    const Doubles expected = load(pairs.expected + lane);
-    const Doubles error = abs(load(pairs.actual + lane) - expected);
-    store(grades.ulps + lane, error * per_ulp);
-    most_error = max(error, most_error), total = total + error;
+  const double per_ulp = 1 / largest_lane(ulp_at(grading.precision, first));
+  const double below_a_tie = 0.5 - grading.margin, above_a_tie = 0.5 + grading.margin;
+  Doubles most_error = 0.0, lowest = first, highest = first;
+  Mask is_clear = uniform(true);  // Of ties and of NaNs.
+  grades.misrounded = lanes_by_step(words, [&](long step, int offset) {
+    const Doubles expected = load(pairs.expected + step + offset);
+    const Doubles error = abs(load(pairs.actual + step + offset) - expected);
+    const Doubles ulps = error * per_ulp;
+    store(grades.ulps + step + offset, ulps);
+    most_error = max(error, most_error);
     lowest = min(expected, lowest), highest = max(expected, highest);
-  }
+    const Mask is_wrong = ulps > above_a_tie;
+    is_clear = is_clear & (is_wrong | (ulps < below_a_tie));
+    return is_wrong;
+  });
   grades.most_error = largest_lane(most_error);
   grades.most_ulps = grades.most_error * per_ulp;
   const Span span{-largest_lane(-min(abs(lowest), abs(highest))),
                   largest_lane(max(abs(lowest), abs(highest)))};
   const bool has_one_sign = all(have_one_sign(lowest, highest)) && grades.most_error < low;
-  return all(is_finite(total)) && has_one_sign && is_inside(span.least) && is_inside(span.most)
-             ? span
-             : Span{};
+  return all(is_clear) && has_one_sign && is_inside(span.least) && is_inside(span.most) ? span
+                                                                                        : Span{};
 }
 
 // The ULP changes at a power of two, and Ulp allows nothing at zero.
@@ -88,18 +91,21 @@ bool grade_plainly(const Grading& given, const Pairs& pairs, int words, Grades& 
   const bool seems_finite =
       is_finite_pair(pairs, 0) && is_finite_pair(pairs, words * kWordLanes - 1);
   const auto measure = seems_finite ? measure_ulps<false> : measure_ulps<true>;
-  const Span span = measure_in_one_binade(grading.precision, pairs, words, grades);
+  const Span span = measure_in_one_binade(grading, pairs, words, grades);
   if (span.most == 0 && !measure(grading.precision, pairs, words, grades)) return false;
   grades.least_reference = span.least;
-  grades.misrounded = grades.wrong_zeros = grades.unbounded = grades.special = grades.doubtful = {};
+  if (span.most == 0) grades.misrounded = {};
+  grades.wrong_zeros = grades.unbounded = grades.special = grades.doubtful = {};
   if (grades.most_ulps < 0.5 - grading.margin) return true;
 
   Mask is_hard = uniform(grading.precision.saturates);
-  grades.misrounded = lanes_where(words, [&](int lane) {
-    const Doubles ulps = load(grades.ulps + lane);
-    is_hard = is_hard | (abs(ulps - 0.5) <= grading.margin);
-    return ulps > 0.5;
-  });
+  if (span.most == 0) {
+    grades.misrounded = lanes_where(words, [&](int lane) {
+      const Doubles ulps = load(grades.ulps + lane);
+      is_hard = is_hard | (abs(ulps - 0.5) <= grading.margin);
+      return ulps > 0.5;
+    });
+  }
   if (!all(~(is_at_an_edge(grading, span.least) | is_at_an_edge(grading, span.most)))) {
     for_each_vector(words, [&](int lane) {
       const Mask is_wrong = load(grades.ulps + lane) > 0.5;
@@ -177,8 +183,33 @@ void move_references(const double* __restrict expected, int count, double slack,
   }
 }
 
+int count_above(const double* values, double limit, int words) {
+  Bits counts{};
+#pragma GCC unroll 8
+  for (int lane = 0; lane < words * kWordLanes; lane += kLanes) {
+    counts -= Bits(load(values + lane).raw > limit);
+  }
+  std::uint64_t total = 0;
+  for (int lane = 0; lane < kLanes; ++lane) total += counts[lane];
+  return static_cast<int>(total);
+}
+
 void write_counting(std::uint32_t next, std::uint32_t step, int count, std::byte* codes) {
   for (int i = 0; i < count; ++i, next += step) __builtin_memcpy(codes + 4L * i, &next, 4);
+}
+
+bool widen_counting(std::uint32_t first, std::uint32_t step, int words, const std::byte* codes,
+                    double* values) {
+  UnsignedWords next{}, changed{};
+  for (int lane = 0; lane < kFloatLanes; ++lane) next[lane] = first + lane * step;
+#pragma GCC unroll 2
+  for (long lane = 0; lane < words * kWordLanes; lane += kFloatLanes) {
+    changed |= load_as<UnsignedWords>(codes + 4 * lane) ^ next;
+    next += kFloatLanes * step;
+    store(values + lane, simd::load_float32(codes + 4 * lane));
+    store(values + lane + kLanes, simd::load_float32(codes + 4 * (lane + kLanes)));
+  }
+  return is_zero(Bits(changed));
 }
 
 }  // namespace

@@ -306,9 +306,13 @@ struct Kernels {
   // A faster grade() for results that are values of a format narrower than float64. It leaves out
   // Grades::nearest, and returns false if a lane may belong in any set but the misrounded.
   bool (*grade_plainly)(const Grading&, const Pairs&, int words, Grades&);
+  int (*count_above)(const double* values, double limit, int words);
   // Moves references away from zero by their slack, or toward it if that is negative.
   void (*move_references)(const double* expected, int count, double slack, double* moved);
   void (*write_counting)(std::uint32_t first, std::uint32_t step, int count, std::byte* codes);
+  // Widens float32 codes, and returns whether they are what write_counting would write.
+  bool (*widen_counting)(std::uint32_t first, std::uint32_t step, int words, const std::byte* codes,
+                         double* values);
 };
 
 extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;

@@ -13,9 +13,9 @@ inline int words_for(int lanes) { return (lanes + kWordLanes - 1) / kWordLanes; 
 
 inline LaneSet first_lanes(int count) {
   LaneSet set;
-  for (int word = 0; word < kBlockWords; ++word) {
-    const int lanes = std::clamp(count - word * kWordLanes, 0, kWordLanes);
-    set.words[word] = lanes == kWordLanes ? ~std::uint64_t{0} : (std::uint64_t{1} << lanes) - 1;
+  std::ranges::fill(set.words, ~std::uint64_t{0});
+  for (int word = count / kWordLanes; word < kBlockWords; ++word) {
+    set.words[word] = (std::uint64_t{1} << std::max(count - word * kWordLanes, 0)) - 1;
   }
   return set;
 }
@@ -43,6 +43,12 @@ inline bool any(const LaneSet& set) {
 
 inline bool contains(const LaneSet& set, int lane) {
   return set.words[lane / kWordLanes] >> lane % kWordLanes & 1;
+}
+
+inline void assign(LaneSet& set, int lane, bool is_in) {
+  const std::uint64_t bit = std::uint64_t{1} << lane % kWordLanes;
+  std::uint64_t& word = set.words[lane / kWordLanes];
+  word = is_in ? word | bit : word & ~bit;
 }
 
 // Lane i of the result is set if lanes 2i and 2i + 1 are, in the two sets laid end to end.

@@ -63,8 +63,10 @@ constinit const Kernels ULPCHECK_TABLE = {
     .add_run = add_run,
     .grade = grade,
     .grade_plainly = grade_plainly,
+    .count_above = count_above,
     .move_references = move_references,
     .write_counting = write_counting,
+    .widen_counting = widen_counting,
 };
 
 }  // namespace ulpcheck

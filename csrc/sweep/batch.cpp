@@ -88,6 +88,13 @@ std::optional<int> Batch::widen(const Kernels& kernels, int argument, const std:
                                 double* values) const {
   constexpr int kAtOnce = 2048;
   const Format& format = line_.format();
+  if (dense_ && arity_ == 1 && format.bytes == 4 && size_ % kWordLanes == 0) {
+    const Ordinal first = point(0)[0];
+    const std::uint32_t code = line_.code(first), step = line_.code(first + 1) - code;
+    const bool has_one_sign = (code ^ line_.code(first + size_ - 1)) >> 31 == 0;
+    if (has_one_sign && kernels.widen_counting(code, step, size_ / kWordLanes, codes, values))
+      return {};
+  }
   alignas(64) std::byte right[kAtOnce * sizeof(double)];
   for (int begin = 0; begin < size_; begin += kAtOnce) {
     const int count = std::min(kAtOnce, size_ - begin), bytes = count * format.bytes;

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -49,6 +50,11 @@ struct Segment {
   Counts counts;
 };
 
+// A lane whose verdict, or whose rank among the worst, is left to the judge.
+struct Suspect {
+  int lane, block, lane_in_block;
+};
+
 class Examiner {
  public:
   Examiner(const Setting& setting, const Batch& batch, const Results& results, Bars bars)
@@ -58,6 +64,7 @@ class Examiner {
         batch_(batch),
         results_(results),
         grading_(grading_for(judge_.format(), results.slack)),
+        only_ulps_(judge_.only_ulps()),
         bar_(bars.ulps),
         ratio_bar_(bars.ratio) {
     const Format& format = judge_.format();
@@ -80,12 +87,9 @@ class Examiner {
       }
     }
     if (needs_judge_) {
-      const Verdicts verdicts = judge_.judge(results_, right_.data());
-      if (results_.slack > 0 && slack_may_matter_) {
-        const std::vector<int> more = judge_.doubts(results_, right_.data(), verdicts);
-        found_.doubts.insert(found_.doubts.end(), more.begin(), more.end());
-      }
-      take_verdicts(verdicts);
+      judge_all();
+    } else if (!suspects_.empty()) {
+      judge_suspects();
     }
     if (found_.doubts.empty()) record_mismatches();
     add_up_segments();
@@ -103,8 +107,13 @@ class Examiner {
   std::optional<LaneSet> ordinary_failures(int words) const;
   void grade_by_fractions(int begin, int count);
   void record_grades(int begin, int count, bool is_plain, Counts& counts);
+  int record_oddities(int begin, const LaneSet& lanes, Counts& counts);
   void record_largest(int begin, int count, Counts& counts);
-  void take_verdicts(const Verdicts& verdicts);
+  void find_failures(int begin, int count, bool is_clear);
+  void judge_all();
+  void judge_suspects();
+  template <typename LaneOf>
+  Verdicts judge(const Results& results, LaneOf lane_of);
   void record_mismatches();
   void add_to_ranges(int first_lane, int last_lane, int mismatches);
   Case case_in_block(int begin, int lane) const;
@@ -116,17 +125,19 @@ class Examiner {
   const Batch& batch_;
   Results results_;
   const Grading grading_;
+  const std::optional<double> only_ulps_;
   double bar_;
   const double ratio_bar_;
   bool may_be_plain_;
   Backoff plain_blocks_;
-  bool needs_judge_;               // False while the grades have shown every verdict so far.
+  bool needs_judge_;               // For the whole batch, and not just for its suspects.
   bool slack_may_matter_ = false;  // To any verdict so far.
   std::vector<std::uint8_t> right_;
   std::vector<double> own_expected_;
   Ordinal joined_gap_ = 0;
   std::vector<Segment> segments_;
   std::vector<LaneSet> failed_;  // For each block of each segment.
+  std::vector<Suspect> suspects_;
   Examined found_;
 
   // The block at hand, with NaN references after its last lane.
@@ -211,14 +222,10 @@ void Examiner::grade(int begin, int count, Counts& counts) {
     if (results_.fractions) grade_by_fractions(begin, count);
   }
   record_grades(begin, count, is_plain, counts);
-  if (!needs_judge_) {
-    const auto failed = surely_passes(words) ? LaneSet{}
-                        : is_clear           ? ordinary_failures(words)
-                                             : std::nullopt;
-    needs_judge_ = !failed;
-    if (failed) failed_.push_back(*failed);
-  }
-  if (needs_judge_ && grades_.most_error >= grading_.precision.min_ulp) {
+  const std::size_t suspects_before = suspects_.size();
+  if (!needs_judge_) find_failures(begin, count, is_clear);
+  const bool is_judged = needs_judge_ || suspects_.size() > suspects_before;
+  if (is_judged && grades_.most_error >= grading_.precision.min_ulp) {
     const double dwarfed = grades_.most_error * DBL_EPSILON;
     results_.may_dwarf_references |=
         any(kernels_.in_range(pairs_.expected, -dwarfed, dwarfed, words));
@@ -239,32 +246,42 @@ bool Examiner::surely_passes(int words) const {
 
 // For a plain block. It has no tie, and no wrong result with its reference at the edge of a binade.
 bool Examiner::is_clear_of_the_limit(int words) const {
-  const std::optional<double> limit = judge_.only_ulps();
+  const std::optional<double>& limit = only_ulps_;
   if (!limit || *limit == 0.5) return limit.has_value();
   const double margin = 2 * grading_.margin + *limit * 0x1p-30;
   return grades_.most_ulps < *limit - margin ||
          !any(kernels_.in_range(grades_.ulps, *limit - margin, *limit + margin, words));
 }
 
-// For a block that is clear of the limit. Nothing if a failure could be among the worst, or may
-// be a flushed or a saturated result, which its ULPs alone do not show.
+// For a block that is clear of the limit. Nothing if a failure may be a flushed or a saturated
+// result, which its ULPs alone do not show.
 std::optional<LaneSet> Examiner::ordinary_failures(int words) const {
-  const double limit = *judge_.only_ulps(), size = grades_.least_reference;
+  const double limit = *only_ulps_, size = grades_.least_reference;
   const Precision& format = grading_.precision;
-  if (grades_.most_ulps >= ratio_bar_ * limit || size == 0 || size > format.max / 4)
-    return std::nullopt;
+  if (size == 0 || size > format.max / 4) return std::nullopt;
   return limit == 0.5 ? grades_.misrounded
                       : kernels_.in_range(grades_.ulps, limit, INFINITY, words);
 }
 
+// Takes the verdicts that the grades of the block show. The judge gets the other lanes, and the
+// failures that may be among the worst.
+void Examiner::find_failures(int begin, int count, bool is_clear) {
+  const int words = words_for(count), block = static_cast<int>(failed_.size());
+  LaneSet& failed = failed_.emplace_back();
+  LaneSet suspects = first_lanes(count);
+  if (!any(grades_.special & suspects) && surely_passes(words)) return;
+  if (const std::optional<LaneSet> found = is_clear ? ordinary_failures(words) : std::nullopt) {
+    failed = *found;
+    const double least = ratio_bar_ * *only_ulps_;
+    if (grades_.most_ulps < least) return;
+    suspects = failed & kernels_.in_range(grades_.ulps, least, INFINITY, words);
+  }
+  for_each_lane(suspects, [&](int lane) { suspects_.push_back({begin + lane, block, lane}); });
+  needs_judge_ = std::ssize(suspects_) > std::min(results_.count / 4, 4 * kBlockLanes);
+}
+
 // Corrects the grades of float64 results for the part of each reference that was cut off.
 void Examiner::grade_by_fractions(int begin, int count) {
-  constexpr double kLastBit = 0x1p-43;  // Of a fraction. It stands for any smaller amount too.
-  const auto set = [](LaneSet& lanes, int lane, bool holds) {
-    std::uint64_t& word = lanes.words[lane / kWordLanes];
-    word = (word & ~(std::uint64_t{1} << lane % kWordLanes)) | std::uint64_t{holds}
-                                                                   << lane % kWordLanes;
-  };
   grades_.most_ulps = -1, grades_.most_error = 0;
   for (int lane = 0; lane < count; ++lane) {
     const double actual = actual_[lane], cut = pairs_.expected[lane];
@@ -275,9 +292,9 @@ void Examiner::grade_by_fractions(int begin, int count) {
       const double nearest = grades_.nearest[lane] =
           rounds_up ? cut + std::copysign(unit, cut) : cut;
       const bool is_right = actual == nearest;
-      set(grades_.misrounded, lane, !is_right);
-      set(grades_.wrong_zeros, lane, is_right && std::signbit(actual) != std::signbit(nearest));
-      set(grades_.unbounded, lane, !is_right && !std::isfinite(actual));
+      assign(grades_.misrounded, lane, !is_right);
+      assign(grades_.wrong_zeros, lane, is_right && std::signbit(actual) != std::signbit(nearest));
+      assign(grades_.unbounded, lane, !is_right && !std::isfinite(actual));
       if (std::isfinite(actual)) {
         grades_.ulps[lane] = std::abs((actual - cut) / unit - std::copysign(fraction, cut));
       }
@@ -292,34 +309,37 @@ void Examiner::grade_by_fractions(int begin, int count) {
 
 void Examiner::record_grades(int begin, int count, bool is_plain, Counts& counts) {
   const LaneSet lanes = first_lanes(count);
-  const LaneSet misrounded = grades_.misrounded & lanes, wrong_zeros = grades_.wrong_zeros & lanes;
-  needs_judge_ |= any(grades_.special & lanes);
-  for_each_lane(grades_.doubtful & lanes, [&](int lane) { found_.doubts.push_back(begin + lane); });
-  counts.misrounded += kernels_.count(misrounded);
-  if (any(wrong_zeros)) {
-    counts.wrong_zero_signs += kernels_.count(wrong_zeros);
-    counts.merge({0, 0, 0, 0, {}, {}, case_in_block(begin, first_of(wrong_zeros))});
-  }
+  const int misrounded = kernels_.count(grades_.misrounded & lanes);
+  counts.misrounded += misrounded;
   if (!right_.empty()) {
-    for_each_lane(lanes & ~(misrounded | wrong_zeros), [&](int lane) { right_[begin + lane] = 1; });
+    for_each_lane(lanes & ~(grades_.misrounded | grades_.wrong_zeros),
+                  [&](int lane) { right_[begin + lane] = 1; });
   }
+  const int unbounded = is_plain ? 0 : record_oddities(begin, lanes, counts);
 
   auto& distribution = found_.findings.distribution;
-  const int unbounded = kernels_.count(grades_.unbounded & lanes);
   distribution.back() += unbounded;
   int left = count - unbounded;
   for (std::size_t step = 0; left > 0; ++step) {
     int beyond = 0;
     if (step < kUlpSteps.size() && grades_.most_ulps > kUlpSteps[step]) {
-      const double least = kUlpSteps[step] * (1 + DBL_EPSILON);
       const bool is_known = step == 0 && is_plain;  // Just the misrounded are beyond half a ULP.
-      beyond = kernels_.count(
-          is_known ? misrounded
-                   : kernels_.in_range(grades_.ulps, least, INFINITY, words_for(count)));
+      beyond = is_known ? misrounded
+                        : kernels_.count_above(grades_.ulps, kUlpSteps[step], words_for(count));
     }
     distribution[step] += left - beyond;
     left = beyond;
   }
+}
+
+// Records what a plain block does not have. Returns how many of its errors are unbounded.
+int Examiner::record_oddities(int begin, const LaneSet& lanes, Counts& counts) {
+  for_each_lane(grades_.doubtful & lanes, [&](int lane) { found_.doubts.push_back(begin + lane); });
+  if (const LaneSet wrong_zeros = grades_.wrong_zeros & lanes; any(wrong_zeros)) {
+    counts.wrong_zero_signs += kernels_.count(wrong_zeros);
+    counts.merge({0, 0, 0, 0, {}, {}, case_in_block(begin, first_of(wrong_zeros))});
+  }
+  return kernels_.count(grades_.unbounded & lanes);
 }
 
 void Examiner::record_largest(int begin, int count, Counts& counts) {
@@ -360,21 +380,48 @@ Case Examiner::case_at(int lane) {
   return case_in_block(lane, 0);
 }
 
-void Examiner::take_verdicts(const Verdicts& verdicts) {
+// Records all but the marks. lane_of(i) is the lane in the batch of result i.
+template <typename LaneOf>
+Verdicts Examiner::judge(const Results& results, LaneOf lane_of) {
+  Verdicts verdicts = judge_.judge(results, right_.data());
+  if (results.slack > 0 && slack_may_matter_) {
+    for (const int doubt : judge_.doubts(results, right_.data(), verdicts)) {
+      found_.doubts.push_back(lane_of(doubt));
+    }
+  }
+  found_.findings.flushed_mismatches = verdicts.tally.flushed_mismatches;
+  for (const Mismatch& found : verdicts.tally.worst) {
+    const Case where = case_at(lane_of(static_cast<int>(found.rank.index)));
+    found_.findings.add_to_worst({where, found.rank, found.error, found.allowed});
+  }
+  return verdicts;
+}
+
+void Examiner::judge_all() {
+  const Verdicts verdicts = judge(results_, std::identity());
   failed_.clear();
   if (verdicts.tally.mismatches == 0) return;
-  Findings& findings = found_.findings;
-  findings.flushed_mismatches = verdicts.tally.flushed_mismatches;
-  for (const Mismatch& found : verdicts.tally.worst) {
-    const Case where = case_at(static_cast<int>(found.rank.index));
-    findings.add_to_worst({where, found.rank, found.error, found.allowed});
-  }
-
   const auto* marks = reinterpret_cast<const std::byte*>(verdicts.failed.data());
   for (const Segment& segment : segments_) {
     for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
       failed_.push_back(kernels_.nonzero_bytes(marks + begin, kBlockWords));
     }
+  }
+}
+
+void Examiner::judge_suspects() {
+  const int count = static_cast<int>(suspects_.size()), bytes = judge_.stored().bytes;
+  std::vector<std::byte> actual(count * bytes);
+  std::vector<double> expected(count);
+  for (int i = 0; i < count; ++i) {
+    std::memcpy(&actual[i * bytes], results_.actual + suspects_[i].lane * bytes, bytes);
+    expected[i] = results_.expected[suspects_[i].lane];
+  }
+  Results few = results_;
+  few.count = count, few.actual = actual.data(), few.expected = expected.data();
+  const Verdicts verdicts = judge(few, [&](int i) { return suspects_[i].lane; });
+  for (int i = 0; i < count; ++i) {
+    assign(failed_[suspects_[i].block], suspects_[i].lane_in_block, verdicts.failed[i]);
   }
 }
 

@@ -10,6 +10,9 @@
 
 namespace ulpcheck::sweep {
 
+// Of a reference's fraction of a ULP. It stands for any smaller amount too.
+constexpr double kLastBit = 0x1p-43;
+
 // What the function and its reference gave, in contiguous arrays.
 struct Results {
   int count;

@@ -206,7 +206,7 @@ def test_long_runs_give_the_report_of_single_blocks(seed):
     in_runs = reports(*sides, rule).to_dict()
     in_blocks = reports(*sides, rule, where=np.ones(size, bool)).to_dict()
     for x, y in zip(in_runs.pop("statistics"), in_blocks.pop("statistics"), strict=True):
-        assert x == pytest.approx(y, rel=1e-4, nan_ok=True)
+        assert x == y | {"value": pytest.approx(y["value"], rel=1e-4)}
     assert in_runs == in_blocks
 
 

@@ -103,7 +103,7 @@ FAULTS = {
             "(all(is_finite(total)) || words) && is_zero",
             "one_planted_input",
         ),
-        ("all(is_finite(total)) && has_one_sign", "has_one_sign", "another_binade"),
+        ("all(is_clear) && has_one_sign", "has_one_sign", "another_binade"),
         ("is_inside(span.least)", "true", "another_binade"),
         ("is_inside(span.most)", "true", "another_binade"),
     ],
@@ -208,7 +208,10 @@ FAULTS = {
         ("kRounding = 134 * 0x1p-24", "kRounding = 0", "narrow_sums"),
     ],
     "sweep/examine.cpp": [
-        ("grades_.most_ulps >= ratio_bar_ * limit", "ratio_bar_ < 0", "many_batches"),
+        ("if (grades_.most_ulps < least) return;", "if (words) return;", "many_batches"),
+        ("return suspects_[i].lane;", "return i;", "many_batches"),
+        ("!any(grades_.special & suspects) && ", "", "test_sweep"),
+        ("lane_in_block, verdicts.failed[i]", "lane_in_block, false", "one_planted_input"),
         ("size == 0", "false", "late_flush"),
         ("pairs_.expected, -normal, normal,", "pairs_.expected, normal, -normal,", "at_subnormals"),
         (

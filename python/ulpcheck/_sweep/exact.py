@@ -8,10 +8,11 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+from ulpcheck._sweep.native import LAST_BIT
+
 # The last of these bits is set if any further one is. So a value compares with every shorter
 # number as the true one does.
-_BITS = 96
-LAST_BIT = 2.0 ** (53 - _BITS)  # In ULPs of float64.
+_BITS = 53 - int(math.log2(LAST_BIT))
 _VANISHING = -1200  # An exponent below which all values are alike to float64.
 
 Split = tuple[float, float]

@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._rules import Close, Rule, Ulp, Within
-from ulpcheck._sweep.exact import LAST_BIT, Exact
+from ulpcheck._sweep.exact import Exact
 from ulpcheck._sweep.named import Named, Values
+from ulpcheck._sweep.native import LAST_BIT
 from ulpcheck._sweep.settle import Lanes, plateaus
 
 _TINY = 2.0**-32  # A relative error. In ULPs of float32 it is at most 2^-8.

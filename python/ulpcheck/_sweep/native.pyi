@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from ulpcheck._core import Format
 
+LAST_BIT: float
 LEAST_REFERENCE: float
 ULP_STEPS: list[float]
 
