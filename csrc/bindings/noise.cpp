@@ -37,6 +37,19 @@ void perturb_array(Dense values, std::uint64_t key, const Format& format, double
           scales ? scales->data() : nullptr, threads);
 }
 
+struct HeldSpread : Spread {
+  Dense squares, scratch;
+};
+
+// NumPy asks for huge pages, which are far quicker to touch for the first time.
+HeldSpread make_spread(const Dims& shape) {
+  const std::size_t room = size_in_bytes(shape, 1).value() + kWordLanes;
+  const py::object zeros = py::module_::import("numpy").attr("zeros");
+  Dense squares = zeros(room), scratch = zeros(room);
+  return {
+      {shape, {squares.mutable_data(), room}, {scratch.mutable_data(), room}}, squares, scratch};
+}
+
 }  // namespace
 
 void bind_noise(py::module_& module) {
@@ -45,21 +58,18 @@ void bind_noise(py::module_& module) {
              py::arg("format"), py::arg("lost_below"), py::arg("relative"), py::arg("per_binade"),
              py::arg("absolute"), py::arg("scales"), py::arg("spares_whole_numbers"),
              py::arg("threads"));
-  py::class_<Spread>(module, "Spread")
-      .def(py::init<const Dims&>())
+  py::class_<HeldSpread>(module, "Spread")
+      .def(py::init(&make_spread))
       .def("add",
-           [](Spread& spread, const Dense& noisy, const Dense& exact) {
+           [](HeldSpread& spread, const Dense& noisy, const Dense& exact) {
              require_size(noisy, spread.size());
              require_size(exact, spread.size());
              in_default_fp_mode([&] { spread.add(select_kernels(), noisy.data(), exact.data()); });
            })
-      .def("deviations",
-           [](const Spread& spread) {
-             Dense deviations(spread.size());
-             in_default_fp_mode([&] { spread.write_deviations(deviations.mutable_data()); });
-             return deviations;
-           })
-      .def("correlations", [](const Spread& spread) {
+      .def_property_readonly(
+          "squares",
+          [](const HeldSpread& x) { return Dense(x.size(), x.squares.data(), x.squares); })
+      .def("correlations", [](const HeldSpread& spread) {
         const std::vector<double> found = spread.correlations();
         return Dense(found.size(), found.data());
       });

@@ -1,7 +1,6 @@
 #include "noise/noise.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "platform/fp_mode.hpp"
@@ -42,10 +41,10 @@ void perturb(const Kernels& kernels, const Noise& noise, std::span<double> value
   std::copy_n(last.values, rest, values.data() + whole);
 }
 
-Spread::Spread(const Dims& shape)
+Spread::Spread(const Dims& shape, std::span<double> squares, std::span<double> scratch)
     : size_(size_in_bytes(shape, 1).value()),
-      squares_(size_ + kWordLanes),
-      last_(size_ + kWordLanes),
+      squares_(squares),
+      last_(scratch),
       products_(shape),
       excess_(1 + products_.cells.size()) {}
 
@@ -86,11 +85,6 @@ void Spread::add(const Kernels& kernels, const double* noisy, const double* exac
   for (std::size_t group = 0; group < products_.cells.size(); ++group) {
     excess_[1 + group] += excess_of(products_.cells[group]);
   }
-}
-
-void Spread::write_deviations(double* deviations) const {
-  const double per_run = 1.0 / runs_;
-  for (std::size_t i = 0; i < size_; ++i) deviations[i] = std::sqrt(squares_[i] * per_run);
 }
 
 // A few runs often show too little correlation, so each group gets at least the mean of its kind.

@@ -14,16 +14,15 @@ namespace ulpcheck {
 void perturb(const Kernels& kernels, const Noise& noise, std::span<double> values,
              const double* scales, int threads);
 
-// How far the noisy runs of one output stray from its exact run. Its memory is that of two outputs.
+// How far the noisy runs of one output stray from its exact run.
 class Spread {
  public:
-  explicit Spread(const Dims& shape);
+  // It borrows two arrays of zeros, each with room for the output and a word more. The first gets
+  // the sum of each element's squared errors, or infinity where a noisy run alone was not finite.
+  Spread(const Dims& shape, std::span<double> squares, std::span<double> scratch);
 
   std::size_t size() const { return size_; }
   void add(const Kernels& kernels, const double* noisy, const double* exact);
-
-  // The RMS error of each element. It is infinite where a noisy run alone was not finite.
-  void write_deviations(double* deviations) const;
 
   // Rule::correlations: for the whole tensor, and then for each of its Groups.
   std::vector<double> correlations() const;
@@ -31,9 +30,9 @@ class Spread {
  private:
   std::size_t size_;
   int runs_ = 0;
-  std::vector<double> squares_, last_;  // As in NoisyRun.
-  GroupSums products_;                  // Of the latest run.
-  std::vector<double> excess_;          // Summed over the runs. In the order of correlations().
+  std::span<double> squares_, last_;  // As in NoisyRun.
+  GroupSums products_;                // Of the latest run.
+  std::vector<double> excess_;        // Summed over the runs. In the order of correlations().
 };
 
 }  // namespace ulpcheck

@@ -8,6 +8,10 @@ namespace {
 constexpr std::int64_t kTileRows = 8;
 constexpr std::int64_t kSmallestGroup = 8;  // A smaller one says no more than its elements do.
 
+double sum_of_eight(const double* x) {
+  return ((x[0] + x[2]) + (x[4] + x[6])) + ((x[1] + x[3]) + (x[5] + x[7]));
+}
+
 }  // namespace
 
 Groups::Groups(const Dims& shape) {
@@ -65,6 +69,9 @@ void GroupSums::add(std::int64_t index, std::int64_t stride, int count, const do
       const std::int64_t tile = column >> groups.tile_shift_;
       const std::int64_t end = std::min((tile + 1) << groups.tile_shift_, start + length);
       Cell of_tile;
+      for (; column + 8 <= end; column += 8, done += 8) {
+        add_to(of_tile, {sum_of_eight(terms + done), sum_of_eight(weights + done)});
+      }
       for (; column < end; ++column, ++done) add_to(of_tile, {terms[done], weights[done]});
       add_to(of_row, of_tile);
       if (groups.has(kTiles))

@@ -297,7 +297,8 @@ def _require_the_same(found: dict[str, Any], exact: dict[str, Array]) -> None:
 
 
 def _errors_of(exact: Array, spread: _core.Spread) -> _Errors:
-    deviations = spread.deviations().reshape(exact.shape)
+    deviations = spread.squares.reshape(exact.shape)
+    np.sqrt(np.multiply(deviations, 1 / RUNS, out=deviations), out=deviations)
     weakness = None
     if unbounded := np.count_nonzero(deviations == math.inf):
         weakness = (
