@@ -80,18 +80,16 @@ std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
 
 // Goes on while one rung leaves only a few lanes of each block, and the judge is not called.
 std::int64_t Worker::settle_blocks(const BlockReader::Run& run) {
-  for (std::int64_t done = 0; done < run.blocks; ++done) {
-    reader_.point_at(run, done);
-    const std::optional<int> doubts = ladder_.settle_in_run();
-    if (!doubts) return done;
-    if (*doubts == 0) continue;
-    reader_.select(run.first_block + done);
+  for (std::int64_t done = 0;;) {
+    const auto [block, doubts] = ladder_.settle_run(run, done);
+    if (doubts == 0) return block;
+    done = block + 1;
+    reader_.select(run.first_block + block);
     reader_.load();
     ladder_.watch_ties();
-    if (*doubts == kBlockLanes) settle_and_judge();
-    if (*doubts == kBlockLanes || leave_to_judge(*doubts)) return done + 1;
+    if (doubts == kBlockLanes) settle_and_judge();
+    if (doubts == kBlockLanes || leave_to_judge(doubts)) return done;
   }
-  return run.blocks;
 }
 
 void Worker::check_block(std::int64_t number) {

@@ -236,6 +236,7 @@ struct Kernels {
   int (*count)(const LaneSet&);
   int (*remove)(const LaneSet&, LaneSet& from);     // Returns how many lanes are left.
   Counts (*remove_sorted)(Sorted&, LaneSet& from);  // It narrows the failures to those removed.
+  int (*count_if_settled)(const Sorted&);  // The failures, or -1 if a lane is in neither set.
   // Lists the lanes in order, and returns their number. It may write one entry past the last.
   int (*list_lanes)(const LaneSet&, int* lanes);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);

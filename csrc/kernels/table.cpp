@@ -36,6 +36,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .count = count,
     .remove = remove,
     .remove_sorted = remove_sorted,
+    .count_if_settled = count_if_settled,
     .list_lanes = list_lanes,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,

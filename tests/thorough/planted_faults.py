@@ -43,8 +43,9 @@ FAULTS = {
         ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
         ("bar->index < reader_.lowest_index();", "true;", "ties or everyday"),
-        ("if (left <= rung.few) count_failures", "count_failures", "long_runs"),
+        ("if (counts.left <= rung.few) count_failures", "count_failures", "long_runs"),
         (" && !needs_marks_;", ";", "everyday"),
+        ("if (doubts > 0) return", "if (doubts > 1) return", "long_runs"),
         ("record_whole_sums()) {", "record_whole_sums() && false) {", "long_runs"),
         ("&member == &ranking ? bar", "&member == &ranking && false ? bar", NATIVE),
         ("sorted.failures & found.failures", "found.failures", NATIVE),
@@ -92,8 +93,7 @@ FAULTS = {
     ],
     "engine/worker.cpp": [
         ("done += page)", "done += page + 1)", "position"),
-        ("if (!doubts) return done;", "if (!doubts) return done + 1;", "narrow_sums"),
-        ("if (*doubts == 0) continue;", "if (*doubts <= 1) continue;", "long_runs"),
+        ("done = block + 1;", "done = block;", "long_runs"),
         ("  judge_backlog();\n  recorder_", "  recorder_", NATIVE),
     ],
     "kernels/grade.hpp": [

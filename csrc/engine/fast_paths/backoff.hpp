@@ -17,8 +17,12 @@ class Backoff {
     return succeeded;
   }
 
-  // Whether the next call is one to skip, which then counts as made.
-  bool skips() { return to_skip_ > 0 && to_skip_-- > 0; }
+  // Whether the next call is one to skip. So many calls then count as made.
+  bool skips(int calls = 1) {
+    if (to_skip_ <= 0) return false;
+    to_skip_ -= calls;
+    return true;
+  }
 
  private:
   static constexpr int kLongestPause = 127;

@@ -202,53 +202,66 @@ void Ladder::settle_any_non_finite(bool counts_failures) {
 }
 
 // The rung that settle() would try first, unless that one decodes.
-inline Ladder::Rung* Ladder::first_rung_for_codes() {
+inline Ladder::Rung* Ladder::choose_rung_for_run() {
+  const int blocks = std::exchange(blocks_since_choice_, 0);
   for (Rung& rung : steps_) {
-    if (rung.backoff.skips()) continue;
+    if (rung.backoff.skips(blocks)) continue;
     const bool reads_codes =
         rung.sort != &Rungs::in_float64 || (paths_.in_float64 && paths_.stays_in_range);
-    return reads_codes ? &rung : nullptr;
+    return reads_codes ? last_rung_ = &rung : nullptr;
   }
   return nullptr;
 }
 
-inline int Ladder::settle_on(Rung& rung) {
-  last_rung_ = &rung;
-  const bool seeks_failures = rung.failures_due > 0 && !needs_marks_;  // Marks need a block.
-  if (const std::optional<Bar> bar = seeks_failures ? bar_for(rung) : std::nullopt) {
-    Sorted sorted = run(rung, &*bar);
-    const auto [left, failures] = kernels_.remove_sorted(sorted, in_doubt_);
-    if (left <= rung.few) count_failures(rung, sorted.failures, failures);
-    return left;
-  }
+inline int Ladder::doubts_beside(const LaneSet& passes) {
+  return any(~passes) ? kernels_.remove(passes, in_doubt_) : 0;
+}
+
+inline int Ladder::pass_whole(const Rung& rung) {
   if (const CodeLimits* limits = rung.sort == &Rungs::by_distance ? distance_limits() : nullptr) {
     const auto are_all_near = [&] {
       return kernels_.all_by_distance(*limits, reader_.codes(), kBlockWords * limits->bytes);
     };
     if (near_throughout_.succeeds(are_all_near)) return 0;
   }
-  return kernels_.remove(run(rung, nullptr).passes, in_doubt_);
+  return doubts_beside(run(rung, nullptr).passes);
 }
 
-std::optional<int> Ladder::settle_in_run() {
-  Rung* rung = paths_.finite_pairs_pass ? nullptr : first_rung_for_codes();
-  in_doubt_ = ~LaneSet{};
+inline int Ladder::sort_whole(Rung& rung, const Bar& bar) {
+  Sorted sorted = run(rung, &bar);
+  Counts counts{0, kernels_.count_if_settled(sorted)};
+  if (counts.failures < 0) counts = kernels_.remove_sorted(sorted, in_doubt_);
+  if (counts.left <= rung.few) count_failures(rung, sorted.failures, counts.failures);
+  return counts.left;
+}
+
+Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first) {
+  Rung* const rung = paths_.finite_pairs_pass ? nullptr : choose_rung_for_run();
+  if (!rung && !paths_.finite_pairs_pass) return {first, 0};
+  const bool seeks_failures =
+      rung && rung->failures_due > 0 && !needs_marks_;  // Marks need a block.
+  const std::optional<Bar> bar = seeks_failures ? bar_for(*rung) : std::nullopt;
+  const bool may_do_both = needs_sums_ && rung && rung->sort == &Rungs::by_screen && !bar;
   LaneSet passes;
   const auto screen_and_add = [&](SumColumns& sums) {
     return rungs_.screen_and_add(rule_, sums, passes);
   };
-  const bool may_do_both =
-      needs_sums_ && rung && rung->sort == &Rungs::by_screen && rung->failures_due == 0;
-  if (may_do_both && recorder_.record_whole_sums_by(screen_and_add)) {
-    doubts_ = kernels_.remove(passes, in_doubt_);
-  } else if (needs_sums_ && !recorder_.record_whole_sums()) {
-    return std::nullopt;
-  } else if (rung) {
-    doubts_ = settle_on(*rung);
-  } else {
-    return paths_.finite_pairs_pass ? 0 : kBlockLanes;
+
+  in_doubt_ = ~LaneSet{};
+  for (std::int64_t block = first; block < run.blocks; ++block) {
+    reader_.point_at(run, block);
+    blocks_since_choice_ += rung != nullptr;
+    int doubts = 0;
+    if (may_do_both && recorder_.record_whole_sums_by(screen_and_add)) {
+      doubts = doubts_beside(passes);
+    } else if (needs_sums_ && !recorder_.record_whole_sums()) {
+      return {block, 0};
+    } else if (rung) {
+      doubts = bar ? sort_whole(*rung, *bar) : pass_whole(*rung);
+    }
+    if (doubts > 0) return {block, doubts <= rung->few ? doubts : kBlockLanes};
   }
-  return doubts_ <= rung->few ? doubts_ : kBlockLanes;
+  return {run.blocks, 0};
 }
 
 }  // namespace ulpcheck

@@ -21,10 +21,14 @@ class Ladder {
   int settle();
   const LaneSet& in_doubt() const { return in_doubt_; }
 
-  // A quicker settle() for a block of a run, which tries one rung and adds any raw sums. Where that
-  // rung leaves more than a few lanes, it settles none. It returns nothing, having done nothing, if
-  // the block needs Recorder::record_sums().
-  std::optional<int> settle_in_run();
+  // A quicker settle() for the blocks of a run, which keeps to one rung and adds any raw sums. It
+  // stops at the first block that leaves a lane. If the rung leaves more than a few there, it
+  // settles none, and gives kBlockLanes.
+  struct Stop {
+    std::int64_t block;
+    int doubts;  // Zero if it has not touched the block, which may be the end of the run.
+  };
+  Stop settle_run(const BlockReader::Run& run, std::int64_t first);
 
   // The limits of the first rung, if they alone can pass a lane. Otherwise null.
   const CodeLimits* distance_limits() { return rungs_.distance_limits(rule_); }
@@ -52,8 +56,10 @@ class Ladder {
   bool settle_both_ways(Rung& rung);
   std::optional<Bar> bar_for(const Rung& rung);
   void count_failures(Rung& rung, const LaneSet& failed, int count);
-  Rung* first_rung_for_codes();
-  int settle_on(Rung& rung);
+  Rung* choose_rung_for_run();
+  int pass_whole(const Rung& rung);
+  int sort_whole(Rung& rung, const Bar& bar);
+  int doubts_beside(const LaneSet& passes);
   void settle_non_finite();
   bool fail_lone_nans();
   void settle_any_non_finite(bool counts_failures);
@@ -72,6 +78,7 @@ class Ladder {
 
   std::vector<Rung> steps_;  // The rungs that suit this check, the cheapest first.
   Rung* last_rung_ = nullptr;
+  int blocks_since_choice_ = 0;  // Of a rung for a run.
   LaneSet in_doubt_;
   int doubts_ = 0;
   Backoff non_finite_, lone_nans_, near_throughout_;
