@@ -486,3 +486,48 @@ def test_a_remainder_by_an_inexact_divisor(wrap, dtype):
     derived = derive(wrap, x, y)
     uc.check(wrap(x, y), *derived)
     assert not uc.compare(wrap(x, y) + 0.5, *derived)
+
+
+def bagged(x, **options):
+    indices = torch.arange(300) ** 2 % 64
+    return functional.embedding_bag(indices, x, torch.tensor([0, 7, 7, 120]), **options)
+
+
+def transcribed(x, **options):
+    labels = torch.arange(24).reshape(4, 6) ** 2 % 7 + 1
+    scores = x.reshape(32, 4, 20).log_softmax(-1)
+    return functional.ctc_loss(scores, labels, [32, 20, 9, 3], [6, 4, 0, 5], **options)
+
+
+def resized(x, mode):
+    return functional.interpolate(x[None, None], (23, 57), mode=mode, antialias=True)
+
+
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize(
+    "forward",
+    [
+        bagged,
+        functools.partial(bagged, mode="max"),
+        functools.partial(bagged, mode="sum", per_sample_weights=None, padding_idx=-63),
+        functools.partial(transcribed, zero_infinity=True),
+        functools.partial(transcribed, zero_infinity=True, reduction="none"),
+        functools.partial(resized, mode="bilinear"),
+        functools.partial(resized, mode="bicubic"),
+        lambda x: functional.interpolate(x[None, None], scale_factor=1.5, mode="bicubic"),
+        lambda x: functional.bilinear(x[:, :8], x[:, 8:16], x[:8].reshape(5, 8, 8), x[0, :5]),
+        lambda x: functional.grid_sample(
+            x.reshape(1, 4, 16, 40), x.reshape(1, 32, 40, 2).flip(1) / 2, align_corners=True
+        ),
+        lambda x: torch.cdist(x[:20], x[20:], 3),
+        functional.pdist,
+    ],
+)
+def test_a_formula_gives_what_torchs_own_operation_does(forward, backward):
+    x = normal(64, 40)
+    inputs = [x, normal(*forward(x).shape, 1)[..., 0]] if backward else [x]
+    reference = gradient_of(forward) if backward else forward
+    expected, rule = derive(reference, *inputs)
+    uc.check(reference(*(x.double() for x in inputs)), expected, uc.Close(1e-9, 1e-11))
+    uc.check(reference(*inputs), expected, rule)
+    assert not uc.compare(reference(*inputs) * 1.002, expected, rule)

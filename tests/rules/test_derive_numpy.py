@@ -52,6 +52,11 @@ def scattered(x):
             [x.T.reshape(-1)[:64], np.linalg.norm(x, axis=1), np.diff(x).std(1)]
         ),
         lambda x: np.take_along_axis(np.tanh(x) ** 3, np.argsort(x, kind="stable"), 1),
+        lambda x: np.percentile(x, [30, 99.5], 1) + np.quantile(abs(x), 0.9, keepdims=True),
+        lambda x: np.interp(x, np.arange(-2, 3), np.arange(5) ** 2 + 1).astype(x.dtype),
+        lambda x: np.polyval([0.25, 0.5, 1], x) * np.heaviside(x, 0.5),
+        lambda x: np.nanmean(np.where(x > 0, x, np.nan), 1).astype(x.dtype),
+        lambda x: np.take(x[0], np.digitize(x, [-1, 0, 1]) + np.searchsorted([0.5, 2], x)) / 3,
     ],
 )
 def test_a_reference_passes_its_own_rule_and_fails_when_scaled(reference, dtype):
@@ -95,6 +100,7 @@ def test_integers_and_bfloat16_go_in_and_several_outputs_come_out():
         (lambda x: np.float32(x), "plain NumPy array"),
         (lambda x: WEIGHT.copy().__setitem__(0, x[0]), "plain NumPy array"),
         (lambda x: x * 1j, "complex"),
+        (lambda x: np.quantile(x, 0.5, method="lower"), "quantile with these arguments"),
         (lambda x: x + np.finfo(x.dtype).eps, "name the format"),
     ],
 )

@@ -1,5 +1,7 @@
 """NumPy's functions, methods and ufuncs, by the way in which they err. SciPy's ufuncs count too."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -43,7 +45,8 @@ ADDITIONS = frozenset({"add", "subtract"})
 REMAINDERS = frozenset({"remainder", "fmod"})
 COMPARISONS = frozenset({"less", "less_equal", "greater", "greater_equal"})
 STEPS = frozenset(
-    "round around rint floor ceil trunc sign signbit argmax argmin argsort argpartition".split()
+    """round around rint floor ceil trunc sign signbit argmax argmin argsort argpartition
+    digitize""".split()
 )
 SUMS = frozenset("sum nansum mean trace add.reduce add.at".split())
 PRODUCTS = frozenset("matmul dot vdot vecdot inner tensordot einsum convolve correlate".split())
@@ -92,6 +95,29 @@ def _floor_divide(a: Any, b: Any) -> Any:
     return np.asarray(a) // np.asarray(b)
 
 
+def _interpolated(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    upper = np.clip(np.searchsorted(xp, x), 1, len(xp) - 1)
+    (x0, x1), (y0, y1) = ([np.take(table, upper - i) for i in (1, 0)] for table in (xp, fp))
+    inner = y0 + (y1 - y0) / (x1 - x0) * (x - x0)
+    below, above = fp[0] if left is None else left, fp[-1] if right is None else right
+    return np.where(x < xp[0], below, np.where(x > xp[-1], above, inner))
+
+
+def _quantile(x: Any, q: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    if np.ndim(q):
+        return np.stack([_quantile(x, float(each), axis, keepdims=keepdims) for each in q])
+    ordered = np.sort(x, axis)
+    place = float(q) * (ordered.shape[axis or 0] - 1)
+    low, high = (np.take(ordered, at(place), axis or 0) for at in (math.floor, math.ceil))
+    share = np.ones_like(low) * place - math.floor(place)  # The place is rounded too.
+    result = np.where(np.isnan(x).any(axis), np.nan, low + (high - low) * share)
+    return result.reshape(np.isnan(x).any(axis, keepdims=True).shape) if keepdims else result
+
+
+def _polynomial(coefficients: Any, x: Any) -> Any:
+    return functools.reduce(lambda total, c: total * x + c, coefficients, np.zeros_like(x))
+
+
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "var": _variance,
     "std": lambda *x, **options: np.sqrt(_variance(*x, **options)),
@@ -99,4 +125,12 @@ DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "average": _average,
     "diff": _differences,
     "floor_divide": _floor_divide,
+    "heaviside": lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0)),
+    "interp": _interpolated,
+    "nanmean": lambda x, *axis, **how: (
+        np.nansum(x, *axis, **how) / np.count_nonzero(~np.isnan(x), *axis, **how)
+    ),
+    "percentile": lambda x, q, *rest, **how: _quantile(x, np.asarray(q) / 100, *rest, **how),
+    "polyval": _polynomial,
+    "quantile": _quantile,
 }

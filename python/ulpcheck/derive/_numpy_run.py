@@ -1,6 +1,7 @@
 """Runs a NumPy function in float64 on copies of its arrays, and tells a Rounding of each step."""
 
 import functools
+import inspect
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -181,7 +182,12 @@ def _is_float(leaf: Any) -> bool:
 
 def _apply(rounding: Rounding, function: Any, name: str, given: Any, options: Options) -> Any:
     if name in known.DECOMPOSITIONS:
-        return known.DECOMPOSITIONS[name](*given, **options)
+        formula = known.DECOMPOSITIONS[name]
+        try:
+            inspect.signature(formula).bind(*given, **options)
+        except TypeError:
+            raise unmodelled(f"numpy.{name} with these arguments") from None
+        return formula(*given, **options)
     if (target := options.pop("out", None)) is not None:
         (target,) = leaves_of(target)
         where = options.pop("where", True)
@@ -259,6 +265,8 @@ def _compute(
         return run(*arguments)
     if name in known.STEPS:
         return run(_choice(rounding, arguments[0]), *arguments[1:])
+    if name == "searchsorted":
+        return run(arguments[0], _choice(rounding, arguments[1]), *arguments[2:])
     if name in known.COMPARISONS:
         result = run(*arguments)
         if not floats:

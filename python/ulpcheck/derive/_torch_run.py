@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ulpcheck._base.formats import type_named
+from ulpcheck.derive import _torch_formulas as formulas
 from ulpcheck.derive import _torch_operations as known
 from ulpcheck.derive._rounding import Accuracy, FormatFacts, Origin, Rounding, unmodelled
 from ulpcheck.derive._torch_modules import modules_restored
@@ -103,7 +103,7 @@ class TorchRun(TorchDispatchMode):
                 )
         elif "out" in options or operation.overloadpacket.__name__ == f"{_name_of(operation)}_":
             result = self._in_place(operation, arguments, options)
-        elif name not in MODELS or operation in known.DECOMPOSITIONS:
+        elif name not in MODELS or operation in formulas.DECOMPOSITIONS:
             return self._decomposed(operation, arguments, options)
         elif name not in FOR_COMPLEX_TOO and any(x.is_complex() for x in floats):
             raise unmodelled(f"{operation} on complex numbers", "write it with real ones")
@@ -153,15 +153,15 @@ class TorchRun(TorchDispatchMode):
 @functools.cache
 def _formula_for(operation: Any) -> Any:
     """A function that computes the operation by others, or None."""
-    if operation in known.DECOMPOSITIONS:
-        return known.DECOMPOSITIONS[operation]
+    if operation in formulas.DECOMPOSITIONS:
+        return formulas.DECOMPOSITIONS[operation]
     if (name := operation.overloadpacket.__name__).startswith("_foreach_"):
-        return known.one_by_one(name.removeprefix("_foreach_"))
+        return formulas.one_by_one(name.removeprefix("_foreach_"))
     if operation.namespace == "prims":
         return getattr(operation, "impl_aten", None)
     if _is_composite(operation):
         return functools.partial(operation._op_dk, _COMPOSITE)
-    return importlib.import_module("torch._decomp").decomposition_table.get(operation)
+    return formulas.torchs_formula(operation)
 
 
 @functools.cache
@@ -212,8 +212,8 @@ class _Calls(TorchFunctionMode):
         if torch._C._is_any_autocast_enabled() and not self._rounding.allows_16_bits:
             advice = "pass its type as compute=, or write the casts into the reference"
             raise unmodelled("torch.autocast, which leaves float64 alone", advice)
-        if function is torch.nn.functional.scaled_dot_product_attention:
-            function = known.attention
+        if function in formulas.CALLS:
+            function = formulas.CALLS[function]
         elif function in (torch.rms_norm, torch.nn.functional.rms_norm):
             if len(arguments) > 3:
                 arguments, options["eps"] = arguments[:3], arguments[3]
