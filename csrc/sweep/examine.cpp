@@ -459,8 +459,7 @@ void Examiner::record_mismatches() {
 // Once failures prove scattered, it joins those that are up to a block apart.
 void Examiner::add_to_ranges(int first_lane, int last_lane, int mismatches) {
   constexpr std::size_t kMostInABatch = 64;
-  const Range range{batch_.point(first_lane), batch_.point(last_lane), mismatches,
-                    batch_.spacing()};
+  const Range range{batch_.point(first_lane), batch_.point(last_lane), mismatches, joined_gap_};
   std::vector<Range>& ranges = found_.findings.ranges;
   if (!ranges.empty() && range.low[0] >= ranges.back().low[0] &&
       range.low[0] - std::min(range.low[0], ranges.back().high[0]) <= joined_gap_) {
