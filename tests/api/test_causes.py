@@ -524,3 +524,56 @@ def test_a_few_nans_among_many_zeros_are_named():
     actual = expected.copy()
     actual[:4], actual[:4, :2] = 0, np.nan
     assert [x.kind for x in uc.diagnose(actual, expected)] == ["slice", "zeros", "nonfinite"]
+
+
+def test_four_partial_sums_in_bfloat16_are_told_by_their_zero_bits():
+    parts = normal(4, 64, 256) * 7
+    kind, note = first(sum(parts.astype(BF16)), parts.sum(0), uc.Close(1e-2, 1e-2))
+    assert kind is None
+    assert note.endswith("as if partial sums were kept in bfloat16.")
+
+
+def test_a_line_that_leaves_mismatches_says_how_rough_it_is():
+    kind, text = first(0.8 * (X + 9) + 0.002 * normal(64, 256, seed=3), X + 9)
+    assert kind == "scaled"
+    assert "times about 0.8, give or take 0.002" in text
+
+
+def test_a_power_law_is_no_line():
+    light = np.random.default_rng(0).beta(5, 5, (100, 420))
+    sides = (np.uint8(np.rint(255 * light ** (1 / 2.2**n))) for n in (2, 1))
+    assert first(*sides, uc.Within(1))[0] == "systematic"
+
+
+def test_a_sum_of_floats_that_is_kept_in_an_integer():
+    terms = np.abs(normal(4000)) * 6
+    assert "only whole numbers" in first(np.floor(terms).cumsum(), terms.cumsum())[1]
+
+
+def test_a_remainder_with_the_sign_of_the_dividend():
+    x = np.int32(X * 500)
+    assert "The reference wraps round, modulo 37." in first(np.fmod(x, 37), x % 37, uc.Exact())[1]
+
+
+def test_a_shift_in_place_of_a_division():
+    x = np.int16(X * 5000)
+    text = first(x >> 2, np.int16(x / 4), uc.Exact())[1]
+    assert "rounded down, where the reference is rounded toward zero" in text
+
+
+def test_bytes_that_are_swapped_in_one_part():
+    expected = np.uint16(np.abs(X) * 9000)
+    actual = np.concatenate([expected[:20], expected[20:].byteswap()])
+    assert [x.kind for x in uc.diagnose(actual, expected)] == ["byte_swapped", "slice"]
+
+
+def test_a_long_edge_does_not_hide_a_short_one():
+    actual = X.copy()
+    actual[62:], actual[:, 216:] = np.nan, np.nan
+    assert "the last 2 rows (62 to 63) or in the last 40 columns" in first(actual, X)[1]
+
+
+def test_runs_of_mismatches_that_spare_an_end_by_chance_have_no_place():
+    wave = np.sin(np.arange(4780) / 7 + 0.1 * normal(4780).cumsum())
+    expected = np.append(wave, np.ones(20))[:, None] + 0.01 * normal(4800, 2)
+    assert first(np.where(expected < 0, 0.123, expected), expected)[0] != "slice"

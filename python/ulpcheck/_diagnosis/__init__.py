@@ -64,6 +64,7 @@ def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Fin
     from ulpcheck._diagnosis import noise
     from ulpcheck._diagnosis.evidence import Evidence
     from ulpcheck._diagnosis.ranking import findings_in
+    from ulpcheck._diagnosis.rounding import is_correctly_rounded
 
     notes: list[str] = []
     for evidence in map(Evidence, jobs):
@@ -73,7 +74,8 @@ def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Fin
             if findings:
                 only_places = all(x.kind in ("slice", "block") for x in findings)
                 return findings, [noise.described(evidence)] if only_places else []
-            notes = notes or [f"No cause was found. {noise.described(evidence)}"]
+            opening = "" if is_correctly_rounded(evidence) else "No cause was found. "
+            notes = notes or [opening + noise.described(evidence)]
     return [], notes
 
 

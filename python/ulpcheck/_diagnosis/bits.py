@@ -190,13 +190,28 @@ def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:
     sizes = np.abs(wrong.errors)
     period = np.median(sizes[sizes <= 1.5 * np.quantile(sizes, 0.1)])
     turns = sizes / period
-    is_outside = (wrong.expected < seen.min()) | (wrong.expected > seen.max())
-    explained = (np.abs(turns - np.rint(turns)) < 0.02) & (turns > 0.5) & is_outside
-    if explained.mean() >= LEAST_SHARE and 0.8 * period < np.ptp(seen) <= 1.01 * period:
-        claim = f"Actual wraps round, modulo {period:.5g}."
-        cause = "an overflow in fixed point, or an angle in another range"
-        yield evidence.finding("wrapped", claim, explained, cause)
-        return
+    are_whole_turns = (np.abs(turns - np.rint(turns)) < 0.02) & (turns > 0.5)
+    modulo = f"modulo {period:.{5 if period % 1 else 19}g}"
+    for within, other, claim, cause in (
+        (
+            seen,
+            wrong.expected,
+            f"Actual wraps round, {modulo}.",
+            "an overflow in fixed point, or an angle in another range",
+        ),
+        (
+            references,
+            wrong.actual,
+            f"The reference wraps round, {modulo}. Actual is the same but for that.",
+            "a remainder with another rule for its sign, or a reduction that is missing",
+        ),
+    ):
+        explained = are_whole_turns & ((other < within.min()) | (other > within.max()))
+        # A constant that is added to some elements also leaves a range, but fills no period.
+        is_filled = within is seen or np.ptp(np.quantile(within, [0.1, 0.9])) > 0.7 * period
+        if explained.mean() >= LEAST_SHARE and is_filled and 0.8 < np.ptp(within) / period <= 1.01:
+            yield evidence.finding("wrapped", claim, explained, cause)
+            return
     low, high, span = references.min(), references.max(), np.ptp(references)
     ends = wrong.expected == low, wrong.expected == high
     is_rare = np.isin(anywhere.expected, [low, high]).mean() < 0.7

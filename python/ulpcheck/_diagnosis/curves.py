@@ -151,6 +151,10 @@ def _is_well_beyond_the_limit(evidence: Evidence, wrong: Points) -> Flags:
 
 def _may_be_a_branch(evidence: Evidence, wrong: Points) -> bool:
     """False for what scattered corruption does: a constant, a factor, a flipped bit or a step."""
+    # Among few codes, the errors of a branch repeat exactly, and not just roughly.
+    has_few_codes = not evidence.format.is_float and evidence.format.bits <= 8
+    if has_few_codes and np.median(_same_code(wrong, evidence.pool)) < 0.2:
+        return False
     sizes = np.abs(wrong.errors)
     steps = sizes / evidence.rounding(wrong.expected)
     is_plain = [

@@ -136,6 +136,12 @@ class Evidence:
         parts.wrong, parts.anywhere = real(self.wrong), real(self.anywhere)
         return parts
 
+    def of_a_part(self) -> Evidence:
+        """For hypotheses about the place of the mismatches, which need not fit other elements."""
+        part = copy.copy(self)
+        part.weight = 0
+        return part
+
     def varied(self, points: Points) -> Points:
         _, distinct = np.unique(points.actual, return_index=True)
         chosen = distinct if len(distinct) >= _TRIAL_POINTS else np.arange(points.size)

@@ -26,6 +26,7 @@ _CONTRAST = 10  # How many times more often an element must fail inside than out
 _MOST_NAMED_AS_RIGHT = 2**16
 _ROUNDING = "rounding that is larger there, as with larger values, longer sums or a narrower type"
 _NEARLY_EVERYWHERE = "a wrong stride, index or carried state"
+_FOR_THAT_PART = "a wrong index, weight or mask for that part"
 _AT_AN_EDGE = "a wrong bound, mask or padding at the edge, or a partial tile"
 
 
@@ -52,7 +53,9 @@ _Bound = tuple[_Axis, IndexSet]
 
 def placed(evidence: Evidence) -> Place | None:
     axes = [_axis(evidence, number) for number, n in enumerate(evidence.extents) if n > 1]
-    found = _box(evidence, axes) or _all_but_a_box(evidence, axes) or _edges(evidence, axes)
+    found = _box(evidence, axes) or _all_but_a_box(evidence, axes)
+    if not found or found.finding.share < 0.95:  # The rest may lie along another edge.
+        found = _edges(evidence, axes) or found
     is_whole = evidence.extents == evidence.job.actual.shape and not evidence.job.selectors
     if not found and len(axes) > 1 and is_whole and not by_the_diagonal(evidence):
         flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
@@ -108,6 +111,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     # A sparse pattern misses a few indices of each axis by chance, or for lack of data there.
     narrow = [x for x in bounds if _is_narrow(x)]
     bounds = [x for x in bounds if x[1].members is None or _is_narrow(x) or not narrow]
+    bounds = [x for x in bounds if _is_narrow(x) or not _has_gaps_as_wide(*x)]
     if not bounds:
         return None
     size = volume = math.prod(evidence.extents)
@@ -138,7 +142,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
             return None
         fill = float(pool.failed[inside].mean()) if np.count_nonzero(inside) >= 20 else fill
     is_box = len(narrow) > 1 and all(place.members is None for _, place in bounds)
-    if count == total == evidence.mismatches == volume:
+    if total == evidence.mismatches and count == volume:
         there = "every element there is wrong"
     elif fill >= 0.99:
         there = "nearly every element there is wrong"
@@ -177,6 +181,13 @@ def _is_narrow(bound: _Bound) -> bool:
     return bound[1].size <= 0.9 * len(bound[0].span)
 
 
+def _has_gaps_as_wide(axis: _Axis, place: IndexSet) -> bool:
+    """Where mismatches come in runs, the ends of an axis can be spared by chance."""
+    gaps = np.diff(axis.hit[place.contains(axis.hit)]) - 1
+    spared = len(axis.span) - place.size
+    return place.members is None and np.count_nonzero(gaps >= spared / 2) >= 3
+
+
 def _are_slight(evidence: Evidence) -> bool:
     """A wrong index gives errors of the size of the data, and these are far smaller."""
     wrong = evidence.wrong
@@ -188,6 +199,8 @@ def _are_slight(evidence: Evidence) -> bool:
 def _usual_cause(bounds: list[_Bound]) -> str:
     if not any(map(_is_narrow, bounds)):
         return _NEARLY_EVERYWHERE
+    if len(bounds) > 1 and any(place.members is not None for _, place in bounds):
+        return _FOR_THAT_PART
     if len(bounds) > 1:
         return "a wrong index or a race in one tile"
     axis, place = bounds[0]
@@ -196,7 +209,7 @@ def _usual_cause(bounds: list[_Bound]) -> str:
     is_at_an_end = place.span.start == 0 or place.span.stop == axis.length
     if place.members is None and is_at_an_end:
         return _AT_AN_EDGE
-    return "a wrong index, weight or mask for that part"
+    return _FOR_THAT_PART
 
 
 def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:

@@ -138,6 +138,8 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     offset = _range(offsets, "{:.3g}".format)
     if model is one_line:
         words = f"{scaled}, plus an offset for each, {offset}"
+        if len({factor_in_words(x, 3) for x in (factors.min(), factors.max())}) == 1:
+            words = f"times {factor_in_words(factors[0], 3)}, plus an offset for {each}, {offset}"
         spread = np.abs(fit.numbers[:, 0]) * np.std(fit.points.expected)
         is_scaled = bool(np.median(spread) > np.median(np.abs(fit.points.errors)) / 3)
     else:

@@ -33,7 +33,7 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     rounding = rms(ulps_at(evidence.format, sizes[usable])) / math.sqrt(12)
     most = _MOST_IN_A_WIDE_FORMAT if evidence.format.bits > 16 else _MOST_IN_A_NARROW_FORMAT
     near_zero = anywhere.errors[usable & (sizes <= max(scale / 4, sizes[usable].min()))]
-    if not rms(near_zero) <= most * rounding or _bias(wrong):
+    if not rms(near_zero) <= most * rounding or _bias(wrong) or _cancels_after_rounding(evidence):
         return
     ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
     wrong_errors = np.abs(wrong.errors)
@@ -46,6 +46,21 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
             f"{wrong_errors.max():.3g}. Derive a bound, or give the rule an absolute floor."
         )
         yield evidence.finding("cancellation", claim, explained, "sums whose terms nearly cancel")
+
+
+def _cancels_after_rounding(evidence: Evidence) -> bool:
+    """A small difference of numbers that a narrow format had rounded ends in zero bits."""
+    wrong, format = evidence.wrong.finite(), evidence.format
+    if not format.is_float or format.bits > 16 or evidence.is_complex:
+        return False
+    small = wrong.where((np.abs(wrong.actual) < evidence.typical / 4) & (wrong.actual != 0))
+    if len(np.unique(small.actual)) < 16:
+        return False
+    actual, expected = (
+        np.mean(x / ulps_at(format, x) % 2 == 0)
+        for x in (small.actual, format.round(small.expected))
+    )
+    return bool(actual > max(0.75, 0.5 + 2 / math.sqrt(small.size), expected + 0.15))
 
 
 def described(evidence: Evidence) -> str:
@@ -86,6 +101,8 @@ def described(evidence: Evidence) -> str:
             *([f"all{where}"] if where else trends),
             *([*_constant_side(evidence, wrong)] or unrelated),
         ]
+    if points is anywhere and _cancels_after_rounding(evidence):
+        facts += [f"and small results end in zero bits, as if partial sums were kept in {name}"]
     return f"{', '.join(facts)}."
 
 

@@ -72,6 +72,26 @@ def _fixed_point(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
         yield evidence.finding("low_precision", claim, explained, cause)
 
 
+def whole_numbers(evidence: Evidence) -> Iterator[Finding]:
+    """For errors of over a unit, as when each term of a sum has lost its fraction."""
+    wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
+    explained = (evidence.wrong.actual.real % 1 == 0) & (
+        ulps_at(evidence.format, evidence.wrong.actual) < 0.1
+    )
+    if (
+        not evidence.is_complex
+        and explained.mean() >= 0.9
+        and len(np.unique(wrong.actual)) >= 16
+        and not (anywhere.actual % 1).any()
+        and np.mean(wrong.expected % 1 != 0) > 0.5
+        and median(np.abs(wrong.errors)) > 1
+        and correlation(wrong.actual, wrong.expected) > 0.9
+    ):
+        claim = "Actual has only whole numbers, whereas the reference has fractions."
+        cause = "an accumulator, a cast or a division in integers"
+        yield evidence.finding("low_precision", claim, explained, cause)
+
+
 def _through_float64(evidence: Evidence) -> Iterator[Finding]:
     """The samples' numbers are rounded to float64 themselves, so this reads the stored integers."""
     wrong = evidence.wrong

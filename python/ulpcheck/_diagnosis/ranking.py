@@ -1,5 +1,7 @@
 """The order in which hypotheses are tried, and which of those that hold comes first."""
 
+import dataclasses
+
 from ulpcheck._diagnosis import bits, noise, precision, values
 from ulpcheck._diagnosis.curves import systematic
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
@@ -17,6 +19,7 @@ from ulpcheck._diagnosis.transposition import transposed
 from ulpcheck._results.records import Finding
 
 _SHARE_THAT_ENDS_A_SEARCH = 0.88
+_SHARE_OF_A_SURE_LINE = 0.97
 _LEFT_BY_A_SURE_DRIFT = 0.02
 
 
@@ -36,6 +39,10 @@ def findings_in(evidence: Evidence) -> list[Finding]:
         grouped = by_groups(evidence)
         if grouped and not grouped.is_uniform:
             return [grouped.finding]
+        # A line can follow a curve over most of the data.
+        curve = systematic(evidence) if changed[0].share < _SHARE_OF_A_SURE_LINE else None
+        if curve and curve.is_single and curve.finding.share >= _SHARE_OF_A_SURE_LINE:
+            return [curve.finding]
     return changed or _local(evidence)
 
 
@@ -47,6 +54,7 @@ def _changed(evidence: Evidence) -> list[Finding]:
         or [*precision.flushed(evidence)]
         or [*values.stuck(evidence)]
         or [*values.saturated(evidence)]
+        or [*precision.whole_numbers(evidence)]
     )
     if found:
         return found
@@ -59,6 +67,13 @@ def _changed(evidence: Evidence) -> list[Finding]:
     if fitted and not wrapped and values.is_exactly_scaled(evidence):
         return fitted
     return wrapped or [*precision.rounded(evidence)] or fitted
+
+
+def _misread(part: Evidence) -> list[Finding]:
+    found = [*bits.byte_swapped(part)] or [*values.conjugated(part)]
+    return [
+        dataclasses.replace(x, text=f"In one part, {x.text[0].lower()}{x.text[1:]}") for x in found
+    ]
 
 
 def _moved(evidence: Evidence) -> list[Finding]:
@@ -83,6 +98,8 @@ def _local(evidence: Evidence) -> list[Finding]:
     if blank := [*zeros, *values.nonfinite(evidence, 0.001 if zeros else LEAST_SHARE)]:
         what = [*noise.cancellation(evidence)] or blank
         return where + what if place and is_simple and not place.is_nearly_all else what + where
+    if is_simple and (misread := _misread(evidence.of_a_part())):
+        return [*misread, *where]
     match = matched_slices(evidence) if evidence.may_have_moved else None
     if match:
         return [*where, match.finding] if is_simple and not match.is_one_to_one else [match.finding]

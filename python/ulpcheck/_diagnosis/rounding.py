@@ -111,6 +111,9 @@ def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> 
             yield finding(
                 claim, ways[way], "C's integer division or a cast, for floor", "truncated"
             )
+        elif way == "away from zero" and _spares_one_sign(evidence) and failing > 0.2:
+            claim = "Actual was rounded down, where the reference is rounded toward zero."
+            yield finding(claim, ways[way], "a shift or a floor, for C's integer division")
         elif is_directed or (has_both_signs and "zero" in way) or _spares_one_sign(evidence):
             claim = f"Actual was rounded in another way: it is one step off, always {way}."
             cause = (

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Points, misfit
-from ulpcheck._diagnosis.gather import median
-from ulpcheck._diagnosis.regression import coefficients
+from ulpcheck._diagnosis.gather import median, tensor_of
+from ulpcheck._diagnosis.regression import coefficients, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
@@ -144,10 +144,36 @@ def _refitted(evidence: Evidence, line: _Line) -> _Line | None:
         if not np.linalg.norm(claimed - found) > max(4 * noise, np.linalg.norm(claimed) / 10):
             return line
         if np.linalg.norm(found) > 8 * noise:
-            words = [f"times about {factor_in_words(1 + slope, 2, 2)}"] * bool(line.factor != 1)
-            words += [f"plus about {offset:.2g}"] * bool(line.offset)
-            return _Line(", ".join(words), 1 + slope, offset)
+            return _about(1 + slope if line.factor != 1 else 1, offset if line.offset else 0)
     return None
+
+
+def _about(factor: Any, offset: Any) -> _Line:
+    words = [f"times about {factor_in_words(factor, 2, 2)}"] * bool(factor != 1)
+    words += [f"plus about {offset:.2g}"] * bool(offset)
+    return _Line(", ".join(words), factor, offset)
+
+
+def _is_rough(evidence: Evidence, wrong: Points, line: _Line) -> bool:
+    """True if to undo the line would leave many mismatches, and by more than rounding."""
+    fitted = line.factor * wrong.expected + line.offset
+    noise = 4 * evidence.rounding(np.maximum(np.abs(fitted), evidence.typical))
+    noise = noise if evidence.format.is_float else 1
+    is_near = np.abs(wrong.actual - fitted) <= np.maximum(noise, np.abs(wrong.errors) / 1000)
+    return bool(
+        np.mean(is_near | evidence.passes(wrong.stored, tensor_of(fitted), wrong.bounds)) < 0.8
+    )
+
+
+def _bends(wrong: Points) -> bool:
+    """True if a parabola leaves far less than any line does, as with a power law."""
+    if np.iscomplexobj(wrong.errors) or len(np.unique(wrong.expected)) < 16:
+        return False
+    powers = np.vander(wrong.expected - wrong.expected.mean(), 3, increasing=True)
+    straight, bent = (
+        rms(wrong.errors - x @ coefficients(x, wrong.errors)) for x in (powers[:, :2], powers)
+    )
+    return bool(bent < straight / 2)
 
 
 def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
@@ -169,6 +195,11 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
             continue
         given = _Line(words, factor, offset)
         line = _refitted(evidence, given) if everywhere and evidence.failing < 0.95 else given
+        if line and _is_rough(evidence, wrong, given):
+            if _bends(wrong):
+                continue
+            scatter = rms(wrong.actual - factor * wrong.expected - offset)
+            line = line._replace(words=f"{_about(*line[1:]).words}, give or take {scatter:.2g}")
         if line:
             subject = "Actual is" if everywhere else "There, actual is"
             claim = f"{subject} the reference {line.words}."
