@@ -149,7 +149,7 @@ add_library(ulpcheck_sweep STATIC
   csrc/sweep/number_line.cpp
   csrc/sweep/verdicts.cpp
 )
-target_link_libraries(ulpcheck_sweep PUBLIC ulpcheck_core)
+target_link_libraries(ulpcheck_sweep PUBLIC ulpcheck_core ${CMAKE_DL_LIBS})
 
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)

@@ -227,6 +227,7 @@ void ulpcheck::bind_sweep(py::module_& module) {
   bind_findings(module);
   module.attr("LAST_BIT") = kLastBit;
   module.attr("LEAST_REFERENCE") = kLeastReference;
+  module.def("is_data", is_data);
   py::class_<CFunction>(module, "CFunction")
       .def(py::init([](std::uintptr_t address, std::size_t takes, std::size_t returns) {
         constexpr std::array kTypes{CType::kUint8, CType::kUint16, CType::kFloat, CType::kDouble};

@@ -1,5 +1,11 @@
 #include "sweep/c_function.hpp"
 
+#include <dlfcn.h>
+
+#ifdef __GLIBC__
+#include <link.h>
+#endif
+
 namespace ulpcheck::sweep {
 namespace {
 
@@ -11,6 +17,17 @@ auto with_type(CType type, Visit visit) {
 }
 
 }  // namespace
+
+bool is_data([[maybe_unused]] std::uintptr_t address) {
+#ifdef __GLIBC__
+  Dl_info library;
+  void* symbol = nullptr;
+  dladdr1(reinterpret_cast<void*>(address), &library, &symbol, RTLD_DL_SYMENT);
+  return symbol && ELF64_ST_TYPE(static_cast<ElfW(Sym)*>(symbol)->st_info) == STT_OBJECT;
+#else
+  return false;
+#endif
+}
 
 int size_of(CType type) {
   return with_type(type, [](auto value) -> int { return sizeof value; });

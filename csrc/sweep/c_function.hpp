@@ -9,6 +9,9 @@ namespace ulpcheck::sweep {
 // The integers carry the bits of a narrow float.
 enum class CType { kUint8, kUint16, kFloat, kDouble };
 
+// True if the dynamic linker knows the address as that of a variable.
+bool is_data(std::uintptr_t address);
+
 int size_of(CType type);
 
 struct CFunction {

@@ -4,6 +4,7 @@ import ctypes
 import json
 import math
 import pickle
+import platform
 import signal
 import subprocess
 import sys
@@ -352,6 +353,14 @@ def test_bad_input(changes, kind, words):
     usual = {"function": same, "reference": same, "dtype": "float32", "domain": (1, 1.6)}
     with pytest.raises(kind, match=words):
         uc.sweep(**usual | changes, threads=2)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc tells a symbol's type")
+def test_a_variable_is_not_called():
+    variable = ctypes.CDLL(None)["signgam"]
+    variable.argtypes, variable.restype = [ctypes.c_float], ctypes.c_float
+    with pytest.raises(ValueError, match="function is a variable of its library"):
+        uc.sweep(variable, "exp", "float32", domain=(1, 2))
 
 
 def test_an_exact_reference_says_that_it_needs_gmpy2(monkeypatch):

@@ -49,6 +49,8 @@ class CFunction:
             raise TypeError(f"the restype of {role} is {_names([returns])}; set it to {_CHOICES}")
         if not (address := ctypes.cast(function, ctypes.c_void_p).value):
             raise ValueError(f"{role} is a null pointer")
+        if native.is_data(address):
+            raise ValueError(f"{role} is a variable of its library, and not a function")
         self.takes, self.returns = np.dtype(takes[0]), np.dtype(returns)
         self.stop = threading.Event()
         self._kept_alive = function

@@ -10,6 +10,8 @@ LAST_BIT: float
 LEAST_REFERENCE: float
 ULP_STEPS: list[float]
 
+def is_data(address: int, /) -> bool: ...
+
 class NumberLine:
     last: int
     def __init__(self, format: Format, /) -> None: ...
