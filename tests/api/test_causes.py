@@ -577,3 +577,22 @@ def test_runs_of_mismatches_that_spare_an_end_by_chance_have_no_place():
     wave = np.sin(np.arange(4780) / 7 + 0.1 * normal(4780).cumsum())
     expected = np.append(wave, np.ones(20))[:, None] + 0.01 * normal(4800, 2)
     assert first(np.where(expected < 0, 0.123, expected), expected)[0] != "slice"
+
+
+def test_a_conjugate_with_a_factor():
+    assert "the conjugate of the reference, times 0.125." in first(Z.conj() / 8, Z)[1]
+    assert first(X * (1 + 1j) * 3j, X * (1 + 1j))[0] == "scaled"
+
+
+def test_values_of_the_right_size_are_not_unrelated():
+    phases = np.exp(1j * np.pi * normal(64, 256, seed=5))
+    assert "unrelated" not in first(Z * phases, Z)[1]
+
+
+def test_codes_with_a_scale_for_each_group_are_no_single_function():
+    codes = np.clip(np.rint(normal(256, 16, 32) * 3), -8, 7)
+    scales = 0.005 + 0.007 * np.random.default_rng(0).random((256, 16, 1))
+    sides = (
+        (x * scales).reshape(256, 512) for x in (np.where(codes > 0, codes - 16, codes), codes)
+    )
+    assert "is a function of" not in first(*sides)[1]

@@ -210,7 +210,7 @@ def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:
         # A constant that is added to some elements also leaves a range, but fills no period.
         is_filled = within is seen or np.ptp(np.quantile(within, [0.1, 0.9])) > 0.7 * period
         if explained.mean() >= LEAST_SHARE and is_filled and 0.8 < np.ptp(within) / period <= 1.01:
-            yield evidence.finding("wrapped", claim, explained, cause)
+            yield evidence.finding("wrapped", claim, are_whole_turns, cause)
             return
     low, high, span = references.min(), references.max(), np.ptp(references)
     ends = wrong.expected == low, wrong.expected == high

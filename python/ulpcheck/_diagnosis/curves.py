@@ -61,12 +61,14 @@ def systematic(evidence: Evidence) -> Curve | None:
     worst = np.argmax(np.abs(wrong.errors))
     low, high = wrong.expected.min(), wrong.expected.max()
     which = "In a sample, references" if wrong.size < evidence.mismatches else "References"
+    form = "a function" if is_single else "one of a few functions"
     claim = (
-        f"The error is a function of the reference, not noise. {which} from {low:.3g} to "
+        f"The error is {form} of the reference, not noise. {which} from {low:.3g} to "
         f"{high:.3g} fail, and the error reaches {wrong.errors[worst]:+.3g} "
         f"at {wrong.expected[worst]:.3g}."
     )
     cause = "another approximation, activation or table"
+    cause += ", or codes that are decoded wrongly before they are scaled" * (not is_single)
     if any(correlation(wrong.indices[x], wrong.expected) > 0.99 for x in evidence.long_axes):
         cause += ", or rounding that builds up in a running sum"
     return Curve(evidence.finding("systematic", claim, explained, cause), is_single)

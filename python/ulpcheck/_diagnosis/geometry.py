@@ -25,7 +25,9 @@ _FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0
 _CONTRAST = 10  # How many times more often an element must fail inside than outside.
 _MOST_NAMED_AS_RIGHT = 2**16
 _ROUNDING = "rounding that is larger there, as with larger values, longer sums or a narrower type"
-_NEARLY_EVERYWHERE = "a wrong stride, index or carried state"
+_NEARLY_EVERYWHERE = (
+    "a wrong stride, index or carried state, or a step that spares the part that matches"
+)
 _FOR_THAT_PART = "a wrong index, weight or mask for that part"
 _AT_AN_EDGE = "a wrong bound, mask or padding at the edge, or a partial tile"
 
@@ -153,6 +155,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     axis, place = bounds[0]
     few_are_right = len(axis.span) - place.size <= min(len(axis.span) / 4, _MOST_NAMED_AS_RIGHT)
     cause, is_slight = _usual_cause(narrow or bounds), _are_slight(evidence)
+    cause = _FOR_THAT_PART if is_box and fill < 0.8 else cause
     strays = evidence.mismatches - within
     is_nearly_all = (
         len(bounds) == 1 and few_are_right and fill >= 0.5 and strays <= (size - volume) / 20
@@ -204,7 +207,7 @@ def _usual_cause(bounds: list[_Bound]) -> str:
     if len(bounds) > 1:
         return "a wrong index or a race in one tile"
     axis, place = bounds[0]
-    if place.period:
+    if place.period and (place.period <= 8 or place.size <= len(axis.span) / 4):
         return "a fault in one lane, thread or step of an unrolled loop"
     is_at_an_end = place.span.start == 0 or place.span.stop == axis.length
     if place.members is None and is_at_an_end:

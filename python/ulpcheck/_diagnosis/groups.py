@@ -146,6 +146,8 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
         is_scaled = model is one_factor
         words = scaled if is_scaled else f"plus an offset for {each}, {offset}"
     kind, cause = ("scaled", _FACTOR_CAUSE) if is_scaled else ("offset", _OFFSET_CAUSE)
+    if is_scaled and _are_phases(factors):
+        cause = "a wrong phase or twiddle factor"
     if model is one_line:
         cause = "wrong statistics or parameters in a normalisation or a quantization"
     if not each:
@@ -165,6 +167,10 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     subject = f"Where the reference is not clamped at {limits}, actual" if limits else "Actual"
     finding = evidence.finding(kind, f"{subject} is the reference {words}.", fit.explained, cause)
     return Grouped(finding, model is one_line or max(x.length for x in runs) < 8, bool(is_uniform))
+
+
+def _are_phases(factors: NDArray[Any]) -> bool:
+    return bool(np.abs(np.abs(factors) - 1).max() < np.abs(factors.imag).max() / 10)
 
 
 def _range(numbers: NDArray[Any], written: Callable[[Any], str]) -> str:

@@ -160,5 +160,7 @@ def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
 
 
 def _unrelated(points: Points) -> Iterator[str]:
-    if abs(correlation(points.actual, points.expected)) < 0.1 + 2 / math.sqrt(points.size):
+    alike = correlation(points.actual, points.expected)
+    alike_in_size = correlation(np.abs(points.actual), np.abs(points.expected))
+    if abs(alike) < 0.1 + 2 / math.sqrt(points.size) and not alike_in_size > 0.8:
         yield "and actual is unrelated to the reference"

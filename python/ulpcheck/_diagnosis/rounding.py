@@ -117,7 +117,7 @@ def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> 
         elif is_directed or (has_both_signs and "zero" in way) or _spares_one_sign(evidence):
             claim = f"Actual was rounded in another way: it is one step off, always {way}."
             cause = (
-                "floor or ceil in place of round"
+                "floor or ceil on one side, and round on the other"
                 if is_directed
                 else f"another rule for ties, or {_TWICE}"
             )
