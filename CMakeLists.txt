@@ -144,6 +144,7 @@ add_library(ulpcheck_sweep STATIC
   csrc/sweep/bins.cpp
   csrc/sweep/c_function.cpp
   csrc/sweep/examine.cpp
+  csrc/sweep/failing_ranges.cpp
   csrc/sweep/findings.cpp
   csrc/sweep/grid.cpp
   csrc/sweep/number_line.cpp

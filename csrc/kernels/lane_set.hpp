@@ -70,6 +70,13 @@ inline LaneSet whole_pairs(const LaneSet& low, const LaneSet& high) {
   return std::bit_cast<LaneSet>(halves);
 }
 
+// The lowest lane of a set that is not empty.
+inline int first_of(const LaneSet& lanes) {
+  int word = 0;
+  while (lanes.words[word] == 0) ++word;
+  return word * kWordLanes + std::countr_zero(lanes.words[word]);
+}
+
 // Removes the highest lane and returns it, or returns -1 if there is none.
 inline int pop_last(LaneSet& set) {
   for (int word = kBlockWords; word-- > 0;) {

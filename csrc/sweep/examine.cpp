@@ -11,6 +11,7 @@
 #include "engine/applied_rule.hpp"
 #include "engine/fast_paths/backoff.hpp"
 #include "kernels/lane_set.hpp"
+#include "sweep/failing_ranges.hpp"
 
 namespace ulpcheck::sweep {
 namespace {
@@ -23,23 +24,6 @@ Grading grading_for(const Format& format, double slack) {
           .slack = slack,
           .margin = std::ldexp(slack, format.fraction_bits + 2) + 0x1p-30,
           .has_signed_zero = has_sign && format.specials != Specials::kNanAtNegativeZero};
-}
-
-int first_of(const LaneSet& lanes) {
-  int word = 0;
-  while (lanes.words[word] == 0) ++word;
-  return word * kWordLanes + std::countr_zero(lanes.words[word]);
-}
-
-// Calls visit(first, length) for the runs of consecutive lanes within each word.
-template <typename Visit>
-void for_each_run(const LaneSet& lanes, Visit visit) {
-  for (int word = 0; word < kBlockWords; ++word) {
-    for (std::uint64_t bits = lanes.words[word]; bits != 0; bits &= bits + (bits & -bits)) {
-      const int first = std::countr_zero(bits);
-      visit(word * kWordLanes + first, std::countr_one(bits >> first));
-    }
-  }
 }
 
 // Consecutive lanes that lie in one bin of each argument.
@@ -115,7 +99,6 @@ class Examiner {
   template <typename LaneOf>
   Verdicts judge(const Results& results, LaneOf lane_of);
   void record_mismatches();
-  void add_to_ranges(int first_lane, int last_lane, int mismatches);
   Case case_in_block(int begin, int lane) const;
   Case case_at(int lane);
 
@@ -134,7 +117,6 @@ class Examiner {
   bool slack_may_matter_ = false;  // To any verdict so far.
   std::vector<std::uint8_t> right_;
   std::vector<double> own_expected_;
-  Ordinal joined_gap_ = 0;
   std::vector<Segment> segments_;
   std::vector<LaneSet> failed_;  // For each block of each segment.
   std::vector<Suspect> suspects_;
@@ -427,48 +409,21 @@ void Examiner::judge_suspects() {
 
 void Examiner::record_mismatches() {
   if (failed_.empty()) return;
-  joined_gap_ = batch_.spacing();
+  FailingRanges ranges(batch_, found_.findings.ranges);
   auto next = failed_.begin();
   for (Segment& segment : segments_) {
     Counts& counts = segment.counts;
     for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
       const int count = std::min(kBlockLanes, segment.end - begin);
-      LaneSet failed = *next++ & first_lanes(count);
+      const LaneSet failed = *next++ & first_lanes(count);
       const int mismatches = kernels_.count(failed);
       if (mismatches == 0) continue;
-      const int first = begin + first_of(failed);
-      if (!counts.first_mismatch) counts.first_mismatch = case_at(first);
+      if (!counts.first_mismatch) counts.first_mismatch = case_at(begin + first_of(failed));
       counts.mismatches += mismatches;
-      if (segment.kind >= InputKind::kQuietNan) continue;  // A NaN lies in no range.
-
-      const bool is_one_range =
-          mismatches == count || batch_.running() == 1 || joined_gap_ >= kBlockLanes;
-      if (batch_.is_dense() && is_one_range) {
-        add_to_ranges(first, begin + pop_last(failed), mismatches);
-      } else if (batch_.is_dense()) {
-        for_each_run(failed, [&](int lane, int length) {
-          add_to_ranges(begin + lane, begin + lane + length - 1, length);
-        });
-      } else {
-        for_each_lane(failed, [&](int lane) { add_to_ranges(begin + lane, begin + lane, 1); });
-      }
+      const bool are_numbers = segment.kind < InputKind::kQuietNan;  // A NaN lies in no range.
+      if (are_numbers) ranges.add(begin, count, failed, mismatches);
     }
   }
-}
-
-// Once failures prove scattered, it joins those that are up to a block apart.
-void Examiner::add_to_ranges(int first_lane, int last_lane, int mismatches) {
-  constexpr std::size_t kMostInABatch = 64;
-  const Range range{batch_.point(first_lane), batch_.point(last_lane), mismatches, joined_gap_};
-  std::vector<Range>& ranges = found_.findings.ranges;
-  if (!ranges.empty() && range.low[0] >= ranges.back().low[0] &&
-      range.low[0] - std::min(range.low[0], ranges.back().high[0]) <= joined_gap_) {
-    return ranges.back().join(range);
-  }
-  ranges.push_back(range);
-  if (ranges.size() < kMostInABatch) return;
-  join_ranges(ranges, Findings::kRangesKept);
-  if (batch_.is_dense()) joined_gap_ = kBlockLanes;
 }
 
 }  // namespace

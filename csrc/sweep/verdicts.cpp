@@ -56,6 +56,20 @@ bool errs_near_zero(const Results& results) {
   return false;
 }
 
+// With the wrong sign, an error just exceeds the result's size, but float64 can round it to that.
+// So such a result is judged as the next float64.
+void enlarge_opposed(const Format& format, const Results& results, double* values) {
+  const double most = format.specials == Specials::kNone ? format.max : DBL_MAX;
+  for (int lane = 0; lane < results.count; ++lane) {
+    double& actual = values[lane];
+    const double expected = results.expected[lane], size = std::abs(actual);
+    const bool is_opposed = expected != 0 && std::signbit(expected) != std::signbit(actual);
+    if (is_opposed && std::abs(expected) < size * DBL_EPSILON && size < most) {
+      actual = std::nextafter(actual, 2 * actual);
+    }
+  }
+}
+
 Tensor row(const void* data, const Format& format, int count) {
   return {.data = static_cast<const std::byte*>(data),
           .format = &format,
@@ -88,17 +102,7 @@ std::vector<double> Judge::decoded(const Results& results) const {
   std::memcpy(codes.data(), results.actual, results.count * stored().bytes);
   std::vector<double> values(words * kWordLanes);
   kernels_.decode(stored(), codes.data(), words, values.data());
-
-  // With the wrong sign, the error just exceeds the result's size, but float64 rounds it to that.
-  const double most = format().specials == Specials::kNone ? format().max : DBL_MAX;
-  for (int lane = 0; results.may_dwarf_references && lane < results.count; ++lane) {
-    double& actual = values[lane];
-    const double expected = results.expected[lane], size = std::abs(actual);
-    const bool is_opposed = expected != 0 && std::signbit(expected) != std::signbit(actual);
-    if (is_opposed && std::abs(expected) < size * DBL_EPSILON && size < most) {
-      actual = std::nextafter(actual, 2 * actual);
-    }
-  }
+  if (results.may_dwarf_references) enlarge_opposed(format(), results, values.data());
   return values;
 }
 

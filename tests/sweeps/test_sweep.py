@@ -231,6 +231,14 @@ def test_a_sample_has_the_special_values_and_edges(bad):
     assert result.worst_input == bad
 
 
+def test_scattered_failures_are_split_at_a_wide_gap_and_not_at_a_batch():
+    def function(x):
+        place = x.view("i4") - np.float32(1).view("i4")
+        return np.where((place % 2 == 0) & (abs(place - 150_000) > 2500), -x, x)
+
+    assert len(uc.sweep(function, "identity", "float32", domain=(1, 1.05)).bad_ranges) == 2
+
+
 def test_the_search_climbs_a_narrow_peak():
     def function(x):
         return x * (1 + 1e-9 / (1 + (np.abs(np.minimum(x, 9) - 1.37) * 1e7) ** 0.5))

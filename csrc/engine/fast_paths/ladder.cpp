@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "kernels/prefetch_distance.hpp"
+
 namespace ulpcheck {
 
 Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Recorder& recorder,
@@ -220,7 +222,9 @@ inline int Ladder::doubts_beside(const LaneSet& passes) {
 inline int Ladder::pass_whole(const Rung& rung) {
   if (const CodeLimits* limits = rung.sort == &Rungs::by_distance ? distance_limits() : nullptr) {
     const auto are_all_near = [&] {
-      return kernels_.all_by_distance(*limits, reader_.codes(), kBlockWords * limits->bytes);
+      Codes codes = reader_.codes();
+      if (!needs_sums_) codes.actual.ahead = codes.expected.ahead = prefetch_distance.undecoded;
+      return kernels_.all_by_distance(*limits, codes, kBlockWords * limits->bytes);
     };
     if (near_throughout_.succeeds(are_all_near)) return 0;
   }
