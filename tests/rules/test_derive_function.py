@@ -393,6 +393,26 @@ def test_a_few_ill_conditioned_rows_are_warned_of():
         derive(lambda q, k, v, m: (q @ k.T / 8 + m).softmax(-1) @ v, *normal(3, 128, 64), mask)
 
 
+def test_gradients_at_ties_and_edges_are_torchs():
+    largest = gradient_of(lambda x: functional.embedding_bag(torch.tensor([[0, 1]]), x, mode="max"))
+    assert derive(largest, torch.ones(2, 1), torch.ones(1, 1))[0].tolist() == [[1], [0]]
+    options = {"padding_mode": "border", "align_corners": True}
+    by_grid = gradient_of(lambda grid, x: functional.grid_sample(x, grid, **options))
+    corners, image = torch.tensor([[[[-1.0, -1], [1, 1]]]]), normal(1, 1, 2, 2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", uc.WeakCheckWarning)  # An edge is a close call.
+        assert not derive(by_grid, corners, image, torch.ones(1, 1, 1, 2))[0].any()
+
+
+def test_a_formula_that_differs_from_its_operation_is_refused(monkeypatch):
+    from ulpcheck.derive._torch_formulas import CALLS
+
+    real = CALLS[functional.pdist]
+    monkeypatch.setitem(CALLS, functional.pdist, lambda x: real(x) * 1.0001)
+    with pytest.raises(NotImplementedError, match=r"pdist.*gives another result"):
+        derive(functional.pdist, normal(8, 8))
+
+
 def test_autocast_needs_its_type_named():
     def layer(x, weight):
         with torch.autocast("cpu", torch.bfloat16):
@@ -499,6 +519,11 @@ def transcribed(x, **options):
     return functional.ctc_loss(scores, labels, [32, 20, 9, 3], [6, 4, 0, 5], **options)
 
 
+def sampled(x, **options):
+    grid = x.reshape(2, 16, 40, 2)[:, :4]
+    return functional.grid_sample(x.reshape(2, 16, 8, 10), grid, **options)
+
+
 def resized(x, mode):
     return functional.interpolate(x[None, None], (23, 57), mode=mode, antialias=True)
 
@@ -516,8 +541,19 @@ def resized(x, mode):
         functools.partial(resized, mode="bicubic"),
         lambda x: functional.interpolate(x[None, None], scale_factor=1.5, mode="bicubic"),
         lambda x: functional.bilinear(x[:, :8], x[:, 8:16], x[:8].reshape(5, 8, 8), x[0, :5]),
+        lambda x: functional.interpolate(x[None, None], scale_factor=1.02, mode="bilinear"),
         lambda x: functional.grid_sample(
-            x.reshape(1, 4, 16, 40), x.reshape(1, 32, 40, 2).flip(1) / 2, align_corners=True
+            x.reshape(1, 2, 4, 8, 40), x[:, :39].reshape(1, 4, 16, 13, 3) / 2, align_corners=True
+        ),
+        *(
+            functools.partial(sampled, mode=mode, padding_mode=padding, align_corners=is_aligned)
+            for mode, padding, is_aligned in [
+                ("bilinear", "border", False),
+                ("bilinear", "reflection", False),
+                ("bicubic", "zeros", True),
+                ("bicubic", "reflection", True),
+                ("bicubic", "reflection", False),
+            ]
         ),
         lambda x: torch.cdist(x[:20], x[20:], 3),
         functional.pdist,

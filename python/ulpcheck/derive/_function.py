@@ -24,7 +24,16 @@ from ulpcheck._results.errors import WeakCheckWarning
 from ulpcheck._rules import Close, Exact, Rule, Ulp, Within, named
 from ulpcheck._rules.whole import Hints, Scatter
 from ulpcheck.derive._bounds import float_format
-from ulpcheck.derive._rounding import FLOAT32, RUNS, Array, Format, Precisions, Rounding, narrowest
+from ulpcheck.derive._rounding import (
+    FLOAT32,
+    RUNS,
+    Array,
+    Format,
+    Precisions,
+    Rounding,
+    narrowest,
+    unmodelled,
+)
 from ulpcheck.derive._trees import leaves_of, map_leaves
 
 # The mean square error may be this many times the model's, as kernels differ in their steps.
@@ -199,6 +208,9 @@ class _Problem:
             else _integer_errors(x, largest[name])
             for name, x in exact.items()
         }
+        if rounding.rewritten:
+            rounding.takes_formulas = False
+            _confirm_formulas(outputs_of(0), errors, list(rounding.rewritten))
         compute = narrowest(rounding.computed_in) or rounding.working
         words = f"{compute.name} intermediates"
         words += f", {precisions.accumulate.name} sums" if precisions.accumulate else ""
@@ -288,12 +300,30 @@ def _require_the_same(found: dict[str, Any], exact: dict[str, Array]) -> None:
     for name, array in exact.items():
         if passes(prepare(np.asarray(found[name]), array, Exact())):
             continue
-        largest = float(np.abs(array, where=np.isfinite(array), out=np.zeros(array.shape)).max())
-        if not passes(prepare(np.asarray(found[name]), array, Close(0, 1e-13 * largest))):
+        rounding = Close(0, 1e-13 * _largest_finite(array))
+        if not passes(prepare(np.asarray(found[name]), array, rounding)):
             raise ValueError(
                 "the reference gives different results for the same inputs; pass its random "
                 "numbers and its state as inputs"
             )
+
+
+def _confirm_formulas(found: dict[str, Any], errors: dict[str, _Errors], names: list[str]) -> None:
+    """A formula that differs from its operation in a corner would give a wrong reference."""
+    for name, (exact, sizes, *_) in errors.items():
+        native = np.asarray(found[name])
+        if passes(prepare(native, exact, Within(sizes))):
+            continue
+        # In float64, the two may differ by their own rounding.
+        rounding = np.minimum(30 * sizes, 1e-9 * _largest_finite(exact))
+        floor = np.asarray(sizes + rounding + 1e-13 * _largest_finite(exact))
+        if not passes(prepare(native, exact, Within(floor))):
+            advice = "its formula gives another result here, so write it with simpler operations"
+            raise unmodelled(" or ".join(names), advice)
+
+
+def _largest_finite(array: Array) -> float:
+    return float(np.abs(array, where=np.isfinite(array), out=np.zeros(array.shape)).max(initial=0))
 
 
 def _errors_of(exact: Array, spread: _core.Spread) -> _Errors:

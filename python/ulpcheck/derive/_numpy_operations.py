@@ -96,21 +96,28 @@ def _floor_divide(a: Any, b: Any) -> Any:
 
 
 def _interpolated(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    upper = np.clip(np.searchsorted(xp, x), 1, len(xp) - 1)
+    upper = np.clip(np.searchsorted(xp, x, "right"), 1, len(xp) - 1)
     (x0, x1), (y0, y1) = ([np.take(table, upper - i) for i in (1, 0)] for table in (xp, fp))
-    inner = y0 + (y1 - y0) / (x1 - x0) * (x - x0)
+    inner = np.where(x == xp[-1], fp[-1], y0 + (y1 - y0) / (x1 - x0) * (x - x0))
     below, above = fp[0] if left is None else left, fp[-1] if right is None else right
     return np.where(x < xp[0], below, np.where(x > xp[-1], above, inner))
 
 
-def _quantile(x: Any, q: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+def _quantile(
+    x: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    if method != "linear" or np.ndim(axis):
+        raise unmodelled(f"a quantile with method={method!r} and axis={axis}")
     if np.ndim(q):
-        return np.stack([_quantile(x, float(each), axis, keepdims=keepdims) for each in q])
+        return np.stack([_quantile(x, each, axis, keepdims=keepdims) for each in q])
     ordered = np.sort(x, axis)
-    place = float(q) * (ordered.shape[axis or 0] - 1)
-    low, high = (np.take(ordered, at(place), axis or 0) for at in (math.floor, math.ceil))
-    share = np.ones_like(low) * place - math.floor(place)  # The place is rounded too.
-    result = np.where(np.isnan(x).any(axis), np.nan, low + (high - low) * share)
+    last = ordered.shape[axis or 0] - 1
+    whole = math.floor(float(q) * last)
+    places = np.clip([whole - 1, whole, whole + 1], 0, last)
+    below, low, high = (np.take(ordered, place, axis or 0) for place in places)
+    share = np.ones_like(low) * float(q) * last - whole  # The place is rounded too, either way.
+    step = np.where(share < 0, low - below, high - low)
+    result = np.where(np.isnan(x).any(axis), np.nan, low + step * share)
     return result.reshape(np.isnan(x).any(axis, keepdims=True).shape) if keepdims else result
 
 

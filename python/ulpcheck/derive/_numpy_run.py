@@ -181,7 +181,7 @@ def _is_float(leaf: Any) -> bool:
 
 
 def _apply(rounding: Rounding, function: Any, name: str, given: Any, options: Options) -> Any:
-    if name in known.DECOMPOSITIONS:
+    if name in known.DECOMPOSITIONS and rounding.takes_formula_for(f"numpy.{name}"):
         formula = known.DECOMPOSITIONS[name]
         try:
             inspect.signature(formula).bind(*given, **options)
@@ -261,7 +261,7 @@ def _compute(
 ) -> Any:
     """The result of an operation on plain arrays, with its noise."""
     floats = [x for x in leaves_of(arguments) if _is_float(x)]
-    if name in known.EXACT:
+    if name in known.EXACT or name in known.DECOMPOSITIONS:
         return run(*arguments)
     if name in known.STEPS:
         return run(_choice(rounding, arguments[0]), *arguments[1:])

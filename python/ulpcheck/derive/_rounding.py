@@ -120,6 +120,8 @@ class Rounding:
         self.computed_in: set[Format] = set()
         self.has_sums = self.has_products = self.has_truncated = False
         self.seeks_overflow = False
+        self.takes_formulas = True
+        self.rewritten: dict[str, None] = {}  # The operations that a formula has stood for.
         self.overflow: tuple[float, Format] | None = None  # The first, if it is sought.
         self._threads = _core.thread_limit(0)
         self._scales: dict[tuple[int, tuple[int, ...]], tuple[Array, int]] = {}
@@ -133,6 +135,12 @@ class Rounding:
         self._sums_done = self._choices_done = 0
         if not run:
             self._choices.clear()
+
+    def takes_formula_for(self, operation: str) -> bool:
+        """False in the exact run that confirms the formulas, by the library's own operations."""
+        if self.takes_formulas:
+            self.rewritten[operation] = None
+        return self.takes_formulas
 
     def _compute(self, origin: Origin) -> Format:
         if origin.inputs is None:  # Tables of positions and frequencies are made at full width.

@@ -1,6 +1,6 @@
 """Operations of torch, written with simpler ones whose errors have a model."""
 
-import importlib
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 
 from ulpcheck.derive._rounding import unmodelled
+from ulpcheck.derive._torch_resampling import grid_sample, linear_resize
 
 Tensor = torch.Tensor
 
@@ -69,6 +70,10 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
         a[..., None, :] - b[..., None, :, :], p, -1
     ),
     _aten._cdist_backward.default: _distance_gradient,
+    **{
+        x.default: functools.partial(linear_resize, x.default)
+        for x in (_aten.upsample_linear1d, _aten.upsample_bilinear2d, _aten.upsample_trilinear3d)
+    },
 }
 
 
@@ -158,8 +163,11 @@ def _embedding_bag(
         rows = rows * per_sample_weights.flatten()[is_kept, None]
     zeros = weight.new_zeros(count, weight.shape[1])
     if mode == "max":
-        places = bags[:, None].expand_as(rows)
-        return zeros.scatter_reduce(0, places, rows, "amax", include_self=False)
+        targets, none = bags[:, None].expand_as(rows), len(rows)
+        top = zeros.scatter_reduce(0, targets, rows.detach(), "amax", include_self=False)
+        places = torch.arange(none)[:, None].where(rows == top[bags], none)
+        first = torch.full(zeros.shape, none).scatter_reduce(0, targets, places, "amin")
+        return functional.pad(rows, (0, 0, 0, 1)).gather(0, first)  # A tie goes to the first.
     sums = zeros.index_add(0, bags, rows)
     return sums if mode == "sum" else sums / bags.bincount(minlength=count).clamp_min(1)[:, None]
 
@@ -232,24 +240,6 @@ class _WithGradientOf(torch.autograd.Function):
 _with_gradient_of: Callable[[Tensor, Tensor], Tensor] = _WithGradientOf.apply
 
 
-def torchs_formula(operation: Any) -> Any:
-    return importlib.import_module("torch._decomp").decomposition_table.get(operation)
-
-
-def _grid_sample(
-    image: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_corners: bool | None
-) -> Any:
-    if image.ndim != 4:
-        raise unmodelled("grid_sample in three dimensions")
-    way = ("bilinear", "nearest", "bicubic").index(mode)
-    padding = ("zeros", "border", "reflection").index(padding_mode)
-    formula = torchs_formula(_aten.grid_sampler_2d.default)
-    result = formula(image, grid, way, padding, bool(align_corners))
-    if mode == "nearest" and grid.requires_grad:  # Its gradient is zero, and not missing.
-        return _with_gradient_of(result, (0 * grid).sum(-1)[:, None].expand_as(result))
-    return result
-
-
 # These replace a call above autograd, which then needs no formula for its backward pass.
 CALLS: dict[Any, Callable[..., Any]] = {
     functional.scaled_dot_product_attention: _attention,
@@ -257,5 +247,5 @@ CALLS: dict[Any, Callable[..., Any]] = {
     functional.pdist: _pairwise_distances,
     functional.embedding_bag: _embedding_bag,
     functional.ctc_loss: _ctc_loss,
-    functional.grid_sample: _grid_sample,
+    functional.grid_sample: grid_sample,
 }

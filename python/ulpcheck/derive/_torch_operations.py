@@ -56,11 +56,9 @@ SELECTIONS = frozenset(
     max_pool3d_with_indices adaptive_max_pool2d adaptive_max_pool3d""".split()
 )
 
-CUBICS = frozenset(
-    "upsample_bicubic2d_backward _upsample_bicubic2d_aa _upsample_bicubic2d_aa_backward".split()
-)
-INTERPOLATIONS = CUBICS.union(
+INTERPOLATIONS = frozenset(
     """upsample_linear1d_backward upsample_bilinear2d_backward upsample_trilinear3d_backward
+    upsample_bicubic2d_backward _upsample_bicubic2d_aa _upsample_bicubic2d_aa_backward
     _upsample_bilinear2d_aa _upsample_bilinear2d_aa_backward""".split()
 )
 

@@ -16,6 +16,7 @@ from ulpcheck.derive import _torch_formulas as formulas
 from ulpcheck.derive import _torch_operations as known
 from ulpcheck.derive._rounding import Accuracy, FormatFacts, Origin, Rounding, unmodelled
 from ulpcheck.derive._torch_modules import modules_restored
+from ulpcheck.derive._torch_resampling import torchs_formula
 from ulpcheck.derive._torch_steps import FOR_COMPLEX_TOO, MODELS, Step, choice_of
 from ulpcheck.derive._torch_twins import Twins, array_of, floats_in, is_inexact, widened
 from ulpcheck.derive._trees import leaves_of, map_leaves
@@ -104,7 +105,9 @@ class TorchRun(TorchDispatchMode):
         elif "out" in options or operation.overloadpacket.__name__ == f"{_name_of(operation)}_":
             result = self._in_place(operation, arguments, options)
         elif name not in MODELS or operation in formulas.DECOMPOSITIONS:
-            return self._decomposed(operation, arguments, options)
+            if _is_composite(operation) or self._rounding.takes_formula_for(str(operation)):
+                return self._decomposed(operation, arguments, options)
+            result = step.run()
         elif name not in FOR_COMPLEX_TOO and any(x.is_complex() for x in floats):
             raise unmodelled(f"{operation} on complex numbers", "write it with real ones")
         else:
@@ -161,7 +164,7 @@ def _formula_for(operation: Any) -> Any:
         return getattr(operation, "impl_aten", None)
     if _is_composite(operation):
         return functools.partial(operation._op_dk, _COMPOSITE)
-    return formulas.torchs_formula(operation)
+    return torchs_formula(operation)
 
 
 @functools.cache
@@ -212,7 +215,7 @@ class _Calls(TorchFunctionMode):
         if torch._C._is_any_autocast_enabled() and not self._rounding.allows_16_bits:
             advice = "pass its type as compute=, or write the casts into the reference"
             raise unmodelled("torch.autocast, which leaves float64 alone", advice)
-        if function in formulas.CALLS:
+        if function in formulas.CALLS and self._rounding.takes_formula_for(function.__name__):
             function = formulas.CALLS[function]
         elif function in (torch.rms_norm, torch.nn.functional.rms_norm):
             if len(arguments) > 3:

@@ -115,8 +115,9 @@ def _sum(step: Step) -> Any:
     def measure() -> tuple[Array, int]:
         squares = array_of(of_each(torch.square))
         terms = first.numel() // max(result.numel(), 1)
-        if name in known.CUBICS:  # Negative weights can cancel the squares.
-            squares = np.abs(squares) + np.abs(squares).mean((-2, -1), keepdims=True)
+        if name in known.INTERPOLATIONS:  # A weight errs too where it is zero or negative.
+            squares = np.abs(squares)
+            squares += squares.mean(tuple(range(2, squares.ndim)), keepdims=True)
         if name == "mean":
             return squares / max(terms, 1), terms
         if name in ("avg_pool2d", "avg_pool3d"):
