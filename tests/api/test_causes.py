@@ -596,3 +596,32 @@ def test_codes_with_a_scale_for_each_group_are_no_single_function():
         (x * scales).reshape(256, 512) for x in (np.where(codes > 0, codes - 16, codes), codes)
     )
     assert "is a function of" not in first(*sides)[1]
+
+
+def test_channels_that_are_reversed_in_a_few_columns_only():
+    expected = normal(100, 133, 3)
+    actual = np.concatenate([expected[:, :4, ::-1], expected[:, 4:]], 1)
+    cause, place = uc.diagnose(actual, expected)
+    assert cause.text.startswith("In part of the tensor, the indices of axis 2 hold")
+    assert "the first 4 indices of axis 1" in place.text
+
+
+@pytest.mark.parametrize("blank", [0, np.nan])
+def test_results_that_are_lost_beyond_a_threshold_point_to_an_overflow(blank):
+    text = first(np.where(X > 1.5, blank, X), X)[1]
+    assert re.search(r"where the reference is at least 1\.50.*Usual cause: an overflow", text)
+
+
+def test_float64_that_is_one_ulp_short_is_not_scaled():
+    expected = np.abs(X) + 1
+    actual = np.where(normal(64, 256, seed=2) > 0, np.nextafter(expected, 0), expected)
+    assert first(actual, expected, uc.Exact())[0] == "truncated"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_few_bursts_have_no_period(seed):
+    expected = normal(22_000)
+    starts = np.random.default_rng(seed).integers(21_000, size=(7, 1))
+    actual = expected.copy()
+    actual[starts + np.arange(30)] += normal(7, 30)
+    assert "of every" not in first(actual, expected)[1]

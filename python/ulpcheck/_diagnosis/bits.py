@@ -191,7 +191,9 @@ def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:
     period = np.median(sizes[sizes <= 1.5 * np.quantile(sizes, 0.1)])
     turns = sizes / period
     are_whole_turns = (np.abs(turns - np.rint(turns)) < 0.02) & (turns > 0.5)
-    modulo = f"modulo {period:.{5 if period % 1 else 19}g}"
+    is_exact = period % 1 == 0 and not (sizes[are_whole_turns] % period).any()
+    about = "about " * bool(period > 1e5)
+    modulo = f"modulo {period:.19g}" if is_exact else f"modulo {about}{period:.5g}"
     for within, other, claim, cause in (
         (
             seen,

@@ -51,7 +51,9 @@ def systematic(evidence: Evidence) -> Curve | None:
         abs(share), abs(1 + share)
     )
     if is_single and is_proportional.mean() >= LEAST_SHARE and evidence.failing >= 0.9:
-        claim = f"Actual is the reference times about {factor_in_words(1 + share, 2)}."
+        scatter = np.quantile(np.abs(shares - share)[is_proportional], 0.9)
+        factor = f"{factor_in_words(1 + share, 2, 2)}, give or take {scatter:.1g}"
+        claim = f"Actual is the reference times about {factor}."
         cause = "a constant or a normalisation that is slightly off"
         cause += ", or inputs that are truncated" * bool(-0.01 < share < 0)
         return Curve(evidence.finding("scaled", claim, is_proportional, cause), is_single)

@@ -130,7 +130,11 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     odds = log_choose(size, within) - log_choose(volume, within) - sum(x.cost for _, x in bounds)
     needed = _FOR_A_FULL_PLACE if fill >= 0.5 else _FOR_A_THIN_PLACE
     is_vague = volume > 0.75 * size and fill < (0.5 if count == total and len(bounds) == 1 else 0.9)
-    if odds - log_choose(evidence.mismatches, within) < needed or is_vague:
+    odds -= log_choose(evidence.mismatches, within)
+    if fill < 0.1 and (bursts := _share_that_begin_a_burst(evidence)) < 0.5:
+        cost = sum(x.cost for _, x in bounds)
+        odds = (odds + cost) * bursts - cost  # A burst is one event, and not many.
+    if odds < needed or is_vague:
         return None
     if evidence.job.selectors:  # The counts take a masked element for one that passes.
         pool = evidence.pool
@@ -178,6 +182,15 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     text += f" Usual cause: {_ROUNDING if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)
+
+
+def _share_that_begin_a_burst(evidence: Evidence) -> float:
+    """Of the mismatches, those that do not follow another along the last long axis."""
+    before = evidence.some(evidence.wrong, 256).indices
+    axis = evidence.long_axes[-1]
+    before = before[:, before[axis] > evidence.corner[axis]]
+    before[axis] -= 1
+    return float(1 - evidence.at(before).failed.mean()) if before.size else 1
 
 
 def _is_narrow(bound: _Bound) -> bool:

@@ -147,7 +147,7 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
         words = scaled if is_scaled else f"plus an offset for {each}, {offset}"
     kind, cause = ("scaled", _FACTOR_CAUSE) if is_scaled else ("offset", _OFFSET_CAUSE)
     if is_scaled and _are_phases(factors):
-        cause = "a wrong phase or twiddle factor"
+        cause = "a wrong sign, phase or twiddle factor"
     if model is one_line:
         cause = "wrong statistics or parameters in a normalisation or a quantization"
     if not each:
@@ -170,7 +170,7 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
 
 
 def _are_phases(factors: NDArray[Any]) -> bool:
-    return bool(np.abs(np.abs(factors) - 1).max() < np.abs(factors.imag).max() / 10)
+    return bool(np.abs(np.abs(factors) - 1).max() < np.abs(factors - np.abs(factors)).max() / 20)
 
 
 def _range(numbers: NDArray[Any], written: Callable[[Any], str]) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import Indices, divisors, numbers, take, unravel
 from ulpcheck._diagnosis.index_maps import holds_value_of
-from ulpcheck._diagnosis.wording import many_of, noun_for
+from ulpcheck._diagnosis.wording import in_one_part, many_of, noun_for
 from ulpcheck._results.records import Finding
 
 _LONGEST_LINE = 2**13
@@ -24,6 +24,7 @@ _MOST_MOVES_SHOWN = 8
 class Match(NamedTuple):
     finding: Finding
     is_one_to_one: bool
+    is_everywhere: bool  # False if many lines are right, and so do not follow the map.
 
 
 class _Lines(NamedTuple):
@@ -116,7 +117,23 @@ def _matched(evidence: Evidence, lines: _Lines) -> Match | None:
     if not is_one_to_one:
         cause = "a wrong index, a stride of zero, or a tile in place of a repeat"
     claim = _table_in_words(lines, shape, shown, table)
-    return Match(evidence.finding("permuted", claim, explained, cause), is_one_to_one)
+    is_everywhere = _holds_for_passes(evidence, lines, shown, table)
+    claim = claim if is_everywhere else in_one_part(claim)
+    return Match(
+        evidence.finding("permuted", claim, explained, cause), is_one_to_one, is_everywhere
+    )
+
+
+def _holds_for_passes(
+    evidence: Evidence, lines: _Lines, places: NDArray[Any], table: NDArray[Any]
+) -> bool:
+    steps = np.zeros(lines.length, np.int64)
+    steps[places] = table - places
+    sources = evidence.anywhere.indices.copy()
+    sources[lines.axis] += steps[sources[lines.axis] % lines.length]
+    moved = evidence.references_at(sources)
+    is_broken = ~evidence.anywhere.failed & ~evidence.fits(evidence.anywhere, moved)
+    return bool(evidence.weight * np.count_nonzero(is_broken) <= evidence.mismatches / 5)
 
 
 def _table_in_words(

@@ -16,6 +16,7 @@ from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.shifts import shifted
 from ulpcheck._diagnosis.strides import strided
 from ulpcheck._diagnosis.transposition import transposed
+from ulpcheck._diagnosis.wording import in_one_part
 from ulpcheck._results.records import Finding
 
 _SHARE_THAT_ENDS_A_SEARCH = 0.88
@@ -71,9 +72,7 @@ def _changed(evidence: Evidence) -> list[Finding]:
 
 def _misread(part: Evidence) -> list[Finding]:
     found = [*bits.byte_swapped(part)] or [*values.conjugated(part)]
-    return [
-        dataclasses.replace(x, text=f"In one part, {x.text[0].lower()}{x.text[1:]}") for x in found
-    ]
+    return [dataclasses.replace(x, text=in_one_part(x.text)) for x in found]
 
 
 def _moved(evidence: Evidence) -> list[Finding]:
@@ -101,8 +100,10 @@ def _local(evidence: Evidence) -> list[Finding]:
     if is_simple and (misread := _misread(evidence.of_a_part())):
         return [*misread, *where]
     match = matched_slices(evidence) if evidence.may_have_moved else None
+    if match and is_simple and not match.is_one_to_one:
+        return [*where, match.finding]
     if match:
-        return [*where, match.finding] if is_simple and not match.is_one_to_one else [match.finding]
+        return [match.finding] if match.is_everywhere else [match.finding, *where]
 
     there = [*values.scaled_or_offset(evidence, everywhere=False)] if place else []
     grouped = by_groups(evidence)

@@ -8,18 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
-from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Points, misfit
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points, misfit
 from ulpcheck._diagnosis.gather import median, tensor_of
 from ulpcheck._diagnosis.regression import coefficients, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
+_OVERFLOW_WITHIN = "an overflow in a step before the last, such as an exponential or a square"
+
 
 def zeros(evidence: Evidence) -> Iterator[Finding]:
     if (explained := evidence.wrong.actual == 0).mean() >= LEAST_SHARE:
         claim = f"Actual is zero{by_the_diagonal(evidence)}, as if it was never written."
         cause = "a wrong bound or mask, an underflow, or a divisor that overflowed"
+        if beyond := _beyond_a_threshold(evidence, explained):
+            claim, cause = f"Actual is zero{beyond}.", _OVERFLOW_WITHIN
         if is_correctly_rounded(evidence):
             claim = f"Actual is zero where the reference is too small for {evidence.format.name}."
             cause = "an underflow, which the rule does not allow for"
@@ -47,9 +51,24 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         where = "beyond" if least > evidence.format.max else "at the end of"
         what += f" where the reference is {where} the range of {evidence.format.name}"
         cause = "an overflow, or a cast that does not saturate"
+    elif beyond := _beyond_a_threshold(evidence, explained):
+        what, cause = what + beyond, _OVERFLOW_WITHIN
     yield evidence.finding(
         "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
     )
+
+
+def _beyond_a_threshold(evidence: Evidence, explained: Flags) -> str:
+    """Words for mismatches that have the largest references, and nearly all of those."""
+    references, anywhere = evidence.wrong.expected[explained], evidence.anywhere
+    if evidence.is_complex or len(references) < 16 or evidence.failing > 0.5:
+        return ""
+    for size, noun in (np.abs, "is at least {:.5g} in size"), (np.real, "is at least {:.5g}"):
+        least = size(references).min()
+        is_beyond = size(anywhere.expected) > least
+        if np.count_nonzero(is_beyond) >= 4 and anywhere.failed[is_beyond].mean() >= 0.9:
+            return f" where the reference {noun.format(least)}"
+    return ""
 
 
 def conjugated(evidence: Evidence) -> Iterator[Finding]:
@@ -193,6 +212,8 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         return
     # Near the limit an element fails only if its rounding adds to the fault, which inflates a fit.
     are_marginal = median(np.abs(wrong.errors) / evidence.rounding(wrong.expected)) < 1.5
+    if are_marginal and evidence.format.bits == 64 and evidence.format.is_float:
+        return  # The fit itself is rounded by that much.
     if are_marginal and not everywhere and not is_exactly_scaled(evidence):
         return
     found = []

@@ -20,6 +20,10 @@ def many_of(axis: int, rank: int) -> str:
     return plural_of(noun) + of
 
 
+def in_one_part(claim: str) -> str:
+    return f"In part of the tensor, {claim[0].lower()}{claim[1:]}"
+
+
 def factor_in_words(factor: Any, digits: int = 6, of_difference: int = 4) -> str:
     """With enough digits to show how the factor differs from 1."""
     if 0 < abs(factor - 1) < 1:
