@@ -95,6 +95,7 @@ def figures() -> int:
         ("numpy.exp against numpy.exp, 2^-10 to 64", np.exp, np.exp, loose, ordinary),
         ("the same against 'exp', by Close", np.exp, "exp", uc.Close(1e-6, 0), ordinary),
         ("the same by Ulp(0.5), which many fail", np.exp, "exp", uc.Ulp(0.5), ordinary),
+        ("numpy.sqrt against 'sqrt', 2^-10 to 64", np.sqrt, "sqrt", loose, ordinary),
     ]
     targets = [(f"alone over swept for {x[0]}", 1 / speed(*x), 1 / 1.25) for x in cases]
     return conclude([*targets, ("128 MiB over the most memory used", 128 / max(memory), 1)])

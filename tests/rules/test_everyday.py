@@ -112,8 +112,9 @@ def test_equal_errors_at_zero_references_rank_by_their_index(name, order):
     actual[590, 9], expected[590, 9] = 0.8125, 0
     actual[0, 0], expected[0, 0] = 1e4 + 64, 1e4  # With this the others raise no maximum.
     actual[0, 1], expected[0, 1] = 0.5, 1e-30
-    sides = (in_order(x.astype(name), order) for x in (actual, expected))
+    sides = [in_order(x.astype(name), order) for x in (actual, expected)]
     assert_report_agrees(*sides, uc.Close(0.01, 0.1))
+    assert_report_agrees(*sides, uc.Ulp(2) | uc.Within(0.1))
 
 
 @pytest.mark.parametrize("tested", ["float32", "bfloat16"])

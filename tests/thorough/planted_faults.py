@@ -70,6 +70,7 @@ FAULTS = {
         ("params.ulps_away == params.ulps_toward && ", "", NATIVE),
         ("if (has_band) safe.relative", "if (has_band && false) safe.relative", NATIVE),
         (" && storage.numbers != kParts", "", "everyday"),
+        ("ties_at_floor ? lanes.exact(error)", "ties_at_floor ? lanes.most()", "everyday"),
         ("ties_at_atol ? lanes.exact(error) : 0", "ties_at_atol ? lanes.most() : 0", "everyday"),
     ],
     "engine/fast_paths/to_float32.hpp": [

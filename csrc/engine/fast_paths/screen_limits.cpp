@@ -128,7 +128,9 @@ double keep_below_bar(ScreenLimits& limits, const ScreenedRule& rule, const Allo
     limits.tied = {lanes.exact(usable(ulps * rule.applied.precision.epsilon)), lanes.exact(error)};
     limits.refinements |= ScreenLimits::kTiesWithBar;
   }
-  return std::max(lanes.lowered(usable(ratio * allowance.at_zero)), tied);
+  const bool ties_at_floor = rule.floor > 0 && severity.error / rule.floor <= severity.ratio;
+  return std::max(lanes.lowered(usable(ratio * allowance.at_zero)),
+                  ties_at_floor ? lanes.exact(error) : tied);
 }
 
 // Moves the rule into the terms of the maxima if it has their form, and otherwise tells whether it
