@@ -15,7 +15,7 @@ inline Bits step_of(const Noise& noise, Doubles x) {
 // far less than a ULP apart, err alike. Each step of the grid has its own shift.
 inline Doubles draw(const Noise& noise, Doubles magnitude) {
   const Bits step = step_of(noise, magnitude);
-  const Bits halves = Bits(UnsignedWords(step ^ noise.key) * 0x9e3779b1);
+  const Bits halves = Bits(UnsignedWords(step >> noise.dropped_bits ^ noise.key) * 0x9e3779b1);
   const auto folded = UnsignedWords(halves ^ halves << 32);
   const Bits shift = Bits((folded ^ folded >> 15) * 0x85ebca6b);
   const Bits place = ((bits_of(magnitude) ^ step) << (-noise.dropped_bits & 63)) + shift;
