@@ -201,7 +201,7 @@ def _has_gaps_as_wide(axis: _Axis, place: IndexSet) -> bool:
     """Where mismatches come in runs, the ends of an axis can be spared by chance."""
     gaps = np.diff(axis.hit[place.contains(axis.hit)]) - 1
     spared = len(axis.span) - place.size
-    return place.members is None and np.count_nonzero(gaps >= spared / 2) >= 3
+    return place.members is None and int(np.count_nonzero(gaps >= spared / 2)) >= 3
 
 
 def _are_slight(evidence: Evidence) -> bool:
