@@ -74,14 +74,15 @@ def _fixed_point(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
 
 def whole_numbers(evidence: Evidence) -> Iterator[Finding]:
     """For errors of over a unit, as when each term of a sum has lost its fraction."""
+    if evidence.is_complex:
+        return
+    actual = evidence.wrong.actual
+    explained = (actual % 1 == 0) & (ulps_at(evidence.format, actual) < 0.1)
+    if not explained.mean() >= 0.9:
+        return
     wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
-    explained = (evidence.wrong.actual.real % 1 == 0) & (
-        ulps_at(evidence.format, evidence.wrong.actual) < 0.1
-    )
     if (
-        not evidence.is_complex
-        and explained.mean() >= 0.9
-        and len(np.unique(wrong.actual)) >= 16
+        len(np.unique(wrong.actual)) >= 16
         and not (anywhere.actual % 1).any()
         and np.mean(wrong.expected % 1 != 0) > 0.5
         and median(np.abs(wrong.errors)) > 1

@@ -75,22 +75,18 @@ def conjugated(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.is_complex or evidence.mismatches < 2:
         return
     sign = "a wrong sign in an exponent, or a transpose for a Hermitian one"
-    fitted = _typical(evidence.wrong.actual / evidence.wrong.expected.conj())
-    # If the references all lie on one line, to conjugate them is just another factor.
-    turns = np.exp(2j * np.angle(evidence.wrong.expected))
-    has_phases = evidence.wrong.size >= 8 and abs(turns.mean()) < 0.8
-    for factor, claim, cause in (
+    candidates = [
         (1 + 0j, "Actual is the conjugate of the reference.", sign),
         (-1 + 0j, "Actual is minus the conjugate of the reference.", sign),
         (1j, "The real and imaginary parts are exchanged.", "parts stored in the other order"),
-        (
-            fitted,
-            f"Actual is the conjugate of the reference, times {factor_in_words(fitted)}.",
-            "another convention for a Fourier transform",
-        ),
-    ):
-        if factor is fitted and not (abs(fitted) > 0 and has_phases):
-            return
+    ]
+    fitted = _typical(evidence.wrong.actual / evidence.wrong.expected.conj())
+    # If the references all lie on one line, to conjugate them is just another factor.
+    turns = np.exp(2j * np.angle(evidence.wrong.expected))
+    if abs(fitted) > 0 and evidence.wrong.size >= 8 and abs(turns.mean()) < 0.8:
+        claim = f"Actual is the conjugate of the reference, times {factor_in_words(fitted)}."
+        candidates.append((fitted, claim, "another convention for a Fourier transform"))
+    for factor, claim, cause in candidates:
         wrong, rest = (
             evidence.fits(points, factor * points.expected.conj())
             for points in (evidence.wrong, evidence.anywhere)

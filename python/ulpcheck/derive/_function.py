@@ -315,8 +315,8 @@ def _confirm_formulas(found: dict[str, Any], errors: dict[str, _Errors], names: 
         if passes(prepare(native, exact, Within(sizes))):
             continue
         # In float64, the two may differ by their own rounding.
-        rounding = np.minimum(30 * sizes, 1e-9 * _largest_finite(exact))
-        floor = np.asarray(sizes + rounding + 1e-13 * _largest_finite(exact))
+        largest = _largest_finite(exact)
+        floor = np.asarray(sizes + np.minimum(30 * sizes, 1e-9 * largest) + 1e-13 * largest)
         if not passes(prepare(native, exact, Within(floor))):
             advice = "its formula gives another result here, so write it with simpler operations"
             raise unmodelled(" or ".join(names), advice)
