@@ -43,6 +43,7 @@ add_library(ulpcheck_core STATIC
   csrc/engine/block_reader.cpp
   csrc/engine/compare.cpp
   csrc/engine/evaluator.cpp
+  csrc/engine/fast_paths/byte_limits.cpp
   csrc/engine/fast_paths/choice.cpp
   csrc/engine/fast_paths/code_limits.cpp
   csrc/engine/fast_paths/float32_limits.cpp
@@ -69,6 +70,7 @@ add_library(ulpcheck_core STATIC
   csrc/result/error_histogram.cpp
   csrc/result/exact_sum.cpp
   csrc/result/group_sums.cpp
+  csrc/result/histogram_cache.cpp
   csrc/result/message.cpp
   csrc/result/moments.cpp
   csrc/result/raw_sums.cpp

@@ -26,7 +26,7 @@ class Backlog {
   // Points the buffers at the lanes collected, and returns their number. The backlog is then empty,
   // but the accessors below describe those lanes until the next add().
   int hand_over(std::span<const std::unique_ptr<OperandBuffer>> buffers);
-  bool is_empty() const { return size_ == 0; }
+  int size() const { return size_; }
   std::int64_t index(int lane) const { return indices_[lane]; }  // Less Plan::first_index.
   std::int64_t mark_offset(int lane) const { return mark_offsets_[lane]; }
 

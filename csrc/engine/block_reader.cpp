@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "kernels/prefetch_distance.hpp"
-
 namespace ulpcheck {
 namespace {
 
@@ -15,6 +13,10 @@ bool has_large_integers(const OperandBuffer& buffer) {
 
 Integer integer_at(const OperandBuffer& buffer, int lane) {
   return read_integer(*buffer.tensor().format, buffer.code(lane));
+}
+
+int usual_ahead(const Tensor& tensor) {
+  return tensor.element_bytes() >= 8 ? prefetch_distance.float64 : prefetch_distance.narrower;
 }
 
 template <int kBytes>
@@ -33,12 +35,6 @@ BlockReader::BlockReader(const Plan& plan, const Kernels& kernels)
     buffers_.push_back(
         std::make_unique<OperandBuffer>(plan.operands[track].tensor, plan.walk, track, kernels));
   }
-  const auto distance = [](const Tensor& tensor) {
-    return tensor.element_bytes() >= 8 ? prefetch_distance.float64 : prefetch_distance.narrower;
-  };
-  codes_.actual.ahead = distance(plan.actual());
-  codes_.expected.ahead = distance(plan.expected());
-
   constexpr std::int64_t kLongRun = 8 * kBlockLanes, kBytesAhead = 8192;
   const Walk& walk = plan.walk;
   if (walk.block_count() > 4 && (walk.moving_axis() != 0 || walk.axes()[0].extent < kLongRun)) {
@@ -101,18 +97,26 @@ LaneSet BlockReader::nonzero_values(const OperandBuffer& buffer) const {
   return ~(zero & kernels_.in_range(buffer.imaginary(), 0, 0, words_));
 }
 
+// How far a side's block to prefetch lies from that of block_.
+inline std::int64_t BlockReader::to_later(int side) const {
+  if (blocks_ahead_ == 0) return usual_ahead(buffer(side).tensor());
+  return later_block_.origins[side] - block_.origins[side];
+}
+
 void BlockReader::load() {
   decoded_ = false;
-  if (blocks_ahead_ > 0) {
-    plan_.walk.locate(block_.number + blocks_ahead_, later_block_);
-    codes_.actual.ahead = buffers_[Plan::kActual]->load_before(block_, later_block_);
-    codes_.expected.ahead = buffers_[Plan::kExpected]->load_before(block_, later_block_);
-  } else {
-    buffers_[Plan::kActual]->load(block_);
-    buffers_[Plan::kExpected]->load(block_);
-  }
-  codes_.actual.codes = actual().codes();
-  codes_.expected.codes = expected().codes();
+  if (blocks_ahead_ > 0) plan_.walk.locate(block_.number + blocks_ahead_, later_block_);
+  const auto load_side = [&](int side, Side& codes) {
+    OperandBuffer& buffer = *buffers_[side];
+    if (blocks_ahead_ > 0) {
+      buffer.follow(buffer.load_course(block_, to_later(side)), block_, 0, to_later(side), codes);
+    } else {
+      buffer.load(block_);
+      codes.codes = buffer.codes(), codes.ahead = to_later(side);
+    }
+  };
+  load_side(Plan::kActual, codes_.actual);
+  load_side(Plan::kExpected, codes_.expected);
   for (const int operand : plan_.bounds) {
     buffers_[operand]->load(block_);
     buffers_[operand]->decode();
@@ -127,7 +131,7 @@ const Backlog& BlockReader::defer() {
 }
 
 bool BlockReader::load_backlog() {
-  if (!backlog_ || backlog_->is_empty()) return false;
+  if (deferred() == 0) return false;
   holds_backlog_ = true;
   decoded_ = false;
   selected_count_ = backlog_->hand_over(buffers_);
@@ -146,24 +150,39 @@ void BlockReader::zero_the_actual() {
   buffers_[Plan::kActual]->load_zeros();
 }
 
-BlockReader::Run BlockReader::dense_run(std::int64_t block_number) {
+bool BlockReader::is_dense(int operand) const {
+  const Tensor& tensor = plan_.operands[operand].tensor;
+  return plan_.walk.column_stride(operand) == tensor.element_bytes() && !tensor.byte_swapped;
+}
+
+BlockReader::Run BlockReader::run_from(std::int64_t block_number, std::int64_t most) {
   const Walk& walk = plan_.walk;
-  const auto is_dense = [&](int operand) {
-    const Tensor& tensor = plan_.operands[operand].tensor;
-    return walk.column_stride(operand) == tensor.element_bytes() && !tensor.byte_swapped;
-  };
-  const auto start = [&](int operand) {
-    return plan_.operands[operand].tensor.data + block_.origins[operand];
-  };
-  if (!is_dense(Plan::kActual) || !is_dense(Plan::kExpected)) return {};
   walk.locate(block_number, block_);
-  lowest_index_ = block_.origins[plan_.index_track()];
-  Run run{start(Plan::kActual), start(Plan::kExpected), nullptr, block_number,
-          walk.run_length(block_)};
+  const std::int64_t length = walk.run_length(block_);
+  Run run{block_number, std::min(length, most), block_.count()};
+  run.is_dense = walk.moving_axis() == 0 && walk.axes()[0].step == kBlockLanes &&
+                 is_dense(Plan::kActual) && is_dense(Plan::kExpected);
+  if (run.blocks == 0 || run.lanes % kWordLanes != 0 || (length < 2 && !run.is_dense)) return {};
   if (const int bounds = plan_.rule.bounds; bounds >= 0) {
-    const bool aligned = reinterpret_cast<std::uintptr_t>(start(bounds)) % alignof(double) == 0;
-    if (!is_dense(bounds) || !aligned) return {};
-    run.bounds = reinterpret_cast<const double*>(start(bounds));
+    const std::byte* start = plan_.operands[bounds].tensor.data + block_.origins[bounds];
+    const bool aligned = reinterpret_cast<std::uintptr_t>(start) % alignof(double) == 0;
+    if (!run.is_dense || !is_dense(bounds) || !aligned) return {};
+    run.bounds = reinterpret_cast<const double*>(start);
+  }
+  run_start_ = block_;
+  lowest_index_ = block_.origins[plan_.index_track()];
+
+  const std::int64_t step = walk.axes()[walk.moving_axis()].step;
+  if (blocks_ahead_ > 0) {
+    run.turn = std::max<std::int64_t>((block_.left + step - 1) / step - blocks_ahead_, 0);
+    walk.locate(block_number + run.turn + blocks_ahead_, later_block_);
+  }
+  for (const int side : {Plan::kActual, Plan::kExpected}) {
+    std::int64_t (&ahead)[2] = run.to_later[side];
+    ahead[0] = blocks_ahead_ > 0 ? blocks_ahead_ * walk.block_stride(side) : to_later(side);
+    if (blocks_ahead_ > 0) ahead[1] = to_later(side) - run.turn * walk.block_stride(side);
+    Course& course = run.sides[side] = buffers_[side]->load_course(block_, ahead[run.turn == 0]);
+    run.blocks = std::min(run.blocks, course.blocks);
   }
   return run;
 }

@@ -10,6 +10,7 @@
 #include "engine/plan.hpp"
 #include "engine/traversal/operand_buffer.hpp"
 #include "kernels/lane_set.hpp"
+#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 
@@ -28,6 +29,7 @@ class BlockReader {
 
   // After load(): copies the selected lanes to the backlog.
   const Backlog& defer();
+  int deferred() const { return backlog_ ? backlog_->size() : 0; }
 
   // In place of select() and load(): takes the backlog as a block. False if it is empty.
   bool load_backlog();
@@ -39,23 +41,37 @@ class BlockReader {
   // Puts zeros in place of the tensor under test, until the next load().
   void zero_the_actual();
 
-  // Consecutive whole blocks that are contiguous on both sides, and so can be read in place.
+  // Blocks of one shape, and of whole words, that follow each other along the walk's moving axis.
   struct Run {
-    const std::byte* actual;
-    const std::byte* expected;
-    const double* bounds;  // Those of a single rule, or null.
-    std::int64_t first_block, blocks;
+    std::int64_t first_block = 0, blocks = 0;
+    int lanes = 0;
+    bool is_dense = false;  // Whether they lie end to end on both sides.
+    Course sides[2] = {};
+    const double* bounds = nullptr;  // Those of a single rule, in a dense run.
+
+    // From this block on, the later block to prefetch lies in the walk's next line.
+    std::int64_t turn = INT64_MAX, to_later[2][2] = {};  // By side, before the turn and from it.
   };
-  Run dense_run(std::int64_t block_number);  // If there is one, it also sets lowest_index().
+  // At most `most` blocks, or none. If there are some, it also sets lowest_index().
+  Run run_from(std::int64_t block_number, std::int64_t most);
 
   // In place of select() and load(), for a block of a run. It sets only codes(), bounds() and
   // words().
   void point_at(const Run& run, std::int64_t block) {
-    const std::int64_t lane = block * kBlockLanes;
-    codes_.actual.codes = run.actual + lane * actual().element_bytes();
-    codes_.expected.codes = run.expected + lane * expected().element_bytes();
-    if (run.bounds) buffers_[plan_.rule.bounds]->load_values(run.bounds + lane);
-    words_ = kBlockWords;
+    const bool has_turned = block >= run.turn;
+    buffers_[Plan::kActual]->follow(run.sides[0], run_start_, block, run.to_later[0][has_turned],
+                                    codes_.actual);
+    buffers_[Plan::kExpected]->follow(run.sides[1], run_start_, block, run.to_later[1][has_turned],
+                                      codes_.expected);
+    if (run.bounds) buffers_[plan_.rule.bounds]->load_values(run.bounds + block * kBlockLanes);
+    words_ = run.lanes / kWordLanes;
+  }
+
+  // codes() in a run, with the prefetching that suits a loop which only compares them.
+  Codes codes_for_comparing(const Run& run) const {
+    Codes codes = codes_;
+    if (run.is_dense) codes.actual.ahead = codes.expected.ahead = prefetch_distance.undecoded;
+    return codes;
   }
 
   const Block& block() const { return block_; }
@@ -111,6 +127,8 @@ class BlockReader {
   Pairs wrapped(Integer period);
 
  private:
+  std::int64_t to_later(int side) const;
+  bool is_dense(int operand) const;
   LaneSet above(Side side, const OperandBuffer& buffer, std::int64_t code) const;
   LaneSet nonzero_lanes(OperandBuffer& mask) const;
   LaneSet nonzero_values(const OperandBuffer& buffer) const;
@@ -125,7 +143,7 @@ class BlockReader {
   std::unique_ptr<Backlog> backlog_;  // Made when first needed.
   bool holds_backlog_ = false;
 
-  Block block_;
+  Block block_, run_start_;
   Block later_block_;     // The one to prefetch, where blocks do not simply follow in memory.
   int blocks_ahead_ = 0;  // Zero where they do.
   std::int64_t lowest_index_ = 0;

@@ -45,6 +45,7 @@ struct ChunkSums {
 
 Tally conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& workers,
                const std::vector<ChunkSums>& sums_by_chunk) {
+  for (const auto& worker : workers) worker->finish();
   Tally tally = std::move(workers[0]->tally());
   for (std::size_t i = 1; i < workers.size(); ++i) tally.merge(workers[i]->tally());
   for (const ChunkSums& sums : sums_by_chunk) {

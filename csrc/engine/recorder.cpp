@@ -88,11 +88,17 @@ std::optional<int> Recorder::add_raw_sums() {
   return add_finite() ? std::optional(count) : std::nullopt;
 }
 
-bool Recorder::record_whole_sums() { return add_lanes(reader_.codes(), nullptr, kBlockLanes); }
+bool Recorder::record_whole_sums() {
+  return add_lanes(reader_.codes(), nullptr, reader_.words() * kWordLanes);
+}
 
 void Recorder::end_chunk() {
   if (summed_ > 0)
     tally_.raw_sums.merge(RawSums(std::exchange(sums_, {}), std::exchange(summed_, 0)));
+}
+
+void Recorder::finish() {
+  if (histogram_cache_) histogram_cache_->flush();
 }
 
 bool Recorder::record_sums() {
@@ -166,10 +172,17 @@ void Recorder::histogram(const BlockVerdicts& verdicts) {
       .imaginary = reader_.imaginary(),
       .sizes = (plan_.complex() ? reader_.moduli() : reader_.real()).expected,
       .selected = reader_.selected(),
-      .finite = ~reader_.find_non_finite().lanes};
+      .finite = ~reader_.find_non_finite().lanes,
+      .codes = reader_.codes(),
+      .actual_bytes = reader_.actual().element_bytes(),
+      .expected_bytes = reader_.expected().element_bytes()};
+  if (!histogram_cache_) histogram_cache_.emplace(plan_.precision, *tally_.histogram);
   HistogramPlaces places;
-  kernels_.place_in_histogram(input, verdicts, reader_.words(), places);
-  tally_.histogram->count(places, verdicts.allowed, input.selected & input.finite);
+  kernels_.place_in_histogram(input, verdicts, reader_.words(), histogram_cache_->counters(),
+                              places);
+  histogram_cache_->count_misses(places);
+  if (places.has_bins)
+    tally_.histogram->count(places, verdicts.allowed, input.selected & input.finite);
   const Block& block = reader_.block();
   const std::int64_t stride = plan_.walk.column_stride(plan_.index_track());
   for (int lane = 0; lane < block.count(); lane += block.columns) {

@@ -6,6 +6,7 @@
 
 #include "engine/block_reader.hpp"
 #include "engine/fast_paths/backoff.hpp"
+#include "result/histogram_cache.hpp"
 #include "result/tally.hpp"
 
 namespace ulpcheck {
@@ -23,12 +24,13 @@ class Recorder {
   template <typename Add>
   bool record_whole_sums_by(Add add) {
     if (!add(sums_)) return false;
-    summed_ += kBlockLanes;
+    summed_ += reader_.words() * kWordLanes;
     return true;
   }
   void record_dot_errors(const ErrorSums& sums);
   void record_verdicts(const BlockVerdicts& verdicts);
   void end_chunk();  // Moves the running totals into Tally::raw_sums.
+  void finish();
 
   // These count and mark, which is enough for sure failures.
   void count_mismatches(const LaneSet& failed, int count) {
@@ -69,6 +71,7 @@ class Recorder {
   SumColumns sums_{};
   std::int64_t summed_ = 0;
   Backoff all_finite_, finite_references_;
+  std::optional<HistogramCache> histogram_cache_;
 };
 
 }  // namespace ulpcheck

@@ -1,10 +1,10 @@
 #include "engine/worker.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "engine/invalid_entries.hpp"
 #include "kernels/lane_set.hpp"
-#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 
@@ -24,52 +24,61 @@ Worker::Worker(const Plan& plan, const Kernels& kernels)
 }
 
 bool Worker::check_blocks(std::int64_t begin, std::int64_t end) {
-  for (std::int64_t number = begin; number < end && !has_its_verdict(); ++number) {
-    if (plan_.fast_paths.takes_runs && !is_probing_zero_output()) {
-      number += check_run(number, end);
-      if (number == end || has_its_verdict()) break;
-    }
-    check_block(number);
+  for (std::int64_t number = begin; number < end && !has_its_verdict();) {
+    const bool takes_runs = plan_.fast_paths.takes_runs && !is_probing_zero_output();
+    const auto [blocks, is_whole] = takes_runs ? check_run(number, end) : Progress{};
+    number += blocks;
+    if (!is_whole && number < end && !has_its_verdict()) check_block(number++);
   }
-  judge_backlog();
+  // To judge a few lanes costs as much as many blocks. So in a report they may wait, and the longer
+  // the more the maxima have settled.
+  constexpr int kFewLanes = 64;
+  const bool is_due = std::has_single_bit(++chunks_) || reader_.deferred() > kFewLanes;
+  if (is_due || plan_.request.goal == Goal::kVerdict) judge_backlog();
   recorder_.end_chunk();
   return !has_its_verdict();
+}
+
+void Worker::finish() {
+  judge_backlog();
+  recorder_.finish();
 }
 
 bool Worker::has_its_verdict() const {
   return plan_.request.goal == Goal::kVerdict && (tally_.mismatches || tally_.invalid);
 }
 
-// Returns how many blocks from `begin` it has checked. It goes without most of the overhead of a
-// block, but a block that ends the run is read twice.
-std::int64_t Worker::check_run(std::int64_t begin, std::int64_t end) {
+// Goes without most of the overhead of a block, but a block that cuts the run short is read twice.
+Worker::Progress Worker::check_run(std::int64_t begin, std::int64_t end) {
   constexpr int kWorthwhileBlocks = 3;
-  std::int64_t done = 0;
+  Progress done;
   const auto attempt = [&](std::int64_t (Worker::*pass)(const BlockReader::Run&)) {
-    BlockReader::Run run = reader_.dense_run(begin);
-    run.blocks = std::min(run.blocks, end - begin);
+    const BlockReader::Run run = reader_.run_from(begin, end - begin);
+    if (run.blocks == 0) return false;
     ladder_.watch_ties();
-    done = (this->*pass)(run);
-    return done >= kWorthwhileBlocks;
+    done.blocks = (this->*pass)(run);
+    done.is_whole = done.blocks == run.blocks;
+    tally_.checked += done.blocks * run.lanes;
+    return done.is_whole || done.blocks >= kWorthwhileBlocks;
   };
   if (plan_.fast_paths.identical_bytes_pass ||
       (plan_.fast_paths.by_distance && !plan_.needs_sums())) {
     clear_pages_.succeeds([&] { return attempt(&Worker::pass_clear_pages); });
   }
-  if (done == 0) settled_blocks_.succeeds([&] { return attempt(&Worker::settle_blocks); });
-  tally_.checked += done * kBlockLanes;
+  if (done.blocks == 0) settled_blocks_.succeeds([&] { return attempt(&Worker::settle_blocks); });
   return done;
 }
 
-// Takes 4 KiB at a time, while the codes are identical and then while they are near enough.
+// Goes on while the codes are identical and then while they are near enough, 4 KiB at a time if
+// the run is dense.
 std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
-  const int lines = kBlockWords * plan_.actual().element_bytes(), page = std::max(1, 64 / lines);
+  const int lines = run.lanes / kWordLanes * plan_.actual().element_bytes();
+  const int page = run.is_dense ? std::max(1, 64 / lines) : 1;
   std::int64_t done = 0;
   const auto pass_while = [&](auto passes, const auto&... limits) {
     for (; done + page <= run.blocks; done += page) {
-      const Codes codes{{run.actual + done * lines * 64, prefetch_distance.undecoded},
-                        {run.expected + done * lines * 64, prefetch_distance.undecoded}};
-      if (!passes(limits..., codes, page * lines)) break;
+      reader_.point_at(run, done);
+      if (!passes(limits..., reader_.codes_for_comparing(run), page * lines)) break;
     }
   };
   if (plan_.fast_paths.identical_bytes_pass) pass_while(kernels_.equal_lines);
@@ -78,7 +87,7 @@ std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
   return done;
 }
 
-// Goes on while one rung leaves only a few lanes of each block, and the judge is not called.
+// Goes on until the judge is called.
 std::int64_t Worker::settle_blocks(const BlockReader::Run& run) {
   for (std::int64_t done = 0;;) {
     const auto [block, doubts] = ladder_.settle_run(run, done);
@@ -87,8 +96,8 @@ std::int64_t Worker::settle_blocks(const BlockReader::Run& run) {
     reader_.select(run.first_block + block);
     reader_.load();
     ladder_.watch_ties();
-    if (doubts == kBlockLanes) settle_and_judge();
-    if (doubts == kBlockLanes || leave_to_judge(doubts)) return done;
+    const int left = ladder_.settle_rest(doubts);
+    if (left > 0 && leave_to_judge(left)) return done;
   }
 }
 
@@ -153,7 +162,7 @@ void Worker::judge() {
   if (plan_.request.goal == Goal::kReport) recorder_.record_maxima();
   const BlockVerdicts& verdicts = evaluator_.judge(plan_.rule);
   recorder_.record_verdicts(verdicts);
-  ladder_.forget_limits();
+  ladder_.update_limits();
   const LaneSet failed = reader_.selected() & ~verdicts.passed;
   if (!any(failed)) return;
 

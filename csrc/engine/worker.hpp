@@ -19,18 +19,24 @@ class Worker {
   // Returns false once a request for the verdict alone has its answer.
   bool check_blocks(std::int64_t begin, std::int64_t end);
 
+  void finish();  // Completes the tally, after the last chunk.
   Tally& tally() { return tally_; }
 
  private:
-  std::int64_t check_run(std::int64_t begin, std::int64_t end);
+  struct Progress {
+    std::int64_t blocks = 0;
+    bool is_whole = false;  // Whether those are all of a run.
+  };
+
+  Progress check_run(std::int64_t begin, std::int64_t end);
   std::int64_t pass_clear_pages(const BlockReader::Run& run);
   std::int64_t settle_blocks(const BlockReader::Run& run);
   void check_block(std::int64_t number);
   void settle_and_judge();
   bool leave_to_judge(int doubts);
   bool passes_dot_product();
-  void judge();
   void judge_backlog();
+  void judge();
   bool has_its_verdict() const;
   bool is_probing_zero_output() const;
   void probe_zero_output();
@@ -42,6 +48,7 @@ class Worker {
   Evaluator evaluator_;
   Recorder recorder_;
   Ladder ladder_;
+  std::uint64_t chunks_ = 0;
   Backoff clear_pages_, identical_blocks_, settled_blocks_;
 };
 

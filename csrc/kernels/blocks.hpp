@@ -113,9 +113,9 @@ struct StepMasks {
       bits |= lane_bits(mask) << offset;
     }
   }
-  [[gnu::always_inline]] void store(LaneSet& set, long step) {
-    if constexpr (kPacks) bits = step_bits<kStep>(masks);
-    store_step<kStep>(set, step, bits);
+  [[gnu::always_inline]] std::uint64_t collected() const {
+    if constexpr (kPacks) return step_bits<kStep>(masks);
+    return bits;
   }
 };
 
@@ -128,24 +128,50 @@ template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
     StepMasks<decltype(test(0, 0)), kVectorLanes, kStep> masks;
 #pragma GCC unroll 16
     for (int i = 0; i < kStep; i += kVectorLanes) masks.add(i, test(step, i));
-    masks.store(set, step);
+    store_step<kStep>(set, step, masks.collected());
   }
   return set;
 }
 
-// Only the words that a kernel will not reach need clearing, which is slow for so many bytes.
-[[gnu::always_inline]] inline Sorted begin_sorting(int words) {
-  Sorted sorted;
-  for (int word = words; word < kBlockWords; ++word) {
-    sorted.passes.words[word] = sorted.failures.words[word] = 0;
+// Fills a Sorted, a step of lanes at a time.
+template <int kStep>
+class Sorting {
+ public:
+  // Only the words that a kernel will not reach need clearing, which is slow for so many bytes.
+  [[gnu::always_inline]] Sorting(Sorted& sorted, int words) : sorted_(sorted) {
+    for (int word = words; word < kBlockWords; ++word) {
+      sorted.passes.words[word] = sorted.failures.words[word] = 0;
+    }
   }
-  return sorted;
-}
+
+  [[gnu::always_inline]] void store(long step, std::uint64_t passes, std::uint64_t failures) {
+    store_step<kStep>(sorted_.passes, step, passes);
+    store_step<kStep>(sorted_.failures, step, failures);
+    settled_ &= passes | failures;
+    if constexpr (kCountsSteps) failures_ += __builtin_popcountll(failures);
+  }
+
+  [[gnu::always_inline]] void finish(bool may_have_failures = true) {
+    constexpr std::uint64_t kEveryLane = ~std::uint64_t{} >> (64 - kStep);
+    sorted_.is_complete = (settled_ & kEveryLane) == kEveryLane;
+    for (int word = 0; !kCountsSteps && may_have_failures && word < kBlockWords; ++word) {
+      failures_ += __builtin_popcountll(sorted_.failures.words[word]);
+    }
+    sorted_.failure_count = failures_;
+  }
+
+ private:
+  static constexpr bool kCountsSteps = kLanes > 2;  // Baseline x86-64 has no POPCNT.
+  Sorted& sorted_;
+  std::uint64_t settled_ = ~std::uint64_t{};
+  int failures_ = 0;
+};
 
 // The same as lanes_by_step, for a test that returns a SortedVector.
 template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
 [[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test) {
-  Sorted sorted = begin_sorting(words);
+  Sorted sorted;
+  Sorting<kStep> sorting(sorted, words);
   for (long step = 0; step < words * kWordLanes; step += kStep) {
     StepMasks<decltype(test(0, 0).passes), kVectorLanes, kStep> passes, failures;
 #pragma GCC unroll 16
@@ -154,9 +180,9 @@ template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
       passes.add(i, found.passes);
       failures.add(i, found.failures);
     }
-    passes.store(sorted.passes, step);
-    failures.store(sorted.failures, step);
+    sorting.store(step, passes.collected(), failures.collected());
   }
+  sorting.finish();
   return sorted;
 }
 

@@ -135,12 +135,13 @@ inline auto magnitude_of(Vector x) {
 template <typename Code, bool kSigned>
 [[gnu::always_inline]] inline auto most_error_at(const CodeLimits& limits) {
   const Code most = limits.most, skip = limits.takes_zero, first = limits.first - skip;
-  const Code smaller = limits.takes_smaller ? -1 : 0;
+  const Code smaller = limits.takes_smaller ? -1 : 0, anywhere = limits.most_anywhere;
   return [=](auto reference) {
     const auto magnitude = magnitude_of<Code, kSigned>(reference);
     const auto is_large = decltype(magnitude)(magnitude - skip >= first);  // Zero wraps round.
     const auto limit = is_large | (magnitude & smaller);
-    return limit < most ? limit : most;
+    const auto raised = limit > anywhere ? limit : anywhere;
+    return raised < most ? raised : most;
   };
 }
 
@@ -193,17 +194,42 @@ Sorted sort_by_distance(const IntegerFailureLimits& limits, const Codes& codes, 
   return run(limits, codes, words);
 }
 
+// The codes of an 8-bit float against their references, as ByteWindows takes them.
+struct ByteSteps {
+  using Bytes = VectorOf<std::uint8_t>::Type;
+  using Signed = VectorOf<std::int8_t>::Type;
+
+  [[gnu::always_inline]] ByteSteps(Bytes x, Bytes y) : magnitude(y & 0x7f), are_equal(x == y) {
+    const Bytes mirrored = x ^ (y & 0x80);
+    steps = (mirrored ^ (Bytes(Signed(mirrored) < 0) & 0x7f)) - magnitude;  // -0 becomes -1.
+    row = Bits(magnitude) >> 3 & 0x0f0f0f0f0f0f0f0f;
+  }
+
+  [[gnu::always_inline]] auto lie_in(const ByteWindows& windows) const {
+    return steps + Bytes(simd::look_up(windows.below, row)) <
+           Bytes(simd::look_up(windows.count, row));
+  }
+  [[gnu::always_inline]] auto pass(const ByteLimits& limits) const {
+    return lie_in(limits.near) | (are_equal & (magnitude <= limits.last_equal));
+  }
+
+  Bytes magnitude, steps;
+  Signed are_equal;
+  Bits row;
+};
+
 LaneSet find_by_table(const ByteLimits& given, const Codes& codes, int words) {
-  using Signed = std::int8_t __attribute__((vector_size(sizeof(Bits))));
   const ByteLimits limits = given;
-  return codes_where<std::uint8_t>(Lanes{codes.actual, codes.expected, words}, [=](auto x, auto y) {
-    using Bytes = decltype(x);
-    const Bytes magnitude = y & 0x7f, mirrored = x ^ (y & 0x80);
-    const Bytes in_order = mirrored ^ (Bytes(Signed(mirrored) < 0) & 0x7f);  // -0 becomes -1.
-    const Bits row = Bits(magnitude) >> 3 & 0x0f0f0f0f0f0f0f0f;
-    const Bytes place = in_order - magnitude + Bytes(simd::look_up(limits.below, row));
-    return (place < Bytes(simd::look_up(limits.count, row))) |
-           ((x == y) & (magnitude <= limits.last_equal));
+  return codes_where<std::uint8_t>(Lanes{codes.actual, codes.expected, words},
+                                   [&](auto x, auto y) { return ByteSteps(x, y).pass(limits); });
+}
+
+Sorted sort_by_table(const ByteFailureLimits& given, const Codes& codes, int words) {
+  const ByteFailureLimits limits = given;
+  return codes_where<std::uint8_t>(Lanes{codes.actual, codes.expected, words}, [&](auto x, auto y) {
+    const ByteSteps steps(x, y);
+    return SortedVector{steps.pass(limits.passes),
+                        steps.lie_in(limits.ordinary) & ~steps.lie_in(limits.may_pass)};
   });
 }
 

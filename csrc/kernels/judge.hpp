@@ -24,6 +24,7 @@ void judge_by(const AppliedRule applied, const Pairs pairs, const double* bounds
   verdicts.passed = verdicts.passed_if_flushing = verdicts.unproven = {};
   for (int word = 0; word < words; ++word) {
     std::uint64_t passed = 0, flushed = 0, unproven = 0;
+#pragma GCC unroll 4
     for (int i = 0; i < kWordLanes; i += kLanes) {
       const int lane = word * kWordLanes + i;
       const Pair pair = load_pair(pairs, lane);

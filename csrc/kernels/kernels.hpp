@@ -26,6 +26,11 @@ struct LaneSet {
 // The lanes that surely pass, and those that surely fail. None changes a report but for its counts.
 struct Sorted {
   LaneSet passes, failures;
+
+  // Set by a kernel that has put every lane of its words in one of the sets. Reading sets that were
+  // only just written would stall the CPU.
+  bool is_complete = false;
+  int failure_count = 0;  // Only with is_complete.
 };
 
 // The real numbers of a block, or one part of its complex numbers.
@@ -149,9 +154,9 @@ struct SumColumns {
   bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.
 };
 
-// A screen of the form kMaximaAlone for a whole block of real numbers. It also adds them as
-// add_raw_sums does, but leaves SumColumns::has_difference alone.
-using SummingScreen = bool (*)(const ScreenLimits&, const Codes&, SumColumns&, LaneSet& passes);
+// A screen for passes among real numbers. It also adds them as add_raw_sums does,
+// but leaves SumColumns::has_difference alone.
+using SummingScreen = bool (*)(const ScreenLimits&, const Codes&, int words, SumColumns&, Sorted&);
 
 struct NonFinite {
   LaneSet lanes;  // With a NaN or an infinity on either side.
@@ -163,19 +168,43 @@ struct HistogramInput {
   Pairs real, imaginary;  // The second is null for real numbers.
   const double* sizes;    // The references, or their moduli.
   LaneSet selected, finite;
+  Codes codes;  // To prefetch from.
+  int actual_bytes, expected_bytes;
 };
 
 // Where each lane counts in an ErrorHistogram.
 struct HistogramPlaces {
   static constexpr int kUlpBins = 1 << 14, kSizeBins = 640, kLeastExponent = -170;
   struct Levels {
-    std::int16_t error, share, unused[2];  // As the map holds them: zero if it is not selected.
+    std::int16_t error, share;  // As the map holds them: zero if it is not selected.
   };
   struct Bins {
     std::uint16_t ulps, error, size, unused;  // Valid for finite pairs.
   };
-  Levels levels[kBlockLanes];
+
+  alignas(64) Levels levels[kBlockLanes];
+
+  // Real numbers are counted in KeyCounters, but for those whose counters do not take them.
+  struct Missed {
+    std::uint64_t key;
+    int counter;
+  };
+  int misses;
+  Missed missed[kBlockLanes];
+
+  // Complex numbers, and blocks with a subnormal double, are given their bins instead.
+  bool has_bins;
   Bins bins[kBlockLanes];
+};
+
+// A key holds the leading bits of the doubles that decide a real number's bins, and of its
+// allowance. From the top: 12 of the reference, 1 for a failure, 14 of the error, and 32. A counter
+// takes the keys from `least` to least + span, which differ only in the allowance.
+struct KeyCounter {
+  static constexpr int kErrorBits = 14, kCounters = 1 << 15;
+  static constexpr std::uint32_t kSkipped = ~0u;  // The top half for a lane that does not count.
+  std::uint64_t least = ~std::uint64_t{};
+  std::uint32_t span = 0, count = 0;
 };
 
 // The absolute error that a sweep's reference may have, where it underflows in float64.
@@ -205,8 +234,23 @@ struct Grades {
   LaneSet doubtful;     // The slack could change their rounding or their ULP.
 };
 
+// Column c is contiguous at in + c * stride, and row r is to be so at out + r * pitch. Rows after
+// the last may be written, up to 16 bytes of a column. What is to be read next begins at in + next.
+struct Transposition {
+  const std::byte* in;
+  std::int64_t stride, next;
+  int rows, columns;
+  std::byte* out;
+  std::int64_t pitch;
+};
+
 struct Kernels {
   const char* isa;
+
+  void (*transpose)(const Transposition&, int element_bytes);
+  // Lays rows of so many bytes end to end, and prefetches `ahead` of each.
+  void (*gather_rows)(const std::byte* origin, const std::int64_t* offsets, int rows, int bytes,
+                      std::ptrdiff_t ahead, std::byte* out);
 
   // Converts codes to doubles. Returns false if there is a code with stray bits, or an integer
   // beyond 2^50, whose differences a double may not hold.
@@ -220,6 +264,7 @@ struct Kernels {
   bool (*all_by_distance)(const CodeLimits&, const Codes&, int lines);
   Sorted (*sort_by_distance)(const IntegerFailureLimits&, const Codes&, int words);
   LaneSet (*find_by_table)(const ByteLimits&, const Codes&, int words);
+  Sorted (*sort_by_table)(const ByteFailureLimits&, const Codes&, int words);
   // The lanes whose code, without its top bit, exceeds `limit`.
   LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
 
@@ -227,8 +272,9 @@ struct Kernels {
   bool (*find_lone_nans)(const NanLimits&, const Codes&, int words, LaneSet& nans);
 
   Screen (*screen_for)(const Codes&, Screened);
-  // Null if there is none for these types and refinements.
-  SummingScreen (*summing_screen_for)(const Codes&, unsigned refinements, SumColumns::Sum last);
+  // Null if there is none for these types, this form and these refinements.
+  SummingScreen (*summing_screen_for)(const Codes&, ScreenLimits::Form, unsigned refinements,
+                                      SumColumns::Sum last);
 
   // The lanes that surely pass, in float32 against a rounded reference.
   LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, const double* bounds, int words);
@@ -236,7 +282,6 @@ struct Kernels {
   int (*count)(const LaneSet&);
   int (*remove)(const LaneSet&, LaneSet& from);     // Returns how many lanes are left.
   Counts (*remove_sorted)(Sorted&, LaneSet& from);  // It narrows the failures to those removed.
-  int (*count_if_settled)(const Sorted&);  // The failures, or -1 if a lane is in neither set.
   // Lists the lanes in order, and returns their number. It may write one entry past the last.
   int (*list_lanes)(const LaneSet&, int* lanes);
   LaneSet (*nonzero_bytes)(const std::byte*, int words);
@@ -289,7 +334,7 @@ struct Kernels {
 
   double (*tolerance_used)(const BlockVerdicts&, const LaneSet& selected, int words);
 
-  void (*place_in_histogram)(const HistogramInput&, const BlockVerdicts&, int words,
+  void (*place_in_histogram)(const HistogramInput&, const BlockVerdicts&, int words, KeyCounter*,
                              HistogramPlaces&);
 
   // The lanes more severe than `bar`, and with `or_equal` those as severe.

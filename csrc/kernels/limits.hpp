@@ -19,7 +19,8 @@ struct CodeLimits {
   bool takes_smaller;  // For integers: so is an error that is at most both `most` and |e|.
   std::uint64_t sign;  // The sign bit, if there is one.
   std::uint64_t most, first;
-  std::uint64_t last, last_equal;  // Only floats have these.
+  std::uint64_t most_anywhere = 0;  // For integers: an error that is found at any reference.
+  std::uint64_t last, last_equal;   // Only floats have these.
 };
 
 // For two sides of one integer type. An error changes only the counts if `ordinary` finds it. It
@@ -30,11 +31,22 @@ struct IntegerFailureLimits {
 };
 
 // For two sides of one 8-bit float. Its codes are put in order of value, mirrored if e is negative.
-// For each eight magnitudes of e, it finds `count` codes, of which the first is `below` under e.
-// It also finds equal codes with a magnitude up to `last_equal`.
-struct ByteLimits {
+// For each eight magnitudes of e, a window has `count` codes, of which the first is `below` under
+// e.
+struct ByteWindows {
   std::uint8_t below[16], count[16];
+};
+
+// Finds the codes within `near`, and equal codes with a magnitude up to `last_equal`.
+struct ByteLimits {
+  ByteWindows near;
   std::uint8_t last_equal;
+};
+
+// A code fails outside `may_pass`. Within `ordinary`, that changes only the counts.
+struct ByteFailureLimits {
+  ByteLimits passes;
+  ByteWindows may_pass, ordinary;
 };
 
 // Magnitudes, as codes. Above `largest` a value of `actual` is not finite, and above `infinity` it

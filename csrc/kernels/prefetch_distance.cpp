@@ -31,7 +31,7 @@ Cpu identify_cpu() {
 PrefetchDistance choose_distance() {
   const Cpu cpu = identify_cpu();
   if (cpu == Cpu::kFromZen5) return {.float64 = 8192, .narrower = 4096, .undecoded = 4096};
-  if (cpu == Cpu::kUpToZen3) return {.float64 = 3072, .narrower = 3072, .undecoded = 1024};
+  if (cpu == Cpu::kUpToZen3) return {.float64 = 3072, .narrower = 2048, .undecoded = 1024};
   return {.float64 = 2048, .narrower = cpu == Cpu::kZen4 ? 384 : 2048, .undecoded = 0};
 }
 

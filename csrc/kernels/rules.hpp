@@ -79,6 +79,10 @@ inline Mask has_a_bound(const AppliedRule& applied, Doubles expected) {
 
 [[gnu::always_inline]] inline LaneVerdict judge_difference(const RuleParams& params,
                                                            const Pair& pair, Doubles allowed) {
+  // Only finite values have a finite difference.
+  if (all(is_finite(pair.actual - pair.expected))) {
+    return {abs(pair.outward) <= allowed, uniform(false), allowed};
+  }
   const Mask finite_reference = is_finite(pair.expected);
   Mask passed = select(finite_reference, is_finite(pair.actual) & (abs(pair.outward) <= allowed),
                        equal(pair.actual, pair.expected));

@@ -79,14 +79,14 @@ struct Terms {
 };
 
 template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
-[[gnu::always_inline]] inline Sorted sort_lanes(Source& source, const ScreenLimits& limits,
-                                                int words) {
+[[gnu::always_inline]] inline void sort_lanes(Source& source, const ScreenLimits& limits, int words,
+                                              Sorted& sorted) {
   using Bytes = std::int8_t __attribute__((vector_size(sizeof(Bits))));
   constexpr std::int8_t kSureFailure = -ScreenLimits::kUnsureSteps;
   const Terms<Source::kInFloat32, kForm, kRefinements> terms{limits};
 
-  Sorted sorted = begin_sorting(words);
-  if constexpr (kForm < ScreenLimits::Form::kFailingConstant) sorted.failures = {};
+  constexpr bool kFindsFailures = kForm >= ScreenLimits::Form::kFailingConstant;
+  Sorting<kScreenStep> sorting(sorted, words);
   const auto in_words = [&](long step, int offset) __attribute__((always_inline)) {
     const Room room = terms.room(source.read(step, offset));
     if constexpr (Source::kInFloat32) return room;
@@ -103,15 +103,17 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
                                                    : simd::in_order_after_high_words(unpacked));
     };
     Bytes beyond = Bytes(room.to_limit);
-    if constexpr (kForm >= ScreenLimits::Form::kFailingConstant) {
+    std::uint64_t failures = 0;
+    if constexpr (kFindsFailures) {
       const Bytes left = Bytes(room.to_allowance);
-      store_step<kScreenStep>(sorted.failures, step, signs((left < kSureFailure) & ~beyond));
+      failures = signs((left < kSureFailure) & ~beyond);
       beyond |= left;
     }
-    store_step<kScreenStep>(sorted.passes, step, ~signs(beyond));
+    sorting.store(step, ~signs(beyond), failures);
   };
 
-  // Each step is stored amid the next, whose arithmetic then hides the latency of that.
+  // Each step is stored amid the next, whose arithmetic then hides the latency of that. The first
+  // store has only passes, and the next one overwrites it.
   Room last{};
   long last_step = 0;
   for (long step = 0; step < words * kWordLanes; last_step = step, step += kScreenStep) {
@@ -120,13 +122,15 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
     last = joined<simd::saturate_to_bytes>(first, in_halves(step, kScreenStep / 2));
   }
   if (words > 0) store(last_step, last);
-  return sorted;
+  sorting.finish(kFindsFailures);
 }
 
 template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
 [[gnu::noinline]] Sorted screen_from(const Source& given, const ScreenLimits& limits, int words) {
   Source source = given;
-  return sort_lanes<Source, kForm, kRefinements>(source, limits, words);
+  Sorted sorted;
+  sort_lanes<Source, kForm, kRefinements>(source, limits, words, sorted);
+  return sorted;
 }
 
 // Returns choose<refinements>(), with kGiven and those of kOpen that are asked for.

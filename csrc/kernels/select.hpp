@@ -34,15 +34,6 @@ Counts remove_sorted(Sorted& __restrict sorted, LaneSet& __restrict from) {
   return {remove(sorted.passes, from), count(sorted.failures)};
 }
 
-int count_if_settled(const Sorted& sorted) {
-  Bits left{};
-  for (int word = 0; word < kBlockWords; word += kLanes) {
-    left |=
-        ~(load_as<Bits>(sorted.passes.words + word) | load_as<Bits>(sorted.failures.words + word));
-  }
-  return is_zero(left) ? count(sorted.failures) : -1;
-}
-
 // Writes two entries at a time whether the word has them or not, since a branch for each lane would
 // be mispredicted.
 int list_lanes(const LaneSet& set, int* lanes) {

@@ -24,32 +24,39 @@ struct SummingSource {
   BlockTotals<kSums, typename Plain::Vector> totals = {};
 };
 
-template <typename Source, unsigned kRefinements>
-bool screen_and_add(const ScreenLimits& limits, const Codes& codes, SumColumns& sums,
-                    LaneSet& passes) {
+template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
+bool screen_and_add(const ScreenLimits& limits, const Codes& codes, int words, SumColumns& sums,
+                    Sorted& sorted) {
   Source source{{limits, kRefinements, codes}};
-  constexpr auto kForm = ScreenLimits::Form::kMaximaAlone;
-  passes = sort_lanes<Source, kForm, kRefinements>(source, limits, kBlockWords).passes;
+  sort_lanes<Source, kForm, kRefinements>(source, limits, words, sorted);
   return source.totals.add_to(sums);
 }
 
 template <Encoding kActual, Encoding kExpected, int kSums>
-SummingScreen summing_screen_with(unsigned refinements) {
+SummingScreen summing_screen_with(ScreenLimits::Form form, unsigned refinements) {
   using Loops = DirectLoops<kActual, kExpected>;
   if constexpr (Loops::kExist && kLanes > 2) {  // Narrower vectors would run out of registers.
-    if (!Loops::take(refinements)) return nullptr;
-    return for_refinements<Loops::kGiven, Loops::kOpen>(refinements, []<unsigned kChosen>() {
-      return screen_and_add<SummingSource<kActual, kExpected, kSums>, kChosen>;
-    });
+    const auto of_form = [&]<unsigned kChosen>() -> SummingScreen {
+      using Form = ScreenLimits::Form;
+      using Source = SummingSource<kActual, kExpected, kSums>;
+      if (form == Form::kMaximaAlone) return screen_and_add<Source, Form::kMaximaAlone, kChosen>;
+      if constexpr (bytes_of(kExpected) == 2) {  // Wider types have the time for two loops.
+        if (form == Form::kClose) return screen_and_add<Source, Form::kClose, kChosen>;
+      }
+      return nullptr;
+    };
+    if (Loops::take(refinements))
+      return for_refinements<Loops::kGiven, Loops::kOpen>(refinements, of_form);
   }
   return nullptr;
 }
 
-SummingScreen summing_screen_for(const Codes& codes, unsigned refinements, SumColumns::Sum last) {
+SummingScreen summing_screen_for(const Codes& codes, ScreenLimits::Form form, unsigned refinements,
+                                 SumColumns::Sum last) {
   return for_stored_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
     return last > SumColumns::kDE
-               ? summing_screen_with<kActual, kExpected, SumColumns::kSums>(refinements)
-               : summing_screen_with<kActual, kExpected, SumColumns::kDE + 1>(refinements);
+               ? summing_screen_with<kActual, kExpected, SumColumns::kSums>(form, refinements)
+               : summing_screen_with<kActual, kExpected, SumColumns::kDE + 1>(form, refinements);
   });
 }
 

@@ -10,6 +10,7 @@
 #include "kernels/prefilter_f32.hpp"
 #include "kernels/prefilter_f64.hpp"
 #include "kernels/raw_sums.hpp"
+#include "kernels/rearrange.hpp"
 #include "kernels/row_sums.hpp"
 #include "kernels/screen.hpp"
 #include "kernels/select.hpp"
@@ -21,6 +22,8 @@ namespace ulpcheck {
 
 constinit const Kernels ULPCHECK_TABLE = {
     .isa = ULPCHECK_ISA_NAME,
+    .transpose = transpose,
+    .gather_rows = gather_rows,
     .decode = decode,
     .split_complex = split_complex,
     .equal_lines = equal_lines,
@@ -28,6 +31,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .all_by_distance = all_by_distance,
     .sort_by_distance = sort_by_distance,
     .find_by_table = find_by_table,
+    .sort_by_table = sort_by_table,
     .find_codes_above = find_codes_above,
     .find_lone_nans = find_lone_nans,
     .screen_for = screen_for,
@@ -36,7 +40,6 @@ constinit const Kernels ULPCHECK_TABLE = {
     .count = count,
     .remove = remove,
     .remove_sorted = remove_sorted,
-    .count_if_settled = count_if_settled,
     .list_lanes = list_lanes,
     .nonzero_bytes = nonzero_bytes,
     .in_range = in_range,

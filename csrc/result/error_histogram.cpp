@@ -1,6 +1,8 @@
 #include "result/error_histogram.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <functional>
 
 #include "kernels/lane_set.hpp"
@@ -60,36 +62,54 @@ void ErrorHistogram::move_to(std::int64_t index) {
 
 void ErrorHistogram::map(std::span<const HistogramPlaces::Levels> row, std::int64_t index,
                          std::int64_t stride) {
-  using Levels = std::int16_t __attribute__((vector_size(sizeof row[0])));
+  using Levels = std::int16_t __attribute__((vector_size(16)));
+  constexpr int kAtOnce = sizeof(Levels) / sizeof row[0];
   while (!row.empty()) {
     if (index < begin_ || index >= end_) move_to(index);
     const std::int64_t count = stride == 1 ? std::min<std::int64_t>(end_ - index, row.size()) : 1;
-    Levels highest{};
-    for (const auto& lane : row.first(count)) {
-      const auto levels = __builtin_bit_cast(Levels, lane);
-      highest = levels > highest ? levels : highest;
+    int error = errors[cell_], share = shares[cell_], lane = 0;
+    if (count >= kAtOnce) {
+      Levels highest{}, levels;
+#pragma GCC unroll 4
+      for (; lane + kAtOnce <= count; lane += kAtOnce) {
+        std::memcpy(&levels, &row[lane], sizeof levels);
+        highest = levels > highest ? levels : highest;
+      }
+      for (int i = 0; i < kAtOnce; ++i) {
+        error = std::max<int>(error, highest[2 * i]);
+        share = std::max<int>(share, highest[2 * i + 1]);
+      }
     }
-    errors[cell_] = std::max<int>(errors[cell_], highest[0]);
-    shares[cell_] = std::max<int>(shares[cell_], highest[1]);
+    for (; lane < count; ++lane) {
+      error = std::max<int>(error, row[lane].error);
+      share = std::max<int>(share, row[lane].share);
+    }
+    errors[cell_] = error;
+    shares[cell_] = share;
     row = row.subspan(count);
     index += count * stride;
   }
 }
 
+void ErrorHistogram::add(const HistogramPlaces::Bins& bins, std::int64_t count,
+                         double least_allowed, double most_allowed) {
+  Column& column = by_size[bins.size];
+  if (!(least_allowed >= column.least_allowed && most_allowed <= column.most_allowed))
+      [[unlikely]] {
+    widen(column, least_allowed, most_allowed);
+  }
+  ulp_counts[bins.ulps] += count;
+  column.counts[bins.error] += count;
+}
+
 void ErrorHistogram::count(const HistogramPlaces& places, const double* allowed,
                            const LaneSet& lanes) {
-  const auto add = [&, by_ulps = ulp_counts.data(), columns = by_size.data()](int lane) {
-    const HistogramPlaces::Bins& bins = places.bins[lane];
-    Column& column = columns[bins.size];
-    const double limit = allowed[lane];
-    if (!(limit >= column.least_allowed && limit <= column.most_allowed)) [[unlikely]] {
-      widen(column, limit, limit);
-    }
-    ++by_ulps[bins.ulps];
-    ++column.counts[bins.error];
-  };
-  if (any(~lanes)) return for_each_lane(lanes, add);
-  for (int lane = 0; lane < kBlockLanes; ++lane) add(lane);
+  for_each_lane(lanes, [&](int lane) {
+    constexpr std::uint64_t kAsInAKey = std::uint64_t{INT32_MAX} << 32;
+    const double limit =
+        std::bit_cast<double>(std::bit_cast<std::uint64_t>(allowed[lane]) & kAsInAKey);
+    add(places.bins[lane], 1, limit, limit);
+  });
 }
 
 void ErrorHistogram::merge(const ErrorHistogram& other) {

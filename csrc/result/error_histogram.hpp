@@ -24,12 +24,15 @@ struct ErrorHistogram {
   // The elements whose references fall in one bin.
   struct Column {
     std::vector<std::int64_t> counts;  // By error, passes first. Empty until there is an element.
-    double least_allowed = INFINITY, most_allowed = 0;
+    double least_allowed = INFINITY, most_allowed = 0;  // Cut to 21 bits of significand.
   };
 
   ErrorHistogram(const Dims& shape, const Dims& steps);
 
-  // Adds these lanes, which must be finite, to the counts.
+  void add(const HistogramPlaces::Bins& bins, std::int64_t count, double least_allowed,
+           double most_allowed);
+
+  // Adds these lanes, which must be finite, to the counts by their bins.
   void count(const HistogramPlaces& places, const double* allowed, const LaneSet& lanes);
 
   // Adds to the map a row of lanes, whose flat indices begin at `index` and are `stride` apart.

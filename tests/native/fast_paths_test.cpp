@@ -101,6 +101,7 @@ Kernels without_fast_paths(Kernels kernels) {
   kernels.prefilter_f64 = nothing_for_rule;
   const auto unsorted = [](const auto&, const Codes&, int) { return Sorted{}; };
   kernels.sort_by_distance = unsorted;
+  kernels.sort_by_table = unsorted;
   kernels.sort_f64 = [](const AppliedRule&, const FailureLimits&, const Codes&, auto...) {
     return Sorted{};
   };

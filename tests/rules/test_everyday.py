@@ -185,10 +185,22 @@ def test_a_late_zero_that_passes_has_the_largest_relative_error():
     assert reports(actual, expected, uc.Ulp(4)).max_rel_error_index == (390_000,)
 
 
-@pytest.mark.parametrize("seed", range(65))
-def test_long_runs_give_the_report_of_single_blocks(seed):
+RUNS = [
+    ((500_000,), (0,)),
+    ((250, 2048), (1, 0)),
+    ((3, 40, 64, 64), (0, 2, 3, 1)),
+    ((2, 8, 300, 96), (0, 2, 1, 3)),  # Its blocks have only 960 lanes.
+    ((2, 16, 250, 64), (0, 2, 1, 3)),
+    ((4, 2, 60_000), (1, 0, 2)),
+]
+
+
+@pytest.mark.parametrize(
+    ("seed", "layout"), [(x, y) for x in range(65) for y in (RUNS[0], RUNS[1 + (x + x // 13) % 5])]
+)
+def test_long_runs_give_the_report_of_single_blocks(seed, layout):
     """A mask sends each block by itself through the ladder, as the oracle has confirmed above."""
-    chance, rng, size = random.Random(seed), np.random.default_rng(seed), 500_000
+    chance, rng, size = random.Random(seed), np.random.default_rng(seed), np.prod(layout[0])
     tested, reference = TYPES[seed % len(TYPES)]
     exact = np.maximum(rng.standard_normal(size), chance.choice([0, -np.inf]))
     if "int" in tested:
@@ -202,10 +214,13 @@ def test_long_runs_give_the_report_of_single_blocks(seed):
     rule = [close, whole, close, whole, close & whole][seed // len(TYPES)]
     actual[rng.random(size) < chance.choice([0, 1e-4, 1e-3, 0.02, 0.5])] = fault
     actual[rng.integers(size // 2, size, 4)] = [20, 30, 40, 0]
-    sides = samples.cast(actual, tested), samples.cast(exact, reference)
+    shape, order = layout
+    sides = [samples.cast(x, y).reshape(shape) for x, y in ((actual, tested), (exact, reference))]
 
+    in_blocks = reports(*sides, rule, where=np.ones(shape, bool)).to_dict()
+    turned = chance.randrange(2)
+    sides[turned] = in_order(sides[turned], order)
     in_runs = reports(*sides, rule).to_dict()
-    in_blocks = reports(*sides, rule, where=np.ones(size, bool)).to_dict()
     for x, y in zip(in_runs.pop("statistics"), in_blocks.pop("statistics"), strict=True):
         assert x == y | {"value": pytest.approx(y["value"], rel=1e-4)}
     assert in_runs == in_blocks
@@ -219,3 +234,27 @@ def test_other_special_values_are_told_from_many_nans(tested, reference):
     sides = samples.cast(actual, tested), samples.cast(expected, reference)
     assert_report_agrees(*sides, uc.Close(0.1, 0.1))
     assert_report_agrees(*sides, uc.Ulp(1))
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz"])
+@pytest.mark.parametrize("rule", [uc.Exact(), uc.Close(0.2, 0.01), uc.Ulp(2)], ids=repr)
+@pytest.mark.parametrize("reach", [3, 40])
+def test_many_failures_in_eight_bits(name, rule, reach):
+    rng = np.random.default_rng(reach)
+    codes = rng.integers(0, 70, 30_000)
+    moved = np.abs(codes + rng.integers(-reach, reach + 1, codes.size))
+    signs = 128 * (rng.random(codes.size) < 0.5)
+    flipped = np.where(rng.random(codes.size) < 0.01, 128 - signs, signs)
+    sides = [
+        samples.every_code(name)[x + y * (x > 0)] for x, y in ((moved, flipped), (codes, signs))
+    ]
+    assert_report_agrees(*sides, rule)
+
+
+@pytest.mark.parametrize("name", ["int8", "int32"])
+def test_a_late_error_at_a_small_integer_raises_the_relative_maximum(name):
+    expected = np.resize(np.array([0, 1, 2, -1, 50], name), 400_000)
+    actual = expected + np.resize(np.array([9, 8, 9, 8, 9], name), expected.size)
+    actual[390_001] += 1
+    assert reports(actual, expected, uc.Within(1)).max_rel_error_index == (390_001,)
+    assert reports(actual, expected, uc.Within(9)).max_rel_error_index == (390_001,)

@@ -13,7 +13,16 @@ FAULTS = {
         ("side.codes += first_words", "side.codes += 0 * first_words", NATIVE),
     ],
     "engine/block_reader.hpp": [
-        ("run.bounds + lane", "run.bounds", "everyday"),
+        ("run.bounds + block * kBlockLanes", "run.bounds", "everyday"),
+    ],
+    "engine/fast_paths/byte_limits.cpp": [
+        (
+            "(8 * row + 7);\n      for (int code = 8 * row;",
+            "(8 * row + 7);\n      for (int code = 8 * row + 1;",
+            NATIVE,
+        ),
+        ("below < most_below && !(", "below + 1 < most_below && !(", "eight_bits"),
+        ("std::min(limit_within(sure.maxima, params, e),", "std::min(DBL_MAX,", NATIVE),
     ],
     "engine/fast_paths/choice.cpp": [
         ("counts = by_value && !plan.cap", "counts = by_value", NATIVE),
@@ -28,7 +37,7 @@ FAULTS = {
         ("has_floor ? least", "true ? least", NATIVE),
         ("std::max(2 * steps - 1, 1.0)", "std::max(steps, 1.0)", NATIVE),
         ("format, !in_ulps)", "format, true)", NATIVE),
-        ("code < 8 * row + 8", "code < 8 * row + 7", NATIVE),
+        ("whole(std::min(most, maxima.max_rel_error))", "whole(most)", "small_integer"),
         ("maxima.max_rel_error >= 1,", "true,", NATIVE),
         ("params.absolute * quiet_share(maxima)", "params.absolute", NATIVE),
     ],
@@ -43,7 +52,7 @@ FAULTS = {
         ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
         ("bar->index < reader_.lowest_index();", "true;", "ties or everyday"),
-        ("if (counts.left <= rung.few) count_failures", "count_failures", "long_runs"),
+        ("    in_doubt_ = lanes;", "    if (block == first) in_doubt_ = lanes;", "long_runs"),
         (" && !needs_marks_;", ";", "everyday"),
         ("if (doubts > 0) return", "if (doubts > 1) return", "long_runs"),
         ("record_whole_sums()) {", "record_whole_sums() && false) {", "long_runs"),
@@ -78,16 +87,10 @@ FAULTS = {
         ("x *= 1 - 0x1p-20;", "x *= 1 + 0x1p-20;", NATIVE),
     ],
     "engine/traversal/operand_buffer.cpp": [
-        (
-            "for (int row = 0, rows = block.rows;",
-            "for (int row = 1, rows = block.rows;",
-            "layouts and not 2_to_the",
-        ),
+        ("is_gathered && block_stride_ != 0", "false", "long_runs"),
     ],
     "engine/traversal/panel.cpp": [
-        ("int row = square_rows;", "int row = square_rows + 1;", "everyday"),
-        ("(fills_up ? kSide : 0)", "0", "last_page"),
-        ("in + (column + i) * stride", "in + column * stride", "transposed_side"),
+        ("(rows_ - row_) / block.rows", "rows_ / block.rows", "long_runs"),
     ],
     "engine/traversal/walk.cpp": [
         ("(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),
@@ -95,7 +98,7 @@ FAULTS = {
     "engine/worker.cpp": [
         ("done += page)", "done += page + 1)", "position"),
         ("done = block + 1;", "done = block;", "long_runs"),
-        ("  judge_backlog();\n  recorder_", "  recorder_", NATIVE),
+        ("  judge_backlog();\n  recorder_", "  recorder_", "long_runs"),
     ],
     "kernels/grade.hpp": [
         ("(is_wrong & is_at_an_edge(", "(uniform(false) & is_at_an_edge(", "limit_of_the_rule"),
@@ -109,10 +112,11 @@ FAULTS = {
         ("is_inside(span.most)", "true", "another_binade"),
     ],
     "kernels/blocks.hpp": [
+        ("settled_ &= passes", "settled_ = passes", "long_runs"),
         ("Bits(masks[3])) << 32;", "Bits(masks[2])) << 32;", "position"),
     ],
     "kernels/codes.hpp": [
-        ("place < Bytes", "place <= Bytes", NATIVE),
+        ("row)) <\n", "row)) <=\n", NATIVE),
         ("unsigned_part) > last", "unsigned_part) >= last", NATIVE),
         ("(x, y) <= most) &", "(x, y) <= Code(most + 1)) &", NATIVE),
         ("line < 64 * lines.count;", "line < 64 * lines.count - 64;", "position"),
@@ -132,7 +136,8 @@ FAULTS = {
         ),
     ],
     "kernels/histogram.hpp": [
-        ("std::uint64_t{2046}", "std::uint64_t{2045}", "percentiles"),
+        ("bins |= ~(finite & selected);", "bins |= ~finite;", "in_its_bins"),
+        ("has_doubles && (", "has_doubles && false && (", "in_its_bins"),
     ],
     "kernels/lane_set.hpp": [
         ("bits &= bits >> 1 & 0x5555555555555555", "bits &= 0x5555555555555555", NATIVE),
@@ -163,6 +168,12 @@ FAULTS = {
         ("e = only(*lanes, step, offset, e), ", "", "narrow_sums"),
         ("Halves(x) >> 8 :", "Halves(x >> 8) :", "narrow_sums"),
     ],
+    "kernels/rearrange.hpp": [
+        ("int row = tiled_rows;", "int row = tiled_rows + 1;", "everyday"),
+        ("(fills_up ? kRows : 0)", "0", "last_page"),
+        ("in + (column + i) * stride", "in + column * stride", "transposed_side"),
+        ("if (bytes - at > kHalf)", "if (bytes - at > kLine)", "everyday"),
+    ],
     "kernels/summing_screen.hpp": [
         ("last > SumColumns::kDE", "last > SumColumns::kD", "long_runs"),
         ("size_of(d * plain.scale)", "size_of(d)", "long_runs"),
@@ -177,8 +188,8 @@ FAULTS = {
     ],
     "kernels/rules.hpp": [
         ("below_hi = a <= hi;", "below_hi = a < hi;", "NarrowCodes"),
-        ("abs(pair.outward) <= allowed", "abs(pair.outward) < allowed", "wide_integers"),
-        ("abs(pair.outward) <= allowed", "abs(pair.difference) <= allowed", "wide_integers"),
+        ("{abs(pair.outward) <= allowed", "{abs(pair.outward) < allowed", "wide_integers"),
+        ("{abs(pair.outward) <= allowed", "{abs(pair.difference) <= allowed", "wide_integers"),
         ("is_finite(pair.actual) & (abs", "(abs", "Complex"),
         ("(is_nan(pair.actual) & is_nan(pair.expected))", "is_nan(pair.actual)", "pair_of_types"),
         ("(is_nan(a) & hi_overflows)", "is_nan(a)", "Edges and e4m3fn"),
@@ -186,7 +197,7 @@ FAULTS = {
     ],
     "kernels/screen.hpp": [
         ("(left < kSureFailure)", "(left < 0)", NATIVE),
-        (" & ~beyond));", "));", NATIVE),
+        (" & ~beyond);", ");", NATIVE),
         ("least(size * relative, least(ulps", "least(size * relative * 2, least(ulps", NATIVE),
         ("lanes.expected == 0 ? limit_at_zero", "lanes.expected == 0 ? absolute", NATIVE),
     ],

@@ -10,8 +10,11 @@ class Backoff {
   // Whether attempt() was called and returned true. Each miss in a row doubles the calls skipped.
   template <typename Attempt>
   bool succeeds(Attempt attempt) {
-    if (skips()) return false;
-    const bool succeeded = attempt();
+    return !skips() && record(attempt());
+  }
+
+  // Notes the outcome of an attempt, and returns it.
+  bool record(bool succeeded) {
     to_skip_ = succeeded ? 0 : next_pause_;
     next_pause_ = succeeded ? 0 : std::min(2 * next_pause_ + 1, kLongestPause);
     return succeeded;

@@ -36,13 +36,9 @@ CodeLimits near_integers(double most, const Maxima& maxima, const Format& format
           .sign = std::uint64_t{format.kind == Kind::kSigned} << (format.bits - 1),
           .most = whole(most),
           .first = whole(first),
+          .most_anywhere = takes_zero ? whole(std::min(most, maxima.max_rel_error)) : 0,
           .last = 0,
           .last_equal = 0};
-}
-
-std::uint64_t last_equal_code(const RuleParams& params, const Format& format) {
-  if (params.equal_nan) return (std::uint64_t{1} << (format.bits - 1)) - 1;
-  return largest_code(format) + (format.specials == Specials::kIeee);
 }
 
 // Up to 2^fraction_bits codes from e lie in its binade or the next. So n steps come to at most
@@ -97,17 +93,12 @@ CodeLimits near_floats(const AppliedRule& applied, const Maxima& maxima, const F
           .last_equal = last_equal_code(params, format)};
 }
 
-// The limit of kernels/prefilter_f64.hpp at one reference, which is not negative.
-double safe_error(const RuleParams& params, const SafeLimits& safe, double reference) {
-  const bool is_close = params.formula == Formula::kClose;
-  const double binade = reference > 0 ? power_of_two(ilog2(reference)) : 0;
-  const double allowed = params.absolute + usable(params.relative) * reference;
-  return std::min({safe.absolute, std::max(safe.per_binade * binade, safe.floor),
-                   is_close && reference == 0 ? DBL_MAX : safe.relative * reference,
-                   is_close ? usable(allowed) * safe.share : DBL_MAX});
-}
-
 }  // namespace
+
+std::uint64_t last_equal_code(const RuleParams& params, const Format& format) {
+  if (params.equal_nan) return (std::uint64_t{1} << (format.bits - 1)) - 1;
+  return largest_code(format) + (format.specials == Specials::kIeee);
+}
 
 CodeLimits make_code_limits(const AppliedRule& applied, const Maxima& maxima,
                             const Format& format) {
@@ -120,34 +111,6 @@ CodeLimits make_code_limits(const AppliedRule& applied, const Maxima& maxima,
   const double bound = in_ulps ? std::min(params.ulps_away, params.ulps_toward) : params.absolute;
   const double most = std::isinf(bound) ? bound : bound * share;
   return near_integers(most, maxima, format, !in_ulps);
-}
-
-// Tries the codes on either side of each reference in turn. Their differences are exact.
-ByteLimits make_byte_limits(const AppliedRule& applied, const Maxima& maxima,
-                            const Format& format) {
-  const SafeLimits safe = make_safe_limits(applied, maxima);
-  const int largest = static_cast<int>(largest_code(format));
-  const int least = format.specials == Specials::kNanAtNegativeZero ? 1 : -1 - largest;
-  double magnitudes[128] = {0};
-  for (int code = 1; code <= largest; ++code) {
-    magnitudes[code] = magnitudes[code - 1] + ulp(format, magnitudes[code - 1]);
-  }
-  const auto value = [&](int place) {
-    return place < 0 ? -magnitudes[-1 - place] : magnitudes[place];
-  };
-
-  ByteLimits limits{{}, {}, static_cast<std::uint8_t>(last_equal_code(applied.params, format))};
-  for (int row = least > 0; 8 * row + 7 <= largest; ++row) {
-    int below = 8 * row - least, above = largest - (8 * row + 7);
-    for (int code = 8 * row; code < 8 * row + 8; ++code) {
-      const double limit = safe_error(applied.params, safe, value(code));
-      while (value(code) - value(code - below) > limit) --below;
-      while (value(code + above) - value(code) > limit) --above;
-    }
-    limits.below[row] = static_cast<std::uint8_t>(below);
-    limits.count[row] = static_cast<std::uint8_t>(below + 1 + above);
-  }
-  return limits;
 }
 
 // Under a constant bound, mismatches rank by their error.

@@ -4,8 +4,6 @@
 #include <span>
 #include <utility>
 
-#include "kernels/prefetch_distance.hpp"
-
 namespace ulpcheck {
 
 Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Recorder& recorder,
@@ -23,9 +21,10 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
   steps_.reserve(4);
   if (paths_.by_distance) {
     const bool has_quick_screen = !is_integer && plan.format.bytes == 2;
-    steps_.push_back({&Rungs::by_distance, fails && is_integer, 8, has_quick_screen ? 12 : 24});
+    const bool sorts = fails && is_integer;  // That is cheaper than to judge even one lane.
+    steps_.push_back({&Rungs::by_distance, sorts, sorts ? 0 : 8, has_quick_screen ? 12 : 24});
   }
-  if (paths_.by_table) steps_.push_back({&Rungs::by_table, false, 16, 32});
+  if (paths_.by_table) steps_.push_back({&Rungs::by_table, fails, 16, 32});
   if (paths_.by_rounded_reference) {
     const int few = plan.request.goal == Goal::kReport ? 2 : 16;  // The screen is nearly as quick.
     steps_.push_back({&Rungs::by_rounded_reference, false, few, 2 * few});
@@ -48,10 +47,22 @@ int Ladder::settle() {
     settle_non_finite();
     if (was_all_non_finite_) return doubts_;
   }
-  for (Rung& rung : steps_) {
+  climb_from(steps_.data());
+  return doubts_;
+}
+
+int Ladder::settle_rest(int doubts) {
+  doubts_ = doubts;
+  tried_non_finite_ = false;
+  Rung& rung = *last_rung_;
+  if (!rung.backoff.record(follow_up(rung))) climb_from(&rung + 1);
+  return doubts_;
+}
+
+void Ladder::climb_from(Rung* first) {
+  for (Rung& rung : std::span(first, steps_.data() + steps_.size())) {
     if (rung.backoff.succeeds([&] { return climb(rung); })) break;
   }
-  return doubts_;
 }
 
 inline Sorted Ladder::run(const Rung& rung, const Bar* bar) {
@@ -76,9 +87,11 @@ inline std::optional<Bar> Ladder::bar_for(const Rung& rung) {
 }
 
 inline void Ladder::count_failures(Rung& rung, const LaneSet& failed, int count) {
-  constexpr int kBreakEven = 4, kMostDue = 32;  // Fewer failures in a block are cheaper to judge.
+  // With fewer failures in a block than half of `few`, it is cheaper to judge them.
+  constexpr int kMostDue = 32, kQuietBlocks = 12;
+  const int gain = rung.few == 0 ? count * kQuietBlocks - 1 : count - std::min(rung.few / 2, 4);
   recorder_.count_mismatches(failed, count);
-  rung.failures_due = std::clamp(rung.failures_due + count - kBreakEven, 0, kMostDue);
+  rung.failures_due = std::clamp(rung.failures_due + gain, 0, kMostDue);
 }
 
 // Does nothing and returns false if there is no bar.
@@ -95,8 +108,13 @@ inline bool Ladder::settle_both_ways(Rung& rung) {
 // Returns whether the rung left too few lanes for the next to be worth its cost.
 inline bool Ladder::climb(Rung& rung) {
   last_rung_ = &rung;
-  const bool sought_failures = rung.failures_due > 0 && settle_both_ways(rung);
-  if (!sought_failures) settle_passes(rung);
+  sought_failures_ = rung.failures_due > 0 && settle_both_ways(rung);
+  if (!sought_failures_) settle_passes(rung);
+  return follow_up(rung);
+}
+
+// The rest of climb(), after the rung's first pass over the block.
+bool Ladder::follow_up(Rung& rung) {
   if (doubts_ <= rung.few) return true;
   settle_non_finite();
   if (doubts_ <= rung.few) return true;
@@ -104,8 +122,8 @@ inline bool Ladder::climb(Rung& rung) {
   // Either way of seeking finds some lanes that the other does not.
   rung.second_try.succeeds([&] {
     const int before = doubts_;
-    sought_failures ? settle_passes(rung) : void(settle_both_ways(rung));
-    return before - doubts_ > 4;
+    sought_failures_ ? settle_passes(rung) : void(settle_both_ways(rung));
+    return before - doubts_ > std::min(rung.few / 2, 4);
   });
   if (doubts_ <= rung.enough) return true;
   rung.second_try = {};
@@ -215,55 +233,58 @@ inline Ladder::Rung* Ladder::choose_rung_for_run() {
   return nullptr;
 }
 
-inline int Ladder::doubts_beside(const LaneSet& passes) {
-  return any(~passes) ? kernels_.remove(passes, in_doubt_) : 0;
+inline int Ladder::doubts_beside(const Sorted& sorted) {
+  return sorted.is_complete ? 0 : kernels_.remove(sorted.passes, in_doubt_);
 }
 
-inline int Ladder::pass_whole(const Rung& rung) {
+inline int Ladder::pass_whole(const Rung& rung, const BlockReader::Run& blocks) {
   if (const CodeLimits* limits = rung.sort == &Rungs::by_distance ? distance_limits() : nullptr) {
     const auto are_all_near = [&] {
-      Codes codes = reader_.codes();
-      if (!needs_sums_) codes.actual.ahead = codes.expected.ahead = prefetch_distance.undecoded;
-      return kernels_.all_by_distance(*limits, codes, kBlockWords * limits->bytes);
+      const Codes codes = needs_sums_ ? reader_.codes() : reader_.codes_for_comparing(blocks);
+      return kernels_.all_by_distance(*limits, codes, reader_.words() * limits->bytes);
     };
     if (near_throughout_.succeeds(are_all_near)) return 0;
   }
-  return doubts_beside(run(rung, nullptr).passes);
+  return doubts_beside(run(rung, nullptr));
 }
 
 inline int Ladder::sort_whole(Rung& rung, const Bar& bar) {
   Sorted sorted = run(rung, &bar);
-  Counts counts{0, kernels_.count_if_settled(sorted)};
-  if (counts.failures < 0) counts = kernels_.remove_sorted(sorted, in_doubt_);
-  if (counts.left <= rung.few) count_failures(rung, sorted.failures, counts.failures);
+  const Counts counts = sorted.is_complete ? Counts{0, sorted.failure_count}
+                                           : kernels_.remove_sorted(sorted, in_doubt_);
+  count_failures(rung, sorted.failures, counts.failures);
   return counts.left;
 }
 
 Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first) {
+  // settle() has a shortcut for blocks with nothing finite.
+  if (was_all_non_finite_ && !paths_.finite_pairs_pass) return {first, 0};
   Rung* const rung = paths_.finite_pairs_pass ? nullptr : choose_rung_for_run();
   if (!rung && !paths_.finite_pairs_pass) return {first, 0};
   const bool seeks_failures =
       rung && rung->failures_due > 0 && !needs_marks_;  // Marks need a block.
   const std::optional<Bar> bar = seeks_failures ? bar_for(*rung) : std::nullopt;
   const bool may_do_both = needs_sums_ && rung && rung->sort == &Rungs::by_screen && !bar;
-  LaneSet passes;
+  sought_failures_ = bar.has_value();
+  Sorted sorted;
   const auto screen_and_add = [&](SumColumns& sums) {
-    return rungs_.screen_and_add(rule_, sums, passes);
+    return rungs_.screen_and_add(rule_, sums, sorted);
   };
 
-  in_doubt_ = ~LaneSet{};
+  const LaneSet lanes = first_lanes(run.lanes);
   for (std::int64_t block = first; block < run.blocks; ++block) {
+    in_doubt_ = lanes;
     reader_.point_at(run, block);
     blocks_since_choice_ += rung != nullptr;
     int doubts = 0;
     if (may_do_both && recorder_.record_whole_sums_by(screen_and_add)) {
-      doubts = doubts_beside(passes);
+      doubts = doubts_beside(sorted);
     } else if (needs_sums_ && !recorder_.record_whole_sums()) {
       return {block, 0};
     } else if (rung) {
-      doubts = bar ? sort_whole(*rung, *bar) : pass_whole(*rung);
+      doubts = bar ? sort_whole(*rung, *bar) : pass_whole(*rung, run);
     }
-    if (doubts > 0) return {block, doubts <= rung->few ? doubts : kBlockLanes};
+    if (doubts > 0) return {block, doubts};
   }
   return {run.blocks, 0};
 }

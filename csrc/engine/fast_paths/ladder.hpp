@@ -22,13 +22,15 @@ class Ladder {
   const LaneSet& in_doubt() const { return in_doubt_; }
 
   // A quicker settle() for the blocks of a run, which keeps to one rung and adds any raw sums. It
-  // stops at the first block that leaves a lane. If the rung leaves more than a few there, it
-  // settles none, and gives kBlockLanes.
+  // stops at the first block that leaves a lane.
   struct Stop {
     std::int64_t block;
     int doubts;  // Zero if it has not touched the block, which may be the end of the run.
   };
   Stop settle_run(const BlockReader::Run& run, std::int64_t first);
+
+  // As settle(), for the block at which settle_run() stopped, once the reader has loaded it.
+  int settle_rest(int doubts);
 
   // The limits of the first rung, if they alone can pass a lane. Otherwise null.
   const CodeLimits* distance_limits() { return rungs_.distance_limits(rule_); }
@@ -38,7 +40,7 @@ class Ladder {
   void watch_ties() { rungs_.watch_ties(); }
 
   // Call this when the tally's maxima or worst mismatches may have changed.
-  void forget_limits() { rungs_.forget_limits(tally_.maxima); }
+  void update_limits() { rungs_.update_limits(tally_.maxima, tally_.rank_to_beat()); }
 
  private:
   struct Rung {
@@ -51,15 +53,17 @@ class Ladder {
     Backoff backoff = {}, second_try = {}, later_members = {};
   };
 
+  void climb_from(Rung* first);
   bool climb(Rung& rung);
+  bool follow_up(Rung& rung);
   void settle_passes(const Rung& rung);
   bool settle_both_ways(Rung& rung);
   std::optional<Bar> bar_for(const Rung& rung);
   void count_failures(Rung& rung, const LaneSet& failed, int count);
   Rung* choose_rung_for_run();
-  int pass_whole(const Rung& rung);
+  int pass_whole(const Rung& rung, const BlockReader::Run& blocks);
   int sort_whole(Rung& rung, const Bar& bar);
-  int doubts_beside(const LaneSet& passes);
+  int doubts_beside(const Sorted& sorted);
   void settle_non_finite();
   bool fail_lone_nans();
   void settle_any_non_finite(bool counts_failures);
@@ -82,7 +86,7 @@ class Ladder {
   LaneSet in_doubt_;
   int doubts_ = 0;
   Backoff non_finite_, lone_nans_, near_throughout_;
-  bool tried_non_finite_ = false;
+  bool tried_non_finite_ = false, sought_failures_ = false;
   bool was_all_non_finite_ = false;  // Of the last block.
 };
 

@@ -70,6 +70,11 @@ std::optional<IntegerFailureLimits> make_integer_failure_limits(const AppliedRul
 
 // For Ulp and Close, with both sides stored in the format under test, an 8-bit float.
 ByteLimits make_byte_limits(const AppliedRule& applied, const Maxima& maxima, const Format& format);
+ByteFailureLimits make_byte_failure_limits(const AppliedRule& applied, const Maxima& maxima,
+                                           const Format& format, const Bar& bar);
+
+// The largest magnitude, as a code, at which a float passes for being equal to its reference.
+std::uint64_t last_equal_code(const RuleParams& params, const Format& format);
 
 inline bool measures_errors(const Maxima& maxima) {
   return std::min({maxima.max_abs_error, maxima.max_rel_error, maxima.max_ulp_error}) <= DBL_MAX;

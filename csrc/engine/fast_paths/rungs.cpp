@@ -31,12 +31,14 @@ Rungs::Rungs(const Plan& plan, const Kernels& kernels, BlockReader& reader)
       peaks_(plan.maxima_so_far),
       limits_(&limits_by_ties_[0]) {}
 
-void Rungs::forget_limits(const Peaks& peaks) {
-  const bool have_changed = std::memcmp(&peaks_, &peaks, sizeof peaks_) != 0;
+void Rungs::update_limits(const Peaks& peaks, const Rank* bar) {
+  const bool has_new_peaks = std::memcmp(&peaks_, &peaks, sizeof peaks_) != 0;
+  const bool has_new_bar = bar && (!bar_ || outranks(*bar, *bar_));  // It only ever rises.
   peaks_ = peaks;
+  if (bar) bar_ = *bar;
   for (Limits& limits : limits_by_ties_) {
-    limits.failures.clear();
-    if (have_changed) limits.passes.clear();
+    if (has_new_peaks || has_new_bar) limits.failures.clear();
+    if (has_new_peaks) limits.passes.clear();
   }
 }
 
@@ -71,8 +73,14 @@ Sorted Rungs::by_distance(const RuleNode& node, const Bar* bar) {
   return {kernels_.find_by_distance(*limits, reader_.codes(), reader_.words()), {}};
 }
 
-Sorted Rungs::by_table(const RuleNode& node, const Bar*) {
+Sorted Rungs::by_table(const RuleNode& node, const Bar* bar) {
   if (!has_scalar_limits(node)) return {};
+  if (bar) {
+    const auto& limits = cached(limits_->failures[node.number].bytes, [&] {
+      return make_byte_failure_limits(node.applied, limits_->maxima, plan_.format, *bar);
+    });
+    return kernels_.sort_by_table(limits, reader_.codes(), reader_.words());
+  }
   const auto make = [&] { return make_byte_limits(node.applied, limits_->maxima, plan_.format); };
   const ByteLimits& limits = cached(limits_->passes[node.number].bytes, make);
   return {kernels_.find_by_table(limits, reader_.codes(), reader_.words()), {}};
@@ -139,17 +147,15 @@ Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
                 reader_.words());
 }
 
-bool Rungs::screen_and_add(const RuleNode& node, SumColumns& sums, LaneSet& passes) {
+bool Rungs::screen_and_add(const RuleNode& node, SumColumns& sums, Sorted& sorted) {
   const std::optional<ReadyScreen>& ready = limits_->passes[node.number].screen;
-  if (!ready || !ready->run || ready->limits.form != ScreenLimits::Form::kMaximaAlone ||
-      plan_.complex() || !sums.has_difference) {
-    return false;
-  }
+  if (!ready || !ready->run || plan_.complex() || !sums.has_difference) return false;
   const auto refinements = choices_[node.number].passes.as_before(ready->limits.refinements);
   if (!refinements) return false;
   const Codes& codes = reader_.codes();
-  const SummingScreen run = kernels_.summing_screen_for(codes, *refinements, plan_.last_sum);
-  return run && run(ready->limits, codes, sums, passes);
+  const SummingScreen run =
+      kernels_.summing_screen_for(codes, ready->limits.form, *refinements, plan_.last_sum);
+  return run && run(ready->limits, codes, reader_.words(), sums, sorted);
 }
 
 Sorted Rungs::by_rough_moduli(const RuleNode& node, const Bar* bar) {

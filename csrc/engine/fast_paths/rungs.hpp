@@ -31,23 +31,23 @@ class Rungs {
     limits_->failures.assign(plan_.single_rules, {});
   }
 
-  void forget_limits(const Peaks& peaks);
+  void update_limits(const Peaks& peaks, const Rank* bar);
   void choose_refinements_again();
 
   // Each takes a single rule, and settles nothing for one that it does not cover. With no bar it
   // finds only passes. by_screen also takes a rule for which is_ulp_with_a_floor holds.
   using Sort = Sorted (Rungs::*)(const RuleNode&, const Bar*);
   Sorted by_distance(const RuleNode& node, const Bar* bar);
-  Sorted by_table(const RuleNode& node, const Bar*);
+  Sorted by_table(const RuleNode& node, const Bar* bar);
   Sorted by_rounded_reference(const RuleNode& node, const Bar*);
   Sorted by_parts(const RuleNode& node, const Bar*);
   Sorted by_rough_moduli(const RuleNode& node, const Bar* bar);
   Sorted by_screen(const RuleNode& node, const Bar* bar);
   Sorted in_float64(const RuleNode& node, const Bar* bar);
 
-  // by_screen with no bar, on a whole block, which it also adds to `sums`. If it returns false it
+  // by_screen with no bar, on a block that it also adds to `sums`. If it returns false it
   // has done neither.
-  bool screen_and_add(const RuleNode& node, SumColumns& sums, LaneSet& passes);
+  bool screen_and_add(const RuleNode& node, SumColumns& sums, Sorted& sorted);
 
   bool is_ulp_with_a_floor(const RuleNode& node) const;
   const CodeLimits* distance_limits(const RuleNode& node);
@@ -69,6 +69,7 @@ class Rungs {
   };
   struct SureFailureLimits {
     std::optional<std::optional<IntegerFailureLimits>> integers;
+    std::optional<ByteFailureLimits> bytes;
     std::optional<ReadyScreen> screen, rough;
     std::optional<FailureLimits> float64;
   };
@@ -94,7 +95,8 @@ class Rungs {
   const Kernels& kernels_;
   BlockReader& reader_;
 
-  std::vector<Choices> choices_;             // By RuleNode::number.
+  std::vector<Choices> choices_;  // By RuleNode::number.
+  std::optional<Rank> bar_;
   Peaks peaks_;                              // Those that the limits were made for.
   Limits limits_by_ties_[1 << kErrorKinds];  // By Peaks::open_ties().
   Limits* limits_;                           // Those for the reader's block.

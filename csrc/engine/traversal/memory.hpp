@@ -1,17 +1,20 @@
 // Helpers for loops that move elements without reading their values.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <tuple>
 
 namespace ulpcheck {
 
-template <unsigned kBytes>
-using UnsignedOfSize =
-    std::tuple_element_t<std::countr_zero(kBytes),
-                         std::tuple<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>>;
+// Where the kernels find one operand of consecutive blocks: block n at codes + n * step. From
+// there they prefetch ahead + n * ahead_step bytes further on.
+struct Course {
+  const std::byte* codes = nullptr;
+  std::int64_t step = 0, ahead = 0, ahead_step = 0;
+  std::int64_t blocks = INT64_MAX;  // For how many that holds.
+  bool follows_walk = false;        // Whether to prefetch a later block of the walk instead.
+  bool is_copied = false;           // Whether each block must first be gathered at `codes`.
+};
 
 // Calls visit<bytes>(), so that its loop is compiled for each size of element.
 template <typename Visit>

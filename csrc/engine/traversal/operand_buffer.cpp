@@ -22,22 +22,6 @@ void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, in
   }
 }
 
-// A call of memcpy takes longer than a short row. Prefetches among the copies overlap with them.
-inline void copy_row(const std::byte* in, int bytes, std::int64_t ahead, std::byte* out) {
-  constexpr int kLine = 64, kHalf = 32;
-  int at = 0;
-  for (; at + kLine <= bytes; at += kLine) {
-    prefetch(in, ahead + at);
-    std::memcpy(out + at, in + at, kLine);
-  }
-  prefetch(in, ahead + bytes - 1);
-  if (at == bytes) return;
-  prefetch(in, ahead + at);
-  if (bytes < kHalf) return void(std::memcpy(out, in, bytes));
-  if (bytes - at > kHalf) std::memcpy(out + at, in + at, kHalf);
-  std::memcpy(out + bytes - kHalf, in + bytes - kHalf, kHalf);
-}
-
 std::uint16_t reversed(std::uint16_t code) { return __builtin_bswap16(code); }
 std::uint32_t reversed(std::uint32_t code) { return __builtin_bswap32(code); }
 std::uint64_t reversed(std::uint64_t code) { return __builtin_bswap64(code); }
@@ -60,6 +44,7 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
       kernels_(kernels),
       row_offsets_(walk.row_offsets(track)),
       column_stride_(walk.column_stride(track)),
+      block_stride_(walk.block_stride(track)),
       track_(track),
       element_bytes_(tensor.element_bytes()) {
   const std::int64_t pitch = row_offsets_.size() > 1 ? row_offsets_[1] : 0;
@@ -78,21 +63,27 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
       stretch_ = {bytes, moving.extent};
     }
   }
-  if (Panel::suits(walk, track, element_bytes_)) panel_.emplace(walk, track, element_bytes_);
+  if (Panel::suits(walk, track, element_bytes_))
+    panel_.emplace(walk, track, element_bytes_, kernels);
 }
 
-std::ptrdiff_t OperandBuffer::load_before(const Block& block, const Block& later) {
-  ahead_ = later.origins[track_] - block.origins[track_];
+Course OperandBuffer::load_course(const Block& block, std::int64_t to_later) {
+  ahead_ = to_later;
   load(block);
+  const bool is_gathered = codes_ == gathered_;
+  if (panel_ && !is_gathered) return panel_->course(block, codes_);
+  Course course{.codes = codes_,
+                .step = is_gathered ? 0 : block_stride_,
+                .follows_walk = !is_gathered,
+                .is_copied = is_gathered && block_stride_ != 0};
   if (stretch_.blocks > 0) {
     const std::int64_t row_bytes = block.columns * element_bytes_;
     const std::int64_t done = stretch_.blocks - block.left;
-    return distance(codes_, origin_, stretch_.bytes + done * (block.rows - 1) * row_bytes);
+    course.ahead = distance(codes_, origin_, stretch_.bytes + done * (block.rows - 1) * row_bytes);
+    course.ahead_step = block.rows * row_bytes - course.step;
+    course.follows_walk = false;
   }
-  if (codes_ != origin_) return panel_ ? panel_->to_prefetch(codes_) : 0;
-  // The kernels prefetch as many lines as the block fills, but it may reach into one more.
-  prefetch(origin_, ahead_ + later.count() * element_bytes_ - 1);
-  return ahead_;
+  return course;
 }
 
 void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) {
@@ -103,7 +94,9 @@ void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) 
     return;
   }
   if (rows) {
-    copy_row(rows, block.count() * element_bytes_, rows == origin ? ahead_ : 0, gathered_);
+    constexpr std::int64_t kAsOneRow[] = {0};
+    kernels_.gather_rows(rows, kAsOneRow, 1, block.count() * element_bytes_,
+                         rows == origin ? ahead_ : 0, gathered_);
   } else {
     gather(origin, block);
   }
@@ -133,11 +126,8 @@ bool OperandBuffer::is_all_zero_bits() const {
 void OperandBuffer::gather(const std::byte* origin, const Block& block) {
   const int row_bytes = block.columns * element_bytes_;
   if (column_stride_ == element_bytes_ && block.columns >= 8) {
-    const std::int64_t *offsets = row_offsets_.data(), ahead = ahead_;
-    for (int row = 0, rows = block.rows; row < rows; ++row) {
-      copy_row(origin + offsets[row], row_bytes, ahead, gathered_ + row * row_bytes);
-    }
-    return;
+    return kernels_.gather_rows(origin, row_offsets_.data(), block.rows, row_bytes, ahead_,
+                                gathered_);
   }
   for_element_size(element_bytes_, [&]<int kBytes>() {
     gather_strided<kBytes>(origin, row_offsets_.data(), block.rows, block.columns, column_stride_,

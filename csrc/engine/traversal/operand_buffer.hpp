@@ -18,8 +18,9 @@ class OperandBuffer {
 
   // Points codes() at the block's elements: contiguous, in native byte order, and zero-padded to a
   // multiple of 64 lanes. Memory already in that form is read in place.
-  void load(const Block& block) {
-    const std::byte* origin = tensor_.data + block.origins[track_];
+  // With `moves`, it takes the block of the same shape so many further along the moving axis.
+  void load(const Block& block, std::int64_t moves = 0) {
+    const std::byte* origin = tensor_.data + block.origins[track_] + moves * block_stride_;
     // A constant or a broadcast row repeats, so keep its decoded values.
     if (origin == origin_ && block.rows == rows_ && block.columns == columns_) return;
     codes_ = origin_ = origin;
@@ -31,9 +32,19 @@ class OperandBuffer {
     }
   }
 
-  // As load(), but it also prefetches for a later block, or returns how far from codes() the
-  // kernels should do so.
-  std::ptrdiff_t load_before(const Block& block, const Block& later);
+  // As load(), for the first of some blocks along the moving axis. `to_later` is the distance from
+  // a block to the one to prefetch.
+  Course load_course(const Block& block, std::int64_t to_later);
+
+  // The codes of block n of a course that begins with `first`, and how far from them to prefetch.
+  void follow(const Course& course, const Block& first, std::int64_t n, std::int64_t to_later,
+              Side& side) {
+    if (course.is_copied) ahead_ = to_later, load(first, n);
+    side.codes = course.codes + n * course.step;
+    side.ahead = course.follows_walk ? to_later : course.ahead + n * course.ahead_step;
+    // The kernels prefetch as many lines as the block fills, but it may reach into one more.
+    if (course.follows_walk) prefetch(side.codes, to_later + first.count() * element_bytes_ - 1);
+  }
 
   // These point codes() at other codes in that form, or at zero bits, until the next load().
   void load_codes(const std::byte* codes, int count);
@@ -67,6 +78,7 @@ class OperandBuffer {
   const Kernels& kernels_;
   const Dims& row_offsets_;
   const std::int64_t column_stride_;
+  const std::int64_t block_stride_;
   const int track_;
   const int element_bytes_;
   int dense_columns_ = 0;  // Rows of this many columns follow each other without a gap.

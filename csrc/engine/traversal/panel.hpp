@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "engine/traversal/memory.hpp"
 #include "engine/traversal/walk.hpp"
 
 namespace ulpcheck {
@@ -13,17 +14,18 @@ class Panel {
  public:
   static bool suits(const Walk& walk, int track, int element_bytes);
 
-  Panel(const Walk& walk, int track, int element_bytes);
+  Panel(const Walk& walk, int track, int element_bytes, const Kernels& kernels);
 
   // The block that begins at `origin`, with its rows end to end.
   const std::byte* rows_of(const Block& block, const std::byte* origin);
 
-  // After rows_of(): how far from `codes` this block's share of the next panel lies. If that panel
-  // is not one stretch of memory, it gives the next row of this one.
-  std::ptrdiff_t to_prefetch(const std::byte* codes) const;
+  // After rows_of(), which gave `codes`: the blocks from there to the panel's end. Each prefetches
+  // its share of the next panel, or its next row if that panel is not one stretch of memory.
+  Course course(const Block& block, const std::byte* codes) const;
 
  private:
   const Walk& walk_;
+  const Kernels& kernels_;
   const std::int64_t column_stride_;
   const int element_bytes_;
   int most_rows_;

@@ -55,10 +55,11 @@ class Walk {
     }
   }
 
-  // How many whole blocks lie end to end along the first axis, from this one on.
+  // How many blocks of this one's shape follow each other along the moving axis, from it on.
   std::int64_t run_length(const Block& block) const {
-    return moving_axis() == 0 && axes_[0].step == kBlockLanes ? block.left / kBlockLanes : 0;
+    return block.left / axes_[moving_axis()].step;
   }
+  std::int64_t block_stride(int track) const { return block_strides_[track]; }
 
   // Offsets from a block's origin. They are the same in every block.
   std::int64_t column_stride(int track) const { return axes_[0].strides[track]; }
