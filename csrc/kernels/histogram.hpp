@@ -115,6 +115,7 @@ void count_keys(const HistogramInput& given, const BlockVerdicts& verdicts, int 
     __builtin_memcpy(keys + lane % (2 * kLag) + kLanes, &high, sizeof high);
   };
   int misses = 0;
+  const bool counts = !places.has_bins;
   const auto add = [&](unsigned lane) __attribute__((always_inline)) {
     const unsigned long first = lane % (2 * kLag);
 #pragma GCC unroll 16
@@ -133,7 +134,7 @@ void count_keys(const HistogramInput& given, const BlockVerdicts& verdicts, int 
   // The counting lags behind, so that its scalar work overlaps with the vector work.
   for (int lane = 0; lane < words * kWordLanes + kLag; lane += kFloatLanes) {
     if (lane < words * kWordLanes) place(lane);
-    if (lane >= kLag && !places.has_bins) add(lane - kLag);
+    if (lane >= kLag && counts) add(lane - kLag);
   }
   places.misses = misses;
 }

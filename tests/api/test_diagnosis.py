@@ -245,3 +245,33 @@ def test_no_input_breaks_it(data):
 def test_references_near_the_largest_float64():
     expected = np.array([-1e308, -1.5e308, 1.2e308, 1.7e308])
     assert "times 0.5" in uc.diagnose(expected / 2, expected)[0].text
+
+
+@pytest.mark.parametrize("alpha", [0, 3])
+def test_a_factor_for_each_pixel_beside_a_channel_that_is_right(alpha):
+    expected = np.random.default_rng(0).uniform(0.1, 0.9, (60, 70, 4))
+    actual = expected * expected[..., [alpha]]
+    actual[..., alpha] = expected[..., alpha]
+    kind, text = first(actual, expected)
+    assert kind == "scaled"
+    assert text.startswith(f"Apart from index {alpha} of axis 2, actual is the reference times a")
+
+
+def test_wrong_carries_between_the_blocks_of_a_scan():
+    terms = np.random.default_rng(0).integers(0, 9, (64, 128))
+    kind, text = first(terms.cumsum(axis=1).ravel(), terms.cumsum(), uc.Exact())
+    assert kind == "offset"
+    assert "each group of 128 elements" in text
+
+
+def test_a_flipped_top_bit_is_found_at_any_scale():
+    codes = np.int8(np.clip(normal(5000) * 40, -127, 127))
+    kind, text = first((codes.view(np.uint8) - 128.0) * 0.3, codes * 0.3)
+    assert kind == "reinterpreted"
+    assert "raised by 38.4" in text
+
+
+def test_a_gentle_curve_of_integers_is_not_taken_for_a_line():
+    expected = np.rint(np.clip(190 + 14 * normal(200, 300), 0, 255))
+    actual = np.rint(255 * (expected / 255) ** (1 / 2.2))
+    assert first(np.uint8(actual), np.uint8(expected), uc.Within(1))[0] == "systematic"

@@ -79,7 +79,7 @@ def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
                 )
                 yield evidence.finding("reinterpreted", claim, fits[0], _WRONG_TYPE)
                 return
-    yield from _of_another_width(evidence)
+    yield from [*_of_another_width(evidence)] or _top_bit_flipped(evidence)
 
 
 def _codes(points: Points, type: ElementType) -> NDArray[Any] | None:
@@ -137,6 +137,22 @@ def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
             claim = f"The bytes are those of the reference in {written.name}, read as {own.name}."
             yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
             return
+
+
+def _top_bit_flipped(evidence: Evidence) -> Iterator[Finding]:
+    """Two's complement against offset binary, at any scale."""
+    wrong = evidence.wrong.finite()
+    if evidence.failing < 0.99 or len(np.unique(wrong.expected)) < 16:
+        return
+    half, rises = np.median(np.abs(wrong.errors)), wrong.errors > 0
+    explained = np.abs(np.abs(wrong.errors) - half) <= half / 50
+    low, high = wrong.expected[explained & rises], wrong.expected[explained & ~rises]
+    if explained.mean() < 0.98 or min(len(low), len(high)) < 0.05 * wrong.size:
+        return
+    if low.max() <= high.min() + half / 50 and max(np.ptp(low), np.ptp(high)) <= half:
+        claim = f"The low references are raised by {half:.4g}, and the high ones lowered as much."
+        cause = "a flipped top bit, as between signed codes and unsigned ones with an offset"
+        yield evidence.finding("reinterpreted", claim, explained, cause)
 
 
 def wrapped(evidence: Evidence) -> Iterator[Finding]:

@@ -29,6 +29,11 @@ class Run(NamedTuple):
     phase: int = 0
 
 
+class Channel(NamedTuple):
+    axis: int
+    at: int
+
+
 class Values(NamedTuple):
     """A row for each mismatch: its own values, and then those of its group's members."""
 
@@ -86,7 +91,7 @@ class Fit(NamedTuple):
 class Fitter:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self.limits = _clamp_of(evidence)
+        self.limits, self.spared = _clamp_of(evidence), _spared_channel(evidence)
         wrong = evidence.wrong.finite()
         self.anchors = evidence.some(wrong.where(~self._is_clamped(wrong.expected)), _CONFIRMED)
         self.few = self.anchors.first(_SCREENED)
@@ -119,7 +124,10 @@ class Fitter:
         return members
 
     def _read(self, indices: Indices) -> Values:
-        return Values(*self.evidence.values_at(indices))
+        values = Values(*self.evidence.values_at(indices))
+        if self.spared:
+            values.actual[indices[self.spared.axis] == self.spared.at] = np.nan
+        return values
 
     def _is_clamped(self, values: NDArray[Any]) -> Flags:
         return np.asarray((values == self.limits[0]) | (values == self.limits[1]))
@@ -149,6 +157,16 @@ class Fitter:
         return Fit(
             explained, float(left) + 1e-9, holds, numbers[known][explained], points.where(explained)
         )
+
+
+def _spared_channel(evidence: Evidence) -> Channel | None:
+    """One of a few channels that is right while the others are mostly wrong, as alpha may be."""
+    for axis, counts in enumerate(evidence.counts):
+        if counts is not None and 4 <= len(counts) <= 8:
+            least, next_least = np.sort(counts)[:2]
+            if least == 0 and next_least * len(counts) > 0.5 * math.prod(evidence.extents):
+                return Channel(axis, evidence.box[axis].start + int(counts.argmin()))
+    return None
 
 
 def _clamp_of(evidence: Evidence) -> tuple[float, float]:

@@ -110,8 +110,10 @@ def _grown(fitter: Fitter, model: Model, short: list[Run], enough: float) -> Run
     )
     run = next((x for x in longer if share(x) >= max(best - 0.07, 0.5)), run)
     # In smooth data any neighbours agree, but those across the edge of a true group do not.
-    astride = fitter.fits(anchors, [run._replace(phase=run.length // 2)], model)[0]
-    return None if astride.explained.mean() >= 0.7 else run
+    within, astride = (
+        fitter.fits(anchors, [run._replace(phase=x)], model)[0] for x in (0, run.length // 2)
+    )
+    return None if astride.explained.mean() >= 0.7 and astride.left < 30 * within.left else run
 
 
 def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Grouped | None:
@@ -165,6 +167,10 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
         words += f". About {clamped:.0%} of the mismatches are at the clamp, and are left out here"
         cause = f"a wrong mask, {cause}" if model is one_factor else cause
     subject = f"Where the reference is not clamped at {limits}, actual" if limits else "Actual"
+    if fitter.spared and any(run.axis == fitter.spared.axis for run in runs):
+        noun, of = noun_for(fitter.spared.axis, len(evidence.extents))
+        subject = f"Apart from {noun} {fitter.spared.at}{of}, {subject[0].lower()}{subject[1:]}"
+        cause = "colours that are multiplied by alpha, or not" if model is one_factor else cause
     finding = evidence.finding(kind, f"{subject} is the reference {words}.", fit.explained, cause)
     return Grouped(finding, model is one_line or max(x.length for x in runs) < 8, bool(is_uniform))
 

@@ -41,7 +41,8 @@ def findings_in(evidence: Evidence) -> list[Finding]:
         if grouped and not grouped.is_uniform:
             return [grouped.finding]
         # A line can follow a curve over most of the data.
-        curve = systematic(evidence) if changed[0].share < _SHARE_OF_A_SURE_LINE else None
+        is_sure = changed[0].share >= _SHARE_OF_A_SURE_LINE and not values.may_bend(evidence)
+        curve = None if is_sure else systematic(evidence)
         if curve and curve.is_single and curve.finding.share >= _SHARE_OF_A_SURE_LINE:
             return [curve.finding]
     return changed or _local(evidence)

@@ -191,15 +191,21 @@ def _is_rough(evidence: Evidence, wrong: Points, line: _Line) -> bool:
     )
 
 
-def _bends(wrong: Points) -> bool:
-    """True if a parabola leaves far less than any line does, as with a power law."""
+def _bends(wrong: Points, share: float) -> bool:
+    """True if a parabola leaves under this share of what any line does, as with a power law."""
     if np.iscomplexobj(wrong.errors) or len(np.unique(wrong.expected)) < 16:
         return False
     powers = np.vander(wrong.expected - wrong.expected.mean(), 3, increasing=True)
     straight, bent = (
         rms(wrong.errors - x @ coefficients(x, wrong.errors)) for x in (powers[:, :2], powers)
     )
-    return bool(bent < straight / 2)
+    return bool(bent < straight * share)
+
+
+def may_bend(evidence: Evidence) -> bool:
+    """Among integers, a gentle curve can stay within the rule's limit of a line."""
+    wrong = evidence.wrong.finite()
+    return not evidence.format.is_float and wrong.size >= 500 and _bends(wrong, 0.9)
 
 
 def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
@@ -224,7 +230,7 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         given = _Line(words, factor, offset)
         line = _refitted(evidence, given) if everywhere and evidence.failing < 0.95 else given
         if line and _is_rough(evidence, wrong, given):
-            if _bends(wrong):
+            if _bends(wrong, 0.5):
                 continue
             scatter = rms(wrong.actual - factor * wrong.expected - offset)
             line = line._replace(words=f"{_about(*line[1:]).words}, give or take {scatter:.2g}")
