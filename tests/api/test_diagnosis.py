@@ -275,3 +275,47 @@ def test_a_gentle_curve_of_integers_is_not_taken_for_a_line():
     expected = np.rint(np.clip(190 + 14 * normal(200, 300), 0, 255))
     actual = np.rint(255 * (expected / 255) ** (1 / 2.2))
     assert first(np.uint8(actual), np.uint8(expected), uc.Within(1))[0] == "systematic"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ties_that_grow_more_common_with_size_are_not_a_scale(seed):
+    values = np.float64(
+        (normal(64, 512, seed=seed) * 30).astype(ml_dtypes.bfloat16).clip(-127, 127)
+    )
+    away = np.trunc(values + np.sign(values) / 2)
+    assert "Ties are rounded away" in first(np.int8(away), np.int8(values.round()), uc.Exact())[1]
+
+
+def test_one_large_row_of_nans_is_not_blamed_on_a_threshold():
+    expected = normal(16, 64)
+    expected[5] = 300 + expected[5]
+    actual = np.where(expected > 100, np.nan, expected)
+    assert not any("at least" in x.text for x in uc.diagnose(actual, expected, RULE))
+
+
+def test_no_floor_is_advised_for_a_gelu_in_16_bits():
+    def gelu(x):
+        return np.float16(0.5 * x * (1 + np.tanh(0.79788456 * (x + 0.044715 * x * x * x))))
+
+    x = np.float16(normal(64, 256))
+    assert first(gelu(x), gelu(np.float32(x)), uc.Close(1e-3, 1e-5))[0] != "cancellation"
+
+
+def test_a_factor_or_an_offset_that_holds_only_roughly():
+    terms = np.random.default_rng(0).exponential(1, (500, 2048))
+    assert "times about 0.11" in first(terms[:, :225].sum(axis=1), terms.sum(axis=1))[1]
+    expected = 100 * normal(500)
+    assert "plus about 19, give" in first(expected + 19 + 1.7 * normal(500, seed=1), expected)[1]
+
+
+def test_values_that_saturate_too_soon():
+    expected = (normal(64, 512) * 120).clip(-448, 448)
+    actual = np.where(np.abs(expected) >= 256, 448 * np.sign(expected), expected)
+    sides = [x.astype(ml_dtypes.float8_e4m3fn) for x in (actual, expected)]
+    assert "jumps to the end of the range" in first(*sides, uc.Exact())[1]
+
+
+def test_codes_that_are_inverted_at_random_get_no_finding():
+    expected = np.uint8(128 + 100 * np.sin(np.arange(2331) / 40)).reshape(7, 333)
+    actual = np.where(np.random.default_rng(0).random(expected.shape) < 0.22, ~expected, expected)
+    assert first(actual, expected, uc.Exact())[0] is None

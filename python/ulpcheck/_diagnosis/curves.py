@@ -164,6 +164,8 @@ def _may_be_a_branch(evidence: Evidence, wrong: Points) -> bool:
     is_plain = [
         np.abs(x / np.median(x) - 1) < 0.05 for x in (sizes, sizes / np.abs(wrong.expected))
     ]
+    sums = wrong.actual + wrong.expected
+    is_plain.append(sums == np.median(sums))  # Negated, or with every bit inverted.
     is_one_bit = (np.abs(steps - 2 ** np.rint(np.log2(steps))) <= np.maximum(0.5, steps / 32)) & (
         steps > 3.4
     )

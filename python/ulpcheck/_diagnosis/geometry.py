@@ -239,7 +239,9 @@ def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:
             light := np.flatnonzero(counts < (counts.max() + counts.min()) / 2)
         ):
             first, last = axis.span.start + light[[0, -1]]
-            if len(light) == last + 1 - first:
+            # Elsewhere than at an end, a few lines can match by chance.
+            is_at_an_end = first == axis.span.start or last + 1 == axis.span.stop
+            if len(light) == last + 1 - first and (is_at_an_end or len(light) > 1):
                 bounds.append((axis, IndexSet(range(first, last + 1))))
     room = math.prod(place.size / len(axis.span) for axis, place in bounds)
     if (

@@ -35,6 +35,8 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     near_zero = anywhere.errors[usable & (sizes <= max(scale / 4, sizes[usable].min()))]
     if not rms(near_zero) <= most * rounding or _bias(wrong) or _cancels_after_rounding(evidence):
         return
+    if _spares_one_sign(evidence):
+        return
     ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
     wrong_errors = np.abs(wrong.errors)
     explained = (wrong_errors <= 4 * ordinary) & (np.abs(wrong.expected) < scale / 2)
@@ -46,6 +48,15 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
             f"{wrong_errors.max():.3g}. Derive a bound, or give the rule an absolute floor."
         )
         yield evidence.finding("cancellation", claim, explained, "sums whose terms nearly cancel")
+
+
+def _spares_one_sign(evidence: Evidence) -> bool:
+    """The noise of a sum is blind to the sign, whereas that of a formula such as GELU's is not."""
+    wrong, seen = evidence.wrong.expected.real, evidence.anywhere.expected.real
+    as_small = seen[np.abs(seen) <= np.abs(wrong).max()]
+    other = as_small * np.sign(median(wrong)) < 0
+    is_one_sided = len(wrong) >= 24 and abs(np.sign(wrong).mean()) > 0.95
+    return bool(is_one_sided and len(as_small) >= 16 and other.mean() > 0.15)
 
 
 def _cancels_after_rounding(evidence: Evidence) -> bool:

@@ -131,4 +131,6 @@ def _local(evidence: Evidence) -> list[Finding]:
         return [drift.finding]
     if evidence.may_have_moved and (shuffled := [*reordered(evidence)]):
         return shuffled + (where if is_simple else [])
+    if rough := [*values.roughly_scaled_or_offset(evidence)]:
+        return rough + where
     return [*where, *values.nonfinite(evidence, least_share=0.3), *noise.cancellation(evidence)]

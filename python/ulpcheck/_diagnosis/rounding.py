@@ -37,8 +37,11 @@ def rounded_otherwise(evidence: Evidence, format: _core.Format) -> Iterator[Find
             np.abs(np.abs(wrong.errors / step) - 1) < 0.01
         )
         if is_rounded.mean() >= 0.95 and len(np.unique(np.rint(codes[is_rounded]))) >= 3:
-            yield from [*_slightly_scaled(evidence, format if np.ndim(step) else None)] or (
-                _one_step_apart(evidence, np.rint(codes), is_rounded)
+            # A factor moves odd codes and even ones alike, whereas ties move only one kind.
+            moves_both = 0.1 < np.mean(np.rint(codes) % 2) < 0.9
+            scaled = _slightly_scaled(evidence, format if np.ndim(step) else None)
+            yield from (moves_both and [*scaled]) or _one_step_apart(
+                evidence, np.rint(codes), is_rounded
             )
             return
     if np.median(np.abs(wrong.errors) / ulps_at(format, sizes)) < 1:

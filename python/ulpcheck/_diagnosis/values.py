@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points, misfit
 from ulpcheck._diagnosis.gather import median, tensor_of
-from ulpcheck._diagnosis.regression import coefficients, rms
+from ulpcheck._diagnosis.regression import coefficients, correlation, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
@@ -63,6 +63,8 @@ def _beyond_a_threshold(evidence: Evidence, explained: Flags) -> str:
     references, anywhere = evidence.wrong.expected[explained], evidence.anywhere
     if evidence.is_complex or len(references) < 16 or evidence.failing > 0.5:
         return ""
+    if any(np.ptp(evidence.wrong.indices[axis]) == 0 for axis in evidence.long_axes):
+        return ""  # One slice may be large and wrong for a single reason.
     for size, noun in (np.abs, "is at least {:.5g} in size"), (np.real, "is at least {:.5g}"):
         least = size(references).min()
         is_beyond = size(anywhere.expected) > least
@@ -107,6 +109,7 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
     low = (actual == seen[0]) & (expected < actual)
     high = (actual == seen[-1]) & (expected > actual)
     explained = low | high
+    largest = evidence.format.max if evidence.format.is_float else math.nan
     is_telling = np.count_nonzero(explained) > 1 or np.abs(actual[0]) == evidence.format.max
     if explained.mean() >= LEAST_SHARE and is_telling:
         limits = " and from ".join(
@@ -117,6 +120,11 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
         claim = f"Actual is clamped from {limits}, and the reference goes beyond."
         cause = "a range, a scale or a type that is too small, or an extra activation"
         yield evidence.finding("saturated", claim, explained, cause)
+    elif (is_extreme := np.abs(actual) == largest).mean() >= 0.9 and (
+        beyond := _beyond_a_threshold(evidence, is_extreme)
+    ):
+        claim = f"Actual jumps to the end of the range of {evidence.format.name}{beyond}."
+        yield evidence.finding("saturated", claim, is_extreme, "a wrong test for an overflow")
 
 
 def stuck(evidence: Evidence) -> Iterator[Finding]:
@@ -244,6 +252,28 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     found.sort(key=lambda entry: entry[0])
     # With a constant reference, a scale and an offset are indistinguishable, so report both.
     yield from (finding for _, finding in found[: 2 if len(np.unique(wrong.expected)) == 1 else 1])
+
+
+def roughly_scaled_or_offset(evidence: Evidence) -> Iterator[Finding]:
+    """A last resort where all is wrong: one factor or offset that is far above its own scatter."""
+    wrong = evidence.wrong.finite()
+    if evidence.is_complex or evidence.failing < 0.97 or len(np.unique(wrong.expected)) < 64:
+        return
+    if not correlation(wrong.actual, wrong.expected) > 5 / math.sqrt(wrong.size):
+        return
+    ratios, found = wrong.actual / wrong.expected, []
+    factor, offset = _typical(ratios), _typical(wrong.errors)
+    for kind, line, apart, size in (
+        ("scaled", _about(factor, 0), np.abs(ratios - factor), min(abs(factor), abs(factor - 1))),
+        ("offset", _about(1, offset), np.abs(wrong.errors - offset), abs(offset)),
+    ):
+        left = rms(wrong.actual - line.factor * wrong.expected - line.offset)
+        if (explained := apart < size / 5).mean() >= 0.95 and left < np.std(wrong.expected):
+            scatter = np.quantile(apart[explained], 0.95)
+            claim = f"Actual is the reference {line.words}, give or take {scatter:.1g}."
+            cause = "terms that are missing or repeated in a sum, or a wrong constant in each"
+            found.append((left, evidence.finding(kind, claim, explained, cause)))
+    yield from (finding for _, finding in sorted(found, key=lambda entry: entry[0])[:1])
 
 
 def is_exactly_scaled(evidence: Evidence) -> bool:
