@@ -319,3 +319,22 @@ def test_codes_that_are_inverted_at_random_get_no_finding():
     expected = np.uint8(128 + 100 * np.sin(np.arange(2331) / 40)).reshape(7, 333)
     actual = np.where(np.random.default_rng(0).random(expected.shape) < 0.22, ~expected, expected)
     assert first(actual, expected, uc.Exact())[0] is None
+
+
+def test_no_floor_is_advised_for_a_softplus_without_log1p():
+    x = np.float32(4 * normal(64, 256))
+    actual, expected = np.log(1 + np.exp(x)), np.log1p(np.exp(np.float64(x)))
+    assert first(actual, expected, uc.Close(1e-4, 0))[0] != "cancellation"
+
+
+def test_no_line_is_fitted_to_packed_words():
+    low, high = np.random.default_rng(0).integers(0, 16, (2, 4000))
+    actual, expected = 0xABCD0000 + (high << 12) + (low << 4), 0xABCD0000 + (high << 8) + low * 16
+    assert "times" not in first(np.uint32(actual), np.uint32(expected), uc.Exact())[1]
+
+
+def test_repeated_samples_and_groups_that_nearly_vanish():
+    expected = normal(16_000)
+    assert "belongs at i // 2" in first(np.repeat(expected, 2)[:16_000], expected)[1]
+    is_lost = np.repeat(normal(1000, seed=1) > 1, 16)
+    assert "nearly zero" in first(np.where(is_lost, 2.0**-112, 1) * expected, expected)[1]

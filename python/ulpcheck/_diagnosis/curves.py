@@ -50,7 +50,8 @@ def systematic(evidence: Evidence) -> Curve | None:
     is_proportional = np.abs(shares - (share := np.median(shares))) < 0.15 * min(
         abs(share), abs(1 + share)
     )
-    if is_single and is_proportional.mean() >= LEAST_SHARE and evidence.failing >= 0.9:
+    is_a_factor = is_proportional.mean() >= LEAST_SHARE and wrong.are_spread()
+    if is_single and is_a_factor and evidence.failing >= 0.9:
         scatter = np.quantile(np.abs(shares - share)[is_proportional], 0.9)
         factor = f"{factor_in_words(1 + share, 2, 2)}, give or take {scatter:.1g}"
         claim = f"Actual is the reference times about {factor}."

@@ -61,6 +61,11 @@ class Points(NamedTuple):
         errors: NDArray[Any] = self.actual - self.expected
         return errors
 
+    def are_spread(self) -> bool:
+        """False for references as alike as packed words, which any line fits roughly."""
+        sizes = np.abs(self.expected)
+        return bool(np.ptp(sizes) > 1e-4 * median(sizes))
+
     def first(self, count: int) -> Points:
         return self.where(np.arange(min(self.size, count)))
 

@@ -56,6 +56,10 @@ def _along_one_axis(axis: int, extent: int, many: str) -> Iterator[IndexMap]:
         if extent > run and extent % run == 0:
             claim = f"Each run of {run} {many} is in reverse order."
             yield map(claim, _PACKING, lambda n, i: i - i % n + n - 1 - i % n, run)
+    for times in 2, 3, 4, 8:
+        if extent >= 16 * times:
+            claim = f"The {many} are each repeated: i holds what belongs at i // {times}."
+            yield map(claim, "a wrong count of channels or heads", lambda n, i: i // n, times)
     if extent > 2:
         claim = f"The {many} are negated: i holds what belongs at -i, modulo {extent:,}."
         yield map(claim, "a wrong sign in the exponent of an FFT", lambda n, i: -i % n, extent)

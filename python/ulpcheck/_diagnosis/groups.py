@@ -166,6 +166,8 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     if (clamped := np.isin(evidence.wrong.expected, fitter.limits).mean()) >= 0.005:
         words += f". About {clamped:.0%} of the mismatches are at the clamp, and are left out here"
         cause = f"a wrong mask, {cause}" if model is one_factor else cause
+    if (untested := 1 - len(fit.explained) / fitter.anchors.size) >= 0.1:
+        words += f". About {untested:.0%} have too few others in their group to be tested"
     subject = f"Where the reference is not clamped at {limits}, actual" if limits else "Actual"
     if fitter.spared and any(run.axis == fitter.spared.axis for run in runs):
         noun, of = noun_for(fitter.spared.axis, len(evidence.extents))

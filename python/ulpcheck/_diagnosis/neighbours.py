@@ -119,7 +119,8 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
     moves = [
         f"by about {(start + end) / 2:+.2g} along axis {axis}"
         if abs(start - end) < largest / 3
-        else f"by about {start:+.2f} at the start of axis {axis} to {end:+.2f} at its end"
+        else f"by about {round(start, 2) + 0:+.2f} at the start of axis {axis} "
+        f"to {round(end, 2) + 0:+.2f} at its end"
         for axis, (start, end) in zip(axes, shifts, strict=True)
         if max(abs(start), abs(end)) >= largest / 5
     ]

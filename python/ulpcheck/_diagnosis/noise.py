@@ -51,12 +51,13 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _spares_one_sign(evidence: Evidence) -> bool:
-    """The noise of a sum is blind to the sign, whereas that of a formula such as GELU's is not."""
+    """Sums that cancel fall on both sides of zero, unless they are clamped there.
+
+    The tail of a formula, as of a GELU or a softplus, lies on one side, and can be made accurate.
+    """
     wrong, seen = evidence.wrong.expected.real, evidence.anywhere.expected.real
-    as_small = seen[np.abs(seen) <= np.abs(wrong).max()]
-    other = as_small * np.sign(median(wrong)) < 0
-    is_one_sided = len(wrong) >= 24 and abs(np.sign(wrong).mean()) > 0.95
-    return bool(is_one_sided and len(as_small) >= 16 and other.mean() > 0.15)
+    signs = np.sign(wrong if len(wrong) >= 16 else seen)
+    return bool(abs(signs.mean()) > 0.95 and np.mean(seen == 0) < 0.05)
 
 
 def _cancels_after_rounding(evidence: Evidence) -> bool:

@@ -19,7 +19,9 @@ _OVERFLOW_WITHIN = "an overflow in a step before the last, such as an exponentia
 
 
 def zeros(evidence: Evidence) -> Iterator[Finding]:
-    if (explained := evidence.wrong.actual == 0).mean() >= LEAST_SHARE:
+    wrong = evidence.wrong
+    sizes = np.nan_to_num(np.minimum(np.abs(wrong.expected), evidence.typical), posinf=0)
+    if (explained := wrong.actual == 0).mean() >= LEAST_SHARE:
         claim = f"Actual is zero{by_the_diagonal(evidence)}, as if it was never written."
         cause = "a wrong bound or mask, an underflow, or a divisor that overflowed"
         if beyond := _beyond_a_threshold(evidence, explained):
@@ -28,8 +30,11 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
             claim = f"Actual is zero where the reference is too small for {evidence.format.name}."
             cause = "an underflow, which the rule does not allow for"
         yield evidence.finding("zeros", claim, explained, cause)
+    elif (is_tiny := np.abs(wrong.actual) < 2.0**-60 * sizes).mean() >= 0.9:
+        claim = f"Actual is nearly zero: at most {np.abs(wrong.actual[is_tiny]).max():.2g} in size."
+        cause = "a scale that underflows, or small integers that are read as floats"
+        yield evidence.finding("zeros", claim, is_tiny, cause)
     elif evidence.is_complex:
-        wrong = evidence.wrong
         explained = (wrong.actual.imag == 0) & evidence.fits(wrong, wrong.expected.real + 0j)
         if explained.mean() >= 0.9:
             claim = "The imaginary part is zero, and the real part is right."
@@ -182,9 +187,9 @@ def _refitted(evidence: Evidence, line: _Line) -> _Line | None:
     return None
 
 
-def _about(factor: Any, offset: Any) -> _Line:
-    words = [f"times about {factor_in_words(factor, 2, 2)}"] * bool(factor != 1)
-    words += [f"plus about {offset:.2g}"] * bool(offset)
+def _about(factor: Any, offset: Any, digits: int = 2) -> _Line:
+    words = [f"times about {factor_in_words(factor, digits, 2)}"] * bool(factor != 1)
+    words += [f"plus about {offset:.{digits}g}"] * bool(offset)
     return _Line(", ".join(words), factor, offset)
 
 
@@ -238,10 +243,14 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         given = _Line(words, factor, offset)
         line = _refitted(evidence, given) if everywhere and evidence.failing < 0.95 else given
         if line and _is_rough(evidence, wrong, given):
-            if _bends(wrong, 0.5):
+            if _bends(wrong, 0.5) or not (evidence.format.is_float or wrong.are_spread()):
                 continue
             scatter = rms(wrong.actual - factor * wrong.expected - offset)
-            line = line._replace(words=f"{_about(*line[1:]).words}, give or take {scatter:.2g}")
+            # The numbers as printed must predict as well as the text says.
+            terms = max(abs(line.offset), rms(line.factor * wrong.expected) * (line.factor != 1))
+            digits = int(np.clip(np.ceil(np.log10(terms / scatter)) + 1, 2, 9))
+            words = _about(line.factor, line.offset, digits).words
+            line = line._replace(words=f"{words}, give or take {scatter:.2g}")
         if line:
             subject = "Actual is" if everywhere else "There, actual is"
             claim = f"{subject} the reference {line.words}."
@@ -259,7 +268,7 @@ def roughly_scaled_or_offset(evidence: Evidence) -> Iterator[Finding]:
     wrong = evidence.wrong.finite()
     if evidence.is_complex or evidence.failing < 0.97 or len(np.unique(wrong.expected)) < 64:
         return
-    if not correlation(wrong.actual, wrong.expected) > 5 / math.sqrt(wrong.size):
+    if not (wrong.are_spread() and correlation(wrong.actual, wrong.expected) > 5 / wrong.size**0.5):
         return
     ratios, found = wrong.actual / wrong.expected, []
     factor, offset = _typical(ratios), _typical(wrong.errors)
@@ -300,7 +309,7 @@ def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str
     if varies or actual[0] != 0:
         offset = _typical(actual - expected)
         yield "offset", f"plus {offset:.6g}", 1, offset
-    if varies and len(np.unique(expected)) >= 8:
+    if varies and wrong.are_spread() and len(np.unique(expected)) >= 8:
         order = np.argsort(expected)
         low, high = order[: wrong.size // 2], order[-(wrong.size // 2) :]
         factor = _typical((actual[high] - actual[low]) / (expected[high] - expected[low]))
