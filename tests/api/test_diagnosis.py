@@ -330,7 +330,8 @@ def test_no_floor_is_advised_for_a_softplus_without_log1p():
 def test_no_line_is_fitted_to_packed_words():
     low, high = np.random.default_rng(0).integers(0, 16, (2, 4000))
     actual, expected = 0xABCD0000 + (high << 12) + (low << 4), 0xABCD0000 + (high << 8) + low * 16
-    assert "times" not in first(np.uint32(actual), np.uint32(expected), uc.Exact())[1]
+    sides = [np.uint32(x).reshape(50, 80) for x in (actual, expected)]
+    assert first(*sides, uc.Exact())[0] is None
 
 
 def test_repeated_samples_and_groups_that_nearly_vanish():
@@ -338,3 +339,26 @@ def test_repeated_samples_and_groups_that_nearly_vanish():
     assert "belongs at i // 2" in first(np.repeat(expected, 2)[:16_000], expected)[1]
     is_lost = np.repeat(normal(1000, seed=1) > 1, 16)
     assert "nearly zero" in first(np.where(is_lost, 2.0**-112, 1) * expected, expected)[1]
+
+
+def test_nans_beside_a_factor_for_each_row_are_not_counted_as_explained():
+    expected = normal(32, 64)
+    actual = expected * np.linspace(1.1, 2, 32)[:, None]
+    actual[[3, 17]] = np.nan
+    scaled, *others = uc.diagnose(actual, expected, RULE)
+    assert (scaled.kind, scaled.share) == ("scaled", pytest.approx(30 / 32))
+    assert others[-1].kind == "nonfinite"
+
+
+def test_a_place_that_fails_for_its_small_references_is_not_said_to_err_more():
+    expected = np.abs(1e5 * normal(16, 500)) + 1e4
+    expected[:, 300:] = 0
+    kind, text = first(np.float32(expected + 0.02 * normal(16, 500, seed=1)), expected)
+    assert kind == "slice"
+    assert "no larger than elsewhere" in text
+
+
+def test_one_of_two_like_channels_that_is_early_is_not_a_shift_across_them():
+    signal = normal(4097)
+    text = first(np.c_[signal[:-1], signal[1:]], np.c_[signal[:-1], signal[:-1]])[1]
+    assert "by -1 in the flattened tensor" in text

@@ -90,7 +90,7 @@ FAULTS = {
         ("is_gathered && block_stride_ != 0", "false", "long_runs"),
     ],
     "engine/traversal/panel.cpp": [
-        ("(rows_ - row_) / block.rows", "rows_ / block.rows", "long_runs"),
+        ("(rows_ - row_) / block.rows", "rows_ / block.rows", "amid_a_panel"),
     ],
     "engine/traversal/walk.cpp": [
         ("(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),

@@ -57,10 +57,14 @@ def systematic(evidence: Evidence) -> Curve | None:
         claim = f"Actual is the reference times about {factor}."
         cause = "a constant or a normalisation that is slightly off"
         cause += ", or inputs that are truncated" * bool(-0.01 < share < 0)
-        return Curve(evidence.finding("scaled", claim, is_proportional, cause), is_single)
+        return Curve(
+            evidence.finding_among_numbers("scaled", claim, is_proportional, cause), is_single
+        )
     if evidence.format.name == "bool" and wrong.expected.max() == 1 > wrong.expected.min():
         claim, cause = "Actual is the reference inverted.", "a mask with the opposite convention"
-        return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
+        return Curve(
+            evidence.finding_among_numbers("systematic", claim, explained, cause), is_single
+        )
     worst = np.argmax(np.abs(wrong.errors))
     low, high = wrong.expected.min(), wrong.expected.max()
     which = "In a sample, references" if wrong.size < evidence.mismatches else "References"
@@ -74,7 +78,7 @@ def systematic(evidence: Evidence) -> Curve | None:
     cause += ", or codes that are decoded wrongly before they are scaled" * (not is_single)
     if any(correlation(wrong.indices[x], wrong.expected) > 0.99 for x in evidence.long_axes):
         cause += ", or rounding that builds up in a running sum"
-    return Curve(evidence.finding("systematic", claim, explained, cause), is_single)
+    return Curve(evidence.finding_among_numbers("systematic", claim, explained, cause), is_single)
 
 
 def _on_a_single_curve(evidence: Evidence, wrong: Points) -> Flags:

@@ -253,6 +253,14 @@ class Evidence:
         text = f"{claim} That explains {self.how_many(count, total)}. Usual cause: {cause}."
         return Finding(kind, text, count / total)
 
+    def finding_among_numbers(self, kind: str, claim: str, explained: Flags, cause: str) -> Finding:
+        """For a hypothesis that was tested only on the finite mismatches."""
+        finding = self.finding(kind, claim, explained, cause)
+        if (finite := self.wrong.finite().size / self.wrong.size) == 1:
+            return finding
+        text = finding.text.replace(" Usual cause:", " Only finite ones were tested. Usual cause:")
+        return Finding(kind, text, finding.share * finite)
+
     def how_many(self, count: int, total: int) -> str:
         noun = "sampled mismatches" if total < self.mismatches else "mismatches"
         if count == total:

@@ -16,6 +16,7 @@ from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import numbers, take
 from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
+from ulpcheck._diagnosis.regression import rms
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
@@ -179,7 +180,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
         text = f"Only {right} {verb}{'' if fill >= 0.99 or strays else ' as a whole'}. {text}"
         is_blank = not evidence.wrong.actual.any()
         cause = "a loop that ends early" if is_blank else _NEARLY_EVERYWHERE
-    text += f" Usual cause: {_ROUNDING if is_slight else cause}."
+    text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)
 
@@ -210,6 +211,16 @@ def _are_slight(evidence: Evidence) -> bool:
     sizes = np.maximum(np.abs(wrong.expected), evidence.typical)
     slight = np.maximum(np.minimum(4 * evidence.rounding(sizes), sizes / 16), sizes / 1000)
     return bool(evidence.format.is_float and np.mean(np.abs(wrong.errors) <= slight) > 0.9)
+
+
+def _cause_of_slight_errors(evidence: Evidence) -> str:
+    rest = evidence.anywhere.finite()
+    passed = rest.errors[~rest.failed]
+    if len(passed) >= 16 and rms(evidence.wrong.finite().errors) < 2 * rms(passed):
+        return (
+            "an error of the whole tensor that shows only there, as it is no larger than elsewhere"
+        )
+    return _ROUNDING
 
 
 def _usual_cause(bounds: list[_Bound]) -> str:
@@ -324,7 +335,7 @@ def _edges(evidence: Evidence, axes: list[_Axis]) -> Place | None:
         return None
     subject = _subject(evidence, int(np.count_nonzero(inside)), len(inside))
     text = f"{subject} in {' or in '.join(_words(evidence, *bound) for bound in bounds)}."
-    cause = _ROUNDING if _are_slight(evidence) else _usual_cause(bounds[:1])
+    cause = _cause_of_slight_errors(evidence) if _are_slight(evidence) else _usual_cause(bounds[:1])
     return Place(Finding("slice", f"{text} Usual cause: {cause}.", float(inside.mean())))
 
 

@@ -173,7 +173,9 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
         noun, of = noun_for(fitter.spared.axis, len(evidence.extents))
         subject = f"Apart from {noun} {fitter.spared.at}{of}, {subject[0].lower()}{subject[1:]}"
         cause = "colours that are multiplied by alpha, or not" if model is one_factor else cause
-    finding = evidence.finding(kind, f"{subject} is the reference {words}.", fit.explained, cause)
+    finding = evidence.finding_among_numbers(
+        kind, f"{subject} is the reference {words}.", fit.explained, cause
+    )
     return Grouped(finding, model is one_line or max(x.length for x in runs) < 8, bool(is_uniform))
 
 
@@ -241,5 +243,7 @@ def _crossed(fitter: Fitter, axes: list[int], most_left: float) -> Grouped | Non
                 "a bias along the wrong axis, or zero points left out of a product",
             )
             words = f"Actual is the reference plus one offset for {other}, and another for {one}."
-        return Grouped(evidence.finding(kind, words, fit.explained, cause), True, True)
+        return Grouped(
+            evidence.finding_among_numbers(kind, words, fit.explained, cause), True, True
+        )
     return None

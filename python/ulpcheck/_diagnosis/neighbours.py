@@ -55,7 +55,7 @@ def accumulated(evidence: Evidence) -> Iterator[Finding]:
         times = "" if factor == 1 else f", times {factor:.3g}"
         claim = f"Each {noun} i{of} also holds {what}{times}."
         cause = "an accumulator or a buffer that is not cleared between uses"
-        yield evidence.finding("accumulated", claim, explained, cause)
+        yield evidence.finding_among_numbers("accumulated", claim, explained, cause)
 
 
 class Drift(NamedTuple):
@@ -128,4 +128,4 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
         f"The error follows the reference's slope: the values are displaced {' and '.join(moves)}."
     )
     cause = "a half-pixel offset, align_corners, or a wrong delay or sample rate"
-    return Drift(evidence.finding("shifted", claim, explained, cause), energy)
+    return Drift(evidence.finding_among_numbers("shifted", claim, explained, cause), energy)

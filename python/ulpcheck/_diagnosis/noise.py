@@ -167,6 +167,8 @@ def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
         yield "and only the sign is wrong"
     elif (np.abs(wrong.errors / wrong.errors[0] - 1) < 0.01).all():
         yield f"and each is about {wrong.errors[0]:+.3g}"
+    elif (zeros := np.mean(wrong.actual == 0)) > 0.2:
+        yield f"and actual is 0 at about {zeros:.0%} of the mismatches"
     elif (zeros := np.mean(wrong.expected == 0)) > 0.1:
         yield f"and the reference is 0 at about {zeros:.0%} of the mismatches"
 

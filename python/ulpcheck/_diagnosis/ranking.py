@@ -22,9 +22,18 @@ from ulpcheck._results.records import Finding
 _SHARE_THAT_ENDS_A_SEARCH = 0.88
 _SHARE_OF_A_SURE_LINE = 0.97
 _LEFT_BY_A_SURE_DRIFT = 0.02
+_FITTED = "scaled", "offset", "systematic", "accumulated"
 
 
 def findings_in(evidence: Evidence) -> list[Finding]:
+    """NaNs beside another cause are a clue of their own, so they are named too."""
+    found = _causes(evidence)
+    if found and found[0].kind in _FITTED and all(x.kind != "nonfinite" for x in found):
+        found += values.nonfinite(evidence, least_share=0.005)
+    return found
+
+
+def _causes(evidence: Evidence) -> list[Finding]:
     """A hypothesis that predicts every element beats one that only locates the mismatches."""
     if is_correctly_rounded(evidence):
         return [*values.zeros(evidence)] if evidence.format.is_float else []
@@ -106,6 +115,10 @@ def _local(evidence: Evidence) -> list[Finding]:
     if match:
         return [match.finding] if match.is_everywhere else [match.finding, *where]
 
+    is_one_reference = len(set(evidence.wrong.expected)) == 1
+    if not (evidence.format.is_float or evidence.wrong.are_spread() or is_one_reference):
+        return where  # Any model fits such words roughly.
+
     there = [*values.scaled_or_offset(evidence, everywhere=False)] if place else []
     grouped = by_groups(evidence)
     if there and (not grouped or (is_simple and grouped.is_uniform)):
@@ -133,4 +146,4 @@ def _local(evidence: Evidence) -> list[Finding]:
         return shuffled + (where if is_simple else [])
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
-    return [*where, *values.nonfinite(evidence, least_share=0.3), *noise.cancellation(evidence)]
+    return [*where, *values.nonfinite(evidence, least_share=0.1), *noise.cancellation(evidence)]

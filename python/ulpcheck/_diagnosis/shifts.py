@@ -58,7 +58,10 @@ def _map_for(evidence: Evidence, shift: Shift) -> IndexMap | None:
     shape, wrong = evidence.job.expected.shape, evidence.wrong
     extents, steps = np.array(shape)[:, None], np.array(shift)[:, None]
     unwrapped = wrong.indices - steps
-    at_the_edge = ((unwrapped < 0) | (unwrapped >= extents)).any(axis=0)
+    is_beyond = (unwrapped < 0) | (unwrapped >= extents)
+    at_the_edge, spares_an_edge = is_beyond.any(axis=0), ~is_beyond.any(axis=1, keepdims=True)
+    if np.count_nonzero(shift) > 1 and (spares_an_edge & (4 * np.abs(steps) >= extents)).any():
+        return None  # A channel that is right can stand in for a like one that has moved.
     if not at_the_edge.any() and (2 * np.abs(steps) >= extents).any() and evidence.extents == shape:
         return None  # One half is right, and the other is a copy of it.
     fits, _ = holds_value_of(evidence, wrong, unwrapped % extents)

@@ -281,7 +281,7 @@ def roughly_scaled_or_offset(evidence: Evidence) -> Iterator[Finding]:
             scatter = np.quantile(apart[explained], 0.95)
             claim = f"Actual is the reference {line.words}, give or take {scatter:.1g}."
             cause = "terms that are missing or repeated in a sum, or a wrong constant in each"
-            found.append((left, evidence.finding(kind, claim, explained, cause)))
+            found.append((left, evidence.finding_among_numbers(kind, claim, explained, cause)))
     yield from (finding for _, finding in sorted(found, key=lambda entry: entry[0])[:1])
 
 
