@@ -362,3 +362,19 @@ def test_one_of_two_like_channels_that_is_early_is_not_a_shift_across_them():
     signal = normal(4097)
     text = first(np.c_[signal[:-1], signal[1:]], np.c_[signal[:-1], signal[:-1]])[1]
     assert "by -1 in the flattened tensor" in text
+
+
+def test_a_constant_is_not_taken_for_the_bits_of_small_references():
+    expected = np.random.default_rng(0).uniform(0, 0.002, (64, 64))
+    assert first(np.ones((64, 64), np.float32), expected, uc.Close(1e-2, 1e-5))[0] is None
+
+
+def test_one_channel_that_copies_another_is_not_a_pitch():
+    expected = normal(40, 50, 3)
+    assert first(expected[..., [0, 2, 2]], expected)[0] == "slice"
+
+
+def test_a_softmax_along_the_wrong_axis_of_each_matrix():
+    powers = np.exp(normal(6, 20, 30))
+    kind, text = first(*(powers / powers.sum(axis, keepdims=True) for axis in (1, 2)))
+    assert (kind, text[:18]) == ("scaled", "Within each matrix")

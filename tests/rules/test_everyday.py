@@ -262,7 +262,8 @@ def test_a_late_error_at_a_small_integer_raises_the_relative_maximum(name):
 
 @pytest.mark.parametrize("name", ["float32", "float64"])
 def test_a_run_that_begins_amid_a_panel_ends_with_it(name):
-    actual, expected = np.random.default_rng(0).standard_normal((2, 300, 2048)).astype(name)
+    noise, expected = np.random.default_rng(0).standard_normal((2, 300, 2048)).astype(name)
+    actual = expected + noise / 10
     figure = np.linalg.norm(np.float64(actual) - expected) / np.linalg.norm(np.float64(expected))
-    report = reports(in_order(actual, (1, 0)), expected, uc.RelativeNorm(2))
+    report = reports(in_order(actual, (1, 0)), expected, uc.RelativeNorm(0.5))
     assert report.statistics[0].value == pytest.approx(figure, 1e-5)

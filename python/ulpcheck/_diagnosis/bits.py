@@ -53,6 +53,11 @@ def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
 def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
     if evidence.is_complex or len(np.unique(evidence.wrong.expected)) < 4:
         return
+    if (
+        len(np.unique(evidence.wrong.stored.array.view(f"u{evidence.job.actual.type.itemsize}")))
+        < 4
+    ):
+        return  # One small code is near any references that underflow in a narrow format.
     trial, own = evidence.trial, evidence.job.actual.type
     # The values may have been widened since they were misread.
     for read in own, *(x for x in _USUAL_TYPES if x.itemsize <= own.itemsize and x != own):

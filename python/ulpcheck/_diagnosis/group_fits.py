@@ -6,7 +6,7 @@ The mismatch is predicted from other members of its group, so no fit can explain
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,12 +100,17 @@ class Fitter:
         own = self._read(self._members(anchors.indices, runs))
         return [self._fit(anchors, model, own, own) for model in models]
 
-    def fits_across(self, anchors: Points, run: Run, *models: Model) -> list[Fit]:
-        """With a second line, drawn at random, that has the same places along the axis."""
+    def fits_across(
+        self, anchors: Points, run: Run, *models: Model, batch: Sequence[int] = ()
+    ) -> list[Fit]:
+        """With a second line, drawn at random, that has the same places along the axis.
+
+        On the axes in ``batch``, it also has the same index.
+        """
         members = self._members(anchors.indices, [run])
         drawn = self.evidence.random.choice(self.evidence.anywhere.indices, anchors.size, axis=1)
         parallel = np.repeat(drawn[:, :, None], members.shape[2], axis=2)
-        parallel[run.axis] = members[run.axis]
+        parallel[[run.axis, *batch]] = members[[run.axis, *batch]]
         own, other = self._read(members), self._read(parallel)
         other.actual[own.expected[:, 0] == other.expected[:, 0]] = np.nan
         return [self._fit(anchors, model, own, other) for model in models]

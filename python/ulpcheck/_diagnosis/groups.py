@@ -60,7 +60,7 @@ def by_groups(evidence: Evidence) -> Grouped | None:
                 return closer
             simpler = _crossed(fitter, varying, 3 * fit.left) if k < 2 else None
             return simpler or _in_words(fitter, models[k], runs, fit)
-    return _crossed(fitter, evidence.long_axes, 1)
+    return _crossed(fitter, evidence.long_axes, 1) or _crossed_in_each_matrix(fitter)
 
 
 def _whole(evidence: Evidence, axis: int) -> Run:
@@ -247,3 +247,25 @@ def _crossed(fitter: Fitter, axes: list[int], most_left: float) -> Grouped | Non
             evidence.finding_among_numbers(kind, words, fit.explained, cause), True, True
         )
     return None
+
+
+def _crossed_in_each_matrix(fitter: Fitter) -> Grouped | None:
+    """As where a softmax or a norm takes the wrong one of the last two axes."""
+    evidence = fitter.evidence
+    batch, last_two = evidence.long_axes[:-2], evidence.long_axes[-2:]
+    if not batch or min(evidence.extents[axis] for axis in last_two) < 8:
+        return None
+    for anchors in fitter.few, fitter.anchors:
+        fit = fitter.fits_across(anchors, _whole(evidence, last_two[1]), two_factors, batch=batch)[
+            0
+        ]
+        if not fit.holds or fit.left > 0.05:
+            return None
+    words = (
+        "Within each matrix, actual is the reference times one factor for each index of axis "
+        f"{last_two[0]}, and another for each index of axis {last_two[1]}."
+    )
+    cause = "a sum, a norm or a vector of scales along the wrong axis"
+    return Grouped(
+        evidence.finding_among_numbers("scaled", words, fit.explained, cause), True, True
+    )

@@ -13,6 +13,7 @@ from ulpcheck._diagnosis.index_maps import IndexMap, best_confirmed, flat_map, h
 from ulpcheck._results.records import Finding
 
 _NEAR = 130  # Pitches this close to the length are all tried.
+_LEAST_PLANE = 8  # Among fewer elements, some pitch fits a mere copy of one.
 _LEAST_SHARE = 0.15  # The padding, and rows read from beyond the end, are unexplained.
 _USUAL_CAUSE = "a padded row pitch or leading dimension, or a stride taken from another tensor"
 
@@ -68,7 +69,7 @@ def _ways_to_cut(shape: tuple[int, ...]) -> Iterator[_Rows]:
     for axis in range(1, len(shape) + 1):
         if shape[axis - 1] > 1:
             planes = dict.fromkeys([size, math.prod(shape[axis - 1 :])])
-            yield from (_Rows(shape, axis, plane) for plane in planes)
+            yield from (_Rows(shape, axis, plane) for plane in planes if plane >= _LEAST_PLANE)
     if len(shape) == 2:
         yield _Rows(shape[::-1], 1, size, is_fortran=True)
 

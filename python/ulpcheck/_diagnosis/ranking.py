@@ -146,4 +146,6 @@ def _local(evidence: Evidence) -> list[Finding]:
         return shuffled + (where if is_simple else [])
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
-    return [*where, *values.nonfinite(evidence, least_share=0.1), *noise.cancellation(evidence)]
+    # A few flipped bits give some NaNs by chance.
+    partly = values.nonfinite(evidence, least_share=0.2 if evidence.mismatches >= 100 else 0.3)
+    return [*where, *partly, *noise.cancellation(evidence)]

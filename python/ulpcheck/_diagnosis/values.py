@@ -52,6 +52,8 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         if nans.any()
         else "an overflow, or a wrong mask"
     )
+    if not evidence.is_complex and (actual[explained] == -np.inf).all():
+        what, cause = "minus infinity", f"the logarithm of zero, {cause}"
     if (least := np.abs(evidence.wrong.expected[explained]).min()) >= evidence.format.max:
         where = "beyond" if least > evidence.format.max else "at the end of"
         what += f" where the reference is {where} the range of {evidence.format.name}"
