@@ -183,6 +183,9 @@ BlockReader::Run BlockReader::run_from(std::int64_t block_number, std::int64_t m
     if (blocks_ahead_ > 0) ahead[1] = to_later(side) - run.turn * walk.block_stride(side);
     Course& course = run.sides[side] = buffers_[side]->load_course(block_, ahead[run.turn == 0]);
     run.blocks = std::min(run.blocks, course.blocks);
+    // In one long stream, any other prefetch would only disturb the hardware's.
+    if (blocks_ahead_ == 0 && course.follows_walk)
+      course.ahead = ahead[0], course.follows_walk = false;
   }
   return run;
 }
