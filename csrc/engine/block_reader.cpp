@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/prefetch_distance.hpp"
+
 namespace ulpcheck {
 namespace {
 

@@ -10,7 +10,6 @@
 #include "engine/plan.hpp"
 #include "engine/traversal/operand_buffer.hpp"
 #include "kernels/lane_set.hpp"
-#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 
@@ -65,13 +64,6 @@ class BlockReader {
                                       codes_.expected);
     if (run.bounds) buffers_[plan_.rule.bounds]->load_values(run.bounds + block * kBlockLanes);
     words_ = run.lanes / kWordLanes;
-  }
-
-  // codes() in a run, with the prefetching that suits a loop which only compares them.
-  Codes codes_for_comparing(const Run& run) const {
-    Codes codes = codes_;
-    if (run.is_dense) codes.actual.ahead = codes.expected.ahead = prefetch_distance.undecoded;
-    return codes;
   }
 
   const Block& block() const { return block_; }

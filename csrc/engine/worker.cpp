@@ -5,6 +5,7 @@
 
 #include "engine/invalid_entries.hpp"
 #include "kernels/lane_set.hpp"
+#include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
 
@@ -75,10 +76,15 @@ std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
   const int lines = run.lanes / kWordLanes * plan_.actual().element_bytes();
   const int page = run.is_dense ? std::max(1, 64 / lines) : 1;
   std::int64_t done = 0;
+  const auto dense = [&](const Course& side) {
+    return Side{side.codes + done * side.step, prefetch_distance.undecoded};
+  };
   const auto pass_while = [&](auto passes, const auto&... limits) {
     for (; done + page <= run.blocks; done += page) {
-      reader_.point_at(run, done);
-      if (!passes(limits..., reader_.codes_for_comparing(run), page * lines)) break;
+      if (!run.is_dense) reader_.point_at(run, done);
+      const Codes codes =
+          run.is_dense ? Codes{dense(run.sides[0]), dense(run.sides[1])} : reader_.codes();
+      if (!passes(limits..., codes, page * lines)) break;
     }
   };
   if (plan_.fast_paths.identical_bytes_pass) pass_while(kernels_.equal_lines);

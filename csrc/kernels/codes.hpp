@@ -23,14 +23,20 @@ template <typename Code, typename Visit>
 [[gnu::always_inline]] inline void for_each_pair(const Lines& lines, Visit visit) {
   using Vector = typename VectorOf<Code>::Type;
   const Side x = lines.codes.actual, y = lines.codes.expected;
-  for (long line = 0; line < 64 * lines.count; line += 64) {
+  const auto visit_line = [&](long line) __attribute__((always_inline)) {
     prefetch_at(x.codes + line, x.ahead);
     prefetch_at(y.codes + line, y.ahead);
 #pragma GCC unroll 4
     for (unsigned at = 0; at < 64; at += sizeof(Vector)) {
       visit(load_as<Vector>(x.codes + line + at), load_as<Vector>(y.codes + line + at));
     }
-  }
+  };
+  // Loads that straddle two lines are slow, and to visit a pair twice does no harm.
+  const long skip = -reinterpret_cast<std::uintptr_t>(y.codes) % sizeof(Vector) / 16 * 16;
+  const long last = 64L * (lines.count - 1);
+  visit(load_as<Vector>(x.codes), load_as<Vector>(y.codes));
+  for (long line = 0; line < last; line += 64) visit_line(line + skip);
+  visit_line(last);
 }
 
 bool equal_lines(const Codes& codes, int lines) {

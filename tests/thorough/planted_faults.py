@@ -119,7 +119,7 @@ FAULTS = {
         ("row)) <\n", "row)) <=\n", NATIVE),
         ("unsigned_part) > last", "unsigned_part) >= last", NATIVE),
         ("(x, y) <= most) &", "(x, y) <= Code(most + 1)) &", NATIVE),
-        ("line < 64 * lines.count;", "line < 64 * lines.count - 64;", "position"),
+        ("line < last;", "line < last - 64;", "position"),
         ("~(apart <= allowed)", "~(apart < allowed)", NATIVE),
         ("(2 * most)", "(2 * most + 1)", NATIVE),
         ("other += kOthers", "other += 2 * kOthers", "many_nans"),

@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "kernels/prefetch_distance.hpp"
+
 namespace ulpcheck {
 
 Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Recorder& recorder,
@@ -240,7 +242,9 @@ inline int Ladder::doubts_beside(const Sorted& sorted) {
 inline int Ladder::pass_whole(const Rung& rung, const BlockReader::Run& blocks) {
   if (const CodeLimits* limits = rung.sort == &Rungs::by_distance ? distance_limits() : nullptr) {
     const auto are_all_near = [&] {
-      const Codes codes = needs_sums_ ? reader_.codes() : reader_.codes_for_comparing(blocks);
+      Codes codes = reader_.codes();
+      if (!needs_sums_ && blocks.is_dense)
+        codes.actual.ahead = codes.expected.ahead = prefetch_distance.undecoded;
       return kernels_.all_by_distance(*limits, codes, reader_.words() * limits->bytes);
     };
     if (near_throughout_.succeeds(are_all_near)) return 0;
