@@ -19,9 +19,8 @@ struct Lines {
   int count;
 };
 
-template <typename Code, typename Visit>
+template <typename Code, typename Vector = typename VectorOf<Code>::Type, typename Visit>
 [[gnu::always_inline]] inline void for_each_pair(const Lines& lines, Visit visit) {
-  using Vector = typename VectorOf<Code>::Type;
   const Side x = lines.codes.actual, y = lines.codes.expected;
   const auto visit_line = [&](long line) __attribute__((always_inline)) {
     prefetch_at(x.codes + line, x.ahead);
@@ -42,9 +41,14 @@ template <typename Code, typename Visit>
 bool equal_lines(const Codes& codes, int lines) {
   // Most that differ end here.
   if (__builtin_memcmp(codes.actual.codes, codes.expected.codes, 16) != 0) return false;
-  Bits differing{};
-  for_each_pair<std::uint64_t>({codes, lines}, [&](Bits x, Bits y) { differing |= x ^ y; });
-  return is_zero(differing);
+  // Zen 3 reads memory a tenth faster with these than with the vectors of AVX2.
+  typedef std::uint64_t Vector __attribute__((vector_size(kLanes == 4 ? 16 : sizeof(Bits))));
+  Vector differing{};
+  for_each_pair<std::uint64_t, Vector>({codes, lines},
+                                       [&](Vector x, Vector y) { differing |= x ^ y; });
+  std::uint64_t any = 0;
+  for (unsigned i = 0; i < sizeof(Vector) / 8; ++i) any |= differing[i];
+  return any == 0;
 }
 
 // Whether test(x, y) holds for all the codes.
