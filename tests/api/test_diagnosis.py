@@ -378,3 +378,9 @@ def test_a_softmax_along_the_wrong_axis_of_each_matrix():
     powers = np.exp(normal(6, 20, 30))
     kind, text = first(*(powers / powers.sum(axis, keepdims=True) for axis in (1, 2)))
     assert (kind, text[:18]) == ("scaled", "Within each matrix")
+
+
+def test_an_exact_offset_among_integers_is_never_a_curve():
+    for seed in range(40):
+        expected = np.int32(normal(30, 60, seed=seed) * 8000)
+        assert first(expected + 37 * (seed + 1), expected, uc.Exact())[0] == "offset"

@@ -214,7 +214,8 @@ def _bends(wrong: Points, share: float) -> bool:
     straight, bent = (
         rms(wrong.errors - x @ coefficients(x, wrong.errors)) for x in (powers[:, :2], powers)
     )
-    return bool(bent < straight * share)
+    # An exact line leaves only the rounding of the fit, which a parabola may halve.
+    return bool(bent < straight * share and straight > 1e-9 * rms(wrong.errors))
 
 
 def may_bend(evidence: Evidence) -> bool:
