@@ -380,7 +380,8 @@ def test_a_softmax_along_the_wrong_axis_of_each_matrix():
     assert (kind, text[:18]) == ("scaled", "Within each matrix")
 
 
-def test_an_exact_offset_among_integers_is_never_a_curve():
+def test_an_offset_among_integers_is_never_a_curve():
     for seed in range(40):
         expected = np.int32(normal(30, 60, seed=seed) * 8000)
-        assert first(expected + 37 * (seed + 1), expected, uc.Exact())[0] == "offset"
+        for offset in 37 * (seed + 1), -4487.5:
+            assert first(np.int32(expected + offset), expected, uc.Exact())[0] == "offset"

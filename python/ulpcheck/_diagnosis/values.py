@@ -221,7 +221,9 @@ def _bends(wrong: Points, share: float) -> bool:
 def may_bend(evidence: Evidence) -> bool:
     """Among integers, a gentle curve can stay within the rule's limit of a line."""
     wrong = evidence.wrong.finite()
-    return not evidence.format.is_float and wrong.size >= 500 and _bends(wrong, 0.9)
+    if evidence.format.is_float or wrong.size < 500 or np.ptp(wrong.errors.real) <= 2:
+        return False  # A constant that was rounded gives two errors, which is no curve.
+    return _bends(wrong, 0.9)
 
 
 def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
