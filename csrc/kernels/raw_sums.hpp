@@ -44,12 +44,6 @@ template <int kSums, typename Vector, int kParts>
   }
 }
 
-// Every CPU must round alike. One with no fused multiply-add can imitate that of floats alone.
-inline void add_product(Floats& total, Floats x, Floats y) {
-  total = simd::fused_multiply_add(x, y, total);
-}
-inline void add_product(simd::Vector& total, simd::Vector x, simd::Vector y) { total += x * y; }
-
 // Every CPU keeps one cache line of running totals for each sum, so the result does not depend on
 // the width of its vectors.
 template <int kSums, typename Vector>
@@ -65,9 +59,9 @@ class BlockTotals {
   [[gnu::always_inline]] void add(int offset, Vector e, Vector d) {
     using enum SumColumns::Sum;
     const int part = offset / kCount % kParts;
-    add_product(totals_[kEE][part], e, e);
-    add_product(totals_[kDD][part], d, d);
-    if constexpr (kSums > kDE) add_product(totals_[kDE][part], d, e);
+    totals_[kEE][part] += e * e;
+    totals_[kDD][part] += d * d;
+    if constexpr (kSums > kDE) totals_[kDE][part] += d * e;
     if constexpr (kSums > kE) totals_[kE][part] += e, totals_[kD][part] += d;
   }
 
@@ -124,13 +118,13 @@ bool add_byte_sums(const Codes& block, const LaneSet*, int words, SumColumns& su
 #pragma GCC unroll 32
   for (int i = 0; i < kSums * kParts; ++i) totals[i / kParts][i % kParts] = Words{};
   const auto add = [&](int part, Halves actual, Halves e) {
-    const auto add_pairs = [&](int sum, Halves x, Halves y) {
+    const auto add_product = [&](int sum, Halves x, Halves y) {
       totals[sum][part] += Words(simd::multiply_pairs(Bits(x), Bits(y)));
     };
     const Halves d = actual - e, ones = Halves{} + 1;
-    add_pairs(kEE, e, e), add_pairs(kDD, d, d);
-    if constexpr (kSums > kDE) add_pairs(kDE, d, e);
-    if constexpr (kSums > kE) add_pairs(kE, e, ones), add_pairs(kD, d, ones);
+    add_product(kEE, e, e), add_product(kDD, d, d);
+    if constexpr (kSums > kDE) add_product(kDE, d, e);
+    if constexpr (kSums > kE) add_product(kE, e, ones), add_product(kD, d, ones);
   };
   const auto high = [](UnsignedHalves x) {
     return kEncoding == Encoding::kInt8 ? Halves(x) >> 8 : Halves(x >> 8);
