@@ -248,18 +248,18 @@ class Evidence:
         broken = int(np.count_nonzero(~fits & ~self.anywhere.failed))
         return bool(self.weight * broken <= 0.02 * self.mismatches)
 
-    def finding(self, kind: str, claim: str, explained: Flags, cause: str) -> Finding:
+    def finding(
+        self, kind: str, claim: str, explained: Flags, cause: str, finite: float = 1
+    ) -> Finding:
         count, total = int(np.count_nonzero(explained)), len(explained)
-        text = f"{claim} That explains {self.how_many(count, total)}. Usual cause: {cause}."
-        return Finding(kind, text, count / total)
+        caveat = " Only finite ones were tested." if finite < 1 else ""
+        text = f"{claim} That explains {self.how_many(count, total)}.{caveat} Usual cause: {cause}."
+        return Finding(kind, text, count / total * finite)
 
     def finding_among_numbers(self, kind: str, claim: str, explained: Flags, cause: str) -> Finding:
         """For a hypothesis that was tested only on the finite mismatches."""
-        finding = self.finding(kind, claim, explained, cause)
-        if (finite := self.wrong.finite().size / self.wrong.size) == 1:
-            return finding
-        text = finding.text.replace(" Usual cause:", " Only finite ones were tested. Usual cause:")
-        return Finding(kind, text, finding.share * finite)
+        finite = np.count_nonzero(np.isfinite(self.wrong.errors)) / self.wrong.size
+        return self.finding(kind, claim, explained, cause, float(finite))
 
     def how_many(self, count: int, total: int) -> str:
         noun = "sampled mismatches" if total < self.mismatches else "mismatches"

@@ -116,8 +116,8 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
     low = (actual == seen[0]) & (expected < actual)
     high = (actual == seen[-1]) & (expected > actual)
     explained = low | high
-    largest = evidence.format.max if evidence.format.is_float else math.nan
-    is_telling = np.count_nonzero(explained) > 1 or np.abs(actual[0]) == evidence.format.max
+    is_extreme = np.abs(actual) == evidence.format.max
+    is_telling = np.count_nonzero(explained) > 1 or is_extreme[0]
     if explained.mean() >= LEAST_SHARE and is_telling:
         limits = " and from ".join(
             f"{side} at {limit:.9g}"
@@ -127,8 +127,10 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
         claim = f"Actual is clamped from {limits}, and the reference goes beyond."
         cause = "a range, a scale or a type that is too small, or an extra activation"
         yield evidence.finding("saturated", claim, explained, cause)
-    elif (is_extreme := np.abs(actual) == largest).mean() >= 0.9 and (
-        beyond := _beyond_a_threshold(evidence, is_extreme)
+    elif (
+        evidence.format.is_float
+        and is_extreme.mean() >= 0.9
+        and (beyond := _beyond_a_threshold(evidence, is_extreme))
     ):
         claim = f"Actual jumps to the end of the range of {evidence.format.name}{beyond}."
         yield evidence.finding("saturated", claim, is_extreme, "a wrong test for an overflow")
