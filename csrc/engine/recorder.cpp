@@ -165,6 +165,10 @@ void Recorder::record_scatter(const LaneSet& finite) {
   }
 }
 
+NonFinite Recorder::non_finite_among(const BlockVerdicts& verdicts) const {
+  return verdicts.is_surely_finite && !plan_.complex() ? NonFinite{} : reader_.find_non_finite();
+}
+
 void Recorder::histogram(const BlockVerdicts& verdicts) {
   const HistogramInput input{
       .precision = plan_.precision,
@@ -172,7 +176,7 @@ void Recorder::histogram(const BlockVerdicts& verdicts) {
       .imaginary = reader_.imaginary(),
       .sizes = (plan_.complex() ? reader_.moduli() : reader_.real()).expected,
       .selected = reader_.selected(),
-      .finite = ~reader_.find_non_finite().lanes,
+      .finite = ~non_finite_among(verdicts).lanes,
       .codes = reader_.codes(),
       .actual_bytes = reader_.actual().element_bytes(),
       .expected_bytes = reader_.expected().element_bytes()};
@@ -235,7 +239,7 @@ void Recorder::mark(const LaneSet& failed) {
 }
 
 void Recorder::record_mismatches(const LaneSet& failed, const BlockVerdicts& verdicts) {
-  const NonFinite found = reader_.find_non_finite();
+  const NonFinite found = non_finite_among(verdicts);
   const LaneSet non_finite = failed & found.lanes;
   count_mismatches(failed & ~non_finite, kernels_.count(failed & ~non_finite));
   tally_.flushed_mismatches += kernels_.count(failed & verdicts.passed_if_flushing);

@@ -20,12 +20,12 @@ class Recorder {
   bool record_sums();  // Returns true only if it found every selected pair to be finite.
   // For a block of a run. Adds nothing and returns false if the block needs record_sums().
   bool record_whole_sums();
-  // The same for real numbers, with a function that adds them to the SumColumns that it is given.
-  template <typename Add>
-  bool record_whole_sums_by(Add add) {
-    if (!add(sums_)) return false;
-    summed_ += reader_.words() * kWordLanes;
-    return true;
+  // The same for real numbers, by a loop that also screens them.
+  Summed record_whole_sums(SummingScreen screen, const ScreenLimits& limits) {
+    if (!sums_.has_difference) return Summed::kNothing;
+    const Summed summed = screen(limits, reader_.codes(), reader_.words(), sums_);
+    if (summed != Summed::kNothing) summed_ += reader_.words() * kWordLanes;
+    return summed;
   }
   void record_dot_errors(const ErrorSums& sums);
   void record_verdicts(const BlockVerdicts& verdicts);
@@ -54,6 +54,7 @@ class Recorder {
   void record_rows(const LaneSet& finite);
   void record_scatter(const LaneSet& finite);
   void mark(const LaneSet& failed);
+  NonFinite non_finite_among(const BlockVerdicts& verdicts) const;
   void histogram(const BlockVerdicts& verdicts);
   double ulps_at(int lane) const;
   void keep_first(const LaneSet& lanes, const BlockVerdicts& verdicts,

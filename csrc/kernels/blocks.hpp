@@ -27,15 +27,17 @@ inline Vector load_as(const void* bytes) {
 inline Doubles load(const void* values) { return load_as<simd::Vector>(values); }
 inline void store(double* values, Doubles x) { __builtin_memcpy(values, &x.raw, sizeof x.raw); }
 
-[[gnu::always_inline]] inline Pair load_pair(const Pairs& pairs, int lane) {
+[[gnu::always_inline]] inline Pair load_pair(const Pairs& pairs, long lane) {
   const Doubles actual = load(pairs.actual + lane), expected = load(pairs.expected + lane);
   if (!pairs.difference) return {actual, expected, actual - expected, actual - expected};
   return {actual, expected, load(pairs.difference + lane), load(pairs.outward + lane)};
 }
 
-inline bool is_zero(Bits bits) {
+template <typename Vector>
+inline bool is_zero(Vector bits) {
+  static_assert(sizeof bits[0] == sizeof(std::uint64_t));
   std::uint64_t any = 0;
-  for (int i = 0; i < kLanes; ++i) any |= bits[i];
+  for (unsigned i = 0; i < sizeof bits / sizeof any; ++i) any |= bits[i];
   return any == 0;
 }
 

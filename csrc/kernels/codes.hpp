@@ -46,9 +46,7 @@ bool equal_lines(const Codes& codes, int lines) {
   Vector differing{};
   for_each_pair<std::uint64_t, Vector>({codes, lines},
                                        [&](Vector x, Vector y) { differing |= x ^ y; });
-  std::uint64_t any = 0;
-  for (unsigned i = 0; i < sizeof(Vector) / 8; ++i) any |= differing[i];
-  return any == 0;
+  return is_zero(differing);
 }
 
 // Whether test(x, y) holds for all the codes.

@@ -95,6 +95,7 @@ struct BlockVerdicts {
   LaneSet passed;
   LaneSet passed_if_flushing;  // What `passed` would be under Underflow::kFlush.
   LaneSet unproven;            // Far from the reference, yet within a vacuous TOSA bound.
+  bool is_surely_finite;       // Whether the pairs that were judged are known all to be finite.
 };
 
 // The errors behind Maxima, in the order of its fields. Zero or NaN for a lane that does not count.
@@ -148,15 +149,16 @@ struct ShiftedSums {
 // Running totals of e, d = actual - e, and their products.
 struct SumColumns {
   enum Sum { kEE, kDD, kDE, kE, kD };  // A norm needs two, a cosine three, and a correlation all.
-  static constexpr int kSums = kD + 1, kColumns = 16;
+  static constexpr int kSums = kD + 1, kColumns = 8;  // Only the first four count for float64.
   double totals[kSums][kColumns];
-  double largest_squares[kColumns];  // The most that one block added to each column of kEE.
+  double largest_squares[kColumns];  // At least the largest e * e.
   bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.
 };
 
-// A screen for passes among real numbers. It also adds them as add_raw_sums does,
-// but leaves SumColumns::has_difference alone.
-using SummingScreen = bool (*)(const ScreenLimits&, const Codes&, int words, SumColumns&, Sorted&);
+// Adds real numbers as add_raw_sums does, but leaves SumColumns::has_difference alone. It tells
+// whether it added nothing, or lanes of which some are in doubt, or only sure passes.
+enum class Summed { kNothing, kDoubts, kPasses };
+using SummingScreen = Summed (*)(const ScreenLimits&, const Codes&, int words, SumColumns&);
 
 struct NonFinite {
   LaneSet lanes;  // With a NaN or an infinity on either side.
@@ -198,13 +200,20 @@ struct HistogramPlaces {
 };
 
 // A key holds the leading bits of the doubles that decide a real number's bins, and of its
-// allowance. From the top: 12 of the reference, 1 for a failure, 14 of the error, and 32. A counter
-// takes the keys from `least` to least + span, which differ only in the allowance.
-struct KeyCounter {
-  static constexpr int kErrorBits = 14, kCounters = 1 << 15;
-  static constexpr std::uint32_t kSkipped = ~0u;  // The top half for a lane that does not count.
-  std::uint64_t least = ~std::uint64_t{};
-  std::uint32_t span = 0, count = 0;
+// allowance. From the top: 3 zeros, 12 of the reference, 1 for a failure, 2 zeros, 14 of the error,
+// and 32. Each counter takes a range of keys, which differ only in the allowance.
+struct KeyCounters {
+  static constexpr int kErrorBits = 14, kCount = 1 << 15;
+  static constexpr std::uint32_t kSkipped =
+      ~0u >> 2;  // The top half for a lane that does not count.
+
+  // A key is in the range if it is not negative less either field. That is one vector subtraction.
+  struct alignas(16) Range {
+    static constexpr std::uint64_t kPastMost = (std::uint64_t{1} << 63) + 1;
+    std::uint64_t least = INT64_MAX, end = 0;  // The second is the most, plus kPastMost.
+  };
+  Range ranges[kCount];
+  std::uint32_t counts[kCount] = {};
 };
 
 // The absolute error that a sweep's reference may have, where it underflows in float64.
@@ -334,7 +343,7 @@ struct Kernels {
 
   double (*tolerance_used)(const BlockVerdicts&, const LaneSet& selected, int words);
 
-  void (*place_in_histogram)(const HistogramInput&, const BlockVerdicts&, int words, KeyCounter*,
+  void (*place_in_histogram)(const HistogramInput&, const BlockVerdicts&, int words, KeyCounters&,
                              HistogramPlaces&);
 
   // The lanes more severe than `bar`, and with `or_equal` those as severe.

@@ -90,6 +90,7 @@ struct ScreenLimits {
     kMaximaAlone,  // None: the other terms imply the rule.
     kClose,        // A.
     kUlp,          // A.
+    kBesideNans,   // As kClose. It also fails a NaN where b is below `fails_nans_below`.
 
     // These count failures. A settled error passes up to A, and fails from kUnsureSteps above it.
     kFailingConstant,  // None.
@@ -118,6 +119,8 @@ struct ScreenLimits {
   double scale, coarse_scale, fine_scale;  // The last two round errors up, where that is needed.
   double absolute, least_factor, relative;
   double least_failing, allowed_at_zero, limit_at_zero;
+  double fails_nans_below;
+  float unscaled_absolute, unscaled_factor;  // Those two terms, over coarse_scale.
   Line ulps, allowed, ordinary, tied;
 
   // For complex numbers: the maximum in ULPs, which applies to each part, and the scale for that.

@@ -22,33 +22,57 @@ inline Floats only(const LaneSet& lanes, long step, int offset, Floats x) {
   return as_floats(words_of(x) & ((lane_bit & bits) == lane_bit));
 }
 
+// A vector of e, and of d = actual - e.
+template <typename Vector>
+struct Differences {
+  Vector e, d;
+};
+
+// Joins the two halves of a cache line of numbers, and calls visit(column, doubles) on the result.
+template <typename Vector, int kParts, typename Join, typename Visit>
+[[gnu::always_inline]] inline void fold_line(const Vector (&line)[kParts], Join join, Visit visit) {
+  using Number = decltype(+Vector{}[0]);
+  constexpr int kColumns = 32 / sizeof(Number);
+  Vector folded[(kParts + 1) / 2];
+  if constexpr (kParts == 1) {
+    folded[0] = join(line[0], shuffle<[](int lane) { return lane ^ kColumns; }>(line[0], line[0]));
+  }
+#pragma GCC unroll 4
+  for (int part = 0; part < kParts / 2; ++part)
+    folded[part] = join(line[part], line[part + kParts / 2]);
+#pragma GCC unroll 8
+  for (int column = 0; column < kColumns; column += kLanes) {
+    const auto* codes = reinterpret_cast<const std::byte*>(folded) + column * sizeof(Number);
+    visit(column, std::is_same_v<Number, int>     ? simd::load_int32(codes)
+                  : std::is_same_v<Number, float> ? simd::load_float32(codes)
+                                                  : load(codes).raw);
+  }
+}
+
 // Adds a block's totals, which are one cache line for each sum.
 template <int kSums, typename Vector, int kParts>
 [[gnu::always_inline]] inline void add_totals(const Vector (&totals)[kSums][kParts],
                                               SumColumns& sums) {
-  constexpr int kBytes = sizeof(Vector{}[0]);
+  const auto plus = [](Vector x, Vector y) { return x + y; };
 #pragma GCC unroll 8
   for (int sum = 0; sum < kSums; ++sum) {
-    const auto* found = reinterpret_cast<const std::byte*>(totals[sum]);
-#pragma GCC unroll 8
-    for (int column = 0; column < 64 / kBytes; column += kLanes) {
-      double* total = sums.totals[sum] + column;
-      const std::byte* codes = found + column * kBytes;
-      const Doubles more = std::is_same_v<decltype(+Vector{}[0]), int> ? simd::load_int32(codes)
-                           : kBytes == sizeof(float)                   ? simd::load_float32(codes)
-                                                                       : load(codes);
-      store(total, load(total) + more);
-      double* largest = sums.largest_squares + column;
-      if (sum == SumColumns::kEE) store(largest, max(load(largest), more));
-    }
+    double* total = sums.totals[sum];
+    fold_line(totals[sum], plus,
+              [&](int at, Doubles x) { store(total + at, load(total + at) + x); });
   }
+  double* largest = sums.largest_squares;
+  fold_line(
+      totals[SumColumns::kEE], [](Vector x, Vector y) { return x > y ? x : y; },
+      [&](int at, Doubles x) { store(largest + at, max(load(largest + at), x)); });
 }
 
 // Every CPU keeps one cache line of running totals for each sum, so the result does not depend on
-// the width of its vectors.
-template <int kSums, typename Vector>
+// the width of its vectors. Terms are added in pairs, so that a total with no register of its own
+// holds up the loop only half as often.
+template <int kSums, Encoding kActual, Encoding kExpected>
 class BlockTotals {
  public:
+  using Vector = decltype(stream_lanes<fits_float32(kExpected), kActual>(Side{}, 0, 0));
   static constexpr int kCount = sizeof(Vector) / sizeof(Vector{}[0]), kParts = 64 / sizeof(Vector);
 
   [[gnu::always_inline]] BlockTotals() {
@@ -56,13 +80,21 @@ class BlockTotals {
     for (int i = 0; i < kSums * kParts; ++i) totals_[i / kParts][i % kParts] = Vector{};
   }
 
-  [[gnu::always_inline]] void add(int offset, Vector e, Vector d) {
+  [[gnu::always_inline]] void add(int offset, Differences<Vector> x, Differences<Vector> y) {
     using enum SumColumns::Sum;
     const int part = offset / kCount % kParts;
-    totals_[kEE][part] += e * e;
-    totals_[kDD][part] += d * d;
-    if constexpr (kSums > kDE) totals_[kDE][part] += d * e;
-    if constexpr (kSums > kE) totals_[kE][part] += e, totals_[kD][part] += d;
+    const auto add_products = [&](int sum, Vector x1, Vector x2, Vector y1,
+                                  Vector y2) __attribute__((always_inline)) {
+      Vector& total = totals_[sum][part];
+      if constexpr (kFuses) {
+        total = simd::fused_multiply_add(y1, y2, simd::fused_multiply_add(x1, x2, total));
+      } else {
+        total += x1 * x2 + y1 * y2;
+      }
+    };
+    add_products(kEE, x.e, x.e, y.e, y.e), add_products(kDD, x.d, x.d, y.d, y.d);
+    if constexpr (kSums > kDE) add_products(kDE, x.d, x.e, y.d, y.e);
+    if constexpr (kSums > kE) totals_[kE][part] += x.e + y.e, totals_[kD][part] += x.d + y.d;
   }
 
   // Adds nothing and returns false if a total is huge or not finite.
@@ -77,31 +109,44 @@ class BlockTotals {
   }
 
  private:
+  // Narrow codes leave no time for two instructions. Their products are mostly exact, which is
+  // what lets a CPU with no fused multiply-add imitate it cheaply.
+  static constexpr bool kFuses = bytes_of(kActual) < 4 && bytes_of(kExpected) < 4;
   Vector totals_[kSums][kParts];
 };
 
-template <bool kMasked, int kSums, Encoding kActual, Encoding kExpected>
-bool add_raw_sums_by(const Codes& block, const LaneSet* lanes, int words, SumColumns& sums) {
+// Calls visit(offset, x, y) for each vector in the first half of a step, and its like in the
+// second. With kMasked, the lanes outside the set are zeros.
+template <Encoding kActual, Encoding kExpected, bool kMasked = false, typename Visit>
+[[gnu::always_inline]] inline void for_each_two(const Codes codes, const LaneSet* lanes, int words,
+                                                Visit visit) {
   constexpr bool kInFloat32 = fits_float32(kExpected);
-  const Codes codes = block;
-  using Vector = decltype(stream_lanes<kInFloat32, kActual>(codes.actual, 0, 0));
-  BlockTotals<kSums, Vector> totals;
-  const auto for_each_pair = [&](auto visit) __attribute__((always_inline)) {
-    for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
-#pragma GCC unroll 16
-      for (int offset = 0; offset < kStepLanes; offset += totals.kCount) {
-        Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
-        Vector d = stream_less<kInFloat32, kActual>(codes.actual, step, offset, e);
-        if constexpr (kMasked) e = only(*lanes, step, offset, e), d = only(*lanes, step, offset, d);
-        visit(offset, e, d);
-      }
-    }
+  const auto read = [&](long step, int offset) __attribute__((always_inline)) {
+    auto e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
+    auto d = stream_less<kInFloat32, kActual>(codes.actual, step, offset, e);
+    if constexpr (kMasked) e = only(*lanes, step, offset, e), d = only(*lanes, step, offset, d);
+    return Differences<decltype(e)>{e, d};
   };
-  for_each_pair([&](int offset, Vector e, Vector d) { totals.add(offset, e, d); });
+  for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
+#pragma GCC unroll 8
+    for (int offset = 0; offset < kStepLanes / 2; offset += kInFloat32 ? kFloatLanes : kLanes) {
+      const auto first = read(step, offset);
+      visit(offset, first, read(step, offset + kStepLanes / 2));
+    }
+  }
+}
+
+template <bool kMasked, int kSums, Encoding kActual, Encoding kExpected>
+bool add_raw_sums_by(const Codes& codes, const LaneSet* lanes, int words, SumColumns& sums) {
+  BlockTotals<kSums, kActual, kExpected> totals;
+  for_each_two<kActual, kExpected, kMasked>(
+      codes, lanes, words, [&](int offset, auto x, auto y) { totals.add(offset, x, y); });
   if (!totals.add_to(sums)) return false;
+  sums.has_difference |= sums.totals[SumColumns::kDD][0] > 0;
   if (sums.has_difference) return true;
   Bits differences{};
-  for_each_pair([&](int, Vector, Vector d) { differences |= __builtin_bit_cast(Bits, d); });
+  for_each_two<kActual, kExpected, kMasked>(
+      codes, lanes, words, [&](int, auto x, auto y) { differences |= Bits(x.d) | Bits(y.d); });
   sums.has_difference = !is_zero(differences);
   return true;
 }

@@ -12,7 +12,7 @@ inline Bits room_left(Floats limit, Floats error) { return Bits(Words(limit) - W
 inline Bits room_left(simd::Vector limit, simd::Vector error) { return Bits(limit) - Bits(error); }
 
 struct Room {
-  Bits to_limit, to_allowance;
+  Bits to_limit, to_allowance;  // Beside NaNs, the second is negative just for a failure.
 };
 
 template <auto narrowed>
@@ -39,7 +39,7 @@ struct Terms {
     const Vector size = size_of(lanes.expected), binade = binade_of(lanes.expected);
     Vector allowance = allowed.intercept, limit = absolute;
 
-    if constexpr (kForm == kCloseAlone || kForm == kClose) {
+    if constexpr (kForm == kCloseAlone || kForm == kClose || kForm == kBesideNans) {
       limit = least(allowed.sum(size), limit);
     } else if constexpr (kForm == kUlp) {
       limit = least(allowed.larger(binade), limit);
@@ -65,6 +65,11 @@ struct Terms {
       limit = least(binade * least_factor, limit);
     }
     if constexpr (kTakesZeros) limit = lanes.expected == 0 ? limit_at_zero : limit;
+    if constexpr (kForm == kBesideNans) {
+      // Against a finite reference, only a NaN has an error that is NaN.
+      return {room_left(limit, lanes.error),
+              room_left(infinity, lanes.error) & room_left(binade, fails_nans_below)};
+    }
     return {room_left(limit, lanes.error), room_left(allowance, lanes.error)};
   }
 
@@ -74,6 +79,8 @@ struct Terms {
   const Vector least_failing = Lanes::spread(given.least_failing);
   const Vector allowed_at_zero = Lanes::spread(given.allowed_at_zero);
   const Vector limit_at_zero = Lanes::spread(given.limit_at_zero);
+  const Vector infinity = Lanes::spread(kInfinity);
+  const Vector fails_nans_below = Lanes::spread(given.fails_nans_below);
   const Pair ulps = given.ulps, allowed = given.allowed, ordinary = given.ordinary;
   const Pair tied = given.tied;
 };
@@ -85,7 +92,7 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
   constexpr std::int8_t kSureFailure = -ScreenLimits::kUnsureSteps;
   const Terms<Source::kInFloat32, kForm, kRefinements> terms{limits};
 
-  constexpr bool kFindsFailures = kForm >= ScreenLimits::Form::kFailingConstant;
+  constexpr bool kFindsFailures = kForm >= ScreenLimits::Form::kBesideNans;
   Sorting<kScreenStep> sorting(sorted, words);
   const auto in_words = [&](long step, int offset) __attribute__((always_inline)) {
     const Room room = terms.room(source.read(step, offset));
@@ -104,7 +111,9 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
     };
     Bytes beyond = Bytes(room.to_limit);
     std::uint64_t failures = 0;
-    if constexpr (kFindsFailures) {
+    if constexpr (kForm == ScreenLimits::Form::kBesideNans) {
+      failures = signs(Bytes(room.to_allowance));
+    } else if constexpr (kFindsFailures) {
       const Bytes left = Bytes(room.to_allowance);
       failures = signs((left < kSureFailure) & ~beyond);
       beyond |= left;
@@ -158,6 +167,8 @@ auto screen_of_form(ScreenLimits::Form form) {
       return screen_from<Source, kClose, kUntied>;
     case kUlp:
       return screen_from<Source, kUlp, kUntied>;
+    case kBesideNans:
+      return screen_from<Source, kBesideNans, kUntied>;
     case kFailingConstant:
       return screen_from<Source, kFailingConstant, kUntied>;
     case kFailingClose:

@@ -37,6 +37,12 @@ struct ScreenLanes {
   };
 };
 
+template <bool kInFloat32>
+inline auto error_scale(const ScreenLimits& limits, unsigned refinements) {
+  const bool is_fine = refinements & ScreenLimits::kFineMaxima;
+  return ScreenLanes<kInFloat32>::spread(is_fine ? limits.fine_scale : limits.coarse_scale);
+}
+
 // The screen goes in steps of this many lanes, whose outcomes fill a vector of bytes.
 constexpr int kScreenStep = sizeof(Bits);
 
@@ -49,8 +55,7 @@ struct RealSource {
   RealSource(const ScreenLimits& limits, unsigned refinements, const Codes& block)
       : codes(block),
         exact_scale(Lanes::spread(limits.scale)),
-        scale(Lanes::spread(refinements & ScreenLimits::kFineMaxima ? limits.fine_scale
-                                                                    : limits.coarse_scale)),
+        scale(error_scale<kInFloat32>(limits, refinements)),
         passes_equal(refinements & ScreenLimits::kInfinities) {}
 
   [[gnu::always_inline]] typename Lanes::Measured read(long step, int offset) const {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <memory>
 
 #include "result/error_histogram.hpp"
 
@@ -13,16 +13,16 @@ class HistogramCache {
  public:
   HistogramCache(const Precision& precision, ErrorHistogram& histogram);
 
-  KeyCounter* counters() { return counters_.data(); }
+  KeyCounters& counters() { return *counters_; }
   void count_misses(const HistogramPlaces& places);  // Call this after each block.
   void flush();                                      // Moves the counts into the histogram.
 
  private:
-  void empty(KeyCounter& counter);
+  void empty(int counter);
 
   const Precision& precision_;
   ErrorHistogram& histogram_;
-  std::vector<KeyCounter> counters_;
+  std::unique_ptr<KeyCounters> counters_;
   int blocks_ = 0;  // Since the last flush.
 };
 

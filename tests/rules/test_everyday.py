@@ -236,6 +236,50 @@ def test_other_special_values_are_told_from_many_nans(tested, reference):
     assert_report_agrees(*sides, uc.Ulp(1))
 
 
+@pytest.mark.parametrize(
+    ("tested", "reference"),
+    [*(x for x in TYPES if x[1] in ("float32", "float64")), ("float8_e4m3", "float32")],
+)
+@pytest.mark.parametrize("rule", [uc.Close(0.5, 0.5), uc.Ulp(2**30)], ids=repr)
+def test_a_run_tells_other_special_values_from_its_nans(tested, reference, rule):
+    expected = np.random.default_rng(0).uniform(1, 2, 300_000)
+    actual = expected * 1.1
+    actual[::2] = np.nan
+    expected[[250_000, 250_067]], expected[[260_000, 260_003]] = np.nan, -np.inf
+    actual[270_001], actual[280_001] = np.inf, 30
+    sides = samples.cast(actual, tested), samples.cast(expected, reference)
+    assert_report_agrees(*sides, rule)
+
+
+def test_a_run_passes_the_nan_of_an_overflow_among_nans_that_fail():
+    expected = np.random.default_rng(0).uniform(1, 2, 300_000).astype(np.float32)
+    expected[250_000] = 470
+    actual = samples.cast(expected, "float8_e4m3fn")
+    actual[::2] = np.nan
+    assert len(assert_report_agrees(actual, expected, uc.Ulp(1)).failed) == 149_999
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize("rule", [uc.Correlation(0), uc.Cosine(0) & uc.Close(1, 9)], ids=repr)
+def test_a_late_maximum_is_seen_while_the_sums_are_taken(name, rule):
+    expected = np.random.default_rng(0).integers(64, 128, 400_000) * 1.0
+    actual = expected + np.arange(400_000) % 2
+    expected[[0, 1, 380_020]], actual[[0, 1, 380_020]] = [128, 16, 128], [130, 16.5, 131]
+    expected[390_009], actual[390_009] = 8, 8.3125
+    report = reports(samples.cast(actual, name), samples.cast(expected, name), rule)
+    assert report.max_abs_error_index == (380_020,)
+    assert report.max_rel_error_index == report.max_ulp_error_index == (390_009,)
+
+
+def test_a_late_error_that_rounds_to_the_maximum_is_seen_while_the_sums_are_taken():
+    expected = np.random.default_rng(0).integers(64, 128, 400_000) * 1.0
+    actual = expected + np.arange(400_000) % 2 / 2
+    expected[:2], actual[:2] = [2**-60, 64], [2**-10, 65]
+    expected[390_000], actual[390_000] = -(2**-30), 1
+    sides = (samples.cast(x, "bfloat16") for x in (actual, expected))
+    assert reports(*sides, uc.Cosine(0)).max_abs_error_index == (390_000,)
+
+
 @pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz"])
 @pytest.mark.parametrize("rule", [uc.Exact(), uc.Close(0.2, 0.01), uc.Ulp(2)], ids=repr)
 @pytest.mark.parametrize("reach", [3, 40])

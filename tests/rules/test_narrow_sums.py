@@ -78,6 +78,16 @@ def test_the_figures_hold_where_float32_overflows_vanishes_or_cancels(scale, off
     assert figures(actual, expected) == pytest.approx(true_figures(actual, expected), rel=1e-5)
 
 
+@pytest.mark.parametrize("scale", [1, 2**-66, 2**40])
+def test_every_cpu_rounds_long_and_tiny_products_alike(scale):
+    random = np.random.default_rng(0)
+    values = random.standard_normal((2, SIZE)) * np.exp2(random.integers(-12, 1, (2, SIZE)))
+    values[0] = np.where(random.random(SIZE) < 0.5, values[0] / 8, 0) + values[1]
+    values[0, ::5] = random.standard_normal(values[0, ::5].size)
+    sides = [samples.cast(x * scale, "bfloat16") for x in values]
+    assert figures(*sides) == pytest.approx(true_figures(*sides), rel=1e-4)
+
+
 def test_a_huge_value_in_a_passing_run_counts():
     actual, expected = noisy()
     actual[100_000] = expected[100_000] = 1e30

@@ -25,6 +25,12 @@ FAULTS = {
         ("std::min(limit_within(sure.maxima, params, e),", "std::min(DBL_MAX,", NATIVE),
     ],
     "engine/fast_paths/choice.cpp": [
+        ("side.float8.last == actual->infinity", "true", "from_its_nans"),
+        (
+            "if (code == expected.largest) return",
+            "if (code > 0 || !expected.largest) return",
+            "nan_of_an_overflow",
+        ),
         ("counts = by_value && !plan.cap", "counts = by_value", NATIVE),
         ("nan_pairs_pass && by_value &&", "by_value &&", NATIVE),
         (" && plan.bounds.empty() && !plan.complex()", " && plan.bounds.empty()", NATIVE),
@@ -55,7 +61,7 @@ FAULTS = {
         ("    in_doubt_ = lanes;", "    if (block == first) in_doubt_ = lanes;", "long_runs"),
         (" && !needs_marks_;", ";", "everyday"),
         ("if (doubts > 0) return", "if (doubts > 1) return", "long_runs"),
-        ("record_whole_sums()) {", "record_whole_sums() && false) {", "long_runs"),
+        ("Summed::kDoubts : Summed::kNothing;", "Summed::kDoubts : Summed::kDoubts;", "long_runs"),
         ("&member == &ranking ? bar", "&member == &ranking && false ? bar", NATIVE),
         ("sorted.failures & found.failures", "found.failures", NATIVE),
         ("settled = settled & (", "settled = (", NATIVE),
@@ -69,6 +75,11 @@ FAULTS = {
         ("x.applied.params.relative == 0 && ", "", NATIVE),
     ],
     "engine/fast_paths/screen_limits.cpp": [
+        (
+            "limits.absolute / limits.coarse_scale",
+            "limits.absolute / limits.scale",
+            "while_the_sums",
+        ),
         ("next / allowance <= share", "error / allowance <= share", NATIVE),
         ("safe.per_binade > kExactUpTo", "false", "most_ulps"),
         ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
@@ -136,7 +147,8 @@ FAULTS = {
         ),
     ],
     "kernels/histogram.hpp": [
-        ("bins |= ~(finite & selected);", "bins |= ~finite;", "in_its_bins"),
+        ("among(in.finite, lane) & among(in.selected, lane)", "among(in.finite, lane)", "its_bins"),
+        ("--counters.counts[counter];", "", "in_its_bins"),
         ("has_doubles && (", "has_doubles && false && (", "in_its_bins"),
     ],
     "kernels/lane_set.hpp": [
@@ -176,7 +188,10 @@ FAULTS = {
     ],
     "kernels/summing_screen.hpp": [
         ("last > SumColumns::kDE", "last > SumColumns::kD", "long_runs"),
-        ("size_of(d * plain.scale)", "size_of(d)", "long_runs"),
+        ("size_of(d * scale)", "size_of(d)", "while_the_sums"),
+        ("largest = most(abs(d), largest);", "", "while_the_sums"),
+        ("binade(e), factor, -abs(d)", "binade(e) * 2, factor, -abs(d)", "while_the_sums"),
+        (", all_pass.add(y.e, y.d);", ";", "while_the_sums"),
     ],
     "kernels/sums.hpp": [
         ("rounding <= 2.0, 2 * rounding", "rounding <= 2.0, 0 * rounding", "bias_of_one_ulp"),
@@ -195,7 +210,15 @@ FAULTS = {
         ("(is_nan(a) & hi_overflows)", "is_nan(a)", "Edges and e4m3fn"),
         ("uniform(format.may_flush) & ", "", "Edges and e5m2"),
     ],
+    "kernels/judge.hpp": [
+        ("kSubtracts && all(is_finite(total))", "kSubtracts", "in_its_bins"),
+    ],
+    "kernels/simd/baseline.hpp": [
+        ("(is_normal & are_short)", "is_normal", "products_alike"),
+        ("(is_normal & are_short)", "are_short", "products_alike"),
+    ],
     "kernels/screen.hpp": [
+        (" & room_left(binade, fails_nans_below)", "", "from_its_nans"),
         ("(left < kSureFailure)", "(left < 0)", NATIVE),
         (" & ~beyond);", ");", NATIVE),
         ("least(size * relative, least(ulps", "least(size * relative * 2, least(ulps", NATIVE),

@@ -1,6 +1,7 @@
 #include "engine/fast_paths/choice.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <string_view>
 
 #include "engine/fast_paths/limits.hpp"
@@ -92,6 +93,14 @@ std::int64_t fails_non_finite_up_to(const Plan& plan, const NonFiniteCodes& expe
     return -1;
   const std::int64_t binades = std::min(top, ilog2(stored.max)) - stored.min_exponent + 1;
   return binades << stored.fraction_bits;
+}
+
+// A power of two, below which no reference has a code above `code`. It may be infinite or zero.
+double power_of_two_up_to(std::int64_t code, const Plan& plan, const NonFiniteCodes& expected) {
+  if (code == expected.largest) return INFINITY;
+  const Format& stored = *plan.expected().format;
+  const auto binades = static_cast<int>(code >> stored.fraction_bits);
+  return binades > 0 ? power_of_two(stored.min_exponent + binades - 1) : 0;
 }
 
 // The encoding of both sides, if they have one type of integer that the screen and the sums read.
@@ -202,9 +211,15 @@ FastPaths choose_fast_paths(const Plan& plan) {
   if (actual && expected && !uses_tosa && plan.actual().complex == plan.expected().complex) {
     const bool by_value = for_all(rule, [](const Rule& x) { return !x.bitwise; });
     const bool counts = by_value && !plan.cap && plan.bounds.empty();
-    paths.non_finite = {*actual, *expected,
-                        nan_pairs_pass && by_value && plan.bounds.empty() && !plan.complex(),
-                        counts ? fails_non_finite_up_to(plan, *expected) : -1};
+    const std::int64_t fails_up_to = counts ? fails_non_finite_up_to(plan, *expected) : -1;
+    const Side& side = paths.encodings.actual;
+    const bool reads_only_nans_as_nan =
+        side.encoding != kFloat8 || side.float8.last == actual->infinity;
+    paths.non_finite = {
+        *actual, *expected, nan_pairs_pass && by_value && plan.bounds.empty() && !plan.complex(),
+        fails_up_to,
+        reads_only_nans_as_nan && !plan.complex() ? power_of_two_up_to(fails_up_to, plan, *expected)
+                                                  : 0};
   }
   return paths;
 }

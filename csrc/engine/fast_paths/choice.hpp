@@ -41,7 +41,8 @@ struct FastPaths {
   struct NonFinite {
     NonFiniteCodes actual, expected;
     bool nan_pairs_pass;
-    std::int64_t fails_up_to;  // Up to this reference, a value that is not finite fails. Or -1.
+    std::int64_t fails_up_to;   // Up to this reference, a value that is not finite fails. Or -1.
+    double screen_fails_below;  // The same for NaNs in the screen, as a value. Or 0.
   };
   std::optional<NonFinite> non_finite;
 

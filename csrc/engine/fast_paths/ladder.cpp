@@ -14,6 +14,7 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
       rule_(deciding_rule(plan, paths_)),
       needs_sums_(plan.needs_moments),
       needs_marks_(plan.request.marks),
+      is_complex_(plan.complex()),
       kernels_(kernels),
       reader_(reader),
       recorder_(recorder),
@@ -67,9 +68,12 @@ void Ladder::climb_from(Rung* first) {
   }
 }
 
+inline bool Ladder::is_one_call(const Rung& rung) const {
+  return rung.takes_whole_rule || (rule_.members.empty() && !rule_.rule->bitwise);
+}
+
 inline Sorted Ladder::run(const Rung& rung, const Bar* bar) {
-  const bool is_one_call = rung.takes_whole_rule || (rule_.members.empty() && !rule_.rule->bitwise);
-  return is_one_call ? (rungs_.*rung.sort)(rule_, bar) : sort_members(rung.sort, rule_, bar);
+  return is_one_call(rung) ? (rungs_.*rung.sort)(rule_, bar) : sort_members(rung.sort, rule_, bar);
 }
 
 inline void Ladder::settle_passes(const Rung& rung) {
@@ -178,13 +182,17 @@ LaneSet Ladder::passes_of_any(Rungs::Sort sort, const RuleNode& node) {
   return passes;
 }
 
+// Non-finite mismatches outrank all others, and among themselves the earliest do.
+bool Ladder::only_counts_non_finite() const {
+  const Rank* bar = tally_.rank_to_beat();
+  return paths_.non_finite->fails_up_to >= 0 && bar && !bar->finite &&
+         bar->index < reader_.lowest_index();
+}
+
 void Ladder::settle_non_finite() {
   if (!paths_.non_finite || std::exchange(tried_non_finite_, true)) return;
   non_finite_.succeeds([&] {
-    // Non-finite mismatches outrank all others, and among themselves the earliest do.
-    const Rank* bar = tally_.rank_to_beat();
-    const bool counts_failures = paths_.non_finite->fails_up_to >= 0 && bar && !bar->finite &&
-                                 bar->index < reader_.lowest_index();
+    const bool counts_failures = only_counts_non_finite();
     const int before = doubts_;
     if (!counts_failures || !lone_nans_.succeeds([&] { return fail_lone_nans(); })) {
       settle_any_non_finite(counts_failures);
@@ -194,9 +202,14 @@ void Ladder::settle_non_finite() {
   });
 }
 
+inline void Ladder::count_nans(const LaneSet& failed, int count) {
+  recorder_.count_nan_mismatches(failed, count);
+  are_nans_due_ = count > 0;
+}
+
 // The usual fault: NaNs against ordinary references. Returns false if the block has more to it.
 bool Ladder::fail_lone_nans() {
-  if (reader_.actual().tensor().complex) return false;
+  if (is_complex_) return false;
   const FastPaths::NonFinite& codes = *paths_.non_finite;
   const NanLimits limits{reader_.actual().element_bytes(), reader_.expected().element_bytes(),
                          codes.actual.largest, codes.actual.infinity, codes.fails_up_to};
@@ -204,7 +217,7 @@ bool Ladder::fail_lone_nans() {
   if (!kernels_.find_lone_nans(limits, reader_.codes(), reader_.words(), nans)) return false;
   const LaneSet failed = in_doubt_ & nans;
   const int before = std::exchange(doubts_, kernels_.remove(nans, in_doubt_));
-  recorder_.count_nan_mismatches(failed, before - doubts_);
+  count_nans(failed, before - doubts_);
   return true;
 }
 
@@ -224,8 +237,7 @@ void Ladder::settle_any_non_finite(bool counts_failures) {
 }
 
 // The rung that settle() would try first, unless that one decodes.
-inline Ladder::Rung* Ladder::choose_rung_for_run() {
-  const int blocks = std::exchange(blocks_since_choice_, 0);
+inline Ladder::Rung* Ladder::choose_rung_for_run(int blocks) {
   for (Rung& rung : steps_) {
     if (rung.backoff.skips(blocks)) continue;
     const bool reads_codes =
@@ -233,10 +245,6 @@ inline Ladder::Rung* Ladder::choose_rung_for_run() {
     return reads_codes ? last_rung_ = &rung : nullptr;
   }
   return nullptr;
-}
-
-inline int Ladder::doubts_beside(const Sorted& sorted) {
-  return sorted.is_complete ? 0 : kernels_.remove(sorted.passes, in_doubt_);
 }
 
 inline int Ladder::pass_whole(const Rung& rung, const BlockReader::Run& blocks) {
@@ -249,45 +257,71 @@ inline int Ladder::pass_whole(const Rung& rung, const BlockReader::Run& blocks) 
     };
     if (near_throughout_.succeeds(are_all_near)) return 0;
   }
-  return doubts_beside(run(rung, nullptr));
+  const Sorted sorted = run(rung, nullptr);
+  return sorted.is_complete ? 0 : kernels_.remove(sorted.passes, in_doubt_);
+}
+
+inline Counts Ladder::remove_sorted(Sorted& sorted) {
+  return sorted.is_complete ? Counts{0, sorted.failure_count}
+                            : kernels_.remove_sorted(sorted, in_doubt_);
 }
 
 inline int Ladder::sort_whole(Rung& rung, const Bar& bar) {
   Sorted sorted = run(rung, &bar);
-  const Counts counts = sorted.is_complete ? Counts{0, sorted.failure_count}
-                                           : kernels_.remove_sorted(sorted, in_doubt_);
-  count_failures(rung, sorted.failures, counts.failures);
-  return counts.left;
+  const auto [left, failures] = remove_sorted(sorted);
+  count_failures(rung, sorted.failures, failures);
+  return left;
+}
+
+inline int Ladder::pass_whole_beside_nans() {
+  Sorted sorted = rungs_.by_screen_beside_nans(rule_);
+  const auto [left, nans] = remove_sorted(sorted);
+  count_nans(sorted.failures, nans);
+  return left;
+}
+
+// Adds a block's sums, where it can by a loop that also finds whether all its lanes pass.
+inline Summed Ladder::add_whole(const Rungs::ReadySummingScreen& screen) {
+  if (screen.run && !passes_while_adding_.skips()) {
+    const Summed summed = recorder_.record_whole_sums(screen.run, *screen.limits);
+    if (summed != Summed::kNothing) {
+      passes_while_adding_.record(summed == Summed::kPasses);
+      return summed;
+    }
+  }
+  return recorder_.record_whole_sums() ? Summed::kDoubts : Summed::kNothing;
 }
 
 Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first) {
   // settle() has a shortcut for blocks with nothing finite.
   if (was_all_non_finite_ && !paths_.finite_pairs_pass) return {first, 0};
-  Rung* const rung = paths_.finite_pairs_pass ? nullptr : choose_rung_for_run();
+  const int blocks_before = std::exchange(blocks_since_choice_, 0);
+  Rung* const rung = paths_.finite_pairs_pass ? nullptr : choose_rung_for_run(blocks_before);
   if (!rung && !paths_.finite_pairs_pass) return {first, 0};
   const bool seeks_failures =
       rung && rung->failures_due > 0 && !needs_marks_;  // Marks need a block.
   const std::optional<Bar> bar = seeks_failures ? bar_for(*rung) : std::nullopt;
-  const bool may_do_both = needs_sums_ && rung && rung->sort == &Rungs::by_screen && !bar;
   sought_failures_ = bar.has_value();
-  Sorted sorted;
-  const auto screen_and_add = [&](SumColumns& sums) {
-    return rungs_.screen_and_add(rule_, sums, sorted);
-  };
+
+  const bool may_screen = rung && !bar && paths_.by_screen && !is_complex_ && is_one_call(*rung);
+  const bool screens = may_screen && rung->sort == &Rungs::by_screen;
+  const bool seeks_nans = screens && are_nans_due_ && !needs_marks_ && only_counts_non_finite() &&
+                          rungs_.screens_nans(rule_);
+  const auto summing_screen = needs_sums_ && may_screen
+                                  ? rungs_.summing_screen(rule_, screens, blocks_before)
+                                  : Rungs::ReadySummingScreen{};
 
   const LaneSet lanes = first_lanes(run.lanes);
   for (std::int64_t block = first; block < run.blocks; ++block) {
-    in_doubt_ = lanes;
     reader_.point_at(run, block);
     blocks_since_choice_ += rung != nullptr;
-    int doubts = 0;
-    if (may_do_both && recorder_.record_whole_sums_by(screen_and_add)) {
-      doubts = doubts_beside(sorted);
-    } else if (needs_sums_ && !recorder_.record_whole_sums()) {
-      return {block, 0};
-    } else if (rung) {
-      doubts = bar ? sort_whole(*rung, *bar) : pass_whole(*rung, run);
-    }
+    const Summed summed = needs_sums_ ? add_whole(summing_screen) : Summed::kDoubts;
+    if (summed == Summed::kNothing) return {block, 0};
+    if (summed == Summed::kPasses || !rung) continue;
+    in_doubt_ = lanes;
+    const int doubts = bar                           ? sort_whole(*rung, *bar)
+                       : seeks_nans && are_nans_due_ ? pass_whole_beside_nans()
+                                                     : pass_whole(*rung, run);
     if (doubts > 0) return {block, doubts};
   }
   return {run.blocks, 0};

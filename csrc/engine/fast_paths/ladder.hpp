@@ -60,20 +60,25 @@ class Ladder {
   bool settle_both_ways(Rung& rung);
   std::optional<Bar> bar_for(const Rung& rung);
   void count_failures(Rung& rung, const LaneSet& failed, int count);
-  Rung* choose_rung_for_run();
+  Rung* choose_rung_for_run(int blocks_since_last);
   int pass_whole(const Rung& rung, const BlockReader::Run& blocks);
   int sort_whole(Rung& rung, const Bar& bar);
-  int doubts_beside(const Sorted& sorted);
+  int pass_whole_beside_nans();
+  Summed add_whole(const Rungs::ReadySummingScreen& screen);
+  Counts remove_sorted(Sorted& sorted);
+  bool only_counts_non_finite() const;
   void settle_non_finite();
+  void count_nans(const LaneSet& failed, int count);
   bool fail_lone_nans();
   void settle_any_non_finite(bool counts_failures);
+  bool is_one_call(const Rung& rung) const;
   Sorted run(const Rung& rung, const Bar* bar);
   Sorted sort_members(Rungs::Sort sort, const RuleNode& node, const Bar* bar);
   LaneSet passes_of_any(Rungs::Sort sort, const RuleNode& node);
 
   const FastPaths& paths_;
   const RuleNode& rule_;
-  const bool needs_sums_, needs_marks_;
+  const bool needs_sums_, needs_marks_, is_complex_;
   const Kernels& kernels_;
   BlockReader& reader_;
   Recorder& recorder_;
@@ -85,8 +90,9 @@ class Ladder {
   int blocks_since_choice_ = 0;  // Of a rung for a run.
   LaneSet in_doubt_;
   int doubts_ = 0;
-  Backoff non_finite_, lone_nans_, near_throughout_;
+  Backoff non_finite_, lone_nans_, near_throughout_, passes_while_adding_;
   bool tried_non_finite_ = false, sought_failures_ = false;
+  bool are_nans_due_ = false;  // Whether the last block that was searched for lone NaNs had any.
   bool was_all_non_finite_ = false;  // Of the last block.
 };
 

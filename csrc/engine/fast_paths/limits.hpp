@@ -57,6 +57,10 @@ Maxima for_each_part(Maxima maxima);
 std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const Maxima& maxima,
                                                Storage storage, const Bar* bar);
 
+// Limits for passes among real numbers, which then also fail a NaN against a reference below
+// `fails_below`, a power of two. Nothing if their form does not allow that.
+std::optional<ScreenLimits> beside_nans(ScreenLimits limits, double fails_below);
+
 // Nothing unless the rule is loose enough, and is Ulp, or AbsError with no maxima to watch.
 std::optional<Float32Limits> make_float32_limits(const AppliedRule& applied, const Maxima& maxima);
 

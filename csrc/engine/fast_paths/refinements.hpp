@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 
 #include "kernels/lane_set.hpp"
 
@@ -23,10 +22,10 @@ class Refinements {
     return screen(chosen_ & possible);
   }
 
-  // In place of apply(), unless it is time to choose.
-  std::optional<unsigned> as_before(unsigned possible) {
-    if (blocks_left_ <= 0) return std::nullopt;
-    --blocks_left_;
+  // For a loop that takes the place of apply(), as it has for so many blocks. Those bring the next
+  // choice nearer, unless none could be cheaper.
+  unsigned as_before(unsigned possible, int blocks) {
+    if (chosen_ & possible) blocks_left_ = std::max(blocks_left_ - blocks, 0);
     return chosen_ & possible;
   }
 

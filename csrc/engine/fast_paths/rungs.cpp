@@ -20,6 +20,10 @@ const T& cached(std::optional<T>& slot, Make make) {
 
 bool is_ulp(const RuleNode& node) { return node.applied.params.formula == Formula::kUlp; }
 
+Screened real_or_moduli(const Plan& plan) {
+  return plan.complex() ? Screened::kModuli : Screened::kReal;
+}
+
 }  // namespace
 
 Rungs::Rungs(const Plan& plan, const Kernels& kernels, BlockReader& reader)
@@ -136,26 +140,42 @@ inline Sorted Rungs::screen(const ReadyScreen& ready, Refinements& refinements, 
   });
 }
 
-Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
-  const auto make = [&] {
-    using enum Screened;
-    return make_screen(node, plan_.complex() ? kModuli : kReal, bar);
-  };
-  auto& slot = bar ? limits_->failures[node.number].screen : limits_->passes[node.number].screen;
-  Choices& choices = choices_[node.number];
-  return screen(cached(slot, make), bar ? choices.failures : choices.passes, reader_.codes(),
-                reader_.words());
+inline const Rungs::ReadyScreen& Rungs::screen_for_passes(const RuleNode& node) {
+  return cached(limits_->passes[node.number].screen,
+                [&] { return make_screen(node, real_or_moduli(plan_), nullptr); });
 }
 
-bool Rungs::screen_and_add(const RuleNode& node, SumColumns& sums, Sorted& sorted) {
-  const std::optional<ReadyScreen>& ready = limits_->passes[node.number].screen;
-  if (!ready || !ready->run || plan_.complex() || !sums.has_difference) return false;
-  const auto refinements = choices_[node.number].passes.as_before(ready->limits.refinements);
-  if (!refinements) return false;
-  const Codes& codes = reader_.codes();
-  const SummingScreen run =
-      kernels_.summing_screen_for(codes, ready->limits.form, *refinements, plan_.last_sum);
-  return run && run(ready->limits, codes, reader_.words(), sums, sorted);
+Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
+  const auto make = [&] { return make_screen(node, real_or_moduli(plan_), bar); };
+  Choices& choices = choices_[node.number];
+  return screen(bar ? cached(limits_->failures[node.number].screen, make) : screen_for_passes(node),
+                bar ? choices.failures : choices.passes, reader_.codes(), reader_.words());
+}
+
+bool Rungs::screens_nans(const RuleNode& node) {
+  const auto make = [&]() -> ReadyScreen {
+    const ReadyScreen& plain = screen_for_passes(node);
+    const double fails_below = paths_.non_finite->screen_fails_below;
+    if (!plain.run || fails_below == 0) return {};
+    const std::optional<ScreenLimits> limits = beside_nans(plain.limits, fails_below);
+    return limits ? ReadyScreen{*limits, plain.run} : ReadyScreen{};
+  };
+  return cached(limits_->passes[node.number].beside_nans, make).run;
+}
+
+Sorted Rungs::by_screen_beside_nans(const RuleNode& node) {
+  return screen(*limits_->passes[node.number].beside_nans, choices_[node.number].passes,
+                reader_.codes(), reader_.words());
+}
+
+Rungs::ReadySummingScreen Rungs::summing_screen(const RuleNode& node, bool is_refined, int blocks) {
+  const auto& [limits, covers_rule] = screen_for_passes(node);
+  // The rungs for codes of one byte are so cheap that two loops are quicker.
+  if (!covers_rule || (!is_refined && plan_.format.bytes == 1)) return {};
+  const unsigned refinements =
+      is_refined ? choices_[node.number].passes.as_before(limits.refinements, blocks) : 0;
+  return {&limits,
+          kernels_.summing_screen_for(paths_.encodings, limits.form, refinements, plan_.last_sum)};
 }
 
 Sorted Rungs::by_rough_moduli(const RuleNode& node, const Bar* bar) {

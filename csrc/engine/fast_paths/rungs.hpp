@@ -45,9 +45,18 @@ class Rungs {
   Sorted by_screen(const RuleNode& node, const Bar* bar);
   Sorted in_float64(const RuleNode& node, const Bar* bar);
 
-  // by_screen with no bar, on a block that it also adds to `sums`. If it returns false it
-  // has done neither.
-  bool screen_and_add(const RuleNode& node, SumColumns& sums, Sorted& sorted);
+  // As by_screen with no bar, but the failures are the NaNs against ordinary references. It needs
+  // screens_nans().
+  Sorted by_screen_beside_nans(const RuleNode& node);
+  bool screens_nans(const RuleNode& node);
+
+  // A loop that takes a block's sums too. It has the refinements that by_screen has chosen, if it
+  // has been used, as for the last `blocks`. It is valid until the limits change.
+  struct ReadySummingScreen {
+    const ScreenLimits* limits;
+    SummingScreen run;  // Null if there is none.
+  };
+  ReadySummingScreen summing_screen(const RuleNode& node, bool is_refined, int blocks);
 
   bool is_ulp_with_a_floor(const RuleNode& node) const;
   const CodeLimits* distance_limits(const RuleNode& node);
@@ -63,7 +72,7 @@ class Rungs {
   struct PassLimits {
     std::optional<CodeLimits> codes;
     std::optional<ByteLimits> bytes;
-    std::optional<ReadyScreen> screen, parts, rough;
+    std::optional<ReadyScreen> screen, beside_nans, parts, rough;
     std::optional<std::optional<Float32Limits>> float32;
     std::optional<SafeLimits> float64;
   };
@@ -87,6 +96,7 @@ class Rungs {
 
   bool has_scalar_limits(const RuleNode& node) const;
   ReadyScreen make_screen(const RuleNode& node, Screened numbers, const Bar* bar) const;
+  const ReadyScreen& screen_for_passes(const RuleNode& node);
   Sorted screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes, int words);
   std::optional<Codes> float64_codes();
 

@@ -163,6 +163,8 @@ void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage
   limits.scale = lanes.scale();
   limits.coarse_scale = scale_up_to(std::min(safe.relative, safe.per_binade));
   limits.fine_scale = scale_up_to(safe.relative);
+  limits.unscaled_absolute = rounded_down(limits.absolute / limits.coarse_scale);
+  limits.unscaled_factor = rounded_down(limits.least_factor / limits.coarse_scale);
   if (limits.fine_scale != limits.scale) limits.refinements |= ScreenLimits::kExactErrors;
 }
 
@@ -241,6 +243,15 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
   if (is_float(storage.actual) && !by_moduli && is_best_here) {
     limits.refinements |= ScreenLimits::kInfinities;
   }
+  return limits;
+}
+
+std::optional<ScreenLimits> beside_nans(ScreenLimits limits, double fails_below) {
+  using enum ScreenLimits::Form;
+  if (limits.form != kMaximaAlone && limits.form != kClose) return std::nullopt;
+  if (limits.form == kMaximaAlone) limits.allowed = {0, limits.absolute};
+  limits.form = kBesideNans;
+  limits.fails_nans_below = fails_below;
   return limits;
 }
 

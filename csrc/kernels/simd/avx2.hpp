@@ -108,6 +108,7 @@ inline Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return _mm256_fmadd_ps(x, y, z); }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return _mm256_fmadd_pd(x, y, z); }
+inline Floats fused_multiply_add(Floats x, Floats y, Floats z) { return multiply_add(x, y, z); }
 
 inline __m128i load_sixteen_bytes(const std::byte* bytes) {
   return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));

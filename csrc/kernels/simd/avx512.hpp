@@ -112,6 +112,7 @@ inline Floats sqrt(Floats x) { return _mm512_maskz_sqrt_ps(0xffff, x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return _mm512_fmadd_ps(x, y, z); }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return _mm512_fmadd_pd(x, y, z); }
+inline Floats fused_multiply_add(Floats x, Floats y, Floats z) { return multiply_add(x, y, z); }
 
 inline __m256i load_half_a_line(const std::byte* bytes) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes));

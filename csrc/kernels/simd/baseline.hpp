@@ -18,6 +18,7 @@ namespace simd {
 //   max, min            give `y` if either argument is NaN.
 //   less*, equal        are false if either argument is NaN.
 //   multiply_add        rounds once or twice, so it is only for limits that allow for both.
+//   fused_multiply_add  rounds once.
 //   to_bits             puts lane i in bit i. from_bits undoes it, and ignores higher bits.
 //   sign_bits<kBytes>   puts the top bit of lane i in bit i, for lanes of that width.
 //   packed_sign_bits    does the same for two vectors of 16-bit lanes. It is optional.
@@ -122,6 +123,30 @@ inline Floats sqrt(Floats x) { return _mm_sqrt_ps(x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return x * y + z; }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return x * y + z; }
+
+// The product of two floats is exact in a double. Its sum is rounded to odd, after which the
+// rounding to float is that of the exact sum (Boldo and Melquiond, 2008).
+inline Floats fused_in_low_half(Floats x, Floats y, Floats z) {
+  const Vector product = _mm_cvtps_pd(x) * _mm_cvtps_pd(y), addend = _mm_cvtps_pd(z);
+  const Vector sum = product + addend, added = sum - product;
+  const Vector lost = (product - (sum - added)) + (addend - added);
+  const Bits is_inexact = Bits(either(less(lost, Vector{}), less(Vector{}, lost))) >> 63;
+  const Bits is_too_large = (Bits(lost) ^ Bits(sum)) >> 63 & is_inexact;
+  return _mm_cvtpd_ps(Vector((Bits(sum) - is_too_large) | is_inexact));
+}
+[[gnu::noinline]] Floats fused_in_doubles(Floats x, Floats y, Floats z) {
+  const auto high = [](Floats floats) { return _mm_movehl_ps(floats, floats); };
+  return _mm_movelh_ps(fused_in_low_half(x, y, z), fused_in_low_half(high(x), high(y), high(z)));
+}
+// Factors of 12 bits have an exact product, unless it underflows or overflows.
+[[gnu::always_inline]] inline Floats fused_multiply_add(Floats x, Floats y, Floats z) {
+  using Words = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
+  const Floats product = x * y;
+  const auto is_normal = (Words(product) << 1) - (2u << 24) < (253u << 24);
+  const auto are_short = (Words(x) | Words(y)) << 20 == 0;
+  const auto is_exact = (is_normal & are_short) | (x == 0) | (y == 0);
+  return _mm_movemask_ps(Floats(is_exact)) == 0xf ? product + z : fused_in_doubles(x, y, z);
+}
 
 // With its fields moved into place, a code is a float32 that is 2^112 too small.
 inline Floats as_small_floats(__m128i high_halves) {
@@ -237,6 +262,7 @@ inline Floats sqrt(Floats x) { return vsqrtq_f32(x); }
 
 inline Floats multiply_add(Floats x, Floats y, Floats z) { return vfmaq_f32(z, x, y); }
 inline Vector multiply_add(Vector x, Vector y, Vector z) { return vfmaq_f64(z, x, y); }
+inline Floats fused_multiply_add(Floats x, Floats y, Floats z) { return vfmaq_f32(z, x, y); }
 
 inline Floats float16_as_floats(const std::byte* codes) {
   return vcvt_f32_f16(vreinterpret_f16_u8(load_eight_bytes(codes)));
