@@ -385,3 +385,57 @@ def test_an_offset_among_integers_is_never_a_curve():
         expected = np.int32(normal(30, 60, seed=seed) * 8000)
         for offset in 37 * (seed + 1), -4487.5:
             assert first(np.int32(expected + offset), expected, uc.Exact())[0] == "offset"
+
+
+def test_a_scan_that_never_ran_lacks_what_came_before():
+    terms = np.random.default_rng(0).poisson(3, 5000)
+    kind, text = first(terms, terms.cumsum(), uc.Exact())
+    assert kind == "accumulated"
+    assert "lacks element i - 1 of the reference." in text
+    assert "running sum" in text
+
+
+def test_a_doubled_border_is_put_down_to_padding_and_not_to_the_batch():
+    expected = normal(4, 3, 29, 29)
+    actual = expected * 2
+    actual[..., 1:-1, 1:-1] /= 2
+    place, factor = uc.diagnose(actual, expected, RULE)
+    assert "padding at the edge" in place.text
+    assert factor.text.startswith("There, actual is the reference times 2.")
+    assert "an axis has that length" not in factor.text
+
+
+def test_whole_lines_that_fail_at_random_have_no_place():
+    for seed in range(5):
+        lines = np.random.default_rng(seed).random((4, 200)) < 0.15
+        expected = normal(4, 200, 16)
+        assert first(expected + lines[..., None] * normal(4, 200, 16, seed=1), expected)[0] is None
+
+
+def test_a_place_after_a_cause_gives_no_other_cause():
+    expected = normal(200, 64)
+    factors = np.r_[np.ones(6), np.linspace(1.1, 3, 194)][:, None]
+    cause, place = uc.diagnose(expected * factors, expected, RULE)
+    assert "padding" not in cause.text  # That would make the factors less than 1.
+    assert "Usual cause: the same fault" in place.text
+
+
+def test_a_few_zeros_among_data_that_is_half_zeros_are_chance():
+    expected = np.maximum(normal(5000), 0)
+    actual, wrong = expected.copy(), np.flatnonzero(expected)[[3, 700, 900, 1500, 2100]]
+    actual[wrong] = [0, 0, 5, 0, 0]
+    assert first(actual, expected)[0] is None
+
+
+def test_an_unwritten_half_is_named_although_the_rest_is_wrong_too():
+    actual = normal(6, 50, 128, seed=1)
+    actual[..., 64:] = 0
+    kind, text = first(actual, normal(6, 50, 128))
+    assert kind == "zeros"
+    assert "in the last 64 indices of axis 2" in text
+
+
+def test_the_least_integer_everywhere_and_a_floor_for_a_ceiling():
+    values = np.random.default_rng(0).integers(1, 3000, 500, np.int32)
+    assert "the least int32" in first(np.full_like(values, -(2**31)), -values, uc.Exact())[1]
+    assert "floor on one side and ceil" in first(values // 3, -(-values // 3), uc.Exact())[1]

@@ -132,9 +132,9 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     needed = _FOR_A_FULL_PLACE if fill >= 0.5 else _FOR_A_THIN_PLACE
     is_vague = volume > 0.75 * size and fill < (0.5 if count == total and len(bounds) == 1 else 0.9)
     odds -= log_choose(evidence.mismatches, within)
-    if fill < 0.1 and (bursts := _share_that_begin_a_burst(evidence)) < 0.5:
+    if (events := _events_per_mismatch(evidence, bounds, fill)) < 0.5:
         cost = sum(x.cost for _, x in bounds)
-        odds = (odds + cost) * bursts - cost  # A burst is one event, and not many.
+        odds = (odds + cost) * events - cost
     if odds < needed or is_vague:
         return None
     if evidence.job.selectors:  # The counts take a masked element for one that passes.
@@ -185,6 +185,19 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
     return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)
 
 
+def _events_per_mismatch(evidence: Evidence, bounds: list[_Bound], fill: float) -> float:
+    """A burst of mismatches is one event, and so is a line of them along the last long axis."""
+    events = _share_that_begin_a_burst(evidence) if fill < 0.1 else 1
+    last = evidence.long_axes[-1]
+    is_listed = any(place.members is not None for _, place in bounds)
+    if fill >= 0.6 or not is_listed or any(axis.number in (last, None) for axis, _ in bounds):
+        return events
+    along, length = evidence.some(evidence.wrong, 256).indices, evidence.extents[last]
+    along[last] = evidence.corner[last] + evidence.random.integers(0, length, along.shape[1])
+    line_fill = float(evidence.at(along).failed.mean())
+    return min(events, 1 / (line_fill * length)) if line_fill > 1.5 * fill else events
+
+
 def _share_that_begin_a_burst(evidence: Evidence) -> float:
     """Of the mismatches, those that do not follow another along the last long axis."""
     before = evidence.some(evidence.wrong, 256).indices
@@ -231,12 +244,20 @@ def _usual_cause(bounds: list[_Bound]) -> str:
     if len(bounds) > 1:
         return "a wrong index or a race in one tile"
     axis, place = bounds[0]
+    if place.members is not None and _is_a_border(axis, place):
+        return _AT_AN_EDGE
     if place.period and (place.period <= 8 or place.size <= len(axis.span) / 4):
         return "a fault in one lane, thread or step of an unrolled loop"
     is_at_an_end = place.span.start == 0 or place.span.stop == axis.length
     if place.members is None and is_at_an_end:
         return _AT_AN_EDGE
     return _FOR_THAT_PART
+
+
+def _is_a_border(axis: _Axis, place: IndexSet) -> bool:
+    width = place.size // 2
+    ends = np.r_[:width, axis.length - width : axis.length]
+    return bool(0 < 4 * width <= axis.length and place.contains(ends).all())
 
 
 def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:

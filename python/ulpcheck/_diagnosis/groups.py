@@ -110,10 +110,10 @@ def _grown(fitter: Fitter, model: Model, short: list[Run], enough: float) -> Run
     )
     run = next((x for x in longer if share(x) >= max(best - 0.07, 0.5)), run)
     # In smooth data any neighbours agree, but those across the edge of a true group do not.
-    within, astride = (
-        fitter.fits(anchors, [run._replace(phase=x)], model)[0] for x in (0, run.length // 2)
-    )
-    return None if astride.explained.mean() >= 0.7 and astride.left < 30 * within.left else run
+    astride = fitter.fits(anchors, [run._replace(phase=run.length // 2)], model)[0]
+    if astride.explained.mean() < 0.7:
+        return run
+    return None if astride.left < 30 * fitter.fits(anchors, [run], model)[0].left else run
 
 
 def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Grouped | None:
@@ -148,6 +148,8 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
         is_scaled = model is one_factor
         words = scaled if is_scaled else f"plus an offset for {each}, {offset}"
     kind, cause = ("scaled", _FACTOR_CAUSE) if is_scaled else ("offset", _OFFSET_CAUSE)
+    if is_scaled and np.median(np.abs(factors)) > 1:  # Padding in a divisor makes results smaller.
+        cause = "a wrong epsilon, count or scale, or a sum that loses terms or stalls"
     if is_scaled and _are_phases(factors):
         cause = "a wrong sign, phase or twiddle factor"
     if model is one_line:

@@ -55,6 +55,12 @@ def accumulated(evidence: Evidence) -> Iterator[Finding]:
         times = "" if factor == 1 else f", times {factor:.3g}"
         claim = f"Each {noun} i{of} also holds {what}{times}."
         cause = "an accumulator or a buffer that is not cleared between uses"
+        if np.real(factor) < 0:
+            times = "" if abs(factor + 1) < 0.002 else f", times {-factor:.3g}"
+            claim = f"Each {noun} i{of} lacks {what}{times}."
+            cause = (
+                "a running sum, a recurrence or a carry that is left out, or an extra difference"
+            )
         yield evidence.finding_among_numbers("accumulated", claim, explained, cause)
 
 

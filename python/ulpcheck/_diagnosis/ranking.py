@@ -30,7 +30,16 @@ def findings_in(evidence: Evidence) -> list[Finding]:
     found = _causes(evidence)
     if found and found[0].kind in _FITTED and all(x.kind != "nonfinite" for x in found):
         found += values.nonfinite(evidence, least_share=0.005)
+    if found and found[0].kind in _FITTED:
+        return [_as_a_detail(x) if x.kind in ("slice", "block") else x for x in found]
     return found
+
+
+def _as_a_detail(place: Finding) -> Finding:
+    """A place's own hint would point away from the cause that has been found."""
+    claim = place.text.rpartition(" Usual cause: ")[0]
+    cause = "the same fault, which spares the rest or is too small to fail there"
+    return dataclasses.replace(place, text=f"{claim} Usual cause: {cause}.")
 
 
 def _causes(evidence: Evidence) -> list[Finding]:
@@ -148,4 +157,5 @@ def _local(evidence: Evidence) -> list[Finding]:
         return rough + where
     # A few flipped bits give some NaNs by chance.
     partly = values.nonfinite(evidence, least_share=0.2 if evidence.mismatches >= 100 else 0.3)
-    return [*where, *partly, *noise.cancellation(evidence)]
+    last = [*where, *partly, *noise.cancellation(evidence)]
+    return last or [*values.zeros_in_a_slice(evidence)]

@@ -125,6 +125,10 @@ def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> 
                 else f"another rule for ties, or {_TWICE}"
             )
             yield finding(claim, ways[way], cause)
+        elif failing >= 0.6 and step == 1:
+            claim = f"Actual is one step off in about {failing:.0%} of the elements, always {way}."
+            cause = "floor on one side and ceil on the other, or a small offset before the rounding"
+            yield finding(claim, ways[way], cause)
 
 
 def _spares_one_sign(evidence: Evidence) -> bool:

@@ -105,7 +105,8 @@ def _near_shifts(shape: tuple[int, ...]) -> Iterator[Shift]:
     # A convolution's padding displaces two axes at once, and so does an fftshift.
     for pair in itertools.pairwise(long):
         halves = [(shape[pair[0]] // 2 * sign, shape[pair[1]] // 2 * sign) for sign in (1, -1)]
-        for steps in *itertools.product((1, -1, 2, -2, 3, -3), repeat=2), *halves:
+        wide = [(by, by) for by in (4, -4, 5, -5, 6, -6, 7, -7)]
+        for steps in *itertools.product((1, -1, 2, -2, 3, -3), repeat=2), *wide, *halves:
             if all(abs(by) < shape[axis] for axis, by in zip(pair, steps, strict=True)):
                 yield _shift(len(shape), *zip(pair, steps, strict=True))
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points, misfit
 from ulpcheck._diagnosis.gather import median, tensor_of
+from ulpcheck._diagnosis.index_sets import IndexSet, log_choose
 from ulpcheck._diagnosis.regression import coefficients, correlation, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
-from ulpcheck._diagnosis.wording import factor_in_words
+from ulpcheck._diagnosis.wording import factor_in_words, noun_for
 from ulpcheck._results.records import Finding
 
 _OVERFLOW_WITHIN = "an overflow in a step before the last, such as an exponential or a square"
@@ -22,6 +23,8 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
     wrong = evidence.wrong
     sizes = np.nan_to_num(np.minimum(np.abs(wrong.expected), evidence.typical), posinf=0)
     if (explained := wrong.actual == 0).mean() >= LEAST_SHARE:
+        if _are_zero_by_chance(evidence, explained):
+            return
         claim = f"Actual is zero{by_the_diagonal(evidence)}, as if it was never written."
         cause = "a wrong bound or mask, an underflow, or a divisor that overflowed"
         if beyond := _beyond_a_threshold(evidence, explained):
@@ -39,6 +42,33 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
         if explained.mean() >= 0.9:
             claim = "The imaginary part is zero, and the real part is right."
             yield evidence.finding("zeros", claim, explained, "a cast to a real type")
+
+
+def _are_zero_by_chance(evidence: Evidence, is_zero: Flags) -> bool:
+    """Where much of the data is zero, so are a few values that come from anywhere in it."""
+    zeros, common = int(np.count_nonzero(is_zero)), np.mean(evidence.anywhere.expected == 0)
+    if is_zero.all() or not common > 0.05:
+        return False
+    return log_choose(len(is_zero), zeros) + zeros * math.log(common) > math.log(1e-4)
+
+
+def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:
+    """A last resort where much else is wrong too: one end of an axis holds only zeros."""
+    wrong, anywhere = evidence.wrong, evidence.anywhere
+    if np.count_nonzero(is_zero := wrong.actual == 0) < max(32, wrong.size / 10):
+        return
+    for axis in evidence.long_axes:
+        whole, held = range(evidence.job.actual.shape[axis]), wrong.indices[axis][is_zero]
+        for span in range(held.min(), whole.stop), range(held.max() + 1):
+            place = IndexSet(span)
+            there = anywhere.where(place.contains(anywhere.indices[axis]))
+            explained = place.contains(wrong.indices[axis])
+            if span != whole and not there.actual.any() and is_zero[explained].all():
+                where = place.words(whole, *noun_for(axis, len(evidence.extents)))
+                claim = f"Actual is zero in {where}, as if that was never written."
+                cause = "a size or a loop's bound that is too small, which can spoil the rest too"
+                yield evidence.finding("zeros", claim, explained, cause)
+                return
 
 
 def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[Finding]:
@@ -76,7 +106,8 @@ def _beyond_a_threshold(evidence: Evidence, explained: Flags) -> str:
         least = size(references).min()
         is_beyond = size(anywhere.expected) > least
         if np.count_nonzero(is_beyond) >= 4 and anywhere.failed[is_beyond].mean() >= 0.9:
-            return f" where the reference {noun.format(least)}"
+            where = "where" if anywhere.failed[is_beyond].all() else "at most places where"
+            return f" {where} the reference {noun.format(least)}"
     return ""
 
 
@@ -142,21 +173,32 @@ def stuck(evidence: Evidence) -> Iterator[Finding]:
     if evidence.is_complex or wrong.size < 4:
         return
     highest = max(wrong.actual.max(), evidence.anywhere.actual.max(initial=0))
-    signatures = [
-        (
-            (wrong.actual == -(2.0**bits)) & ~(np.abs(wrong.expected) < 2.0**bits),
-            f"Actual is -2^{bits} wherever the reference is beyond int{bits + 1}.",
-            "a conversion to that type with no clamp before it",
-        )
-        for bits in (31, 63)
-    ] + [
-        (
-            (wrong.actual == limit) & (wrong.expected > limit),
-            f"Actual stops at {limit:,}, where {name} can no longer add 1.",
-            "a count or a long sum that is kept in that type",
-        )
-        for name, limit in (("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24))
-    ]
+    signatures = (
+        [
+            (
+                (wrong.actual == -(2.0**bits)) & ~(np.abs(wrong.expected) < 2.0**bits),
+                f"Actual is -2^{bits} wherever the reference is beyond int{bits + 1}.",
+                "a conversion to that type with no clamp before it",
+            )
+            for bits in (31, 63)
+        ]
+        + [
+            (
+                (wrong.actual == -(2.0**bits)) & (len(np.unique(wrong.expected)) > 3),
+                f"Actual is -2^{bits}, the least int{bits + 1}, whatever the reference.",
+                "an invalid conversion to that type, or an operation on the bits of another",
+            )
+            for bits in (31, 63)
+        ]
+        + [
+            (
+                (wrong.actual == limit) & (wrong.expected > limit),
+                f"Actual stops at {limit:,}, where {name} can no longer add 1.",
+                "a count or a long sum that is kept in that type",
+            )
+            for name, limit in (("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24))
+        ]
+    )
     for explained, claim, cause in signatures:
         # A running sum has other errors on its way up, which fail too.
         is_the_top = np.count_nonzero(explained & (wrong.expected > 1.05 * highest)) >= 16
@@ -263,7 +305,7 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
             claim = f"{subject} the reference {line.words}."
             # A line has one more number to fit, so it must do much better.
             left = 3 * left + 1e-3 if factor != 1 and offset else left
-            cause = _usual_cause(evidence, kind, line.factor)
+            cause = _usual_cause(evidence, kind, line.factor, everywhere)
             found.append((left, evidence.finding(kind, claim, explained, cause)))
     found.sort(key=lambda entry: entry[0])
     # With a constant reference, a scale and an offset are indistinguishable, so report both.
@@ -327,7 +369,7 @@ def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str
             yield "scaled" if is_scaled else "offset", words, factor, offset
 
 
-def _usual_cause(evidence: Evidence, kind: str, factor: Any) -> str:
+def _usual_cause(evidence: Evidence, kind: str, factor: Any, everywhere: bool) -> str:
     if kind == "offset":
         return "a missing or repeated bias, a wrong zero point, or counting from 1"
     if abs(factor + 1) < 1e-3:
@@ -337,9 +379,12 @@ def _usual_cause(evidence: Evidence, kind: str, factor: Any) -> str:
         for n in sorted({x for x in evidence.job.actual.shape if x > 2})
         for value, words in ((n, f"{n}"), (n**0.5, f"sqrt({n})"), (n / (n - 1), f"{n} / {n - 1}"))
         if any(abs(factor - x) < 0.005 * min(abs(x - 1), x) for x in (value, 1 / value))
+        and value != 2  # Many faults halve or double.
     ]
     if matches:
         return f"a normalisation that is off by {' or '.join(matches)}, and an axis has that length"
+    if not everywhere:
+        return "a scale, a weight or a count that differs there, or terms that are lost or repeated"
     return "a scale or a normalisation that is missing, wrong or applied twice"
 
 
