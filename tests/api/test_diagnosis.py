@@ -439,3 +439,40 @@ def test_the_least_integer_everywhere_and_a_floor_for_a_ceiling():
     values = np.random.default_rng(0).integers(1, 3000, 500, np.int32)
     assert "the least int32" in first(np.full_like(values, -(2**31)), -values, uc.Exact())[1]
     assert "floor on one side and ceil" in first(values // 3, -(-values // 3), uc.Exact())[1]
+
+
+def test_a_division_in_integers_is_named():
+    random = np.random.default_rng(0)
+    x, y = random.integers(1, 5000, 2048), random.integers(1, 400, 2048)
+    assert first(np.float32(x // y), np.float32(x / y))[0] == "truncated"
+    x -= 2500
+    assert "C's integer division" in first(np.int32(x / 7), np.int32(x // 7), uc.Exact())[1]
+
+
+def test_a_clamp_that_is_left_out_is_named():
+    actual = np.int8(normal(24, 24, 32) * 25)
+    text = first(actual, np.clip(actual, -30, 45), uc.Within(1))[1]
+    assert text.startswith("The reference is clamped from below at -30 and from above at 45,")
+
+
+def test_an_infinity_for_a_nan_is_not_called_an_overflow():
+    actual, expected = normal(50, 80), normal(50, 80)
+    special = normal(50, 80, seed=1) > 2
+    actual[special], expected[special] = np.inf, np.nan
+    text = first(actual, expected)[1]
+    assert text.startswith("Actual is infinite where the reference is NaN.")
+    assert "overflow" not in text
+
+
+def test_a_floor_is_advised_only_if_the_terms_may_be_rounded():
+    terms = normal(8, 16, 2816)
+    actual = np.float32(terms.astype(ml_dtypes.bfloat16)).sum(0).astype(ml_dtypes.bfloat16)
+    text = first(actual, terms.sum(0), uc.Close(8e-3, 1e-4))[1]
+    assert "wider than bfloat16, that is a fault" in text
+
+
+def test_a_line_is_not_fitted_to_errors_that_dwarf_the_reference():
+    random = np.random.default_rng(0)
+    expected = np.where(random.random((200, 50)) < 0.02, -0.02, 4e-4) * random.random((200, 50))
+    actual = np.where(expected < 0, 1.9, -0.019 - 0.57 * expected + 1e-4 * normal(200, 50))
+    assert "times about" not in first(actual, expected)[1]

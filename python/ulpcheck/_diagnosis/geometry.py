@@ -178,8 +178,12 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
         if place.members is not None:
             text = f"{_subject(evidence, count, total)} in the rest, and {there}."
         text = f"Only {right} {verb}{'' if fill >= 0.99 or strays else ' as a whole'}. {text}"
-        is_blank = not evidence.wrong.actual.any()
-        cause = "a loop that ends early" if is_blank else _NEARLY_EVERYWHERE
+        cause = _NEARLY_EVERYWHERE
+        if not evidence.wrong.actual.any():
+            is_a_start = rest.members is None and rest.span.start == axis.span.start
+            cause = (
+                "a loop that ends early" if is_a_start else "a wrong map from threads to outputs"
+            )
     text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)

@@ -42,12 +42,22 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     explained = (wrong_errors <= 4 * ordinary) & (np.abs(wrong.expected) < scale / 2)
     if explained.mean() >= 0.9 and (wrong_errors <= 16 * ordinary).all():
         largest = np.abs(wrong.expected[explained]).max()
+        advice = "Derive a bound, or give the rule an absolute floor."
+        cause = "sums whose terms nearly cancel"
+        if evidence.format.bits <= 16 and rms(near_zero) > rounding / 8:
+            # A sum in float32 would leave far less, and the tensors cannot tell what was meant.
+            name = evidence.format.name
+            advice = (
+                f"If the kernel should keep its terms and partial sums wider than {name}, "
+                f"that is a fault. If it may round them, {advice[0].lower()}{advice[1:]}"
+            )
+            cause = f"terms that are rounded to {name}, and then nearly cancel"
         claim = (
             f"The mismatches are at small references, up to {largest:.3g} where the "
             f"large ones are about {scale:.3g}, and their errors are ordinary: at most "
-            f"{wrong_errors.max():.3g}. Derive a bound, or give the rule an absolute floor."
+            f"{wrong_errors.max():.3g}. {advice}"
         )
-        yield evidence.finding("cancellation", claim, explained, "sums whose terms nearly cancel")
+        yield evidence.finding("cancellation", claim, explained, cause)
 
 
 def _spares_one_sign(evidence: Evidence) -> bool:

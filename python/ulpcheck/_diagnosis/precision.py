@@ -73,7 +73,7 @@ def _fixed_point(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
 
 
 def whole_numbers(evidence: Evidence) -> Iterator[Finding]:
-    """For errors of over a unit, as when each term of a sum has lost its fraction."""
+    """The result has lost its fraction, or each term of a sum has."""
     if evidence.is_complex:
         return
     actual = evidence.wrong.actual
@@ -82,12 +82,16 @@ def whole_numbers(evidence: Evidence) -> Iterator[Finding]:
         return
     wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
     if (
-        len(np.unique(wrong.actual)) >= 16
-        and not (anywhere.actual % 1).any()
-        and np.mean(wrong.expected % 1 != 0) > 0.5
-        and median(np.abs(wrong.errors)) > 1
-        and correlation(wrong.actual, wrong.expected) > 0.9
+        len(np.unique(wrong.actual)) < 16
+        or (anywhere.actual % 1).any()
+        or np.mean(wrong.expected % 1 != 0) <= 0.5
     ):
+        return
+    is_cut = actual == np.trunc(evidence.wrong.expected)
+    if is_cut.mean() >= 0.99 and np.abs(wrong.errors).max() > 0.6:
+        claim = "Actual is the reference without its fraction."
+        yield evidence.finding("truncated", claim, is_cut, "a cast or a division in integers")
+    elif median(np.abs(wrong.errors)) > 1 and correlation(wrong.actual, wrong.expected) > 0.9:
         claim = "Actual has only whole numbers, whereas the reference has fractions."
         cause = "an accumulator, a cast or a division in integers"
         yield evidence.finding("low_precision", claim, explained, cause)

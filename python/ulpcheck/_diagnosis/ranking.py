@@ -158,4 +158,4 @@ def _local(evidence: Evidence) -> list[Finding]:
     # A few flipped bits give some NaNs by chance.
     partly = values.nonfinite(evidence, least_share=0.2 if evidence.mismatches >= 100 else 0.3)
     last = [*where, *partly, *noise.cancellation(evidence)]
-    return last or [*values.zeros_in_a_slice(evidence)]
+    return last or [*values.zeros_in_a_slice(evidence)] or [*values.unclamped(evidence)]

@@ -106,7 +106,7 @@ def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> 
     elif way and everywhere.size and (failing := np.mean(everywhere.failed)) < 0.9:
         # A directed rounding moves about half of the values that are not already on the grid.
         is_directed = 0.4 < failing / max(np.mean(everywhere.expected != 0), failing, 1e-9) < 0.6
-        if is_directed and way == "toward zero":
+        if is_directed and way == "toward zero" and not _spares_one_sign(evidence):
             claim = "Actual was rounded toward zero: it is short by one step in half the elements."
             yield finding(claim, ways[way], "a cast or shift that drops bits", "truncated")
         elif way == "toward zero" and _spares_one_sign(evidence) and failing > 0.2:

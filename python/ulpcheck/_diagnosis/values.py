@@ -90,6 +90,10 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         cause = "an overflow, or a cast that does not saturate"
     elif beyond := _beyond_a_threshold(evidence, explained):
         what, cause = what + beyond, _OVERFLOW_WITHIN
+    if not np.isfinite(references := evidence.wrong.expected[explained]).any():
+        other = "NaN" if np.isnan(references).all() else "not finite either"
+        what = f"{what.partition(' where ')[0]} where the reference is {other}"
+        cause = "another convention for infinities, NaNs or a division by zero"
     yield evidence.finding(
         "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
     )
@@ -150,11 +154,7 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
     is_extreme = np.abs(actual) == evidence.format.max
     is_telling = np.count_nonzero(explained) > 1 or is_extreme[0]
     if explained.mean() >= LEAST_SHARE and is_telling:
-        limits = " and from ".join(
-            f"{side} at {limit:.9g}"
-            for side, limit, hit in (("below", seen[0], low), ("above", seen[-1], high))
-            if hit.any()
-        )
+        limits = _limits_in_words(seen[0], low, seen[-1], high)
         claim = f"Actual is clamped from {limits}, and the reference goes beyond."
         cause = "a range, a scale or a type that is too small, or an extra activation"
         yield evidence.finding("saturated", claim, explained, cause)
@@ -165,6 +165,26 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
     ):
         claim = f"Actual jumps to the end of the range of {evidence.format.name}{beyond}."
         yield evidence.finding("saturated", claim, is_extreme, "a wrong test for an overflow")
+
+
+def unclamped(evidence: Evidence) -> Iterator[Finding]:
+    wrong, seen = evidence.wrong, np.append(evidence.wrong.expected, evidence.anywhere.expected)
+    if evidence.is_complex or len(np.unique(wrong.actual)) < 8 or len(np.unique(seen)) < 8:
+        return
+    below, above = (
+        (wrong.expected == end) & (sign * wrong.errors > 0) & np.isfinite(wrong.errors)
+        for end, sign in ((seen.min(), -1), (seen.max(), 1))
+    )
+    if (explained := below | above).mean() >= 0.99 and wrong.size >= 16:
+        limits = _limits_in_words(seen.min(), below, seen.max(), above)
+        claim = f"The reference is clamped from {limits}, and actual goes beyond."
+        cause = "an activation or a clamp that is left out, or has other limits"
+        yield evidence.finding("saturated", claim, explained, cause)
+
+
+def _limits_in_words(least: float, at_least: Flags, most: float, at_most: Flags) -> str:
+    ends = ("below", least, at_least), ("above", most, at_most)
+    return " and from ".join(f"{side} at {limit:.9g}" for side, limit, hit in ends if hit.any())
 
 
 def stuck(evidence: Evidence) -> Iterator[Finding]:
@@ -295,6 +315,8 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
             if _bends(wrong, 0.5) or not (evidence.format.is_float or wrong.are_spread()):
                 continue
             scatter = rms(wrong.actual - factor * wrong.expected - offset)
+            if line.factor != 1 and scatter > 2 * np.std(factor * wrong.expected):
+                continue  # The factor then says nothing that the offset does not.
             # The numbers as printed must predict as well as the text says.
             terms = max(abs(line.offset), rms(line.factor * wrong.expected) * (line.factor != 1))
             digits = int(np.clip(np.ceil(np.log10(terms / scatter)) + 1, 2, 9))
