@@ -149,7 +149,7 @@ struct ShiftedSums {
 // Running totals of e, d = actual - e, and their products.
 struct SumColumns {
   enum Sum { kEE, kDD, kDE, kE, kD };  // A norm needs two, a cosine three, and a correlation all.
-  static constexpr int kSums = kD + 1, kColumns = 8;  // Only the first four count for float64.
+  static constexpr int kSums = kD + 1, kColumns = 8;
   double totals[kSums][kColumns];
   double largest_squares[kColumns];  // At least the largest e * e.
   bool has_difference;  // Whether any d had a bit set, which d * d may have lost by underflow.

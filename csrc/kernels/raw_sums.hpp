@@ -28,24 +28,29 @@ struct Differences {
   Vector e, d;
 };
 
-// Joins the two halves of a cache line of numbers, and calls visit(column, doubles) on the result.
+// Calls visit(column, doubles) on a cache line of numbers. Narrow ones are twice as many as the
+// columns, so the line's two halves are joined first.
 template <typename Vector, int kParts, typename Join, typename Visit>
 [[gnu::always_inline]] inline void fold_line(const Vector (&line)[kParts], Join join, Visit visit) {
   using Number = decltype(+Vector{}[0]);
-  constexpr int kColumns = 32 / sizeof(Number);
-  Vector folded[(kParts + 1) / 2];
-  if constexpr (kParts == 1) {
-    folded[0] = join(line[0], shuffle<[](int lane) { return lane ^ kColumns; }>(line[0], line[0]));
-  }
+  constexpr int kColumns = SumColumns::kColumns;
+  if constexpr (std::is_same_v<Number, double>) {
 #pragma GCC unroll 4
-  for (int part = 0; part < kParts / 2; ++part)
-    folded[part] = join(line[part], line[part + kParts / 2]);
+    for (int part = 0; part < kParts; ++part) visit(part * kLanes, line[part]);
+  } else {
+    Vector folded[(kParts + 1) / 2];
+    if constexpr (kParts == 1) {
+      folded[0] =
+          join(line[0], shuffle<[](int lane) { return lane ^ kColumns; }>(line[0], line[0]));
+    }
+#pragma GCC unroll 4
+    for (int part = 0; part < kParts / 2; ++part)
+      folded[part] = join(line[part], line[part + kParts / 2]);
+    constexpr auto widen = std::is_same_v<Number, int> ? simd::load_int32 : simd::load_float32;
 #pragma GCC unroll 8
-  for (int column = 0; column < kColumns; column += kLanes) {
-    const auto* codes = reinterpret_cast<const std::byte*>(folded) + column * sizeof(Number);
-    visit(column, std::is_same_v<Number, int>     ? simd::load_int32(codes)
-                  : std::is_same_v<Number, float> ? simd::load_float32(codes)
-                                                  : load(codes).raw);
+    for (int column = 0; column < kColumns; column += kLanes) {
+      visit(column, widen(reinterpret_cast<const std::byte*>(folded) + column * sizeof(Number)));
+    }
   }
 }
 

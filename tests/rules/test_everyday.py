@@ -261,12 +261,13 @@ def test_a_run_passes_the_nan_of_an_overflow_among_nans_that_fail():
 
 @pytest.mark.parametrize("name", ["bfloat16", "float16", "float32"])
 @pytest.mark.parametrize("rule", [uc.Correlation(0), uc.Cosine(0) & uc.Close(1, 9)], ids=repr)
-def test_a_late_maximum_is_seen_while_the_sums_are_taken(name, rule):
+@pytest.mark.parametrize("wider", [None, "float64"])
+def test_a_late_maximum_is_seen_while_the_sums_are_taken(name, rule, wider):
     expected = np.random.default_rng(0).integers(64, 128, 400_000) * 1.0
     actual = expected + np.arange(400_000) % 2
     expected[[0, 1, 380_020]], actual[[0, 1, 380_020]] = [128, 16, 128], [130, 16.5, 131]
     expected[390_009], actual[390_009] = 8, 8.3125
-    report = reports(samples.cast(actual, name), samples.cast(expected, name), rule)
+    report = reports(samples.cast(actual, name), samples.cast(expected, wider or name), rule)
     assert report.max_abs_error_index == (380_020,)
     assert report.max_rel_error_index == report.max_ulp_error_index == (390_009,)
 

@@ -78,7 +78,7 @@ def test_the_figures_hold_where_float32_overflows_vanishes_or_cancels(scale, off
     assert figures(actual, expected) == pytest.approx(true_figures(actual, expected), rel=1e-5)
 
 
-@pytest.mark.parametrize("scale", [1, 2**-66, 2**40])
+@pytest.mark.parametrize("scale", [1, 2**-60, 2**-62, 2**40])
 def test_every_cpu_rounds_long_and_tiny_products_alike(scale):
     random = np.random.default_rng(0)
     values = random.standard_normal((2, SIZE)) * np.exp2(random.integers(-12, 1, (2, SIZE)))
