@@ -84,16 +84,16 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
     )
     if not evidence.is_complex and (actual[explained] == -np.inf).all():
         what, cause = "minus infinity", f"the logarithm of zero, {cause}"
-    if (least := np.abs(evidence.wrong.expected[explained]).min()) >= evidence.format.max:
+    if not np.isfinite(references := evidence.wrong.expected[explained]).any():
+        other = "NaN" if np.isnan(references).all() else "not finite either"
+        what += f" where the reference is {other}"
+        cause = "another convention for infinities, NaNs or a division by zero"
+    elif (least := np.abs(references).min()) >= evidence.format.max:
         where = "beyond" if least > evidence.format.max else "at the end of"
         what += f" where the reference is {where} the range of {evidence.format.name}"
         cause = "an overflow, or a cast that does not saturate"
     elif beyond := _beyond_a_threshold(evidence, explained):
         what, cause = what + beyond, _OVERFLOW_WITHIN
-    if not np.isfinite(references := evidence.wrong.expected[explained]).any():
-        other = "NaN" if np.isnan(references).all() else "not finite either"
-        what = f"{what.partition(' where ')[0]} where the reference is {other}"
-        cause = "another convention for infinities, NaNs or a division by zero"
     yield evidence.finding(
         "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
     )
@@ -187,39 +187,36 @@ def _limits_in_words(least: float, at_least: Flags, most: float, at_most: Flags)
     return " and from ".join(f"{side} at {limit:.9g}" for side, limit, hit in ends if hit.any())
 
 
+def _stuck_signatures(wrong: Points) -> Iterator[tuple[Flags, str, str]]:
+    """The mismatches that each explains, its claim and its usual cause."""
+    for bits in 31, 63:
+        is_least = wrong.actual == -(2.0**bits)
+        yield (
+            is_least & ~(np.abs(wrong.expected) < 2.0**bits),
+            f"Actual is -2^{bits} wherever the reference is beyond int{bits + 1}.",
+            "a conversion to that type with no clamp before it",
+        )
+        if is_least.any() and len(np.unique(wrong.expected)) > 3:
+            yield (
+                is_least,
+                f"Actual is -2^{bits}, the least int{bits + 1}, whatever the reference.",
+                "an invalid conversion to that type, or an operation on the bits of another",
+            )
+    for name, limit in ("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24):
+        yield (
+            (wrong.actual == limit) & (wrong.expected > limit),
+            f"Actual stops at {limit:,}, where {name} can no longer add 1.",
+            "a count or a long sum that is kept in that type",
+        )
+
+
 def stuck(evidence: Evidence) -> Iterator[Finding]:
     """Constants that the arithmetic of a type gives in place of any larger result."""
     wrong = evidence.wrong
     if evidence.is_complex or wrong.size < 4:
         return
     highest = max(wrong.actual.max(), evidence.anywhere.actual.max(initial=0))
-    signatures = (
-        [
-            (
-                (wrong.actual == -(2.0**bits)) & ~(np.abs(wrong.expected) < 2.0**bits),
-                f"Actual is -2^{bits} wherever the reference is beyond int{bits + 1}.",
-                "a conversion to that type with no clamp before it",
-            )
-            for bits in (31, 63)
-        ]
-        + [
-            (
-                (wrong.actual == -(2.0**bits)) & (len(np.unique(wrong.expected)) > 3),
-                f"Actual is -2^{bits}, the least int{bits + 1}, whatever the reference.",
-                "an invalid conversion to that type, or an operation on the bits of another",
-            )
-            for bits in (31, 63)
-        ]
-        + [
-            (
-                (wrong.actual == limit) & (wrong.expected > limit),
-                f"Actual stops at {limit:,}, where {name} can no longer add 1.",
-                "a count or a long sum that is kept in that type",
-            )
-            for name, limit in (("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24))
-        ]
-    )
-    for explained, claim, cause in signatures:
+    for explained, claim, cause in _stuck_signatures(wrong):
         # A running sum has other errors on its way up, which fail too.
         is_the_top = np.count_nonzero(explained & (wrong.expected > 1.05 * highest)) >= 16
         if explained.mean() >= 0.9 or (is_the_top and (wrong.actual[explained] == highest).all()):
