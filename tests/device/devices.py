@@ -61,7 +61,7 @@ class Imitation(TorchDispatchMode):
         def change(x):
             return self.change(x) if torch.is_tensor(x) and x.is_floating_point() else x
 
-        if operation._schema.is_mutable:
+        if operation._schema.is_mutable and "out" not in (options or {}):
             arguments[0].copy_(change(arguments[0]))
             result = operation(arguments[0], *map(change, arguments[1:]), **options or {})
             return result.copy_(change(result))

@@ -129,6 +129,12 @@ def test_the_test_for_a_weak_pass_stays(on, scale, options, words):
     assert all(x.filename == __file__ for x in caught)
 
 
+def test_a_weak_pass_by_a_budget_for_nans_stays(on):
+    nans = on(np.full(SHAPE, np.nan, np.float32))
+    with pytest.warns(uc.WeakCheckWarning, match="every reference is NaN"):
+        assert_stays(uc.check, nans, nans, uc.Exact(equal_nan=False), max_mismatch_fraction=1)
+
+
 def test_many_tensors_share_one_wait(on):
     actual, expected = pair()
     ours, theirs = ({f"t{n}": on(x[n]) for n in range(30)} for x in (actual, expected))

@@ -1,6 +1,8 @@
 """The prefilter may clear only what the oracle passes, element by element, on any device."""
 
 import contextlib
+import functools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from devices import HAS_CUDA, FakingFloat64, Flushing, RefusingFloat64, hard_pai
 from ulpcheck._api.prepare import prepare
 from ulpcheck._engine.budget import Budget
 from ulpcheck._engine.device import prefilter
+from ulpcheck._engine.device.prefilter import values
 
 RULES = [
     uc.Exact(),
@@ -59,7 +62,16 @@ def flushing_in_hardware():
         torch.set_flush_denormal(False)
 
 
-DEVICES = [("cpu", contextlib.nullcontext), ("cpu", Flushing), ("cpu", flushing_in_hardware)]
+@contextlib.contextmanager
+def as_a_compiled_device(flushing):
+    """No probe can vouch for such a device, so the arithmetic itself must be safe."""
+    with flushing(), mock.patch.object(values, "EAGER_DEVICES", ()):
+        yield
+
+
+FLUSHING = Flushing, flushing_in_hardware
+DEVICES = [("cpu", contextlib.nullcontext)]
+DEVICES += [("cpu", functools.partial(as_a_compiled_device, x)) for x in FLUSHING]
 DEVICES += [("lazy", contextlib.nullcontext)]
 DEVICES += [("cuda", contextlib.nullcontext)] * HAS_CUDA
 
@@ -77,10 +89,10 @@ def prefiltered(job):
 
 
 def assert_claims_hold(actual, expected, rule, dtype=None, rule_on=None):
-    def passes(values):
+    def passes(tested):
         format = oracle.FORMATS.get(dtype or actual.dtype.name)
         references = np.broadcast_to(expected, actual.shape)
-        return np.array([x.passed for x in oracle.verdicts(rule, values, references, format)])
+        return np.array([x.passed for x in oracle.verdicts(rule, tested, references, format)])
 
     zero_passes = passes(np.zeros_like(actual))
     truths = passes(actual), zero_passes, ~zero_passes
@@ -155,3 +167,17 @@ def test_a_device_without_float64(mode):
     assert is_cleared(ones, ones * np.float32(1 + 1e-6), uc.Close(1e-5, 1e-8) & uc.Ulp(9))
     assert is_cleared(ones, 1.5, uc.Within(np.full(100, 0.6)))
     assert is_cleared(ones.astype(np.int32), ones.astype(np.int64) + 1, uc.Close(0.6, 0))
+
+
+@pytest.mark.parametrize("mode", FLUSHING)
+@pytest.mark.parametrize("name", ["float64", "float32", "bfloat16", "float16", "float8_e5m2"])
+def test_a_probe_finds_an_eager_device_that_flushes(mode, name):
+    zeros = samples.cast(np.zeros(100), name)
+    least = np.ones(100, f"u{zeros.itemsize}").view(zeros.dtype)
+    for rule in uc.Exact(), uc.Exact(equal_nan=False), uc.Close(0.1, 0), uc.Ulp(0.5):
+        for sides in (least, zeros), (zeros, least), (least, samples.cast(zeros, "float64")):
+            job = prepare(*(put(x, "cpu") for x in sides), rule)
+            with mode():
+                assert prefilter.passing_tallies([job]) == [None]
+        job = prepare(put(least, "cpu"), put(least, "cpu"), rule)
+        assert prefilter.passing_tallies([job]) != [None]

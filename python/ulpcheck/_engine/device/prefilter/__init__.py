@@ -17,7 +17,15 @@ from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ElementType
 from ulpcheck._base.tensors import Box, InMemory, Tensor, size_of
 from ulpcheck._engine.budget import NO_BUDGET
-from ulpcheck._engine.device.prefilter.lanes import Excess, either, is_nonzero, lanes_of, torch
+from ulpcheck._engine.device.prefilter.lanes import (
+    Excess,
+    both,
+    either,
+    is_nonzero,
+    lanes_of,
+    torch,
+    where_holds,
+)
 from ulpcheck._engine.device.prefilter.pairs import FloatPair, IntegerPair, Pair
 from ulpcheck._engine.device.prefilter.rules import (
     SLACK,
@@ -26,14 +34,15 @@ from ulpcheck._engine.device.prefilter.rules import (
     is_covered,
     needs_exact_errors,
 )
-from ulpcheck._engine.device.prefilter.values import Piece, held_by
+from ulpcheck._engine.device.prefilter.values import EAGER_DEVICES, Piece, held_by, torch_type
 from ulpcheck._engine.host import run_in_pieces, run_piece
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.pieces import pieces
 
 # The size of each temporary: large enough to keep a GPU busy, and on a CPU small enough for cache.
-PIECE_BYTES = 2**23
+PIECE_BYTES = 2**24
 _CPU_PIECE_BYTES = 2**21
+_PROBE_ELEMENTS = 131  # Whole vectors, and a remainder.
 
 _STANDARD = frozenset(
     "float64 float32 tfloat32 bfloat16 float16 bool "
@@ -113,17 +122,27 @@ class Prefilter:
         self._judges_zero = job.probes_zero_output and not (
             job.budget == NO_BUDGET and allows_nothing(job.rule)
         )
+        self._may_pass_nans = job.probes_zero_output and (
+            job.budget != NO_BUDGET or any(vars(x)["equal_nan"] for x in job.rule._members())
+        )
+        self._float_types = {x for x in types if x.format.is_float}
 
-        widest = max(self._lanes.width, *(_widened(x) for x in types))
-        if types[0] == types[1] and allows_nothing(job.rule) and not job.tensors()[2:]:
-            is_as_stored = job.budget == NO_BUDGET and not job.cap and types[0].name in _STANDARD
-            widest = types[0].itemsize if is_as_stored else widest
-        widest *= 1 + len(job.single_rules()) // 4  # Each level of a join keeps temporaries.
-        elements = (_CPU_PIECE_BYTES if device.type == "cpu" else PIECE_BYTES) // widest
+        piece_bytes = _CPU_PIECE_BYTES if device.type == "cpu" else PIECE_BYTES
+        elements = piece_bytes // self._bytes_of_a_temporary(types)
         self.boxes = list(pieces(job.box(), [job.actual], elements))
         self._thresholds: list[dict[str, int | None]] = []
         self.results = torch().cat([self._measure(box) for box in self.boxes])
         self.counts: list[Counts] = []
+
+    def _bytes_of_a_temporary(self, types: Sequence[ElementType]) -> int:
+        job, side = self.job, types[0]
+        only_compares = side == types[1] and allows_nothing(job.rule) and not job.tensors()[2:]
+        if only_compares and job.budget == NO_BUDGET and not job.cap and side.name in _STANDARD:
+            gives_booleans = side.itemsize == 8 and self.device.type in EAGER_DEVICES
+            widest = 2 if gives_booleans else side.itemsize
+        else:
+            widest = max(self._lanes.width, *(_widened(x) for x in types))
+        return widest * (1 + len(job.single_rules()) // 4)  # Each level of a join keeps some.
 
     def judge_of(self, box: Box) -> Judge:
         piece = Piece(box, self.job.actual, self.device, self._lanes)
@@ -160,12 +179,8 @@ class Prefilter:
         count("doubtful", excess)
         if selection is not None:
             found["checked"] = selection.sum(dtype=integers), None
-        if job.probes_zero_output and isinstance(pair, FloatPair):
-            sizes, infinity = pair.reference_sizes()
-            if selection is None:
-                found["numbers"] = -sizes.min(), -infinity - 1
-            else:
-                find_any("numbers", (infinity + 1) - sizes)
+        if self._may_pass_nans and isinstance(pair, FloatPair):
+            find_any("numbers", pair.is_number)
         if self._judges_zero:
             find_any("nonzero", pair.expected.magnitude)
             count("zeros_may_fail", of_zero)
@@ -179,10 +194,16 @@ class Prefilter:
                 find_any("zeros_break_cap", judge.without_tiny_references(of_zero), SLACK)
         if piece.unreadable is not None:
             find_any("unreadable", piece.unreadable)
-        if self._lanes.width == 8 and box is self.boxes[0]:
-            found["lacks_float64"] = _lacks_float64(piece).max(), 0
+        if box is self.boxes[0] and (flaws := list(self._flaws_of_device(piece))):
+            found["unfit"] = functools.reduce(both, flaws), 0
         self._thresholds.append({name: above for name, (_, above) in found.items()})
         return torch().stack([x.to(integers) for x, _ in found.values()])
+
+    def _flaws_of_device(self, piece: Piece) -> Iterator[Excess]:
+        if self._lanes.width == 8:
+            yield _lacks_float64(piece).max()
+        if piece.is_eager:
+            yield from (_flushes(piece, x).max() for x in self._float_types)
 
     def take_results(self, numbers: Iterator[int]) -> None:
         for thresholds in self._thresholds:
@@ -200,7 +221,7 @@ class Prefilter:
             counts["zeros_may_fail"] += beyond_budget * counts["zeros_may_break_cap"]
             counts["zeros_fail"] += beyond_budget * counts["zeros_break_cap"]
             total.update(counts)
-        if total["lacks_float64"]:
+        if total["unfit"]:
             return None
 
         allowed = self.job.budget.allows(total["checked"])
@@ -250,6 +271,17 @@ def _lacks_float64(piece: Piece) -> Excess:
     lanes = piece.lanes
     above_one = piece.constant(lanes.bits_at_most(1) + 1, lanes.integers).view(lanes.floats)
     return is_nonzero(lanes.magnitude(above_one - 1) - lanes.bits_at_most(2.0**-52))
+
+
+def _flushes(piece: Piece, element_type: ElementType) -> Excess:
+    """Detects a device that takes the type's least subnormal for zero, to compare or to widen."""
+    signed = getattr(torch(), f"int{8 * element_type.itemsize}")
+    codes = torch().ones(_PROBE_ELEMENTS, dtype=signed, device=piece.device)
+    least = codes.view(torch_type(element_type))
+    lost = 1 - piece.lanes.magnitude(least.to(piece.lanes.floats))
+    if element_type.itemsize == 1:
+        return lost
+    return both(lost, where_holds(torch().eq, least, torch().zeros_like(least)))
 
 
 def _widened(element_type: ElementType) -> int:

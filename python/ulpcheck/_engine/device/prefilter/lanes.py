@@ -45,10 +45,17 @@ def is_nonzero(integers: Any) -> Any:
 
 
 def differs(x: Any, y: Any) -> Any:
-    """One or zero, for integers of one type. On a CPU, ``!=`` is faster only for int64."""
-    if x.element_size() == 8:
-        return (x != y).to(torch().int8)
+    """One or zero, for integers of one type."""
     return (x - y).clamp_(-1, 1).abs_()
+
+
+def where_holds(comparison: Any, x: Any, y: Any) -> Excess:
+    """Positive where it holds. A CPU compares by vectors only into the operands' type, which for
+    8 bytes is more to write than it saves."""
+    if x.element_size() == 8:
+        return comparison(x, y).view(torch().int8)
+    result = comparison(x, y, out=torch().empty_like(x))
+    return result.view(getattr(torch(), f"int{8 * x.element_size()}"))
 
 
 class Lanes:

@@ -5,7 +5,15 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from ulpcheck._engine.device.prefilter.lanes import Excess, both, differs, either, is_nonzero, torch
+from ulpcheck._engine.device.prefilter.lanes import (
+    Excess,
+    both,
+    differs,
+    either,
+    is_nonzero,
+    torch,
+    where_holds,
+)
 from ulpcheck._engine.device.prefilter.values import Piece, Values
 
 _INFINITIES = {"float16": 0x7C00, "bfloat16": 0x7F80}
@@ -19,6 +27,9 @@ class FloatPair:
         self.actual, self.expected, self._lanes = actual, expected, piece.lanes
         self._is_exact = is_exact
         self._identical: dict[bool, Excess] = {}
+        self._compares_floats = (
+            piece.is_eager and actual.type == expected.type and actual.type.itemsize > 1
+        )
 
     def error(self, wrap: None) -> Any:
         """At least infinity where either side is not finite."""
@@ -68,12 +79,26 @@ class FloatPair:
         return self._identical[equal_nan]
 
     def equal(self, equal_nan: bool) -> Excess:
-        *_, actual, expected, _ = self._codes
-        return either(self.identical(equal_nan), actual | expected)
+        if not self._compares_floats:
+            *_, actual, expected, _ = self._codes
+            return either(self.identical(equal_nan), actual | expected)
+        actual = self.actual.stored
+        unequal = where_holds(torch().ne, actual, self.expected.stored)
+        if equal_nan:
+            unequal &= where_holds(torch().eq, actual, actual).bitwise_or_(self.is_number)
+        return unequal
 
-    def reference_sizes(self) -> tuple[Any, int]:
-        """The bits of |expected|, and the bits of infinity in that type, which a NaN exceeds."""
-        return self._codes[3:]
+    def alike(self, equal_nan: bool) -> Excess:
+        """The quicker of identical() and equal(), for rules that pass both."""
+        return self.equal(equal_nan) if self._compares_floats else self.identical(equal_nan)
+
+    @cached_property
+    def is_number(self) -> Excess:
+        """Positive where expected is not a NaN."""
+        if self._compares_floats:
+            return where_holds(torch().eq, self.expected.stored, self.expected.stored)
+        *_, expected, infinity = self._codes
+        return (infinity + 1) - expected
 
     def is_away(self) -> Any:
         """One where actual has the sign of expected and a larger magnitude, and otherwise zero."""
@@ -114,9 +139,9 @@ class IntegerPair:
         return distance.sub_(lanes.whole_numbers_end).clamp_(0, 1).to(lanes.integers).add_(bits)
 
     def same_bits(self) -> Excess:
-        if self.actual.type == self.expected.type:
-            return differs(self.actual.codes, self.expected.codes)
-        return differs(*self._integers)
+        are_alike = self.actual.type == self.expected.type
+        sides = (self.actual.codes, self.expected.codes) if are_alike else self._integers
+        return where_holds(torch().ne, *sides) if self._piece.is_eager else differs(*sides)
 
     def identical(self, equal_nan: bool) -> Excess:
         return self.same_bits()

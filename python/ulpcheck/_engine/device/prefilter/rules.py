@@ -96,7 +96,7 @@ class Judge:
         pair, wrap = self.pair, getattr(rule, "wrap", None)
         excess = pair.error(wrap) - limit
         if type(pair) is FloatPair:
-            excess = either(excess, pair.identical(rule.equal_nan))
+            excess = either(excess, pair.alike(rule.equal_nan))
         return Judged(
             excess, pair.error_of_zero(wrap) - limit_for_zero if self._judges_zero else None
         )

@@ -21,6 +21,10 @@ from ulpcheck._base.tensors import (
 )
 from ulpcheck._engine.device.prefilter.lanes import Excess, Lanes, both, is_nonzero, torch
 
+# These run each operation alone and in one way, so a probe can show that they keep subnormals. A
+# compiler for another device may treat the probe and the data differently.
+EAGER_DEVICES = ("cpu", "cuda")
+
 
 def held_by(device: Any, tensor: Tensor) -> OnDevice | None:
     held: OnDevice | None = getattr(tensor, "on_device", None)
@@ -28,11 +32,16 @@ def held_by(device: Any, tensor: Tensor) -> OnDevice | None:
     return held if held and is_torchs and held.array.device == device else None
 
 
+def torch_type(element_type: ElementType) -> Any:
+    return getattr(torch(), element_type.name.replace("tfloat", "float"))
+
+
 class Piece:
     """One box of a job."""
 
     def __init__(self, box: Box, actual: Tensor, device: Any, lanes: Lanes) -> None:
         self.box, self.device, self.lanes = box, device, lanes
+        self.is_eager = device.type in EAGER_DEVICES
         self.unreadable: Excess | None = None
         self.actual = self.side(actual)
 
@@ -101,7 +110,12 @@ class Values:
         self._piece, self._lanes = weakref.proxy(piece), piece.lanes
         self._is_widened_by_shifting = element_type.name == "bfloat16" and piece.lanes.width == 4
         is_converted = self.is_float and element_type.itemsize < piece.lanes.width
-        self._may_be_flushed = is_converted and not self._is_widened_by_shifting
+        self._may_be_flushed = is_converted and not (self._is_widened_by_shifting or piece.is_eager)
+
+    @cached_property
+    def stored(self) -> Any:
+        """A float's values in its own type."""
+        return self.codes.view(torch_type(self.type))
 
     @cached_property
     def unsigned_codes(self) -> Any:
@@ -127,8 +141,7 @@ class Values:
             return self.codes.view(lanes.floats)
         if self._is_widened_by_shifting:
             return self.codes.to(lanes.integers).mul_(2**16).view(lanes.floats)
-        stored = getattr(torch(), self.type.name.replace("tfloat", "float"))
-        return self.codes.view(stored).to(lanes.floats)
+        return self.stored.to(lanes.floats)
 
     @cached_property
     def floats(self) -> Any:
