@@ -69,12 +69,17 @@ void ErrorHistogram::map(std::span<const HistogramPlaces::Levels> row, std::int6
     const std::int64_t count = stride == 1 ? std::min<std::int64_t>(end_ - index, row.size()) : 1;
     int error = errors[cell_], share = shares[cell_], lane = 0;
     if (count >= kAtOnce) {
-      Levels highest{}, levels;
-#pragma GCC unroll 4
-      for (; lane + kAtOnce <= count; lane += kAtOnce) {
-        std::memcpy(&levels, &row[lane], sizeof levels);
-        highest = levels > highest ? levels : highest;
+      const auto max = [](Levels x, Levels y) { return x > y ? x : y; };
+      const auto at = [&](int vector) {
+        Levels levels;
+        std::memcpy(&levels, &row[lane + vector * kAtOnce], sizeof levels);
+        return levels;
+      };
+      Levels highest{};
+      for (; lane + 4 * kAtOnce <= count; lane += 4 * kAtOnce) {
+        highest = max(highest, max(max(at(0), at(1)), max(at(2), at(3))));
       }
+      for (; lane + kAtOnce <= count; lane += kAtOnce) highest = max(highest, at(0));
       for (int i = 0; i < kAtOnce; ++i) {
         error = std::max<int>(error, highest[2 * i]);
         share = std::max<int>(share, highest[2 * i + 1]);
