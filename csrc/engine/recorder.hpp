@@ -22,9 +22,9 @@ class Recorder {
   bool record_whole_sums();
   // The same for real numbers, by a loop that also screens them.
   Summed record_whole_sums(SummingScreen screen, const ScreenLimits& limits) {
-    if (!sums_.has_difference) return Summed::kNothing;
+    if (!sums_.has_difference) return {Summed::kNothing};
     const Summed summed = screen(limits, reader_.codes(), reader_.words(), sums_);
-    if (summed != Summed::kNothing) summed_ += reader_.words() * kWordLanes;
+    if (summed.outcome != Summed::kNothing) summed_ += reader_.words() * kWordLanes - summed.nans;
     return summed;
   }
   void record_dot_errors(const ErrorSums& sums);

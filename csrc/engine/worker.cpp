@@ -70,21 +70,24 @@ Worker::Progress Worker::check_run(std::int64_t begin, std::int64_t end) {
   return done;
 }
 
-// Goes on while the codes are identical and then while they are near enough, 4 KiB at a time if
-// the run is dense.
+// Goes on while the codes are identical and then while they are near enough, several pages at a
+// time if the run is dense. A stretch that fails is read twice, so they start short.
 std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
   const int lines = run.lanes / kWordLanes * plan_.actual().element_bytes();
-  const int page = run.is_dense ? std::max(1, 64 / lines) : 1;
+  const std::int64_t page = std::max(1, 64 / lines);
   std::int64_t done = 0;
   const auto dense = [&](const Course& side) {
     return Side{side.codes + done * side.step, prefetch_distance.undecoded};
   };
   const auto pass_while = [&](auto passes, const auto&... limits) {
-    for (; done + page <= run.blocks; done += page) {
+    while (done < run.blocks) {
+      const auto blocks = static_cast<int>(
+          run.is_dense ? std::min(std::clamp(done, page, 8 * page), run.blocks - done) : 1);
       if (!run.is_dense) reader_.point_at(run, done);
       const Codes codes =
           run.is_dense ? Codes{dense(run.sides[0]), dense(run.sides[1])} : reader_.codes();
-      if (!passes(limits..., codes, page * lines)) break;
+      if (!passes(limits..., codes, blocks * lines)) break;
+      done += blocks;
     }
   };
   if (plan_.fast_paths.identical_bytes_pass) pass_while(kernels_.equal_lines);

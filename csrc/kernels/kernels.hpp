@@ -157,7 +157,10 @@ struct SumColumns {
 
 // Adds real numbers as add_raw_sums does, but leaves SumColumns::has_difference alone. It tells
 // whether it added nothing, or lanes of which some are in doubt, or only sure passes.
-enum class Summed { kNothing, kDoubts, kPasses };
+struct Summed {
+  enum Outcome { kNothing, kDoubts, kPasses } outcome;
+  int nans = 0;  // NaNs of `actual` that it left out, if it is a loop beside NaNs. They fail.
+};
 using SummingScreen = Summed (*)(const ScreenLimits&, const Codes&, int words, SumColumns&);
 
 struct NonFinite {
@@ -281,9 +284,10 @@ struct Kernels {
   bool (*find_lone_nans)(const NanLimits&, const Codes&, int words, LaneSet& nans);
 
   Screen (*screen_for)(const Codes&, Screened);
-  // Null if there is none for these types, this form and these refinements.
+  // Null if there is none for these types, this form and these refinements. The form kBesideNans
+  // is not among them: `beside_nans` adds its test to another.
   SummingScreen (*summing_screen_for)(const Codes&, ScreenLimits::Form, unsigned refinements,
-                                      SumColumns::Sum last);
+                                      SumColumns::Sum last, bool beside_nans);
 
   // The lanes that surely pass, in float32 against a rounded reference.
   LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, const double* bounds, int words);

@@ -118,8 +118,10 @@ struct ScreenLimits {
   bool watches_maxima;
   double scale, coarse_scale, fine_scale;  // The last two round errors up, where that is needed.
   double absolute, least_factor, relative;
-  double least_failing, allowed_at_zero, limit_at_zero;
-  double fails_nans_below;
+  double least_failing, fails_nans_below;
+  struct AtZero {
+    double allowed, limit;
+  } at_zero[2];                              // For errors times coarse_scale, and times fine_scale.
   float unscaled_absolute, unscaled_factor;  // Those two terms, over coarse_scale.
   Line ulps, allowed, ordinary, tied;
 

@@ -56,7 +56,6 @@ struct Terms {
         most_ordinary = most(tied.smaller(binade), most_ordinary);
       }
       limit = least(binade < least_failing ? allowance : most_ordinary, limit);
-      if constexpr (kTakesZeros) allowance = lanes.expected == 0 ? allowed_at_zero : allowance;
     }
 
     if constexpr (kRefinements & ScreenLimits::kFineMaxima) {
@@ -64,7 +63,10 @@ struct Terms {
     } else if constexpr (kForm != kCloseAlone) {
       limit = least(binade * least_factor, limit);
     }
-    if constexpr (kTakesZeros) limit = lanes.expected == 0 ? limit_at_zero : limit;
+    if constexpr (kTakesZeros) {
+      limit = lanes.expected == 0 ? limit_at_zero : limit;
+      allowance = lanes.expected == 0 ? allowed_at_zero : allowance;
+    }
     if constexpr (kForm == kBesideNans) {
       // Against a finite reference, only a NaN has an error that is NaN.
       return {room_left(limit, lanes.error),
@@ -77,8 +79,10 @@ struct Terms {
   const Vector absolute = Lanes::spread(given.absolute), relative = Lanes::spread(given.relative);
   const Vector least_factor = Lanes::spread(given.least_factor);
   const Vector least_failing = Lanes::spread(given.least_failing);
-  const Vector allowed_at_zero = Lanes::spread(given.allowed_at_zero);
-  const Vector limit_at_zero = Lanes::spread(given.limit_at_zero);
+  const ScreenLimits::AtZero& at_zero =
+      given.at_zero[(kRefinements & ScreenLimits::kFineMaxima) != 0];
+  const Vector allowed_at_zero = Lanes::spread(at_zero.allowed);
+  const Vector limit_at_zero = Lanes::spread(at_zero.limit);
   const Vector infinity = Lanes::spread(kInfinity);
   const Vector fails_nans_below = Lanes::spread(given.fails_nans_below);
   const Pair ulps = given.ulps, allowed = given.allowed, ordinary = given.ordinary;
@@ -86,13 +90,14 @@ struct Terms {
 };
 
 template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
-[[gnu::always_inline]] inline void sort_lanes(Source& source, const ScreenLimits& limits, int words,
-                                              Sorted& sorted) {
+[[gnu::noinline]] Sorted screen_from(const Source& given, const ScreenLimits& limits, int words) {
   using Bytes = std::int8_t __attribute__((vector_size(sizeof(Bits))));
   constexpr std::int8_t kSureFailure = -ScreenLimits::kUnsureSteps;
   const Terms<Source::kInFloat32, kForm, kRefinements> terms{limits};
+  Source source = given;
 
   constexpr bool kFindsFailures = kForm >= ScreenLimits::Form::kBesideNans;
+  Sorted sorted;
   Sorting<kScreenStep> sorting(sorted, words);
   const auto in_words = [&](long step, int offset) __attribute__((always_inline)) {
     const Room room = terms.room(source.read(step, offset));
@@ -132,13 +137,6 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
   }
   if (words > 0) store(last_step, last);
   sorting.finish(kFindsFailures);
-}
-
-template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
-[[gnu::noinline]] Sorted screen_from(const Source& given, const ScreenLimits& limits, int words) {
-  Source source = given;
-  Sorted sorted;
-  sort_lanes<Source, kForm, kRefinements>(source, limits, words, sorted);
   return sorted;
 }
 
@@ -220,7 +218,8 @@ struct DirectLoops {
   static constexpr unsigned kGiven = kIsFine ? ScreenLimits::kFineMaxima : 0u;
   static constexpr unsigned kOpen =
       kLanes == 2 ? 0u
-                  : ScreenLimits::kZeroReferences | (kMayBeFine ? ScreenLimits::kFineMaxima : 0u);
+                  : ScreenLimits::kZeroReferences | (kMayBeFine ? ScreenLimits::kFineMaxima : 0u) |
+                        (bytes_of(kExpected) <= 2 ? ScreenLimits::kTiesWithBar : 0u);
 
   static bool take(unsigned refinements) { return (refinements & ~(kGiven | kOpen)) == 0; }
 };

@@ -70,8 +70,9 @@ struct RealSource {
     }
     const Vector difference = a - e;
     if constexpr (kInFloat32) {
-      // The test that subtracts from the larger operand is itself exact (Dekker, 1971).
-      const auto is_exact = (difference + e == a) & (a - difference == e);
+      // The test that subtracts from the larger operand is itself exact (Dekker, 1971). The limits
+      // at a zero reference expect `scale`.
+      const auto is_exact = (difference + e == a) & (a - difference == e) & (e != 0);
       return {size_of(difference * (is_exact ? exact_scale : scale)), e};
     }
     return {size_of(difference * scale), e};

@@ -41,20 +41,53 @@ struct AllPass<true, ScreenLimits::Form::kMaximaAlone, 0> {
   Bits rooms = {};
 };
 
-template <Encoding kActual, Encoding kExpected, int kSums, typename Test>
+// Counts the lanes whose difference is NaN. Against ordinary references, `actual` is NaN there.
+template <bool kInFloat32>
+struct Nans {
+  using Lanes = ScreenLanes<kInFloat32>;
+  using Vector = typename Lanes::Vector;
+
+  // Returns the lanes with zeros in their place.
+  [[gnu::always_inline]] Differences<Vector> take_out(Differences<Vector> lanes) {
+    const auto is_number = lanes.d == lanes.d;
+    numbers -= is_number;
+    highest = most(Floats(binade_of(lanes.e)), highest);  // A double's binade is in its top word.
+    return {Vector(Bits(lanes.e) & Bits(is_number)), Vector(Bits(lanes.d) & Bits(is_number))};
+  }
+  bool has_references_below(double limit) const {
+    return lane_bits(Vector(highest) < Lanes::spread(limit)) == (1u << Lanes::kCount) - 1;
+  }
+  int count(int words) const {
+    int total = words * kWordLanes;
+    for (int lane = 0; lane < Lanes::kCount; ++lane) total -= numbers[lane];
+    return total;
+  }
+
+  decltype(Vector{} != Vector{}) numbers = {};
+  Floats highest = {};
+};
+
+template <Encoding kActual, Encoding kExpected, int kSums, bool kBesideNans, typename Test>
 Summed screen_and_add(const ScreenLimits& limits, const Codes& codes, int words, SumColumns& sums) {
   BlockTotals<kSums, kActual, kExpected> totals;
   Test all_pass{limits};
+  Nans<fits_float32(kExpected)> nans;
+  const auto screen = [&](auto lanes) __attribute__((always_inline)) {
+    const auto kept = kBesideNans ? nans.take_out(lanes) : lanes;
+    all_pass.add(lanes.e, kept.d);
+    return kept;
+  };
   for_each_two<kActual, kExpected>(codes, nullptr, words,
                                    [&](int offset, auto x, auto y) __attribute__((always_inline)) {
-                                     totals.add(offset, x, y);
-                                     all_pass.add(x.e, x.d), all_pass.add(y.e, y.d);
+                                     totals.add(offset, screen(x), screen(y));
                                    });
-  if (!totals.add_to(sums)) return Summed::kNothing;
-  return all_pass.holds() ? Summed::kPasses : Summed::kDoubts;
+  if (kBesideNans && !nans.has_references_below(limits.fails_nans_below)) return {Summed::kNothing};
+  if (!totals.add_to(sums)) return {Summed::kNothing};
+  return {all_pass.holds() ? Summed::kPasses : Summed::kDoubts,
+          kBesideNans ? nans.count(words) : 0};
 }
 
-template <Encoding kActual, Encoding kExpected, int kSums>
+template <Encoding kActual, Encoding kExpected, int kSums, bool kBesideNans>
 SummingScreen summing_screen_with(ScreenLimits::Form form, unsigned refinements) {
   using Loops = DirectLoops<kActual, kExpected>;
   // Narrower vectors would run out of registers, and may lack a fused multiply-add.
@@ -64,26 +97,32 @@ SummingScreen summing_screen_with(ScreenLimits::Form form, unsigned refinements)
       constexpr bool kInFloat32 = fits_float32(kExpected);
       if (form == Form::kMaximaAlone) {
         using Test = AllPass<kInFloat32, Form::kMaximaAlone, kChosen>;
-        return screen_and_add<kActual, kExpected, kSums, Test>;
+        return screen_and_add<kActual, kExpected, kSums, kBesideNans, Test>;
       }
-      if constexpr (bytes_of(kExpected) == 2) {  // Wider types have the time for two loops.
+      // Wider types have the time for two loops, but not for the three that NaNs would take.
+      if constexpr (bytes_of(kExpected) == 2 || (kBesideNans && bytes_of(kExpected) > 2)) {
         using Test = AllPass<kInFloat32, Form::kClose, kChosen>;
-        if (form == Form::kClose) return screen_and_add<kActual, kExpected, kSums, Test>;
+        if (form == Form::kClose)
+          return screen_and_add<kActual, kExpected, kSums, kBesideNans, Test>;
       }
       return nullptr;
     };
+    constexpr unsigned kOpen = Loops::kOpen & ~ScreenLimits::kTiesWithBar;
     if (Loops::take(refinements))
-      return for_refinements<Loops::kGiven, Loops::kOpen>(refinements, of_form);
+      return for_refinements<Loops::kGiven, kOpen>(refinements, of_form);
   }
   return nullptr;
 }
 
 SummingScreen summing_screen_for(const Codes& codes, ScreenLimits::Form form, unsigned refinements,
-                                 SumColumns::Sum last) {
+                                 SumColumns::Sum last, bool beside_nans) {
   return for_stored_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
-    return last > SumColumns::kDE
-               ? summing_screen_with<kActual, kExpected, SumColumns::kSums>(form, refinements)
-               : summing_screen_with<kActual, kExpected, SumColumns::kDE + 1>(form, refinements);
+    const auto of_sums = [&]<int kSums>() {
+      return beside_nans ? summing_screen_with<kActual, kExpected, kSums, true>(form, refinements)
+                         : summing_screen_with<kActual, kExpected, kSums, false>(form, refinements);
+    };
+    return last > SumColumns::kDE ? of_sums.template operator()<SumColumns::kSums>()
+                                  : of_sums.template operator()<SumColumns::kDE + 1>();
   });
 }
 

@@ -129,6 +129,32 @@ def test_a_difference_that_rounds_to_the_limit_fails_among_true_ties(tested, tin
         uc.check(actual, expected, uc.Within(1))
 
 
+@pytest.mark.parametrize("tested", ["float32", "bfloat16"])
+@pytest.mark.parametrize("limit", [1, 1 - 2.0**-24, 1.5, 1.5 - 2.0**-23])
+@pytest.mark.parametrize("kind", [uc.Within, lambda x: uc.Close(0.125, x)], ids=["Within", "Close"])
+@pytest.mark.parametrize("failing", [False, True])
+def test_ties_at_zero_references_pass_and_the_next_value_fails(tested, limit, kind, failing):
+    actual, expected = np.zeros((2, 60_000), np.float32)
+    actual[::3] = limit if tested == "float32" else np.floor(limit * 128) / 128
+    actual[1::7] = 9 * failing
+    actual[:2], expected[:2] = [64, 0.5], [2.0**-20, 0]  # The maxima now admit inexact errors.
+    actual[2:9] = 20 * failing
+    actual[50_001] = np.nextafter(np.float32(limit), 2) if tested == "float32" else limit + 2**-7
+    assert (
+        50_001 in assert_report_agrees(samples.cast(actual, tested), expected, kind(limit)).failed
+    )
+
+
+@pytest.mark.parametrize("name", ["float32", "float64"])
+def test_a_constant_offset_is_ranked_by_its_last_bits(name):
+    expected = np.maximum(np.random.default_rng(0).normal(0, 4, 60_000), 0).astype(name)
+    actual = expected + 3.3
+    actual[:2], expected[:2] = [2**24 + 64, 3], [2**24, 2.0**-140]  # These hold the maxima.
+    actual[55_000], expected[55_000] = 3.3 + 2**-20, 2**-24
+    rule = uc.Ulp(2) | uc.Within(2**-20)
+    assert 55_000 in assert_report_agrees(actual, expected, rule).worst
+
+
 def test_a_part_whose_error_rounds_to_the_most_ulps_raises_them():
     actual, expected = np.full(40_000, 100j, np.complex64), np.full(40_000, 1 + 100j, np.complex64)
     actual[0], expected[0] = 1400, 1000
@@ -270,6 +296,37 @@ def test_a_late_maximum_is_seen_while_the_sums_are_taken(name, rule, wider):
     report = reports(samples.cast(actual, name), samples.cast(expected, wider or name), rule)
     assert report.max_abs_error_index == (380_020,)
     assert report.max_rel_error_index == report.max_ulp_error_index == (390_009,)
+
+
+@pytest.mark.parametrize(
+    ("tested", "reference"), [x for x in TYPES if "float" in x[0]] + [("float8_e4m3", "float32")]
+)
+@pytest.mark.parametrize("share", [2e-4, 0.5])
+@pytest.mark.parametrize("joined", [False, True])
+def test_nans_are_counted_and_left_out_while_the_sums_are_taken(tested, reference, share, joined):
+    rng = np.random.default_rng(0)
+    expected = rng.uniform(1, 2, 400_000)
+    actual = expected * rng.uniform(0.9, 1.1, expected.size)
+    actual[rng.random(actual.size) < share] = np.nan
+    actual[:2], expected[:2] = [21, 0.5], [20, 1]
+    actual[[250_000, 260_000]], expected[[250_000, 260_000]] = np.nan, [np.nan, np.inf]
+    actual[[270_000, 280_000]], expected[[270_000, 280_000]] = 1, [np.nan, -np.inf]
+    actual[[290_000, 300_000, 300_001]] = np.inf, np.nan, 30
+    actual[[310_000, 310_001]], expected[310_001] = [np.nan, 1.875], 1
+    sides = samples.cast(actual, tested), samples.cast(expected, reference)
+    rule = uc.Correlation(0) & uc.Close(0.3, 0.3) if joined else uc.Cosine(0)
+    report = reports(*sides, rule)
+
+    x, y = (samples.cast(side, "float64") for side in sides)
+    finite = np.isfinite(x) & np.isfinite(y)
+    assert report.nan_mismatches == np.count_nonzero(np.isnan(x) != np.isnan(y))
+    assert (
+        report.mismatches == np.count_nonzero(~finite & ~(np.isnan(x) & np.isnan(y))) + 2 * joined
+    )
+    assert report.max_abs_error_index == (300_001,)
+    x, y = (side[finite] - joined * side[finite].mean() for side in (x, y))
+    figure = x @ y / np.sqrt((x @ x) * (y @ y))
+    assert report.statistics[0].value == pytest.approx(figure, rel=1e-5)
 
 
 def test_a_late_error_that_rounds_to_the_maximum_is_seen_while_the_sums_are_taken():

@@ -61,7 +61,8 @@ FAULTS = {
         ("    in_doubt_ = lanes;", "    if (block == first) in_doubt_ = lanes;", "long_runs"),
         (" && !needs_marks_;", ";", "everyday"),
         ("if (doubts > 0) return", "if (doubts > 1) return", "long_runs"),
-        ("Summed::kDoubts : Summed::kNothing;", "Summed::kDoubts : Summed::kDoubts;", "long_runs"),
+        ("(screen) : Summed::kNothing;", "(screen) : Summed::kDoubts;", "long_runs"),
+        ("if (outcome == Summed::kPasses) recorder_", "recorder_", "while_the_sums"),
         ("&member == &ranking ? bar", "&member == &ranking && false ? bar", NATIVE),
         ("sorted.failures & found.failures", "found.failures", NATIVE),
         ("settled = settled & (", "settled = (", NATIVE),
@@ -91,6 +92,12 @@ FAULTS = {
         ("if (has_band) safe.relative", "if (has_band && false) safe.relative", NATIVE),
         (" && storage.numbers != kParts", "", "everyday"),
         ("ties_at_floor ? lanes.exact(error)", "ties_at_floor ? lanes.most()", "everyday"),
+        ("{lanes.most(), lanes.exact(error)}", "{lanes.most(), lanes.most()}", "constant_offset"),
+        (
+            "std::nextafter(next * static_cast<float>(rounding), 0.0f)",
+            "next * static_cast<float>(rounding)",
+            "ties_at_zero",
+        ),
         ("ties_at_atol ? lanes.exact(error) : 0", "ties_at_atol ? lanes.most() : 0", "everyday"),
     ],
     "engine/fast_paths/to_float32.hpp": [
@@ -107,7 +114,7 @@ FAULTS = {
         ("(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),
     ],
     "engine/worker.cpp": [
-        ("done += page)", "done += page + 1)", "position"),
+        ("done += blocks;", "done += blocks + 1;", "position"),
         ("done = block + 1;", "done = block;", "long_runs"),
         ("  judge_backlog();\n  recorder_", "  recorder_", "long_runs"),
     ],
@@ -187,11 +194,12 @@ FAULTS = {
         ("if (bytes - at > kHalf)", "if (bytes - at > kLine)", "everyday"),
     ],
     "kernels/summing_screen.hpp": [
+        ("kBesideNans && !nans.has", "false && !nans.has", "while_the_sums"),
         ("last > SumColumns::kDE", "last > SumColumns::kD", "long_runs"),
         ("size_of(d * scale)", "size_of(d)", "while_the_sums"),
         ("largest = most(abs(d), largest);", "", "while_the_sums"),
         ("binade(e), factor, -abs(d)", "binade(e) * 2, factor, -abs(d)", "while_the_sums"),
-        (", all_pass.add(y.e, y.d);", ";", "while_the_sums"),
+        ("screen(x), screen(y));", "screen(x), y);", "while_the_sums"),
     ],
     "kernels/sums.hpp": [
         ("rounding <= 2.0, 2 * rounding", "rounding <= 2.0, 0 * rounding", "bias_of_one_ulp"),
@@ -225,7 +233,8 @@ FAULTS = {
         ("lanes.expected == 0 ? limit_at_zero", "lanes.expected == 0 ? absolute", NATIVE),
     ],
     "kernels/screen_sources.hpp": [
-        (" & (a - difference == e);", ";", "among_true_ties"),
+        (" & (a - difference == e) &", " &", "among_true_ties"),
+        (" & (e != 0);", ";", "ties_at_zero"),
         (" & raises_no_ulps(d.imaginary, e.imaginary)", "", NATIVE),
         ("(square > 0x1p-700)", "(square >= 0.0)", NATIVE),
         ("(square > 0x1p-100f)", "(square >= 0.0f)", NATIVE),

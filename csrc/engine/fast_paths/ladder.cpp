@@ -281,15 +281,25 @@ inline int Ladder::pass_whole_beside_nans() {
 }
 
 // Adds a block's sums, where it can by a loop that also finds whether all its lanes pass.
-inline Summed Ladder::add_whole(const Rungs::ReadySummingScreen& screen) {
+inline Summed::Outcome Ladder::add_whole(const Rungs::ReadySummingScreen& screen) {
+  if (screen.beside_nans && blocks_beside_nans_ > 0) return add_whole_beside_nans(screen);
   if (screen.run && !passes_while_adding_.skips()) {
-    const Summed summed = recorder_.record_whole_sums(screen.run, *screen.limits);
-    if (summed != Summed::kNothing) {
-      passes_while_adding_.record(summed == Summed::kPasses);
-      return summed;
+    const Summed::Outcome outcome = recorder_.record_whole_sums(screen.run, *screen.limits).outcome;
+    if (outcome != Summed::kNothing) {
+      passes_while_adding_.record(outcome == Summed::kPasses);
+      return outcome;
     }
   }
-  return recorder_.record_whole_sums() ? Summed::kDoubts : Summed::kNothing;
+  if (recorder_.record_whole_sums()) return Summed::kDoubts;
+  return screen.beside_nans ? add_whole_beside_nans(screen) : Summed::kNothing;
+}
+
+Summed::Outcome Ladder::add_whole_beside_nans(const Rungs::ReadySummingScreen& screen) {
+  constexpr int kQuietBlocks = 3;  // This loop is slower by about a third.
+  const auto [outcome, nans] = recorder_.record_whole_sums(screen.beside_nans, *screen.limits);
+  blocks_beside_nans_ = nans > 0 ? kQuietBlocks : std::max(blocks_beside_nans_ - 1, 0);
+  if (outcome == Summed::kPasses) recorder_.count_nan_mismatches({}, nans);
+  return outcome;
 }
 
 Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first) {
@@ -305,17 +315,17 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
 
   const bool may_screen = rung && !bar && paths_.by_screen && !is_complex_ && is_one_call(*rung);
   const bool screens = may_screen && rung->sort == &Rungs::by_screen;
-  const bool seeks_nans = screens && are_nans_due_ && !needs_marks_ && only_counts_non_finite() &&
-                          rungs_.screens_nans(rule_);
-  const auto summing_screen = needs_sums_ && may_screen
-                                  ? rungs_.summing_screen(rule_, screens, blocks_before)
-                                  : Rungs::ReadySummingScreen{};
+  const bool counts_nans = paths_.non_finite && !needs_marks_ && only_counts_non_finite();
+  const bool seeks_nans = screens && are_nans_due_ && counts_nans && rungs_.screens_nans(rule_);
+  const auto summing_screen =
+      needs_sums_ && may_screen ? rungs_.summing_screen(rule_, screens, counts_nans, blocks_before)
+                                : Rungs::ReadySummingScreen{};
 
   const LaneSet lanes = first_lanes(run.lanes);
   for (std::int64_t block = first; block < run.blocks; ++block) {
     reader_.point_at(run, block);
     blocks_since_choice_ += rung != nullptr;
-    const Summed summed = needs_sums_ ? add_whole(summing_screen) : Summed::kDoubts;
+    const Summed::Outcome summed = needs_sums_ ? add_whole(summing_screen) : Summed::kDoubts;
     if (summed == Summed::kNothing) return {block, 0};
     if (summed == Summed::kPasses || !rung) continue;
     in_doubt_ = lanes;

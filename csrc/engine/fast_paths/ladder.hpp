@@ -64,7 +64,8 @@ class Ladder {
   int pass_whole(const Rung& rung, const BlockReader::Run& blocks);
   int sort_whole(Rung& rung, const Bar& bar);
   int pass_whole_beside_nans();
-  Summed add_whole(const Rungs::ReadySummingScreen& screen);
+  Summed::Outcome add_whole(const Rungs::ReadySummingScreen& screen);
+  Summed::Outcome add_whole_beside_nans(const Rungs::ReadySummingScreen& screen);
   Counts remove_sorted(Sorted& sorted);
   bool only_counts_non_finite() const;
   void settle_non_finite();
@@ -88,6 +89,7 @@ class Ladder {
   std::vector<Rung> steps_;  // The rungs that suit this check, the cheapest first.
   Rung* last_rung_ = nullptr;
   int blocks_since_choice_ = 0;  // Of a rung for a run.
+  int blocks_beside_nans_ = 0;   // For how many more the sums are to expect NaNs.
   LaneSet in_doubt_;
   int doubts_ = 0;
   Backoff non_finite_, lone_nans_, near_throughout_, passes_while_adding_;

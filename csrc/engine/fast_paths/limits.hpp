@@ -58,8 +58,8 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
                                                Storage storage, const Bar* bar);
 
 // Limits for passes among real numbers, which then also fail a NaN against a reference below
-// `fails_below`, a power of two. Nothing if their form does not allow that.
-std::optional<ScreenLimits> beside_nans(ScreenLimits limits, double fails_below);
+// their `fails_nans_below`. Nothing if their form does not allow that.
+std::optional<ScreenLimits> beside_nans(ScreenLimits limits);
 
 // Nothing unless the rule is loose enough, and is Ulp, or AbsError with no maxima to watch.
 std::optional<Float32Limits> make_float32_limits(const AppliedRule& applied, const Maxima& maxima);

@@ -127,8 +127,9 @@ Rungs::ReadyScreen Rungs::make_screen(const RuleNode& node, Screened numbers,
   if (numbers == kParts) rule.applied = for_each_part(rule.applied);
   const Maxima maxima = numbers == kParts ? for_each_part(limits_->maxima) : limits_->maxima;
   const Storage storage{*plan_.actual().format, *plan_.expected().format, numbers};
-  const std::optional<ScreenLimits> limits = make_screen_limits(rule, maxima, storage, bar);
+  std::optional<ScreenLimits> limits = make_screen_limits(rule, maxima, storage, bar);
   if (!limits) return {};
+  if (paths_.non_finite) limits->fails_nans_below = paths_.non_finite->screen_fails_below;
   return {*limits, kernels_.screen_for(paths_.encodings, numbers)};
 }
 
@@ -155,9 +156,8 @@ Sorted Rungs::by_screen(const RuleNode& node, const Bar* bar) {
 bool Rungs::screens_nans(const RuleNode& node) {
   const auto make = [&]() -> ReadyScreen {
     const ReadyScreen& plain = screen_for_passes(node);
-    const double fails_below = paths_.non_finite->screen_fails_below;
-    if (!plain.run || fails_below == 0) return {};
-    const std::optional<ScreenLimits> limits = beside_nans(plain.limits, fails_below);
+    if (!plain.run || plain.limits.fails_nans_below == 0) return {};
+    const std::optional<ScreenLimits> limits = beside_nans(plain.limits);
     return limits ? ReadyScreen{*limits, plain.run} : ReadyScreen{};
   };
   return cached(limits_->passes[node.number].beside_nans, make).run;
@@ -168,14 +168,18 @@ Sorted Rungs::by_screen_beside_nans(const RuleNode& node) {
                 reader_.codes(), reader_.words());
 }
 
-Rungs::ReadySummingScreen Rungs::summing_screen(const RuleNode& node, bool is_refined, int blocks) {
+Rungs::ReadySummingScreen Rungs::summing_screen(const RuleNode& node, bool is_refined,
+                                                bool counts_nans, int blocks) {
   const auto& [limits, covers_rule] = screen_for_passes(node);
   // The rungs for codes of one byte are so cheap that two loops are quicker.
   if (!covers_rule || (!is_refined && plan_.format.bytes == 1)) return {};
   const unsigned refinements =
       is_refined ? choices_[node.number].passes.as_before(limits.refinements, blocks) : 0;
-  return {&limits,
-          kernels_.summing_screen_for(paths_.encodings, limits.form, refinements, plan_.last_sum)};
+  const auto loop = [&, form = limits.form](bool beside_nans) {
+    return kernels_.summing_screen_for(paths_.encodings, form, refinements, plan_.last_sum,
+                                       beside_nans);
+  };
+  return {&limits, loop(false), counts_nans && limits.fails_nans_below > 0 ? loop(true) : nullptr};
 }
 
 Sorted Rungs::by_rough_moduli(const RuleNode& node, const Bar* bar) {

@@ -54,9 +54,10 @@ class Rungs {
   // has been used, as for the last `blocks`. It is valid until the limits change.
   struct ReadySummingScreen {
     const ScreenLimits* limits;
-    SummingScreen run;  // Null if there is none.
+    SummingScreen run, beside_nans;  // Each is null if there is none.
   };
-  ReadySummingScreen summing_screen(const RuleNode& node, bool is_refined, int blocks);
+  ReadySummingScreen summing_screen(const RuleNode& node, bool is_refined, bool counts_nans,
+                                    int blocks);
 
   bool is_ulp_with_a_floor(const RuleNode& node) const;
   const CodeLimits* distance_limits(const RuleNode& node);

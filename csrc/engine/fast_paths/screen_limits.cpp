@@ -129,6 +129,10 @@ double keep_below_bar(ScreenLimits& limits, const ScreenedRule& rule, const Allo
     limits.refinements |= ScreenLimits::kTiesWithBar;
   }
   const bool ties_at_floor = rule.floor > 0 && severity.error / rule.floor <= severity.ratio;
+  if (!ranks_by_error && ties_at_floor) {  // No reference is allowed less than the floor.
+    limits.tied = {lanes.most(), lanes.exact(error)};
+    limits.refinements |= ScreenLimits::kTiesWithBar;
+  }
   return std::max(lanes.lowered(usable(ratio * allowance.at_zero)),
                   ties_at_floor ? lanes.exact(error) : tied);
 }
@@ -168,6 +172,14 @@ void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage
   if (limits.fine_scale != limits.scale) limits.refinements |= ScreenLimits::kExactErrors;
 }
 
+// An error at a zero reference is exact. So however far it is rounded up, it is within the limit if
+// it stays below what the next float after the limit is rounded up to.
+double for_rounded_up(double limit, double rounding) {
+  if (rounding == 1) return limit;
+  const float next = std::nextafter(static_cast<float>(limit), INFINITY);
+  return std::nextafter(next * static_cast<float>(rounding), 0.0f);
+}
+
 }  // namespace
 
 std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const Maxima& maxima,
@@ -199,12 +211,12 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
   limits.allowed = allowance.in_ulps || allowance.slope == 0
                        ? Line{lanes.exact(allowance.slope), lanes.exact(allowance.intercept)}
                        : Line{lanes.lowered(allowance.slope), lanes.lowered(allowance.intercept)};
-  limits.allowed_at_zero = lanes.exact(allowance.at_zero);
+  const double allowed_at_zero = lanes.exact(allowance.at_zero);
 
   // Every form but one has the terms of the maxima. They shut out a zero reference, which Ulp
   // treats apart, unless the screen takes kZeroReferences.
   using enum ScreenLimits::Form;
-  double at_zero = limits.allowed_at_zero;
+  double at_zero = allowed_at_zero;
   if (bar && safe.share > 1 - 0x1p-21 && shows_failures(rule, allowance, lanes)) {
     limits.least_failing = least_failing(rule, allowance, lanes);
     limits.form = allowance.in_ulps          ? kFailingUlp
@@ -228,14 +240,20 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
                                                                  : lanes.lowered(safe.relative);
   limits.ulps = {lanes.exact(safe.per_binade), lanes.exact(safe.floor)};
   limits.least_factor = lanes.exact(std::min(safe.relative, safe.per_binade));
-  limits.limit_at_zero = std::min({at_zero, limits.absolute, limits.ulps.intercept});
+  const double limit_at_zero = std::min({at_zero, limits.absolute, limits.ulps.intercept});
   if (limits.form == kFailingConstant) limits.absolute = std::min(limits.absolute, at_zero);
   choose_scales(limits, safe, storage, lanes);
   if (by_moduli) limits.refinements &= ~ScreenLimits::kExactErrors;
+  for (const bool is_fine : {false, true}) {
+    const double scale = is_fine ? limits.fine_scale : limits.coarse_scale;
+    const double rounding = by_moduli ? 1 : scale / limits.scale;
+    limits.at_zero[is_fine] = {for_rounded_up(allowed_at_zero, rounding),
+                               for_rounded_up(limit_at_zero, rounding)};
+  }
 
   // A zero reference has no relative error, but a zero part of a complex one shares in it.
   if (limits.watches_maxima) limits.refinements |= ScreenLimits::kFineMaxima;
-  if (limits.watches_maxima && limits.limit_at_zero > 0 && storage.numbers != kParts) {
+  if (limits.watches_maxima && limit_at_zero > 0 && storage.numbers != kParts) {
     limits.refinements |= ScreenLimits::kZeroReferences;
   }
   // The float64 prefilter passes equal infinities too, and in such lanes it does so sooner.
@@ -246,12 +264,11 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
   return limits;
 }
 
-std::optional<ScreenLimits> beside_nans(ScreenLimits limits, double fails_below) {
+std::optional<ScreenLimits> beside_nans(ScreenLimits limits) {
   using enum ScreenLimits::Form;
   if (limits.form != kMaximaAlone && limits.form != kClose) return std::nullopt;
   if (limits.form == kMaximaAlone) limits.allowed = {0, limits.absolute};
   limits.form = kBesideNans;
-  limits.fails_nans_below = fails_below;
   return limits;
 }
 
