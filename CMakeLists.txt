@@ -170,6 +170,7 @@ if(SKBUILD)
     csrc/bindings/result.cpp
     csrc/bindings/rules.cpp
     csrc/bindings/sweep.cpp
+    csrc/cuda/layout.cpp
     csrc/cuda/plan.cpp
   )
   target_link_libraries(_core PRIVATE ulpcheck_core ulpcheck_sweep)

@@ -1,12 +1,13 @@
 """Speed on a CUDA GPU, against its read limit and torch. Exits 1 if a target is missed."""
 
+import collections
 import functools
 import itertools
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,8 @@ from cuda.core import Device, LaunchConfig, Program, ProgramOptions, launch
 import ulpcheck as uc
 from timing import Target, best_times, conclude
 from ulpcheck.compat.torch import assert_close
+
+TYPES = torch.float32, torch.bfloat16, torch.float16
 
 READ_LOOP = """
 extern "C" __global__ void read(const uint4* x, const uint4* y, long long count, unsigned* sink) {
@@ -50,6 +53,10 @@ def read_limit(size: int) -> float:
     return 5 * 2 * size / min(best_times([functools.partial(read, *x) for x in shapes], 3))
 
 
+def name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def pair(dtype: torch.dtype, size: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Normal values, about half of which are one step from their reference."""
     expected = torch.randn(size, device="cuda", dtype=dtype)
@@ -83,7 +90,7 @@ def passes(size: int, limit: float) -> Iterator[Target]:
     )
     print(" `check` with no kernel | MiB with no kernel | MiB of `assert_close` |")
     print("|---" * 9 + "|")
-    for dtype in torch.float32, torch.bfloat16, torch.float16:
+    for dtype in TYPES:
         sides = pair(dtype, size)
         functions = [using("cuda", check, *sides) for check in (uc.compare, uc.check, assert_close)]
         functions += [using("cuda", torch.testing.assert_close, *sides)]
@@ -93,7 +100,7 @@ def passes(size: int, limit: float) -> Iterator[Target]:
         times = [best_times([function], 10)[0] for function in functions]
         share = 2 * sides[0].nbytes / times[0] / limit
         ours, theirs = extra_mib(functions[4]), extra_mib(functions[3])
-        name, cells = str(dtype).removeprefix("torch."), [f"{x * 1e3:.2f}" for x in times]
+        name, cells = name_of(dtype), [f"{x * 1e3:.2f}" for x in times]
         print(f"| {name} | {cells[0]} | {share:.0%} | {' | '.join(cells[1:])} |", end="")
         print(f" {ours:.0f} | {theirs:,.0f} |")
         yield f"{name}, share of the read limit", share, 0.8
@@ -101,46 +108,78 @@ def passes(size: int, limit: float) -> Iterator[Target]:
         yield f"{name}, 256 MiB over the memory used with no kernel", 256 / ours, 1
 
 
+class Work(NamedTuple):
+    actual: torch.Tensor
+    expected: Any
+    rule: uc.Rule | None = None
+    where: torch.Tensor | None = None
+    bounds: torch.Tensor | None = None
+
+    def report(self) -> uc.Report:
+        return uc.compare(self.actual, self.expected, self.rule, where=self.where)
+
+    def bytes_read(self) -> int:
+        return sum(x.nbytes for x in self if torch.is_tensor(x))
+
+
+def everyday_work(dtype: torch.dtype, size: int) -> Iterator[tuple[str, Work]]:
+    actual, expected = (x.view(2**14, -1) for x in pair(dtype, size))
+    mask, epsilon = expected > 0, torch.finfo(dtype).eps
+
+    def spoiled(share: float) -> torch.Tensor:
+        return torch.where(torch.rand(actual.shape, device="cuda") < share, actual + 1, actual)
+
+    yield "identical", Work(expected.clone(), expected)
+    yield "`Ulp(1)`", Work(actual, expected, uc.Ulp(1))
+    yield "`Ulp(1)` or `Within(1e-3)`", Work(actual, expected, uc.Ulp(1) | uc.Within(1e-3))
+    noisy = torch.randn_like(expected).mul_(epsilon).add_(expected)
+    yield "absolute errors", Work(noisy, expected, uc.Close(2 * epsilon, 8 * epsilon))
+    del noisy
+    for name, value in ("zero", 0), ("-inf", -torch.inf), ("NaN", torch.nan):
+        yield f"half are {name}", Work(*(x.masked_fill(mask, value) for x in (actual, expected)))
+    yield "with a mask", Work(actual, expected, where=mask)
+    bounds = expected.abs().add_(1).mul_(2 * epsilon)
+    yield "with bounds", Work(actual, expected, uc.Within(bounds), bounds=bounds)
+    del bounds
+    wide = torch.float64 if dtype == torch.float32 else torch.float32
+    reference = torch.randn_like(expected, dtype=wide)
+    yield "against a wider type", Work(reference.to(dtype), reference, uc.Ulp(1))
+    del reference
+    yield "both sides transposed", Work(actual.T, expected.T)
+    yield "one side transposed", Work(actual.T.contiguous().T, expected)
+    yield "half of each row", Work(actual.chunk(2, 1)[0], expected.chunk(2, 1)[0])
+    yield "rows that are not aligned", Work(actual[:, 1:], expected[:, 1:])
+    for name, share in ("1 in 10,000 fails", 1e-4), ("1 in 100 fails", 1e-2), ("half fail", 0.5):
+        yield name, Work(spoiled(share), expected)
+
+
+def other_types(size: int) -> Iterator[tuple[str, Work]]:
+    yield "float64", Work(*pair(torch.float64, size))
+    values = torch.randn(size, device="cuda")
+    yield "float8_e4m3fn against float32", Work(values.to(torch.float8_e4m3fn), values, uc.Ulp(1))
+    for dtype in torch.int32, torch.int8:
+        codes = values.view(dtype)[:size]
+        yield f"{name_of(dtype)}, identical", Work(codes.clone(), codes)
+
+
 def other_work(size: int, limit: float) -> None:
-    print(f"\nOther full reports of {size:,} elements\n")
-    print("| work | ms | share of the read limit |\n|---|---|---|")
+    def share(work: Work) -> str:
+        seconds = best_times([using("cuda", work.report)], 6)[0]
+        return f"{work.bytes_read() / seconds / limit:.0%}"
 
-    def row(
-        name: str, actual: Any, expected: Any, rule: Any = None, *more: Any, **options: Any
-    ) -> None:
-        seconds = best_times([using("cuda", uc.compare, actual, expected, rule, **options)], 5)[0]
-        read = sum(x.nbytes for x in (actual, expected, *more))
-        print(f"| {name} | {seconds * 1e3:.2f} | {read / seconds / limit:.0%} |")
-
-    actual, expected = pair(torch.float32, size)
-    mask, bounds, wide = expected > 0, expected.abs() / 1000, expected.double()
-    row("float32, Ulp(1)", actual, expected, uc.Ulp(1))
-    row("float32, with a mask", actual, expected, None, mask, where=mask)
-    row("float32, with bounds", actual, expected, uc.Within(bounds), bounds)
-    row("float32 against float64", actual, wide, uc.Ulp(1))
-    row(
-        "float32, one side transposed",
-        actual.view(2**14, -1).T.contiguous().T,
-        expected.view(2**14, -1),
-    )
-    row("float32, half fail", actual, expected, uc.Exact())
-    actual[torch.randint(size, (size // 10**4,), device="cuda")] *= 2
-    row("float32, 1 in 10,000 fails", actual, expected)
-    del wide, bounds
-    actual, narrow = pair(torch.bfloat16, size)
-    row("bfloat16, Ulp(1)", actual, narrow, uc.Ulp(1))
-    row("bfloat16, Ulp(1) or Within(1e-3)", actual, narrow, uc.Ulp(1) | uc.Within(1e-3))
-    noisy = (expected + torch.randn_like(expected) / 1000).bfloat16()
-    row("bfloat16, absolute errors", noisy, expected.bfloat16(), uc.Close(0.016, 0.02))
-    row("bfloat16 against float32", expected.bfloat16(), expected)
-    row("float8_e4m3fn against float32", expected.to(torch.float8_e4m3fn), expected)
-    actual[mask] = narrow[mask] = -torch.inf
-    row("bfloat16, half are -inf", actual, narrow)
-    actual[mask] = narrow[mask] = torch.nan
-    row("bfloat16, half are NaN", actual, narrow)
-    row("float64", *pair(torch.float64, size))
-    row("int32", expected.view(torch.int32), expected.view(torch.int32).clone())
-    row("int8", mask.view(torch.int8), mask.view(torch.int8).clone())
+    rows = collections.defaultdict(list)
+    for dtype in TYPES:
+        for name, work in everyday_work(dtype, size):
+            rows[name].append(share(work))
+        for power in 28, 26, 24:
+            rows[f"2^{power} elements"].append(share(Work(*pair(dtype, min(size, 2**power)))))
+    print(f"\nOther full reports of {size:,} elements, as shares of the read limit\n")
+    print(f"| work | {' | '.join(map(name_of, TYPES))} |\n|---|---|---|---|")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")
+    print()
+    for name, work in other_types(size):
+        print(f"{name}: {share(work)}")
 
 
 def smaller_tensors() -> None:

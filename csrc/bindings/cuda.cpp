@@ -1,7 +1,5 @@
 // Plans the CUDA kernel for Python, which compiles and launches it.
-#include <cstring>
 #include <optional>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -34,28 +32,23 @@ std::optional<CudaPlan> plan_cuda(py::handle job,
   return CudaPlan{std::move(*kernel)};
 }
 
-// The address of cuLaunchKernel's kernelParams array, which lives as long as the plan.
-std::uintptr_t arguments_for(CudaPlan& plan, std::uintptr_t totals, std::uintptr_t extremes) {
+// The address of cuLaunchKernel's kernelParams array, which lives as long as the plan. `result` is
+// memory of the host's that the GPU can write.
+std::uintptr_t arguments_for(CudaPlan& plan, std::uintptr_t totals, std::uintptr_t listed,
+                             std::uintptr_t result) {
   cuda::Launch& launch = plan.kernel.launch;
   launch.totals = reinterpret_cast<cuda::Totals*>(totals);
-  launch.extremes = reinterpret_cast<cuda::Extremes*>(extremes);
+  launch.listed = reinterpret_cast<cuda::Extremes*>(listed);
+  launch.result = reinterpret_cast<cuda::Result*>(result);
+  launch.result->totals = {};  // So that an earlier result is never taken for this one.
   plan.arguments[0] = &launch;
   return reinterpret_cast<std::uintptr_t>(plan.arguments);
 }
 
-template <typename Record>
-std::vector<Record> records_in(std::string_view bytes) {
-  std::vector<Record> records(bytes.size() / sizeof(Record));
-  if (!records.empty()) std::memcpy(records.data(), bytes.data(), records.size() * sizeof(Record));
-  return records;
-}
-
-std::optional<Tally> tally_of(const CudaPlan& plan, std::string_view totals,
-                              std::string_view extremes) {
-  return in_default_fp_mode([&] {
-    return cuda::tally_of(plan.kernel, records_in<cuda::Totals>(totals).at(0),
-                          records_in<cuda::Extremes>(extremes));
-  });
+std::optional<Tally> tally_of(const CudaPlan& plan) {
+  const cuda::Result* result = plan.kernel.launch.result;
+  if (!result) throw InvalidValue("the kernel has not been launched");
+  return in_default_fp_mode([&] { return cuda::tally_of(plan.kernel, *result); });
 }
 
 }  // namespace
@@ -64,7 +57,8 @@ void bind_cuda(py::module_& module) {
   py::class_<CudaPlan> plan(module, "CudaPlan");
   plan.attr("THREADS") = cuda::kBlockThreads;
   plan.attr("TOTALS_BYTES") = sizeof(cuda::Totals);
-  plan.attr("EXTREMES_BYTES") = sizeof(cuda::Extremes);
+  plan.attr("LISTED_BYTES") = cuda::kMaxBlocks * sizeof(cuda::Extremes);
+  plan.attr("RESULT_BYTES") = sizeof(cuda::Result);
   plan.def_property_readonly("variant", [](const CudaPlan& x) { return x.kernel.variant; })
       .def_property_readonly("blocks", [](const CudaPlan& x) { return x.kernel.blocks; })
       .def("source",
@@ -72,10 +66,6 @@ void bind_cuda(py::module_& module) {
              return in_default_fp_mode([&] { return cuda::source_of(x.kernel); });
            })
       .def("arguments", arguments_for)
-      .def_static("listed_blocks",
-                  [](std::string_view totals) {
-                    return records_in<cuda::Totals>(totals).at(0).listed_blocks;
-                  })
       .def("tally", tally_of);
   module.def("plan_cuda", plan_cuda);
 }

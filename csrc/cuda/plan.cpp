@@ -11,9 +11,6 @@
 namespace ulpcheck::cuda {
 namespace {
 
-constexpr int kWidestLoad = 16;  // Bytes.
-constexpr int kStepBytes = 64;   // Roughly the bytes of loads that a thread keeps in flight.
-
 bool is_byte_float(const Format& format) { return is_float(format) && format.bytes == 1; }
 
 // The width of a float that holds every value of the format exactly.
@@ -31,6 +28,11 @@ const char* role_of(const Operand& operand) {
   if (operand.role == kValues) return "kSide";
   if (operand.role == kBounds) return "kBounds";
   return operand.role == kMask ? "kMask" : "kInvertedMask";
+}
+
+const char* name_of(Load load) {
+  constexpr const char* kNames[] = {"kElement", "kPack", "kRepeated", "kAcross"};
+  return kNames[static_cast<int>(load)];
 }
 
 void list_single_rules(const RuleNode& node, std::vector<const RuleNode*>& singles) {
@@ -79,53 +81,6 @@ std::string type_of(const RuleNode& node) {
   return type;
 }
 
-// Fills in the extents, origins and strides. Returns the number of axes, or 0 if above kMaxAxes.
-int lay_out(const Plan& plan, const std::vector<View>& views, Launch& launch) {
-  const Dims index_strides = c_order_strides(plan.shape, 1);
-  std::vector<const Dims*> tracks;
-  for (const View& view : views) tracks.push_back(&view.strides);
-  tracks.push_back(&index_strides);
-  const Walk walk(plan.region.shape, tracks, plan.lead(), 1 - plan.lead());
-  const std::vector<Walk::Axis>& axes = walk.axes();
-  if (std::ssize(axes) > kMaxAxes) return 0;
-
-  for (std::size_t track = 0; track < tracks.size(); ++track) {
-    const bool is_index = track == views.size();
-    const std::size_t row = is_index ? kIndexTrack : track;
-    launch.origins[row] =
-        (is_index ? 0 : views[track].address) + plan.offset_of_region(*tracks[track]);
-    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-      launch.extents[axis] = axes[axis].extent;
-      launch.strides[row][axis] = axes[axis].strides[track];
-    }
-  }
-  return static_cast<int>(axes.size());
-}
-
-// Whether one aligned load reads each pack of this many lanes.
-bool is_packed(const Launch& launch, int operand, int bytes, int lanes) {
-  const auto is_aligned = [&](std::int64_t offset) { return offset % (bytes * lanes) == 0; };
-  const std::span strides = launch.strides[operand];
-  return strides[0] == bytes && is_aligned(launch.origins[operand]) &&
-         std::ranges::all_of(strides.subspan(1), is_aligned);
-}
-
-// Elements per vector load. It is 1 if a pack would straddle two rows, or if neither side is
-// contiguous and aligned, so that the threads of a warp still read neighbouring elements.
-int lanes_of_a_pack(const KernelPlan& plan, int axes) {
-  const Launch& launch = plan.launch;
-  int widest = plan.formats[kActual]->bytes;
-  for (int operand = 0; operand < std::ssize(plan.formats); ++operand) {
-    if (launch.strides[operand][0] != 0) widest = std::max(widest, plan.formats[operand]->bytes);
-  }
-  const int lanes = kWidestLoad / widest;
-  const auto side_is_packed = [&](int side) {
-    return is_packed(launch, side, plan.formats[side]->bytes, lanes);
-  };
-  const bool fills_rows = axes == 1 || launch.extents[0] % lanes == 0;
-  return fills_rows && (side_is_packed(kActual) || side_is_packed(kExpected)) ? lanes : 1;
-}
-
 Mismatch mismatch_of(const KernelPlan& plan, const Miss& miss) {
   const auto value_of = [&](int side) {
     Value value{.real = miss.values[side], .format_row = row_of(*plan.formats[side])};
@@ -146,8 +101,8 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
   list_single_rules(plan.rule, singles);
   if (plan.cap) list_single_rules(*plan.cap, singles);
   const Request& request = plan.request;
-  const std::int64_t elements = size_in_bytes(plan.region.shape, 1).value_or(0);
-  if (elements == 0 || std::ssize(views) > kMaxOperands || std::ssize(singles) > kMaxSingleRules ||
+  const bool is_empty = size_in_bytes(plan.region.shape, 1).value_or(0) == 0;
+  if (is_empty || std::ssize(views) > kMaxOperands || std::ssize(singles) > kMaxSingleRules ||
       adds_allowances(*request.rule) || (request.cap && adds_allowances(*request.cap)) ||
       request.histogram_steps || !std::ranges::all_of(singles, is_covered) ||
       !std::ranges::equal(plan.operands, views, is_readable)) {
@@ -158,9 +113,8 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
   kernel.shape = plan.shape;
   for (const Operand& operand : plan.operands) kernel.formats.push_back(operand.tensor.format);
   Launch& launch = kernel.launch;
-  const int axes = lay_out(plan, views, launch);
-  if (axes == 0) return {};
-  launch.elements = elements;
+  const std::optional<Layout> layout = lay_out(plan, views, launch);
+  if (!layout) return {};
   launch.precision = plan.precision;
   for (const RuleNode* node : singles) {
     launch.applied_rules[node->number] = node->applied;
@@ -169,37 +123,34 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
   launch.maxima_so_far = plan.maxima_so_far;
   launch.identical_bytes_pass = plan.fast_paths.identical_bytes_pass;
   launch.probes_zero_output = plan.zero_budget.has_value();
+  launch.lists_extremes = request.goal == Goal::kReport;
   launch.zero_budget = plan.zero_budget.value_or(0);
 
-  const int lanes = lanes_of_a_pack(kernel, axes);
   std::string operands;
-  int pack_bytes = 0;  // In registers: an element loaded on its own takes at least 4 bytes.
   for (int number = 0; number < std::ssize(views); ++number) {
     const Format& format = *kernel.formats[number];
-    const bool packed = is_packed(launch, number, format.bytes, lanes);
-    pack_bytes += packed ? std::max(4, lanes * format.bytes) : lanes * std::max(4, format.bytes);
-    operands +=
-        sentence("  {Role::", role_of(plan.operands[number]), ", Storage::", storage_of(format),
-                 ", ", format.bytes, ", ", packed, "},  // ", format.name, "\n");
+    operands += sentence("  {Role::", role_of(plan.operands[number]),
+                         ", Storage::", storage_of(format), ", ", format.bytes,
+                         ", Load::", name_of(layout->loads[number]), "},  // ", format.name, "\n");
   }
-  const int packs = std::clamp(kStepBytes / pack_bytes, 1, 32 / lanes);
   const bool measures_tolerance = plan.maxima_so_far.tolerance_used < 1;
   const int side_bytes =
       std::max({4, bytes_to_hold(*plan.actual().format), bytes_to_hold(*plan.expected().format)});
+  // A share of a float64 limit could be subnormal, where no margin covers its rounding.
   const bool has_limits =
-      side_bytes <= 8 && !measures_tolerance && only_limits_errors(plan, plan.rule);
+      side_bytes <= (measures_tolerance ? 4 : 8) && only_limits_errors(plan, plan.rule);
   kernel.variant =
       sentence("constexpr Operand kOperands[] = {\n", operands, "};\n",
-               "constexpr int kAxes = ", axes, ", kPackLanes = ", lanes, ", kStepPacks = ", packs,
+               "constexpr int kAxes = ", layout->axes, ", kPackLanes = ", layout->pack_lanes,
+               ", kStepPacks = ", layout->step_packs, ", kTileColumns = ", layout->tile_columns,
                ", kPrefilterBits = ", has_limits ? 8 * side_bytes : 0, ";\n",
                "constexpr bool kSameType = ", same_type(plan.actual(), plan.expected()),
                ", kMeasuresTolerance = ", measures_tolerance, ", kHasCap = ", plan.cap.has_value(),
                ";\n", "using Rule = ", type_of(plan.rule), ";\n",
                "using Cap = ", plan.cap ? type_of(*plan.cap) : "Rule", ";\n");
-
-  const std::int64_t block_elements = kBlockThreads * lanes * packs;
-  kernel.blocks = static_cast<int>(std::min<std::int64_t>((elements - 1) / block_elements + 1,
-                                                          processors * kBlocksPerProcessor));
+  kernel.blocks = static_cast<int>(
+      std::min<std::uint64_t>((launch.steps - 1) / kBlockWarps + 1,
+                              std::min(processors * kBlocksPerProcessor, kMaxBlocks)));
   return kernel;
 }
 
@@ -224,8 +175,8 @@ std::string source_of(const KernelPlan& plan) {
                   "};\n}\n#include \"cuda/device/kernel.cuh\"\n");
 }
 
-std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
-                              std::span<const Extremes> extremes) {
+std::optional<Tally> tally_of(const KernelPlan& plan, const Result& result) {
+  const auto& [totals, extremes] = result;
   // If the kernel had not run, the zeroed totals would read as a pass.
   if (totals.finished_blocks != static_cast<unsigned>(plan.blocks)) {
     throw std::runtime_error(sentence("the GPU finished ", totals.finished_blocks, " of the ",
@@ -234,28 +185,27 @@ std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
   if (totals.needs_host) return {};
 
   Tally tally;
-  tally.checked = totals.checked;
-  tally.mismatches = totals.mismatches;
-  tally.nan_mismatches = totals.nan_mismatches;
-  tally.inf_mismatches = totals.inf_mismatches;
-  tally.flushed_mismatches = totals.flushed_mismatches;
-  tally.cap_mismatches = totals.cap_mismatches;
+  tally.checked = totals.counts[kChecked];
+  tally.mismatches = totals.counts[kMismatches];
+  tally.nan_mismatches = totals.counts[kNanMismatches];
+  tally.inf_mismatches = totals.counts[kInfMismatches];
+  tally.flushed_mismatches = totals.counts[kFlushedMismatches];
+  tally.cap_mismatches = totals.counts[kCapMismatches];
   tally.zero_probe = {plan.launch.probes_zero_output,
-                      static_cast<std::int64_t>(totals.zero_mismatches), totals.has_nonzero != 0,
-                      totals.has_number != 0};
+                      static_cast<std::int64_t>(totals.zero_mismatches),
+                      totals.counts[kNonzeros] != 0, totals.counts[kNumbers] != 0};
   tally.maxima = {plan.launch.maxima_so_far};  // The errors come with their indices, below.
   tally.maxima.merge({{.tolerance_used = std::bit_cast<Maxima>(totals.maxima).tolerance_used}});
+  if (!plan.launch.lists_extremes) return tally;
 
-  const auto keep_earlier = [&](std::optional<Mismatch>& kept, const Miss& miss) {
-    if (miss.rank.index < (kept ? kept->rank.index : kNoIndex)) kept = mismatch_of(plan, miss);
-  };
-  for (const Extremes& found : extremes) {
-    tally.maxima.merge(found.peaks);
-    keep_earlier(tally.first, found.first);
-    keep_earlier(tally.first_beyond_cap, found.first_beyond_cap);
-    for (const Miss& miss : found.worst) {
-      if (miss.rank.index != kNoIndex) tally.add_to_worst(mismatch_of(plan, miss));
-    }
+  tally.maxima.merge(extremes.peaks);
+  const auto is_used = [](const Miss& miss) { return miss.rank.index != kNoIndex; };
+  if (is_used(extremes.first)) tally.first = mismatch_of(plan, extremes.first);
+  if (is_used(extremes.first_beyond_cap)) {
+    tally.first_beyond_cap = mismatch_of(plan, extremes.first_beyond_cap);
+  }
+  for (const Miss& miss : extremes.worst) {
+    if (is_used(miss)) tally.add_to_worst(mismatch_of(plan, miss));
   }
   tally.locate(plan.shape);
   return tally;

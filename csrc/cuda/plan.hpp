@@ -3,26 +3,20 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "cuda/launch.hpp"
+#include "cuda/layout.hpp"
 #include "engine/plan.hpp"
 #include "result/tally.hpp"
 
 namespace ulpcheck::cuda {
 
-// Where an operand lies in the GPU's memory.
-struct View {
-  std::int64_t address;
-  Dims strides;  // In bytes, one for each axis of the whole tensor.
-};
-
 struct KernelPlan {
   std::string variant;  // Generated source, and the cache key of the compiled kernel.
   std::vector<const Format*> formats;  // Of the operands.
-  Launch launch;                       // The caller sets `totals` and `extremes`.
+  Launch launch;                       // The caller sets its pointers.
   int blocks;
   Dims shape;
 };
@@ -35,7 +29,6 @@ std::optional<KernelPlan> plan_kernel(const Plan& plan, const std::vector<View>&
 std::string source_of(const KernelPlan& plan);
 
 // Returns nullopt if the kernel set Totals::needs_host.
-std::optional<Tally> tally_of(const KernelPlan& plan, const Totals& totals,
-                              std::span<const Extremes> extremes);
+std::optional<Tally> tally_of(const KernelPlan& plan, const Result& result);
 
 }  // namespace ulpcheck::cuda

@@ -97,6 +97,7 @@ Result rounded(int direction, Compute compute) {
 }  // namespace emulation
 
 inline void __syncwarp() { emulation::pause(emulation::kRunning); }
+inline void __threadfence() {}
 inline void __syncthreads() { emulation::pause(emulation::kAtBlockBarrier); }
 
 inline unsigned __ballot_sync(unsigned, bool holds) {
@@ -151,6 +152,9 @@ inline float __uint_as_float(unsigned x) { return std::bit_cast<float>(x); }
 inline unsigned __float_as_uint(float x) { return std::bit_cast<unsigned>(x); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, int n) {
   return high << n | low >> (32 - n);
+}
+inline std::uint64_t __umul64hi(std::uint64_t x, std::uint64_t y) {
+  return static_cast<unsigned __int128>(x) * y >> 64;
 }
 inline int __popc(unsigned x) { return std::popcount(x); }
 inline int __clz(unsigned x) { return std::countl_zero(x); }

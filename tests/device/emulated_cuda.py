@@ -40,7 +40,9 @@ class Gpu:
     stream = 0
 
     def __init__(self):
-        self.gpu, self.reads = self, 0
+        self.gpu = self
+        self._results = np.full(2**22, 0xA5, np.uint8)
+        self.results = self._results.ctypes.data
 
     @contextlib.contextmanager
     def queue(self, stream):
@@ -60,9 +62,8 @@ class Gpu:
     def write(self, address, array):
         ctypes.memmove(address, array.ctypes.data, array.nbytes)
 
-    def read(self, address, size):
-        self.reads += 1
-        return ctypes.string_at(address, size)
+    def launch(self, kernel, blocks, arguments):
+        kernel(blocks, _core.CudaPlan.THREADS, ctypes.c_void_p(arguments))
 
-    def launch(self, kernel, plan, totals, extremes):
-        kernel(plan.blocks, plan.THREADS, ctypes.c_void_p(plan.arguments(totals, extremes)))
+    def wait(self):
+        pass

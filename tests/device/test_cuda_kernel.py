@@ -171,6 +171,26 @@ def test_layouts(agree):
     agree(actual[0, 0, 0], expected[0, 0, 1], uc.Ulp(1))
 
 
+# Rows that fill vectors and tiles, that fill vectors alone, and that fill neither.
+SHAPES = [(SIZE // 2**14, 128, 128), (SIZE // 2**14, 40, 168), (SIZE // 2**14, 75, 131)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize(
+    "types",
+    [TYPES[1], TYPES[6], *[TYPES[0], TYPES[3], TYPES[4], TYPES[7]] * HAS_CUDA],
+    ids="-".join,
+)
+def test_tiles_take_each_element_once(agree, types, shape):
+    actual, expected = map(as_torch, noisy(types[0], shape, reference_type=types[1]))
+    transposed = actual.mT.contiguous().mT
+    assert agree(transposed, expected, uc.Ulp(1)).mismatches
+    agree(actual[..., 1:], expected[..., 1:], uc.Ulp(1))
+    if HAS_CUDA or types[0] == types[1]:
+        mask = as_torch(np.random.default_rng(0).random(shape[1:]) < 0.5)
+        agree(transposed, expected, uc.Exact(), where=mask, max_mismatch_fraction=1)
+
+
 def test_values_held_in_another_type(agree):
     edges = samples.cast(samples.float_edges("float16"), "float32")
     agree(*samples.all_pairs(edges, edges), uc.Ulp(1), dtype="float16")
@@ -181,6 +201,27 @@ def test_values_held_in_another_type(agree):
 def test_the_tolerance_used(agree, monkeypatch):
     monkeypatch.setattr(reporting, "observers", [lambda report: None])
     assert 0 < agree(*noisy("float32"), uc.Close(1e-5, 1e-5)).tolerance_used < 1
+    assert 0 < agree(*noisy("float64"), uc.Close(1e-15, 0)).tolerance_used < 1
+    actual, expected = noisy("bfloat16")
+    bounds = np.float32(np.abs(expected)) / 16
+    for rule in uc.Ulp(6), uc.Ulp(2), uc.Within(bounds), uc.Ulp(3) | uc.Close(0.1, 0.1):
+        assert agree(actual, expected, rule).tolerance_used > 0
+    for rule in CLOSE + ULPS[: 4 * HAS_CUDA]:
+        actual, expected = hard_pairs("float32", "float32", rule)
+        agree(np.resize(actual, SIZE), np.resize(expected, SIZE), rule)
+
+
+@pytest.mark.parametrize("place", [0.3, 0.999])
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+def test_one_element_beats_many_equal_ones(agree, name, place, monkeypatch):
+    """The common error is a third of its reference and of its allowance, which no float holds."""
+    expected, index = samples.cast(np.full(SIZE, 3), name), int(place * SIZE)
+    actual = samples.cast(np.full(SIZE, 4), name)
+    actual.view(f"u{actual.itemsize}")[index] += 1
+    assert agree(actual, expected, uc.Within(3)).max_rel_error_index == (index,)
+    assert agree(actual, expected, uc.Within(0.3)).worst.index == (index,)
+    monkeypatch.setattr(reporting, "observers", [lambda report: None])
+    assert agree(actual, expected, uc.Within(3)).tolerance_used > 1 / 3
 
 
 def test_weak_passes(agree):

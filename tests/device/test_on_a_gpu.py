@@ -134,6 +134,16 @@ def test_tensors_whose_memory_is_not_their_values():
         uc.check(freed, values)
 
 
+def test_frozen_parameters_are_read_in_place(no_host):
+    weights = torch.nn.Parameter(torch.ones(SIZE, device="cuda"), requires_grad=False)
+    assert uc.compare(weights, weights * 2).mismatches == SIZE
+
+
+def test_more_tensors_than_one_wait_covers(no_host):
+    rows = torch.arange(1.0, cuda_kernel.MOST_JOBS_AT_ONCE + 9, device="cuda")[:, None].repeat(1, 3)
+    uc.check_all(list(rows), list(rows.clone()))
+
+
 def test_a_kernel_that_cannot_be_made_leaves_the_check_to_torch(monkeypatch):
     from ulpcheck._engine.device import cuda_driver
 

@@ -14,7 +14,7 @@ reporting.observers.append(lambda report: None)
 def agree(actual, expected, rule, **options):
     def moved(x):
         if isinstance(x, uc.Rule):
-            return x._map_bounds(lambda bounds: torch.tensor(bounds.values()).cuda())
+            return x._map_bounds(lambda bounds: torch.tensor(bounds.in_memory().values()).cuda())
         return x.cuda() if torch.is_tensor(x) else x
 
     on_host = uc.compare(actual, expected, rule, **options)
@@ -36,5 +36,8 @@ for dtype in torch.float32, torch.bfloat16, torch.float8_e4m3fn, torch.int64:
 agree(noisy[0, :5], reference[0, :5], uc.Exact())
 agree(noisy.half().T.contiguous().T, reference.double(), uc.Ulp(9) | uc.Within(1e-2), where=mask)
 agree(noisy, reference, uc.Within(reference.abs() / 50), region=uc.Region((1, 3), (300, 512)))
+tiled = noisy[:296, :512].bfloat16(), reference[:296, :512].bfloat16()
+agree(tiled[0].T.contiguous().T, tiled[1], uc.Ulp(1))
+agree(noisy, reference, uc.Close(2e-2, 1e-3), where=torch.rand(301, 1) < 0.5)
 agree(noisy * 1e-9, 0.0, uc.Within(1), where=mask.numpy(), max_mismatches=9)
 print("The reports equal the host's.")

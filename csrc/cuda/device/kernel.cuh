@@ -1,138 +1,130 @@
 // The CUDA kernel: one pass over the operands that gives all that a report needs.
 // cuda/device/variant.cuh lists what the generated source defines before it includes this.
+//
+// An element goes only as far as it must. The prefilter clears nearly all in registers, each thread
+// judges and counts its own doubts, and the warp together records the few that a report may show.
 #pragma once
 
-#include "cuda/device/warp_tally.cuh"
+#include "cuda/device/result.cuh"
 
 namespace ulpcheck::cuda {
-
-// In a step, a warp reads kStepPacks runs of packs. Each thread takes one pack of each run, and
-// keeps one bit for each of its elements.
-constexpr int kRunElements = kWarpThreads * kPackLanes;
-constexpr int kStepElements = kStepPacks * kRunElements;
-static_assert(kStepPacks * kPackLanes <= 32);
 
 __forceinline__ Sign as_sign(Sign sign) { return sign; }
 __forceinline__ Sign as_sign(bool holds) { return holds ? kTrue : kFalse; }
 
 template <typename Test>
-__forceinline__ unsigned bits_where(const Pack<kPackLanes> (&packs)[kStepPacks], Test test) {
+__forceinline__ unsigned bits_where(const Loaded& loaded, Test test) {
   unsigned bits = 0;
 #pragma unroll
-  for (int bit = kStepPacks * kPackLanes - 1; bit >= 0; --bit) {
-    bits = __funnelshift_l(as_sign(test(packs[bit / kPackLanes][bit % kPackLanes])), bits, 1);
+  for (int bit = kThreadElements - 1; bit >= 0; --bit) {
+    bits = __funnelshift_l(as_sign(test(loaded[bit])), bits, 1);
   }
   return bits;
 }
 
 // A bit mask of the `selected` elements that the prefilter cannot clear.
 template <typename Prefilter>
-__forceinline__ unsigned doubts_in(const Pack<kPackLanes> (&packs)[kStepPacks], unsigned selected,
+__forceinline__ unsigned doubts_in(const Loaded& loaded, unsigned selected,
                                    const Prefilter& prefilter, const Launch& launch) {
-  bool are_identical = launch.identical_bytes_pass;
-#pragma unroll
-  for (int run = 0; run < kStepPacks; ++run) are_identical &= packs[run].has_identical_sides();
-  if (are_identical) return 0;
-  const unsigned left = selected & ~bits_where(packs, [&](auto x) { return prefilter.clears(x); });
-  return left ? left & ~bits_where(packs, [&](auto x) { return prefilter.clears_special(x); }) : 0;
+  if (launch.identical_bytes_pass && loaded.has_identical_sides()) return 0;
+  const unsigned left = selected & ~bits_where(loaded, [&](auto x) { return prefilter.clears(x); });
+  return left ? left & ~bits_where(loaded, [&](auto x) { return prefilter.clears_special(x); }) : 0;
 }
 
-// Calls visit(number, is_active) on each thread's next set bit, until no thread has one left or it
-// returns true. An uncleared element thus costs the warp one iteration, not a whole step.
-template <typename Visit>
-__forceinline__ bool visit_bits(unsigned bits, std::uint64_t first, Visit visit) {
-  for (; lanes_where(bits); bits &= bits - 1) {
-    const unsigned bit = __ffs(bits) - 1;
-    if (visit(first + bit / kPackLanes * kRunElements + bit % kPackLanes, bits != 0)) return true;
+// A thread's progress through its steps.
+struct Scan {
+  std::uint64_t step_number;
+  bool probes_zero_output;
+  bool has_zero_reference = false;
+  unsigned checked = 0;
+};
+
+// What the prefilter leaves of a step, as bits of its elements.
+struct Left {
+  Step step;
+  std::int64_t lowest_index;
+  unsigned doubts, to_probe;
+};
+
+// Goes on to the warp's first whole step of which anything is left, or else to its last. This loop
+// is nearly all of the work. It makes no calls, across which its limits would be spilled.
+__forceinline__ Left clear_steps(Scan& scan, const Records& records, const Launch& launch) {
+  auto prefilter = make_prefilter(launch);
+  unsigned watched_ties = ~0u;
+  const auto watch_ties = [&](std::int64_t lowest_index) {
+    const unsigned ties = open_ties(records, lowest_index);
+    if (ties != watched_ties) prefilter.set_maxima(just_below(records.maxima, ties));
+    watched_ties = ties;
+  };
+  // Along one axis the indices only rise, so a tie that is closed stays so.
+  if (kAxes == 1) watch_ties(Position(launch, whole_step(launch, scan.step_number).first).index());
+
+  for (const unsigned warps = gridDim.x * kBlockWarps;; scan.step_number += warps) {
+    const Step step = whole_step(launch, scan.step_number);
+    const Loaded loaded(launch, step);
+    if (kAxes > 1) watch_ties(loaded.lowest_index());
+    unsigned selected = step.present, to_probe = 0;
+    if (kHasMask) selected &= bits_where(loaded, [](auto x) { return is_selected(x); });
+    scan.checked += __popc(selected);
+    const unsigned doubts = doubts_in(loaded, selected, prefilter, launch);
+    if (scan.probes_zero_output) {
+      // A zero passes against a zero, so only non-zero references are probed.
+      to_probe = selected & bits_where(loaded, [](auto x) { return x.codes[kExpected] != 0; });
+      scan.has_zero_reference |= to_probe != selected;
+    }
+    if (lanes_where(doubts | to_probe) || scan.step_number + warps >= launch.whole_steps) {
+      return {step, loaded.lowest_index(), doubts, to_probe};
+    }
   }
-  return false;
+}
+
+// These few elements skip the prefilter.
+__forceinline__ Left take_last_step(Scan& scan, const Launch& launch) {
+  const Step step = last_step(launch, scan.step_number);
+  const Position position(launch, step.first);
+  const unsigned selected = step.present && is_selected(element_at(position));
+  scan.checked += selected;
+  return {step, position.index(), selected, scan.probes_zero_output ? selected : 0};
 }
 
 __forceinline__ void check_elements(WarpTally& found, const Launch& launch) {
-  const std::uint64_t threads = std::uint64_t{gridDim.x} * kBlockThreads;
-  const std::uint64_t thread = std::uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
-  const std::uint64_t elements = launch.elements;
-  const std::uint64_t stepped = elements - elements % kStepElements;
-  bool probes_zero_output = launch.probes_zero_output, has_zero = false;
-  unsigned checked = 0;
+  const unsigned thread = blockIdx.x * kBlockThreads + threadIdx.x;
+  // Without maxima to start from, the prefilter would doubt every error of the first step.
+  if (launch.lists_extremes) record(found.records, launch, thread, thread < launch.elements, false);
 
-  // The tail that does not fill a step is short, so it skips the prefilter.
-  for (std::uint64_t number = stepped + thread; lanes_where(number < elements); number += threads) {
-    const bool is_active =
-        number < elements && is_selected(element_at(launch, Position(launch, number)));
-    checked += is_active;
-    if (probes_zero_output)
-      probes_zero_output = !probe_zero_output(found, launch, number, is_active);
-    examine(found, launch, number, is_active);
-  }
-
-  auto prefilter = make_prefilter(launch);
-  constexpr unsigned kStale = ~0u;
-  unsigned watched_ties = kStale;
-  for (std::uint64_t first = thread / kWarpThreads * kStepElements + warp_lane() * kPackLanes;
-       first < stepped; first += threads / kWarpThreads * kStepElements) {
-    Pack<kPackLanes> packs[kStepPacks];
-    std::int64_t lowest_index = kNoIndex;
-#pragma unroll
-    for (int run = 0; run < kStepPacks; ++run) {
-      const Position position(launch, first + run * kRunElements);
-      packs[run].load(launch, position);
-      if (run == 0 || (kAxes > 1 && position.index() < lowest_index))
-        lowest_index = position.index();
+  Scan scan{thread / kWarpThreads, launch.probes_zero_output};
+  for (; scan.step_number < launch.steps; scan.step_number += gridDim.x * kBlockWarps) {
+    const Left left = kTileColumns || scan.step_number < launch.whole_steps
+                          ? clear_steps(scan, found.records, launch)
+                          : take_last_step(scan, launch);
+    if (lanes_where(left.to_probe)) {
+      scan.probes_zero_output = !probe_zero_output(found, launch, left.step, left.to_probe);
     }
-    // Along one axis the indices only rise, so a tie that is closed stays so.
-    if (kAxes > 1 || watched_ties == kStale) {
-      const unsigned ties = open_ties(found, lowest_index);
-      if (ties != watched_ties) prefilter.set_maxima(just_below(found.maxima, ties));
-      watched_ties = ties;
-    }
-    const unsigned selected = kHasMask ? bits_where(packs, [](auto x) { return is_selected(x); })
-                                       : ~0u >> (32 - kStepPacks * kPackLanes);
-    const unsigned doubtful = doubts_in(packs, selected, prefilter, launch);
-    checked += __popc(selected);
-
-    if (probes_zero_output) {
-      // A zero passes against a zero, so only non-zero references are probed.
-      const unsigned nonzero =
-          selected & bits_where(packs, [](const Element& x) { return x.codes[kExpected] != 0; });
-      has_zero |= nonzero != selected;
-      probes_zero_output = !visit_bits(nonzero, first, [&](std::uint64_t number, bool is_active) {
-        return probe_zero_output(found, launch, number, is_active);
-      });
-    }
-    if (lanes_where(doubtful)) {
-      visit_bits(doubtful, first, [&](std::uint64_t number, bool is_active) {
-        examine(found, launch, number, is_active);
-        return false;
-      });
-      watched_ties = kStale;
+    if (lanes_where(left.doubts)) {
+      judge_doubts(found, launch, left.step, left.doubts, left.lowest_index);
     }
   }
 
-  using Count = unsigned long long;
-  const Count all_checked =
-      reduce_over_warp(Count{checked}, [](Count x, Count y) { return x + y; });
-  const bool any_zero = lanes_where(has_zero);
+  const unsigned long long checked = sum_over_warp(scan.checked);
+  const bool has_zero_reference = lanes_where(scan.has_zero_reference);
   in_lane(0, [&] {
-    found.checked = all_checked;
-    found.has_number |= any_zero;
+    found.counts[kChecked] = checked;
+    found.counts[kNumbers] |= has_zero_reference;
   });
 }
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
     compare(const __grid_constant__ Launch launch) {
-  constexpr int kWarps = kBlockThreads / kWarpThreads;
   // Raw storage, because a __shared__ variable cannot have a constructor.
-  __shared__ std::uint64_t storage[kWarps * sizeof(WarpTally) / sizeof(std::uint64_t)];
-  WarpTally* by_warp = reinterpret_cast<WarpTally*>(storage);
+  __shared__ std::uint64_t storage[sizeof(BlockTally) / sizeof(std::uint64_t)];
+  BlockTally& by_warp = reinterpret_cast<BlockTally&>(storage);
   WarpTally& found = by_warp[threadIdx.x / kWarpThreads];
-  in_lane(0, [&] { clear(found, launch); });
+  in_lane(0, [&] {
+    clear(found.records, launch);
+    for (unsigned long long& count : found.counts) count = 0;
+  });
   check_elements(found, launch);
-
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  for (int warp = 1; warp < kWarps; ++warp) merge(found, by_warp[warp]);
-  publish(found, launch);
+  if (publish(by_warp, launch)) write_result(by_warp, launch);
 }
 
 }  // namespace ulpcheck::cuda

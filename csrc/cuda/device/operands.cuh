@@ -14,15 +14,20 @@ __forceinline__ void for_each_operand(Visit visit) {
   if constexpr (kOperand + 1 < kOperandCount) for_each_operand<kOperand + 1>(visit);
 }
 
+// Returns the remainder, and leaves the quotient in `number`.
+__forceinline__ std::uint64_t divide(std::uint64_t& number, const Divisor& divisor) {
+  const std::uint64_t dividend = number;
+  number = __umul64hi(2 * dividend, divisor.reciprocal) >> divisor.shift;
+  return dividend - number * divisor.value;
+}
+
 // The coordinates of an element. Elements are numbered in the order of Launch::extents.
 class Position {
  public:
   __forceinline__ Position(const Launch& launch, std::uint64_t element) : launch_(launch) {
 #pragma unroll
     for (int axis = 0; axis + 1 < kAxes; ++axis) {
-      const std::uint64_t extent = launch.extents[axis], rest = element / extent;
-      coordinates_[axis] = element - rest * extent;
-      element = rest;
+      coordinates_[axis] = divide(element, launch.extents[axis]);
     }
     coordinates_[kAxes - 1] = element;
   }
@@ -30,7 +35,9 @@ class Position {
   template <int kOperand>
   __forceinline__ std::int64_t address() const {
     constexpr Operand kRead = kOperands[kOperand];
-    return along(kOperand, kRead.is_packed ? kRead.bytes : launch_.strides[kOperand][0]);
+    return along(kOperand, kRead.load == Load::kPack       ? kRead.bytes
+                           : kRead.load == Load::kRepeated ? 0
+                                                           : launch_.strides[kOperand][0]);
   }
 
   __forceinline__ std::int64_t index() const {
@@ -73,61 +80,24 @@ struct Element {
   std::uint64_t codes[kOperandCount];
 };
 
-// `kCount` neighbouring elements of each operand. Only the words in use take up registers.
-template <int kCount>
-class Pack {
- public:
-  __forceinline__ void load(const Launch& launch, const Position& first) {
-    for_each_operand([&]<int kOperand>() {
-      constexpr Operand kRead = kOperands[kOperand];
-      const std::int64_t address = first.address<kOperand>();
-      if constexpr (kRead.is_packed) {
-        load_words<kCount * kRead.bytes>(address, words_[kOperand]);
-      } else {
-#pragma unroll
-        for (int lane = 0; lane < kCount; ++lane) {
-          load_words<kRead.bytes>(address + lane * launch.strides[kOperand][0],
-                                  words_[kOperand] + 2 * lane);
-        }
-      }
-    });
+template <int kBytes>
+__forceinline__ std::uint64_t code_in(const std::uint32_t* words, int byte) {
+  const std::uint32_t* word = words + byte / 4;
+  if constexpr (kBytes == 8) {
+    return word[0] | std::uint64_t{word[1]} << 32;
+  } else {
+    return word[0] >> byte % 4 * 8 & ~0u >> (32 - 8 * kBytes);
   }
+}
 
-  __forceinline__ Element operator[](int lane) const {
-    Element element;
-    for_each_operand([&]<int kOperand>() {
-      constexpr Operand kRead = kOperands[kOperand];
-      const int byte = lane * (kRead.is_packed ? kRead.bytes : 8);
-      const std::uint32_t* word = words_[kOperand] + byte / 4;
-      if constexpr (kRead.bytes == 8) {
-        element.codes[kOperand] = word[0] | std::uint64_t{word[1]} << 32;
-      } else {
-        element.codes[kOperand] = word[0] >> byte % 4 * 8 & ~0u >> (32 - 8 * kRead.bytes);
-      }
-    });
-    return element;
-  }
-
-  // Conservative: false unless both sides have one type and are read by vector loads.
-  __forceinline__ bool has_identical_sides() const {
-    constexpr Operand kRead = kOperands[kActual];
-    if constexpr (!kSameType || !kRead.is_packed || !kOperands[kExpected].is_packed) return false;
-    std::uint32_t changes = 0;
-#pragma unroll
-    for (int word = 0; 4 * word < kCount * kRead.bytes; ++word) {
-      changes |= words_[kActual][word] ^ words_[kExpected][word];
-    }
-    return changes == 0;
-  }
-
- private:
-  std::uint32_t words_[kOperandCount][2 * kCount];
-};
-
-__forceinline__ Element element_at(const Launch& launch, const Position& position) {
-  Pack<1> pack;
-  pack.load(launch, position);
-  return pack[0];
+__forceinline__ Element element_at(const Position& position) {
+  Element element;
+  for_each_operand([&]<int kOperand>() {
+    std::uint32_t words[2];
+    load_words<kOperands[kOperand].bytes>(position.address<kOperand>(), words);
+    element.codes[kOperand] = code_in<kOperands[kOperand].bytes>(words, 0);
+  });
+  return element;
 }
 
 template <int kOperand>

@@ -1,5 +1,5 @@
 // Clears the elements that surely pass and surely raise no maximum, which is nearly all of them.
-// cuda/device/warp_tally.cuh judges the others exactly.
+// cuda/device/tally.cuh judges the others exactly.
 //
 // Each error here is rounded up and each limit down, so no margin is needed: an error that equals
 // its limit is cleared.
@@ -79,17 +79,25 @@ class UlpLimit {
   Real per_binade_, floor_;
 };
 
+__forceinline__ double share_of(double limit, double share) {
+  return kMeasuresTolerance ? __dmul_rd(at_most<double>(limit), share) : limit;
+}
+
+// A share, from 0 to 1, of what a rule allows.
 template <typename Real, typename Node>
 class Allowance;
 
 template <typename Real, int kNumber, Formula kFormula, int kBounds, bool kIsBitwise, bool kWraps>
 class Allowance<Real, Single<kNumber, kFormula, kBounds, kIsBitwise, kWraps>> {
  public:
-  __forceinline__ Allowance(const Launch& launch) {
+  Allowance() = default;
+  __forceinline__ Allowance(const Launch& launch, double share) : share_(at_most<Real>(share)) {
     const RuleParams& given = launch.applied_rules[kNumber].params;
-    ulps_ = {launch.precision, fmin(given.ulps_away, given.ulps_toward)};
-    relative_ = at_most<Real>(given.relative);
-    absolute_ = at_most<Real>(given.absolute);
+    ulps_ = {launch.precision, share_of(fmin(given.ulps_away, given.ulps_toward), share)};
+    // The judge's limit is rounded, and the share of it that an error uses may be a little more.
+    if (share < 1 && given.relative > 0) share *= 1 - 0x1p-50;
+    relative_ = at_most<Real>(share_of(given.relative, share));
+    absolute_ = at_most<Real>(share_of(given.absolute, share));
   }
 
   // Whether the error, which must be finite, surely passes.
@@ -102,7 +110,10 @@ class Allowance<Real, Single<kNumber, kFormula, kBounds, kIsBitwise, kWraps>> {
       return is_at_most(distance.error,
                         product_plus_down(distance.magnitude, relative_, absolute_));
     } else {
-      return distance.error <= value_of<Real, kBounds>(element) ? kTrue : kFalse;
+      const Real bound = value_of<Real, kBounds>(element);
+      return distance.error <= (kMeasuresTolerance ? product_plus_down(bound, share_, 0) : bound)
+                 ? kTrue
+                 : kFalse;
     }
   }
 
@@ -115,13 +126,15 @@ class Allowance<Real, Single<kNumber, kFormula, kBounds, kIsBitwise, kWraps>> {
 
  private:
   UlpLimit<Real> ulps_;
-  Real relative_, absolute_;
+  Real share_, relative_, absolute_;
 };
 
 template <typename Real, bool kNeedsAll, typename First, typename Second>
 class Allowance<Real, Joined<kNeedsAll, First, Second>> {
  public:
-  __forceinline__ Allowance(const Launch& launch) : first_(launch), second_(launch) {}
+  Allowance() = default;
+  __forceinline__ Allowance(const Launch& launch, double share)
+      : first_(launch, share), second_(launch, share) {}
 
   __forceinline__ Sign admits(const Distance<Real>& distance, const Element& element) const {
     return join(first_.admits(distance, element), second_.admits(distance, element));
@@ -145,12 +158,13 @@ class Allowance<Real, Joined<kNeedsAll, First, Second>> {
 template <typename Real>
 class LimitPrefilter {
  public:
-  __forceinline__ LimitPrefilter(const Launch& launch) : launch_(launch), allowance_(launch) {}
+  __forceinline__ LimitPrefilter(const Launch& launch) : launch_(launch), allowance_(launch, 1) {}
 
   __forceinline__ void set_maxima(const Maxima& maxima) {
     absolute_ = at_most<Real>(maxima.max_abs_error);
     relative_ = at_most<Real>(maxima.max_rel_error);
     ulps_ = {launch_.precision, maxima.max_ulp_error};
+    if constexpr (kMeasuresTolerance) allowance_ = {launch_, maxima.tolerance_used};
   }
 
   // A NaN or an infinity on either side gives an error that is not within the finite `absolute_`.

@@ -22,7 +22,7 @@ def gpu_of(array: Any) -> int | None:
     """The number of the CUDA GPU that holds the array."""
     if is_instance(array, "torch", "Tensor"):
         torch = sys.modules["torch"]
-        is_plain = type(array) is torch.Tensor and not array.is_neg()
+        is_plain = type(array) in (torch.Tensor, torch.nn.Parameter) and not array.is_neg()
         return array.get_device() if is_plain and array.is_cuda and not torch.version.hip else None
     kind, number = array.__dlpack_device__()
     return int(number) if kind == _DLPACK_CUDA else None

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ulpcheck import _core
+from ulpcheck._engine.device.cuda_kernel import MOST_JOBS_AT_ONCE
 
 cuda: Any = importlib.import_module("cuda.core")
 driver: Any = importlib.import_module("cuda.bindings.driver")
 
 SOURCE = Path(_core.__file__).with_name("_cuda_source")
 _WORKSPACE_BYTES = 2**23
+_RESULTS_BYTES = MOST_JOBS_AT_ONCE * _core.CudaPlan.RESULT_BYTES
 _ALIGNMENT = 16
 
 
@@ -34,88 +33,92 @@ def compile_kernel(source: str, architecture: str) -> bytes:
     return bytes(cuda.Program(source, code_type="c++", options=options).compile("cubin").code)
 
 
-def _call(name: str, *arguments: Any) -> Any:
-    status, *results = getattr(driver, name)(*arguments)
-    if int(status):
-        raise RuntimeError(f"the GPU refused {name}: {status.name}")
-    return results[0] if results else None
+def _checked(outcome: tuple[Any, ...]) -> Any:
+    """Each of the driver's functions returns its status, and then any result."""
+    if outcome[0]:
+        raise RuntimeError(f"the GPU's driver reports {outcome[0].name}")
+    return outcome[-1]
 
 
 class Gpu:
     """One GPU, through its primary context, which the frameworks share."""
 
     def __init__(self, number: int) -> None:
-        _call("cuInit", 0)
-        device, asked = _call("cuDeviceGet", number), driver.CUdevice_attribute
-        self.processors, major, minor = (
-            _call("cuDeviceGetAttribute", getattr(asked, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
-            for name in (
-                "MULTIPROCESSOR_COUNT",
-                "COMPUTE_CAPABILITY_MAJOR",
-                "COMPUTE_CAPABILITY_MINOR",
-            )
-        )
-        self._architecture = f"sm_{major}{minor}"
-        self._context = _call("cuDevicePrimaryCtxRetain", device)
-        self._kernels: dict[str, Any] = {}
-        self._lock = threading.Lock()
-        with self._as_current():
-            self._workspace = int(_call("cuMemAlloc", _WORKSPACE_BYTES))
+        _checked(driver.cuInit(0))
+        device = _checked(driver.cuDeviceGet(number))
 
-    @contextlib.contextmanager
-    def _as_current(self) -> Iterator[None]:
-        _call("cuCtxPushCurrent", self._context)
+        def attribute(name: str) -> int:
+            asked = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+            return int(_checked(driver.cuDeviceGetAttribute(asked, device)))
+
+        self.processors = attribute("MULTIPROCESSOR_COUNT")
+        major, minor = (attribute(f"COMPUTE_CAPABILITY_{x}") for x in ("MAJOR", "MINOR"))
+        self._architecture = f"sm_{major}{minor}"
+        self._kernels: dict[str, Any] = {}
+        self.lock = threading.Lock()
+        self.context = _checked(driver.cuDevicePrimaryCtxRetain(device))
+        _checked(driver.cuCtxPushCurrent(self.context))
         try:
-            yield
+            self.workspace = int(_checked(driver.cuMemAlloc(_WORKSPACE_BYTES)))
+            # The GPU writes to pinned memory directly, and at the address that the host uses.
+            self.results = int(_checked(driver.cuMemAllocHost(_RESULTS_BYTES)))
         finally:
             driver.cuCtxPopCurrent()
 
-    @contextlib.contextmanager
-    def queue(self, stream: int) -> Iterator[Queue]:
-        """Locks the workspace for one queue, and synchronises the stream before releasing it."""
-        with self._lock, self._as_current():
-            try:
-                yield Queue(self, stream, self._workspace)
-            finally:
-                _call("cuStreamSynchronize", stream)
+    def queue(self, stream: int) -> Queue:
+        return Queue(self, stream)
 
     def kernel_for(self, plan: _core.CudaPlan) -> Any:
         variant = plan.variant
         if variant not in self._kernels:
-            module = _call("cuModuleLoadData", compile_kernel(plan.source(), self._architecture))
-            self._kernels[variant] = _call("cuModuleGetFunction", module, b"compare")
+            code = compile_kernel(plan.source(), self._architecture)
+            module = _checked(driver.cuModuleLoadData(code))
+            self._kernels[variant] = _checked(driver.cuModuleGetFunction(module, b"compare"))
         return self._kernels[variant]
 
 
 class Queue:
-    """One CUDA stream, with a bump allocator over the GPU's workspace."""
+    """One CUDA stream, which has the GPU's workspace and results to itself while it is entered."""
 
-    def __init__(self, gpu: Gpu, stream: int, workspace: int) -> None:
+    def __init__(self, gpu: Gpu, stream: int) -> None:
         self.gpu, self.stream = gpu, stream
-        self._free, self._end = workspace, workspace + _WORKSPACE_BYTES
+        self._free, self._is_busy = gpu.workspace, False
+
+    def __enter__(self) -> Queue:
+        _checked(driver.cuCtxPushCurrent(self.gpu.context))
+        self.gpu.lock.acquire()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self.wait()
+        finally:
+            self.gpu.lock.release()
+            driver.cuCtxPopCurrent()
 
     def reserve(self, size: int) -> int | None:
         """The address of ``size`` bytes of the workspace, or None if they do not fit."""
         address = self._free
-        if address + size > self._end:
+        if address + size > self.gpu.workspace + _WORKSPACE_BYTES:
             return None
         self._free += -(-size // _ALIGNMENT) * _ALIGNMENT
         return address
 
     def zero(self, address: int, size: int) -> None:
-        _call("cuMemsetD8Async", address, 0, size, self.stream)
+        self._is_busy = True
+        _checked(driver.cuMemsetD8Async(address, 0, size, self.stream))
 
     def write(self, address: int, array: NDArray[Any]) -> None:
-        """The driver has copied the array, which must be contiguous, when this returns."""
-        _call("cuMemcpyHtoDAsync", address, array.ctypes.data, array.nbytes, self.stream)
+        """The array must be contiguous, and stay as it is until wait() returns."""
+        self._is_busy = True
+        _checked(driver.cuMemcpyHtoDAsync(address, array.ctypes.data, array.nbytes, self.stream))
 
-    def read(self, address: int, size: int) -> bytes:
-        """Blocks until earlier work on the stream ends, as any copy to pageable memory does."""
-        array = np.zeros(size, np.uint8)
-        _call("cuMemcpyDtoHAsync", array.ctypes.data, address, size, self.stream)
-        return array.tobytes()
+    def launch(self, kernel: Any, blocks: int, arguments: int) -> None:
+        self._is_busy = True
+        grid_and_block = blocks, 1, 1, _core.CudaPlan.THREADS, 1, 1
+        _checked(driver.cuLaunchKernel(kernel, *grid_and_block, 0, self.stream, arguments, 0))
 
-    def launch(self, kernel: Any, plan: _core.CudaPlan, totals: int, extremes: int) -> None:
-        grid, block = (plan.blocks, 1, 1), (plan.THREADS, 1, 1)
-        arguments = plan.arguments(totals, extremes)
-        _call("cuLaunchKernel", kernel, *grid, *block, 0, self.stream, arguments, 0)
+    def wait(self) -> None:
+        if self._is_busy:
+            _checked(driver.cuStreamSynchronize(self.stream))
+            self._is_busy = False

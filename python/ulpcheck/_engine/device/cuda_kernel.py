@@ -18,16 +18,18 @@ from ulpcheck._engine.job import Job
 if TYPE_CHECKING:
     from ulpcheck._engine.device.cuda_driver import Gpu, Queue
 
-_MOST_JOBS_AT_ONCE = 2**14  # Their totals take a quarter of the workspace.
+MOST_JOBS_AT_ONCE = 2**12  # The result of each takes about 1 KiB of pinned memory.
 _TOTALS_BYTES = _core.CudaPlan.TOTALS_BYTES
+_LISTED_BYTES = _core.CudaPlan.LISTED_BYTES
+_RESULT_BYTES = _core.CudaPlan.RESULT_BYTES
 
 _unusable: set[int] = set()  # The GPUs for which the kernel could not be compiled or loaded.
 
 
-class _Launched(NamedTuple):
+class _Planned(NamedTuple):
     plan: _core.CudaPlan
-    extremes: int  # An address, or zero if only the counts are wanted.
-    locations: Sequence[Location]
+    kernel: object
+    locations: Sequence[Location]  # These keep the operands alive.
 
 
 def tallies_of(jobs: Sequence[Job]) -> list[_core.Tally | None]:
@@ -38,7 +40,7 @@ def tallies_of(jobs: Sequence[Job]) -> list[_core.Tally | None]:
         arrays = [x.on_device.array for x in job.tensors() if type(x) is Piecewise and x.on_device]
         index, *others = set(map(gpu_of, arrays))
         if index is not None and not others and index not in _unusable and _gpu(index):
-            batch = index, stream_for(arrays, index), number // _MOST_JOBS_AT_ONCE
+            batch = index, stream_for(arrays, index), number // MOST_JOBS_AT_ONCE
             batches.setdefault(batch, []).append(number)
     for (index, stream, _), numbers in batches.items():
         found = _run_together([jobs[number] for number in numbers], index, stream)
@@ -72,49 +74,40 @@ def _run_together(jobs: Sequence[Job], index: int, stream: int) -> list[_core.Ta
     gpu, size = _gpu(index), len(jobs) * _TOTALS_BYTES
     assert gpu is not None
     with gpu.queue(stream) as queue:
-        first = queue.reserve(size)
-        assert first is not None
-        queue.zero(first, size)
-        launches = [
-            _launch(queue, job, first + number * _TOTALS_BYTES, index)
-            for number, job in enumerate(jobs)
-        ]
-        totals = queue.read(first, size) if any(launches) else b""
-        return [
-            launched and _tally(queue, launched, totals[at : at + _TOTALS_BYTES])
-            for launched, at in zip(launches, range(0, size, _TOTALS_BYTES), strict=True)
-        ]
+        # The kernels of one stream run in turn, so they can share the room for their lists.
+        listed = queue.reserve(_LISTED_BYTES + size)
+        assert listed is not None
+        totals = listed + _LISTED_BYTES
+        queue.zero(totals, size)
+        launched = []
+        for number, job in enumerate(jobs):
+            if planned := _plan(queue, job, index):
+                arguments = planned.plan.arguments(
+                    totals + number * _TOTALS_BYTES, listed, gpu.results + number * _RESULT_BYTES
+                )
+                queue.launch(planned.kernel, planned.plan.blocks, arguments)
+            launched.append(planned)
+        queue.wait()
+        return [planned and planned.plan.tally() for planned in launched]
 
 
-def _launch(queue: Queue, job: Job, totals: int, index: int) -> _Launched | None:
-    tensors = job.tensors()
-    if job.histogram_steps is not None or any(x.type.is_complex for x in tensors):
+def _plan(queue: Queue, job: Job, index: int) -> _Planned | None:
+    if job.histogram_steps is not None or index in _unusable:
         return None
-    locations = [found for x in tensors if (found := _place(queue, x, len(job.actual.shape)))]
-    if len(locations) < len(tensors):
-        return None
+    locations, axes = [], len(job.actual.shape)
+    for tensor in job.tensors():
+        if tensor.type.is_complex or (found := _place(queue, tensor, axes)) is None:
+            return None
+        locations.append(found)
     try:
-        plan = _core.plan_cuda(
-            job, [(x.address, x.strides) for x in locations], queue.gpu.processors
-        )
+        plan = _core.plan_cuda(job, [x[:2] for x in locations], queue.gpu.processors)
     except (TypeError, ValueError):  # The host raises it again, where the tensor's name is known.
         return None
-    if plan is None or index in _unusable:
-        return None
-    extremes = queue.reserve(plan.blocks * plan.EXTREMES_BYTES) if _wants_report(job) else 0
-    if extremes is None:
-        return None
     try:
-        kernel = queue.gpu.kernel_for(plan)
+        return plan and _Planned(plan, queue.gpu.kernel_for(plan), locations)
     except Exception as error:
         _do_without(index, error)
         return None
-    queue.launch(kernel, plan, totals, extremes)
-    return _Launched(plan, extremes, locations)
-
-
-def _wants_report(job: Job) -> bool:
-    return job.goal == _core.Goal.report
 
 
 def _place(queue: Queue, tensor: Tensor, axes: int) -> Location | None:
@@ -138,10 +131,4 @@ def _upload(queue: Queue, tensor: InMemory) -> Location | None:
     array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     queue.write(address, array)
     strides = zip(array.strides, array.shape, strict=True)
-    return Location(address, [stride if extent > 1 else 0 for stride, extent in strides], None)
-
-
-def _tally(queue: Queue, launched: _Launched, totals: bytes) -> _core.Tally | None:
-    plan = launched.plan
-    size = plan.listed_blocks(totals) * plan.EXTREMES_BYTES
-    return plan.tally(totals, queue.read(launched.extremes, size) if size else b"")
+    return Location(address, [stride if extent > 1 else 0 for stride, extent in strides], array)
