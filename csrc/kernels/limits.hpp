@@ -102,15 +102,17 @@ struct ScreenLimits {
   // Each costs a few instructions, and settles more lanes of some data. The dearest come first.
   enum Refinement : unsigned {
     kExactErrors = 1,  // A difference that is exact gets the plain `scale`, so it can tie.
-    kFineMaxima = 2,   // The maxima are min(relative * |e|, max(ulps.slope * b, ulps.intercept)).
-    kTiesWithBar = 4,  // An error up to min(tied.slope * b, tied.intercept) is ordinary too.
-    kInfinities = 8,   // Equal values pass, although their difference may be NaN.
-    kZeroReferences = 16  // A zero reference has its own limit and allowance.
+    kZeroResults = 2,  // An actual of zero can tie with a relative error of one.
+    kFineMaxima = 4,   // The maxima are min(relative * |e|, max(ulps.slope * b, ulps.intercept)).
+    kTiesWithBar = 8,  // An error up to min(tied.slope * b, tied.intercept) is ordinary too.
+    kInfinities = 16,  // Equal values pass, although their difference may be NaN.
+    kZeroReferences = 32  // A zero reference has its own limit and allowance.
   };
   static constexpr int kUnsureSteps = 64;  // In the top 32 bits of a lane.
 
   // A modulus in float32 is off by at most three roundings, which these factors outweigh. With the
   // lowering of the allowance, they move the ratio of the two by less than 40 of the unsure steps.
+  // That lowering, by 16 roundings, also outweighs the 13 of an allowance from a raised modulus.
   static constexpr float kModulusRaised = 1 + 0x1p-21f, kModulusLowered = 1 - 0x1p-22f;
 
   Form form;

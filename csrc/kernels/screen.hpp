@@ -236,9 +236,10 @@ Sorted screen_real(const ScreenLimits& limits, unsigned refinements, const Codes
           Source(limits, Loops::kGiven | refinements, codes), limits, words);
     }
   }
+  constexpr auto kCheaply = Source::kInFloat32 ? Exactness::kOfZeroResults : Exactness::kNone;
   const auto run = refinements & (kExactErrors | kInfinities)
-                       ? screen_through_buffer<RealSource<kActual, kExpected, true>>
-                       : screen_through_buffer<Source>;
+                       ? screen_through_buffer<RealSource<kActual, kExpected, Exactness::kAll>>
+                       : screen_through_buffer<RealSource<kActual, kExpected, kCheaply>>;
   return run(limits, refinements, codes, bytes_of(kExpected), words);
 }
 

@@ -46,7 +46,10 @@ inline auto error_scale(const ScreenLimits& limits, unsigned refinements) {
 // The screen goes in steps of this many lanes, whose outcomes fill a vector of bytes.
 constexpr int kScreenStep = sizeof(Bits);
 
-template <Encoding kActual, Encoding kExpected, bool kIsCareful = false>
+// Which of the errors that are exact a source knows to be so, and does not round up.
+enum class Exactness { kNone, kOfZeroResults, kAll };
+
+template <Encoding kActual, Encoding kExpected, Exactness kExactness = Exactness::kNone>
 struct RealSource {
   static constexpr bool kInFloat32 = fits_float32(kExpected), kIsSlow = false;
   using Lanes = ScreenLanes<kInFloat32>;
@@ -60,10 +63,13 @@ struct RealSource {
 
   [[gnu::always_inline]] typename Lanes::Measured read(long step, int offset) const {
     Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
-    if constexpr (!kIsCareful) {
+    if constexpr (kExactness == Exactness::kNone) {
       return {size_of(stream_less<kInFloat32, kActual>(codes.actual, step, offset, e) * scale), e};
     }
     Vector a = stream_lanes<kInFloat32, kActual>(codes.actual, step, offset);
+    if constexpr (kExactness == Exactness::kOfZeroResults) {
+      return {size_of((a - e) * (a == 0 ? exact_scale : scale)), e};
+    }
     if (passes_equal) {
       const auto differ = a != e;
       a = differ ? a : Vector{}, e = differ ? e : Vector{};
@@ -139,12 +145,14 @@ struct ModulusSource {
 
 // The moduli of complex64 numbers in float32 lanes: the error is rounded up, and the reference
 // down. The error is NaN where a square is out of range, and where a part may raise the maximum in
-// ULPs.
+// ULPs. The error of a zero is the reference itself, which is then rounded up too, so that they
+// tie.
 struct RoughModulusSource {
   static constexpr bool kInFloat32 = true, kIsSlow = true;
 
-  RoughModulusSource(const ScreenLimits& limits, unsigned, const Codes& block)
+  RoughModulusSource(const ScreenLimits& limits, unsigned refinements, const Codes& block)
       : codes(block),
+        takes_zero_results(refinements & ScreenLimits::kZeroResults),
         scale(repeated(limits.scale * ScreenLimits::kModulusRaised)),
         part_scale(repeated(limits.part_scale)),
         per_binade(repeated(limits.of_parts.slope)),
@@ -159,22 +167,30 @@ struct RoughModulusSource {
   }
 
   [[gnu::always_inline]] ScreenLanes<true>::Measured read(long step, int offset) const {
-    Floats e[2], d[2];
+    Floats a[2], e[2], d[2];
 #pragma GCC unroll 2
     for (int half = 0; half < 2; ++half) {
       const int at = 2 * offset + half * kFloatLanes;
       e[half] = stream_floats<Encoding::kFloat32>(codes.expected, 2 * step, at);
-      d[half] = stream_floats<Encoding::kFloat32>(codes.actual, 2 * step, at) - e[half];
+      a[half] = stream_floats<Encoding::kFloat32>(codes.actual, 2 * step, at);
+      d[half] = a[half] - e[half];
       const Floats most_error = most(binade(e[half]) * per_binade, floor);
       d[half] = Floats(Words(d[half]) | (abs(d[half]) * part_scale > most_error));
     }
     Words is_usable = ~Words{};
-    const Floats size = modulus_of(e, is_usable) * ScreenLimits::kModulusLowered;
+    Floats factor = repeated(ScreenLimits::kModulusLowered);
+    if (takes_zero_results) {
+      const Floats parts =
+          Floats(Words(every_other<0>(a[0], a[1])) | Words(every_other<1>(a[0], a[1])));
+      factor = parts == 0 ? ScreenLimits::kModulusRaised : factor;
+    }
+    const Floats size = modulus_of(e, is_usable) * factor;
     const Floats error = modulus_of(d, is_usable) * scale;
     return {in_order(abs(Floats(Words(error) | ~is_usable))), in_order(size)};
   }
 
   const Codes codes;
+  const bool takes_zero_results;
   const Floats scale, part_scale, per_binade, floor;
 };
 

@@ -155,6 +155,27 @@ def test_a_constant_offset_is_ranked_by_its_last_bits(name):
     assert 55_000 in assert_report_agrees(actual, expected, rule).worst
 
 
+@pytest.mark.parametrize("name", ["float32", "bfloat16", "complex64"])
+@pytest.mark.parametrize("rule", [uc.Close(0.1, 0.1), uc.Close(2, 0), uc.Cosine(0)], ids=repr)
+def test_a_tiny_value_of_the_wrong_sign_is_worse_than_many_zeros(name, rule):
+    rng = np.random.default_rng(0)
+    expected = rng.uniform(1, 2, 200_000) * (0.6 + 0.8j if name == "complex64" else 1)
+    actual = np.where(rng.random(expected.size) < 0.3, 0, expected)
+    actual[:6], expected[:6] = 0, 63.75
+    actual[150_000] = -(2.0**-30) * expected[150_000]
+    report = reports(samples.cast(actual, name), samples.cast(expected, name), rule)
+    assert report.max_rel_error_index == (150_000,)
+
+
+def test_complex_zeros_just_beyond_their_allowance_fail():
+    rng = np.random.default_rng(0)
+    expected = np.exp(1j * rng.uniform(0, 7, 60_000)) * (1 + rng.uniform(-3e-6, 3e-6, 60_000))
+    expected = expected.astype(np.complex64)
+    actual = np.where(rng.random(expected.size) < 0.5, 0, expected)
+    actual[:6], expected[:6] = 0, 63.999996
+    assert_report_agrees(actual, expected, uc.Close(0.75, 0.25))
+
+
 def test_a_part_whose_error_rounds_to_the_most_ulps_raises_them():
     actual, expected = np.full(40_000, 100j, np.complex64), np.full(40_000, 1 + 100j, np.complex64)
     actual[0], expected[0] = 1400, 1000

@@ -235,6 +235,8 @@ FAULTS = {
     "kernels/screen_sources.hpp": [
         (" & (a - difference == e) &", " &", "among_true_ties"),
         (" & (e != 0);", ";", "ties_at_zero"),
+        ("(a == 0 ? exact_scale : scale)", "exact_scale", "many_zeros"),
+        ("parts == 0 ? ScreenLimits", "parts == parts ? ScreenLimits", "many_zeros"),
         (" & raises_no_ulps(d.imaginary, e.imaginary)", "", NATIVE),
         ("(square > 0x1p-700)", "(square >= 0.0)", NATIVE),
         ("(square > 0x1p-100f)", "(square >= 0.0f)", NATIVE),

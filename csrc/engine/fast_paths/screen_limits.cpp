@@ -244,6 +244,8 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
   if (limits.form == kFailingConstant) limits.absolute = std::min(limits.absolute, at_zero);
   choose_scales(limits, safe, storage, lanes);
   if (by_moduli) limits.refinements &= ~ScreenLimits::kExactErrors;
+  const bool rounds_up = storage.numbers == kRoughModuli || limits.fine_scale != limits.scale;
+  if (rounds_up && safe.relative == 1) limits.refinements |= ScreenLimits::kZeroResults;
   for (const bool is_fine : {false, true}) {
     const double scale = is_fine ? limits.fine_scale : limits.coarse_scale;
     const double rounding = by_moduli ? 1 : scale / limits.scale;
