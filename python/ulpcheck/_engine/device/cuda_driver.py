@@ -10,14 +10,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ulpcheck import _core
-from ulpcheck._engine.device.cuda_kernel import MOST_JOBS_AT_ONCE
 
 cuda: Any = importlib.import_module("cuda.core")
 driver: Any = importlib.import_module("cuda.bindings.driver")
 
 SOURCE = Path(_core.__file__).with_name("_cuda_source")
 _WORKSPACE_BYTES = 2**23
-_RESULTS_BYTES = MOST_JOBS_AT_ONCE * _core.CudaPlan.RESULT_BYTES
 _ALIGNMENT = 16
 
 
@@ -43,7 +41,7 @@ def _checked(outcome: tuple[Any, ...]) -> Any:
 class Gpu:
     """One GPU, through its primary context, which the frameworks share."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, results_bytes: int) -> None:
         _checked(driver.cuInit(0))
         device = _checked(driver.cuDeviceGet(number))
 
@@ -61,7 +59,7 @@ class Gpu:
         try:
             self.workspace = int(_checked(driver.cuMemAlloc(_WORKSPACE_BYTES)))
             # The GPU writes to pinned memory directly, and at the address that the host uses.
-            self.results = int(_checked(driver.cuMemAllocHost(_RESULTS_BYTES)))
+            self.results = int(_checked(driver.cuMemAllocHost(results_bytes)))
         finally:
             driver.cuCtxPopCurrent()
 

@@ -52,7 +52,8 @@ def tallies_of(jobs: Sequence[Job]) -> list[_core.Tally | None]:
 @functools.cache
 def _gpu(index: int) -> Gpu | None:
     try:
-        gpu: Gpu = importlib.import_module("ulpcheck._engine.device.cuda_driver").Gpu(index)
+        driver = importlib.import_module("ulpcheck._engine.device.cuda_driver")
+        gpu: Gpu = driver.Gpu(index, MOST_JOBS_AT_ONCE * _RESULT_BYTES)
     except Exception as error:
         is_not_installed = isinstance(error, ModuleNotFoundError)
         if not is_not_installed:
@@ -104,7 +105,7 @@ def _plan(queue: Queue, job: Job, index: int) -> _Planned | None:
     except (TypeError, ValueError):  # The host raises it again, where the tensor's name is known.
         return None
     try:
-        return plan and _Planned(plan, queue.gpu.kernel_for(plan), locations)
+        return _Planned(plan, queue.gpu.kernel_for(plan), locations) if plan else None
     except Exception as error:
         _do_without(index, error)
         return None
