@@ -73,6 +73,21 @@ def test_types_that_numpy_lacks(code, name):
     uc.check(kind(values.view(f"u{values.itemsize}")), values, uc.Exact(bitwise=True))
 
 
+@pytest.mark.parametrize("kind", [Whole, Sliced, OldCupy])
+def test_the_chunks_of_a_dask_array_may_be_on_a_device(kind):
+    dask = pytest.importorskip("dask.array")
+    actual = VALUES.copy()
+    actual[1, 2, 3] = 0
+    chunks = {("on a device", n, 0, 0): (kind, actual[n : n + 1]) for n in range(2)}
+
+    def declared(dtype):
+        return dask.Array(chunks, "on a device", ((1, 1), (3,), (4,)), dtype)
+
+    assert uc.compare(declared("float32"), VALUES) == uc.compare(actual, VALUES)
+    with pytest.raises(ValueError, match="a chunk is float32"):
+        uc.compare(declared("int32"), VALUES)
+
+
 def test_an_array_that_cannot_be_read_says_why():
     opaque = type("Opaque", (Whole,), {"type_code": 3})
     with pytest.raises(TypeError, match=r"actual is a Opaque .* type code 3"):

@@ -1,5 +1,7 @@
 """Whole checks of tensors on torch's lazy device, and on a CUDA GPU if there is one."""
 
+import logging
+import pickle
 import warnings
 
 import numpy as np
@@ -183,6 +185,26 @@ def test_the_host_takes_the_rest(on, monkeypatch):
     monkeypatch.setenv("ULPCHECK_DEVICE", "gpu")
     with pytest.raises(ValueError, match="must be cuda, torch or host"):
         uc.check(*sides)
+
+
+def test_the_log_names_the_backend(on, caplog, request):
+    caplog.set_level(logging.DEBUG, "ulpcheck.device")
+    ones = on(np.ones(SHAPE, np.float32))
+    uc.check(ones, ones)
+    uc.check(ones, ones, uc.Cosine(0.9))
+    has_kernel = request.node.callspec.params["on"] == ("cuda", "cuda")
+    backends = "the CUDA kernel" if has_kernel else "the torch prefilter", "the host"
+    assert caplog.messages == [f"shape {SHAPE}: checked by {x}" for x in backends]
+
+
+@pytest.mark.parametrize("kind", [uc.Within, uc.NoWorseThan, lambda x: uc.Ulp(1) | uc.AbsError(x)])
+def test_a_rule_is_pickled_with_the_values_of_its_tensor(on, kind):
+    actual, expected = pair("uint8")
+    actual, values = np.float32(actual), np.full(SHAPE, 0.25, np.float32)
+    restored = pickle.loads(pickle.dumps(kind(on(values))))
+    assert uc.compare(actual * 2, expected, restored) == uc.compare(
+        actual * 2, expected, kind(values)
+    )
 
 
 def test_a_cast_that_overflows_stays(on):

@@ -45,6 +45,8 @@ def test_the_links_on_a_page(page):
 
 @pytest.mark.parametrize("source", blocks("python"), ids=lambda source: source[:30])
 def test_the_python_blocks(source, in_tmp_path):
+    if "import torch" in source:
+        pytest.importorskip("torch")
     if "onnx" in source:
         onnx = pytest.importorskip("onnx")
         graph = """<ir_version: 8, opset_import: ["": 17]>

@@ -82,7 +82,7 @@ def _without_data(job: Job) -> Job:
     """The job sent with every task: placeholders replace its tensors and its rules' bounds."""
 
     def placeholder(tensor: Tensor) -> Tensor:
-        return Piecewise(tensor.shape, tensor.type, _absent)
+        return Piecewise(tensor.shape, tensor.type, _absent, is_shareable=True)
 
     rule, cap = job.rule._map_bounds(placeholder), job.cap and job.cap._map_bounds(placeholder)
     return job.map_tensors(placeholder)._replace(rule=rule, cap=cap)

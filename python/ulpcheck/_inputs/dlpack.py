@@ -38,9 +38,13 @@ _TYPE_NAMES = {  # By DLDataTypeCode. The braces stand for the number of bits.
 _REFUSALS = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 
 
+def is_on_a_device(value: Any) -> bool:
+    return value.__dlpack_device__()[0] not in _HOST_DEVICES
+
+
 def from_dlpack(name: str, value: Any) -> Tensor | NDArray[Any]:
     try:
-        if value.__dlpack_device__()[0] in _HOST_DEVICES:
+        if not is_on_a_device(value):
             return _viewed(_capsule_of(value))
         return _in_pieces(name, value) if hasattr(value, "__getitem__") else _copied_to_host(value)
     except _REFUSALS as error:

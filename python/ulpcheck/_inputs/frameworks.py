@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ulpcheck._base.arguments import is_instance
 from ulpcheck._base.formats import TYPES, ElementType, is_void, type_of
-from ulpcheck._base.tensors import Box, Piecewise, Tensor, extents_of
+from ulpcheck._base.tensors import Box, InMemory, Piecewise, Tensor, extents_of
 from ulpcheck._inputs.array_likes import from_array_like, refuse_units
-from ulpcheck._inputs.dlpack import from_dlpack
+from ulpcheck._inputs.dlpack import from_dlpack, is_on_a_device
 from ulpcheck._inputs.jax_arrays import from_jax
 
 _CANDLE_TYPES = {
@@ -76,10 +76,17 @@ def checked_chunk(chunk: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> N
     """Dask does not verify a chunk's shape or dtype, and a wrong one would be misread."""
     if is_instance(chunk, "numpy.ma", "MaskedArray"):
         raise ValueError("a chunk is a masked array; fill it, and select elements with where=")
-    array = np.asarray(chunk) if type(chunk) is np.ndarray else from_array_like("a chunk", chunk)
-    if array.shape != shape or array.dtype.name != dtype.name:
+    found = chunk
+    if type(chunk) is not np.ndarray:  # CuPy refuses to become a NumPy array.
+        is_remote = hasattr(chunk, "__dlpack_device__") and is_on_a_device(chunk)
+        found = (from_dlpack if is_remote else from_array_like)("a chunk", chunk)
+    if isinstance(found, InMemory | Piecewise):
+        array, type_name = found.in_memory().array, found.type.name
+    else:
+        array, type_name = found, found.dtype.name
+    if array.shape != shape or type_name != dtype.name:
         raise ValueError(
-            f"a chunk is {array.dtype} of shape {array.shape}, but its array says {dtype} of "
+            f"a chunk is {type_name} of shape {array.shape}, but its array says {dtype} of "
             f"shape {shape}; correct the dtype or chunks given to Dask"
         )
     return array

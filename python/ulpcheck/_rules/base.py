@@ -121,7 +121,11 @@ class Rule:
         return hash((type(self), *(getattr(x, "shape", x) for x in values)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), _arguments(self))
+        def portable(value: Any) -> Any:
+            is_local = type(value) is Piecewise and not value.is_shareable  # As on a GPU.
+            return value.in_memory().values() if is_local else value
+
+        return _rebuild, (type(self), {k: portable(x) for k, x in _arguments(self).items()})
 
     @functools.cached_property
     def _fixed_text(self) -> str | None:

@@ -4,6 +4,7 @@
 operations on any device, and can say only that a tensor passes.
 """
 
+import logging
 import os
 from collections.abc import Sequence
 
@@ -12,6 +13,8 @@ from ulpcheck._engine.device import cuda_kernel, prefilter
 from ulpcheck._engine.job import Job
 
 _WAYS = ("cuda", "torch", "host")  # The fastest first.
+_KERNEL = "the CUDA kernel"
+_log = logging.getLogger("ulpcheck.device")
 
 
 def _may_use(way: str) -> bool:
@@ -23,7 +26,9 @@ def _may_use(way: str) -> bool:
 
 def tally_of(job: Job) -> _core.Tally | None:
     """The CUDA kernel's tally, equal to the host's, or None if the host must run the job."""
-    return cuda_kernel.tallies_of([job])[0] if _may_use("cuda") else None
+    tally = cuda_kernel.tallies_of([job])[0] if _may_use("cuda") else None
+    _log.debug("shape %s: checked by %s", job.actual.shape, _KERNEL if tally else "the host")
+    return tally
 
 
 def passing_tallies(jobs: Sequence[Job]) -> list[_core.Tally | None]:
@@ -36,7 +41,12 @@ def passing_tallies(jobs: Sequence[Job]) -> list[_core.Tally | None]:
     left = [job for job, tally in zip(jobs, by_kernel, strict=True) if tally is None]
     by_torch = iter(prefilter.passing_tallies(left) if _may_use("torch") else [None] * len(left))
     tallies = [tally or next(by_torch) for tally in by_kernel]
-    return [
+    passes = [
         tally if tally and job.verdict(tally).passed else None
         for job, tally in zip(jobs, tallies, strict=True)
     ]
+    for job, passed, of_kernel in zip(jobs, passes, by_kernel, strict=True):
+        if passed:
+            backend = _KERNEL if of_kernel else "the torch prefilter"
+            _log.debug("shape %s: checked by %s", job.actual.shape, backend)
+    return passes
