@@ -224,6 +224,22 @@ def test_one_element_beats_many_equal_ones(agree, name, place, monkeypatch):
     assert agree(actual, expected, uc.Within(3)).tolerance_used > 1 / 3
 
 
+@pytest.mark.parametrize("name", ["bfloat16", "float16"])
+@pytest.mark.parametrize(
+    ("actual", "expected"),
+    [(66, 65), (1.03125, 1), (2**-10, 0), (15.125, 15), (np.nan, 1), (1, np.nan), (1, np.inf)],
+)
+def test_one_odd_element_is_seen_among_steps_that_clear_at_once(agree, name, actual, expected):
+    """The first raises only the absolute maximum, and the fourth only fails the rule."""
+    references = np.random.default_rng(0).integers(64, 128, 4 * SIZE) / 64
+    values = references + np.arange(references.size) % 2 / 64
+    values[::97], references[::97] = 32.5, 32  # Every warp soon knows the maxima.
+    values[-777], references[-777] = actual, expected
+    sides = samples.cast(values, name), samples.cast(references, name)
+    agree(*sides, uc.Close(0.05, 0))
+    agree(*sides, uc.Within(np.float32(np.where(references == 15, 0.1, 1))))
+
+
 def test_weak_passes(agree):
     small = np.full(SIZE, 1e-9, np.float32)
     lone = small.copy()

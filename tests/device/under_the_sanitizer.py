@@ -33,6 +33,8 @@ agree(noisy, reference, uc.Close(2e-2, 1e-3), max_mismatches=9, cap=uc.Within(0.
 reporting.observers.clear()
 for dtype in torch.float32, torch.bfloat16, torch.float8_e4m3fn, torch.int64:
     agree(noisy.to(dtype), reference.to(dtype), uc.Ulp(1))
+stepped = reference.half().view(torch.int16) + 1
+agree(stepped.view(torch.float16).repeat(30, 1), reference.half().repeat(30, 1), uc.Ulp(2))
 agree(noisy[0, :5], reference[0, :5], uc.Exact())
 agree(noisy.half().T.contiguous().T, reference.double(), uc.Ulp(9) | uc.Within(1e-2), where=mask)
 agree(noisy, reference, uc.Within(reference.abs() / 50), region=uc.Region((1, 3), (300, 512)))

@@ -22,11 +22,32 @@ __forceinline__ unsigned bits_where(const Loaded& loaded, Test test) {
   return bits;
 }
 
+// A fast GPU reads 16-bit floats sooner than it can prefilter them one by one.
+constexpr bool kTriesAllAtOnce =
+    kPrefilterBits == 32 && kSameType && kOperands[kActual].bytes == 2 && !kIsInteger<kActual>;
+
+// Each miss in a row doubles the steps for which the warp goes without that test.
+struct Pause {
+  int left = 0, next = 0;
+};
+
+template <typename Prefilter>
+__forceinline__ bool is_all_clear(const Loaded& loaded, const Prefilter& prefilter,
+                                  const Launch& launch, Pause& pause) {
+  bool is_clear = launch.identical_bytes_pass && loaded.has_identical_sides();
+  if constexpr (kTriesAllAtOnce) {
+    if (pause.left-- > 0) return is_clear;
+    is_clear = is_clear || prefilter.template clears_all<kThreadElements>(loaded);
+    constexpr int kLongest = 31;
+    pause = lanes_where(!is_clear) ? Pause{pause.next, (2 * pause.next + 1) & kLongest} : Pause{};
+  }
+  return is_clear;
+}
+
 // A bit mask of the `selected` elements that the prefilter cannot clear.
 template <typename Prefilter>
 __forceinline__ unsigned doubts_in(const Loaded& loaded, unsigned selected,
-                                   const Prefilter& prefilter, const Launch& launch) {
-  if (launch.identical_bytes_pass && loaded.has_identical_sides()) return 0;
+                                   const Prefilter& prefilter) {
   const unsigned left = selected & ~bits_where(loaded, [&](auto x) { return prefilter.clears(x); });
   return left ? left & ~bits_where(loaded, [&](auto x) { return prefilter.clears_special(x); }) : 0;
 }
@@ -37,6 +58,7 @@ struct Scan {
   bool probes_zero_output;
   bool has_zero_reference = false;
   unsigned checked = 0;
+  Pause pause = {};
 };
 
 // What the prefilter leaves of a step, as bits of its elements.
@@ -66,7 +88,8 @@ __forceinline__ Left clear_steps(Scan& scan, const Records& records, const Launc
     unsigned selected = step.present, to_probe = 0;
     if (kHasMask) selected &= bits_where(loaded, [](auto x) { return is_selected(x); });
     scan.checked += __popc(selected);
-    const unsigned doubts = doubts_in(loaded, selected, prefilter, launch);
+    const bool is_clear = is_all_clear(loaded, prefilter, launch, scan.pause);
+    const unsigned doubts = is_clear ? 0 : doubts_in(loaded, selected, prefilter);
     if (scan.probes_zero_output) {
       // A zero passes against a zero, so only non-zero references are probed.
       to_probe = selected & bits_where(loaded, [](auto x) { return x.codes[kExpected] != 0; });

@@ -58,6 +58,7 @@ __forceinline__ Real value_of(const Element& element) {
 template <typename Real>
 struct Distance {
   Real error, magnitude;  // |actual - expected| rounded up, and |expected|.
+  Real binade;
   Sign has_zero_reference;
 };
 
@@ -71,9 +72,11 @@ class UlpLimit {
         floor_(at_most<Real>(__dmul_rd(ulps, precision.min_ulp))) {}
 
   __forceinline__ Sign admits(const Distance<Real>& distance, Sign has_floor) const {
-    return is_at_most(distance.error, binade_of(distance.magnitude), per_binade_) |
+    return is_at_most(distance.error, distance.binade, per_binade_) |
            (is_at_most(distance.error, floor_) & has_floor);
   }
+
+  __forceinline__ Real per_binade() const { return per_binade_; }
 
  private:
   Real per_binade_, floor_;
@@ -169,15 +172,31 @@ class LimitPrefilter {
 
   // A NaN or an infinity on either side gives an error that is not within the finite `absolute_`.
   __forceinline__ Sign clears(const Element& element) const {
-    const Real actual = value_of<Real, kActual>(element);
-    const Real expected = value_of<Real, kExpected>(element), magnitude = fabs(expected);
-    const Real error = fmax(minus_up(actual, expected), minus_up(expected, actual));
-    const Distance<Real> distance{error, magnitude, is_at_most(magnitude, magnitude, Real{0.5})};
+    const Distance<Real> distance = distance_of(element);
     const Sign raises_no_ratio =
-        (is_at_most(error, magnitude, relative_) | distance.has_zero_reference) &
+        (is_at_most(distance.error, distance.magnitude, relative_) | distance.has_zero_reference) &
         ulps_.admits(distance, kTrue);
     const Sign passes = raises_no_ratio & allowance_.admits(distance, element);
-    return (error <= absolute_) & has_valid_bounds(element) ? passes : kFalse;
+    return (distance.error <= absolute_) & has_valid_bounds(element) ? passes : kFalse;
+  }
+
+  // A coarser test of a thread's elements together, in half the instructions. The binade is at
+  // most the magnitude, so one factor of it stands for the relative error and the error in ULPs.
+  template <int kCount, typename Elements>
+  __forceinline__ bool clears_all(const Elements& elements) const {
+    const float factor = fmin(relative_, ulps_.per_binade());
+    Sign all = kTrue;
+    std::uint32_t largest = 0;  // As bits, which put a NaN above any limit.
+#pragma unroll
+    for (int bit = 0; bit < kCount; ++bit) {
+      const Element element = elements[bit];
+      const Distance<float> distance = distance_of(element);
+      const std::uint32_t error = __float_as_uint(distance.error);
+      largest = error > largest ? error : largest;
+      all &= is_at_most(distance.error, distance.binade, factor) &
+             (has_valid_bounds(element) ? allowance_.admits(distance, element) : kFalse);
+    }
+    return all >> 31 && __uint_as_float(largest) <= absolute_ && largest >> 31 == 0;
   }
 
   // Clears equal infinities and NaN pairs. They are rare, so this runs only if clears() fails.
@@ -190,6 +209,13 @@ class LimitPrefilter {
   }
 
  private:
+  static __forceinline__ Distance<Real> distance_of(const Element& element) {
+    const Real actual = value_of<Real, kActual>(element);
+    const Real expected = value_of<Real, kExpected>(element), magnitude = fabs(expected);
+    return {fmax(minus_up(actual, expected), minus_up(expected, actual)), magnitude,
+            binade_of(expected), is_at_most(magnitude, magnitude, Real{0.5})};
+  }
+
   static __forceinline__ bool has_valid_bounds(const Element& element) {
     bool are_valid = true;
     for_each_operand([&]<int kOperand>() {
