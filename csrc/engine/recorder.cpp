@@ -57,7 +57,10 @@ void Recorder::record_dot_errors(const ErrorSums& sums) {
 // Adds these lanes, or all if null. Returns false, having added nothing, if they need Moments.
 bool Recorder::add_lanes(const Codes& codes, const LaneSet* lanes, int count) {
   const int parts = plan_.complex() ? 2 : 1;
-  if (!kernels_.add_raw_sums(codes, lanes, plan_.last_sum, parts * reader_.words(), sums_))
+  const auto add = [&](const std::uint64_t* words) {
+    return kernels_.add_raw_sums(codes, words, plan_.last_sum, parts * reader_.words(), sums_);
+  };
+  if (!(!lanes ? add(nullptr) : parts == 1 ? add(lanes->words) : add(each_twice(*lanes).data())))
     return false;
   summed_ += parts * count;
   return true;
@@ -66,7 +69,7 @@ bool Recorder::add_lanes(const Codes& codes, const LaneSet* lanes, int count) {
 // Returns the number of pairs added, which are all the finite ones, unless the block needs Moments.
 std::optional<int> Recorder::add_raw_sums() {
   const FastPaths& paths = plan_.fast_paths;
-  if (plan_.complex() && (!paths.sums_codes || !plan_.masks.empty())) return std::nullopt;
+  if (plan_.complex() && !paths.sums_codes) return std::nullopt;
   if (!paths.sums_codes) reader_.decode();
   const std::optional<Codes> codes = paths.sums_codes ? reader_.codes() : reader_.decoded_codes();
   if (!codes) return std::nullopt;
@@ -74,8 +77,7 @@ std::optional<int> Recorder::add_raw_sums() {
   const auto add_all = [&] {
     return add_lanes(*codes, plan_.masks.empty() ? nullptr : &reader_.selected(), selected);
   };
-  if (!paths.non_finite || plan_.complex())
-    return add_all() ? std::optional(selected) : std::nullopt;
+  if (!paths.non_finite) return add_all() ? std::optional(selected) : std::nullopt;
   if (all_finite_.succeeds(add_all)) return selected;  // Every way adds alike.
   LaneSet finite = reader_.selected() & ~reader_.actual_above(paths.non_finite->actual.largest);
   int count = 0;

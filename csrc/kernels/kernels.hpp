@@ -322,9 +322,9 @@ struct Kernels {
   // order, and to `weights` a 1 for each element that can err.
   double (*sum_scatter)(const Precision&, const Pairs&, const double* deviations,
                         const LaneSet& finite, int words, double* terms, double* weights);
-  // Adds these lanes, or all if null. Adds nothing and returns false if a sum is huge or not
-  // finite. It may leave out the sums after `last`.
-  bool (*add_raw_sums)(const Codes&, const LaneSet* lanes, SumColumns::Sum last, int words,
+  // Adds the lanes with a bit in these words, or all if null. Adds nothing and returns false if a
+  // sum is huge or not finite. It may leave out the sums after `last`.
+  bool (*add_raw_sums)(const Codes&, const std::uint64_t* lanes, SumColumns::Sum last, int words,
                        SumColumns&);
   // These add finite pairs: all to the first row, or each to a row of its own.
   void (*add_along_row)(const double* actual, const double* expected, int count, const RowColumns&);

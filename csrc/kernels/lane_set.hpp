@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -68,6 +69,20 @@ inline LaneSet whole_pairs(const LaneSet& low, const LaneSet& high) {
     halves[kBlockWords + word] = halved(high.words[word]);
   }
   return std::bit_cast<LaneSet>(halves);
+}
+
+// The words of a set in which lanes 2i and 2i + 1 stand for lane i.
+inline std::array<std::uint64_t, 2 * kBlockWords> each_twice(const LaneSet& set) {
+  std::array<std::uint64_t, 2 * kBlockWords> words;
+  for (int word = 0; word < 2 * kBlockWords; ++word) {
+    std::uint64_t bits = static_cast<std::uint32_t>(set.words[word / 2] >> word % 2 * 32);
+    bits = (bits | bits << 16) & 0x0000ffff0000ffff;
+    bits = (bits | bits << 8) & 0x00ff00ff00ff00ff;
+    bits = (bits | bits << 4) & 0x0f0f0f0f0f0f0f0f;
+    bits = (bits | bits << 2) & 0x3333333333333333;
+    words[word] = ((bits | bits << 1) & 0x5555555555555555) * 3;
+  }
+  return words;
 }
 
 // The lowest lane of a set that is not empty.

@@ -11,12 +11,12 @@ namespace ulpcheck {
 namespace {
 
 // The lanes of `x` that are in the set, and zeros for the rest.
-inline simd::Vector only(const LaneSet& lanes, long step, int offset, simd::Vector x) {
-  return select(mask_at(lanes, step + offset), x, 0.0).raw;
+inline simd::Vector only(const std::uint64_t* lanes, long step, int offset, simd::Vector x) {
+  const long lane = step + offset;
+  return select(Mask{simd::from_bits(lanes[lane / kWordLanes] >> lane % kWordLanes)}, x, 0.0).raw;
 }
-inline Floats only(const LaneSet& lanes, long step, int offset, Floats x) {
-  const auto bits =
-      load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(lanes.words) + (step >> 3));
+inline Floats only(const std::uint64_t* lanes, long step, int offset, Floats x) {
+  const auto bits = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(lanes) + (step >> 3));
   UnsignedWords lane_bit{};
   for (int i = 0; i < kFloatLanes; ++i) lane_bit[i] = 1u << (offset + i);
   return as_floats(words_of(x) & ((lane_bit & bits) == lane_bit));
@@ -123,13 +123,13 @@ class BlockTotals {
 // Calls visit(offset, x, y) for each vector in the first half of a step, and its like in the
 // second. With kMasked, the lanes outside the set are zeros.
 template <Encoding kActual, Encoding kExpected, bool kMasked = false, typename Visit>
-[[gnu::always_inline]] inline void for_each_two(const Codes codes, const LaneSet* lanes, int words,
-                                                Visit visit) {
+[[gnu::always_inline]] inline void for_each_two(const Codes codes, const std::uint64_t* lanes,
+                                                int words, Visit visit) {
   constexpr bool kInFloat32 = fits_float32(kExpected);
   const auto read = [&](long step, int offset) __attribute__((always_inline)) {
     auto e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
     auto d = stream_less<kInFloat32, kActual>(codes.actual, step, offset, e);
-    if constexpr (kMasked) e = only(*lanes, step, offset, e), d = only(*lanes, step, offset, d);
+    if constexpr (kMasked) e = only(lanes, step, offset, e), d = only(lanes, step, offset, d);
     return Differences<decltype(e)>{e, d};
   };
   for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
@@ -142,7 +142,7 @@ template <Encoding kActual, Encoding kExpected, bool kMasked = false, typename V
 }
 
 template <bool kMasked, int kSums, Encoding kActual, Encoding kExpected>
-bool add_raw_sums_by(const Codes& codes, const LaneSet* lanes, int words, SumColumns& sums) {
+bool add_raw_sums_by(const Codes& codes, const std::uint64_t* lanes, int words, SumColumns& sums) {
   BlockTotals<kSums, kActual, kExpected> totals;
   for_each_two<kActual, kExpected, kMasked>(
       codes, lanes, words, [&](int offset, auto x, auto y) { totals.add(offset, x, y); });
@@ -158,7 +158,7 @@ bool add_raw_sums_by(const Codes& codes, const LaneSet* lanes, int words, SumCol
 
 // The sums of 8-bit integers are exact in 32 bits, and one instruction multiplies and adds pairs.
 template <int kSums, Encoding kEncoding>
-bool add_byte_sums(const Codes& block, const LaneSet*, int words, SumColumns& sums) {
+bool add_byte_sums(const Codes& block, const std::uint64_t*, int words, SumColumns& sums) {
   using enum SumColumns::Sum;
   using Halves = std::int16_t __attribute__((vector_size(sizeof(Bits))));
   using UnsignedHalves = std::uint16_t __attribute__((vector_size(sizeof(Bits))));
@@ -197,7 +197,7 @@ bool add_byte_sums(const Codes& block, const LaneSet*, int words, SumColumns& su
   return true;
 }
 
-bool add_raw_sums(const Codes& codes, const LaneSet* lanes, SumColumns::Sum last, int words,
+bool add_raw_sums(const Codes& codes, const std::uint64_t* lanes, SumColumns::Sum last, int words,
                   SumColumns& sums) {
   // Clang 14 loses the names of a `using enum` in a generic lambda.
   constexpr auto kDD = SumColumns::kDD, kDE = SumColumns::kDE, kD = SumColumns::kD;

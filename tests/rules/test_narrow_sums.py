@@ -106,6 +106,19 @@ def test_masked_and_non_finite_pairs_are_left_out():
     assert figures(actual, expected) == right
 
 
+@pytest.mark.parametrize("reference", ["float32", "float64"])
+def test_a_complex_number_is_left_out_with_both_of_its_parts(reference):
+    parts = [x[1:].reshape(-1, 2) for x in noisy("float32", reference)]
+    actual, expected = (x.view(f"c{2 * x.itemsize}")[:, 0] for x in parts)
+    kept = np.random.default_rng(1).random(actual.size) < 0.7
+    right = pytest.approx(true_figures(*(x[kept].ravel() for x in parts)), rel=1e-5)
+    assert figures(actual, expected, where=kept) == right
+    left_out = np.flatnonzero(~kept)
+    parts[0][left_out[0::3], 0], parts[0][left_out[1::3], 1] = np.nan, np.inf
+    parts[1][left_out[2::3], 1] = np.nan
+    assert figures(actual, expected) == right
+
+
 def test_the_number_of_threads_changes_no_digit():
     actual, expected = (np.tile(x, 8) for x in noisy())
     assert figures(actual, expected, threads=1) == figures(actual, expected, threads=2)

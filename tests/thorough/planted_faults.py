@@ -159,6 +159,7 @@ FAULTS = {
         ("has_doubles && (", "has_doubles && false && (", "in_its_bins"),
     ],
     "kernels/lane_set.hpp": [
+        ("0x5555555555555555) * 3;", "0x5555555555555555);", "narrow_sums"),
         ("bits &= bits >> 1 & 0x5555555555555555", "bits &= 0x5555555555555555", NATIVE),
     ],
     "kernels/limits.hpp": [
@@ -184,7 +185,7 @@ FAULTS = {
         ("? sure.maxima : sure.passes", "? sure.passes : sure.maxima", NATIVE),
     ],
     "kernels/raw_sums.hpp": [
-        ("e = only(*lanes, step, offset, e), ", "", "narrow_sums"),
+        ("e = only(lanes, step, offset, e), ", "", "narrow_sums"),
         ("Halves(x) >> 8 :", "Halves(x >> 8) :", "narrow_sums"),
     ],
     "kernels/rearrange.hpp": [
