@@ -203,41 +203,56 @@ Sorted sort_by_distance(const IntegerFailureLimits& limits, const Codes& codes, 
 }
 
 // The codes of an 8-bit float against their references, as ByteWindows takes them.
+template <bool kIsWide>
 struct ByteSteps {
   using Bytes = VectorOf<std::uint8_t>::Type;
   using Signed = VectorOf<std::int8_t>::Type;
 
   [[gnu::always_inline]] ByteSteps(Bytes x, Bytes y) : magnitude(y & 0x7f), are_equal(x == y) {
     const Bytes mirrored = x ^ (y & 0x80);
-    steps = (mirrored ^ (Bytes(Signed(mirrored) < 0) & 0x7f)) - magnitude;  // -0 becomes -1.
+    place = mirrored ^ (Bytes(Signed(mirrored) < 0) & 0x7f);  // -0 becomes -1.
     row = Bits(magnitude) >> 3 & 0x0f0f0f0f0f0f0f0f;
   }
 
-  [[gnu::always_inline]] auto lie_in(const ByteWindows& windows) const {
-    return steps + Bytes(simd::look_up(windows.below, row)) <
+  [[gnu::always_inline]] auto lie_in(const ByteWindows& windows, Bytes origin) const {
+    return place - origin + Bytes(simd::look_up(windows.below, row)) <
            Bytes(simd::look_up(windows.count, row));
+  }
+  [[gnu::always_inline]] auto lie_in(const ByteReach& reach) const {
+    return lie_in(reach.moving, magnitude) | (kIsWide ? lie_in(reach.fixed, Bytes{}) : Signed{});
   }
   [[gnu::always_inline]] auto pass(const ByteLimits& limits) const {
     return lie_in(limits.near) | (are_equal & (magnitude <= limits.last_equal));
   }
+  [[gnu::always_inline]] auto fail(const ByteFailureLimits& limits) const {
+    return lie_in(limits.ordinary) & ~lie_in(limits.may_pass, magnitude);
+  }
 
-  Bytes magnitude, steps;
+  Bytes magnitude, place;
   Signed are_equal;
   Bits row;
 };
 
-LaneSet find_by_table(const ByteLimits& given, const Codes& codes, int words) {
-  const ByteLimits limits = given;
-  return codes_where<std::uint8_t>(Lanes{codes.actual, codes.expected, words},
-                                   [&](auto x, auto y) { return ByteSteps(x, y).pass(limits); });
+template <typename Test>
+[[gnu::always_inline]] inline auto steps_where(bool is_wide, const Codes& codes, int words,
+                                               Test test) {
+  const Lanes lanes{codes.actual, codes.expected, words};
+  if (is_wide)
+    return codes_where<std::uint8_t>(lanes,
+                                     [&](auto x, auto y) { return test(ByteSteps<true>(x, y)); });
+  return codes_where<std::uint8_t>(lanes,
+                                   [&](auto x, auto y) { return test(ByteSteps<false>(x, y)); });
 }
 
-Sorted sort_by_table(const ByteFailureLimits& given, const Codes& codes, int words) {
+LaneSet find_by_table(const ByteLimits& given, bool is_wide, const Codes& codes, int words) {
+  const ByteLimits limits = given;
+  return steps_where(is_wide, codes, words, [&](auto steps) { return steps.pass(limits); });
+}
+
+Sorted sort_by_table(const ByteFailureLimits& given, bool is_wide, const Codes& codes, int words) {
   const ByteFailureLimits limits = given;
-  return codes_where<std::uint8_t>(Lanes{codes.actual, codes.expected, words}, [&](auto x, auto y) {
-    const ByteSteps steps(x, y);
-    return SortedVector{steps.pass(limits.passes),
-                        steps.lie_in(limits.ordinary) & ~steps.lie_in(limits.may_pass)};
+  return steps_where(is_wide, codes, words, [&](auto steps) {
+    return SortedVector{steps.pass(limits.passes), steps.fail(limits)};
   });
 }
 

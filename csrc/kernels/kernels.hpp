@@ -275,8 +275,9 @@ struct Kernels {
   // True only if find_by_distance would find every code in two runs of 64-byte lines.
   bool (*all_by_distance)(const CodeLimits&, const Codes&, int lines);
   Sorted (*sort_by_distance)(const IntegerFailureLimits&, const Codes&, int words);
-  LaneSet (*find_by_table)(const ByteLimits&, const Codes&, int words);
-  Sorted (*sort_by_table)(const ByteFailureLimits&, const Codes&, int words);
+  // Only if `is_wide` do these take the fixed windows too.
+  LaneSet (*find_by_table)(const ByteLimits&, bool is_wide, const Codes&, int words);
+  Sorted (*sort_by_table)(const ByteFailureLimits&, bool is_wide, const Codes&, int words);
   // The lanes whose code, without its top bit, exceeds `limit`.
   LaneSet (*find_codes_above)(const Side&, int bytes, std::int64_t limit, int words);
 

@@ -37,16 +37,23 @@ struct ByteWindows {
   std::uint8_t below[16], count[16];
 };
 
+// A window that moves with e suits errors of a few steps. Where errors are large, or reach zero,
+// one that is fixed for the eight magnitudes holds more. Its first code is `below` under +0.
+struct ByteReach {
+  ByteWindows moving, fixed;
+};
+
 // Finds the codes within `near`, and equal codes with a magnitude up to `last_equal`.
 struct ByteLimits {
-  ByteWindows near;
+  ByteReach near;
   std::uint8_t last_equal;
 };
 
 // A code fails outside `may_pass`. Within `ordinary`, that changes only the counts.
 struct ByteFailureLimits {
   ByteLimits passes;
-  ByteWindows may_pass, ordinary;
+  ByteWindows may_pass;
+  ByteReach ordinary;
 };
 
 // Magnitudes, as codes. Above `largest` a value of `actual` is not finite, and above `infinity` it

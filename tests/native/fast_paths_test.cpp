@@ -96,12 +96,14 @@ Kernels without_fast_paths(Kernels kernels) {
   kernels.all_by_distance = [](const CodeLimits&, auto...) { return false; };
   kernels.find_codes_above = nothing;
   kernels.find_by_distance = nothing_in_codes;
-  kernels.find_by_table = nothing_in_codes;
+  kernels.find_by_table = [](const ByteLimits&, bool, const Codes&, int) { return LaneSet{}; };
   kernels.prefilter_f32 = nothing_in_codes;
   kernels.prefilter_f64 = nothing_for_rule;
   const auto unsorted = [](const auto&, const Codes&, int) { return Sorted{}; };
   kernels.sort_by_distance = unsorted;
-  kernels.sort_by_table = unsorted;
+  kernels.sort_by_table = [](const ByteFailureLimits&, bool, const Codes&, int) {
+    return Sorted{};
+  };
   kernels.sort_f64 = [](const AppliedRule&, const FailureLimits&, const Codes&, auto...) {
     return Sorted{};
   };

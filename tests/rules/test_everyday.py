@@ -374,6 +374,20 @@ def test_many_failures_in_eight_bits(name, rule, reach):
     assert_report_agrees(*sides, rule)
 
 
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz"])
+@pytest.mark.parametrize(
+    "rule", [uc.Exact(), uc.Close(0.2, 0.3), uc.Ulp(2), uc.Within(9)], ids=repr
+)
+@pytest.mark.parametrize("stuck", [0, 1.5, -0.25])
+def test_eight_bits_that_are_stuck_at_one_value(name, rule, stuck):
+    rng = np.random.default_rng(0)
+    expected = np.maximum(rng.standard_normal(40_000), -1)
+    actual = np.where(rng.random(expected.size) < 0.3, stuck, expected)
+    actual[-3000::100] *= rng.uniform(-1.5, 1.5, 30)
+    actual[-2950::100] -= 2.0**-8
+    assert_report_agrees(samples.cast(actual, name), samples.cast(expected, name), rule)
+
+
 @pytest.mark.parametrize("name", ["int8", "int32"])
 def test_a_late_error_at_a_small_integer_raises_the_relative_maximum(name):
     expected = np.resize(np.array([0, 1, 2, -1, 50], name), 400_000)

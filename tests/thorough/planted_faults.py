@@ -16,12 +16,9 @@ FAULTS = {
         ("run.bounds + block * kBlockLanes", "run.bounds", "everyday"),
     ],
     "engine/fast_paths/byte_limits.cpp": [
-        (
-            "(8 * row + 7);\n      for (int code = 8 * row;",
-            "(8 * row + 7);\n      for (int code = 8 * row + 1;",
-            NATIVE,
-        ),
-        ("below < most_below && !(", "below + 1 < most_below && !(", "eight_bits"),
+        ("std::min(above, high - code)", "high - code", NATIVE),
+        ("std::max(first, low)", "std::min(first, low)", NATIVE),
+        ("std::max(below, code - low)", "code - low", "eight_bits"),
         ("std::min(limit_within(sure.maxima, params, e),", "std::min(DBL_MAX,", NATIVE),
     ],
     "engine/fast_paths/choice.cpp": [

@@ -1,6 +1,7 @@
 // The tables for an 8-bit float on both sides. They hold the limits of kernels/prefilter_f64.hpp,
 // tried on the codes on either side of each reference in turn. Their differences are exact.
 #include <cmath>
+#include <utility>
 
 #include "engine/fast_paths/limits.hpp"
 
@@ -20,40 +21,61 @@ class ByteLine {
 
   // Has only finite codes that are within limit_at(e) of e.
   template <typename Limit>
-  ByteWindows only_within(Limit limit_at) const {
+  ByteReach only_within(Limit limit_at) const {
+    ByteReach reach{};
+    for (int row = least_ > 0; 8 * row + 7 <= largest_; ++row) {
+      int below = 255, above = 255, first = least_, last = largest_;
+      for (int code = 8 * row; code < 8 * row + 8; ++code) {
+        const auto [low, high] = places_within(limit_at(value(code)), code);
+        below = std::min(below, code - low), above = std::min(above, high - code);
+        first = std::max(first, low), last = std::min(last, high);
+      }
+      set(reach.moving, row, -below, above);
+      set(reach.fixed, row, first, last);
+    }
+    return reach;
+  }
+
+  // Has every finite code that is within limit_at(e) of e. Where no window can, `outer` is emptied.
+  template <typename Limit>
+  ByteWindows all_within(Limit limit_at, ByteReach& outer) const {
     ByteWindows windows{};
     for (int row = least_ > 0; 8 * row + 7 <= largest_; ++row) {
-      int below = 8 * row - least_, above = largest_ - (8 * row + 7);
+      int below = 0, above = 0;
       for (int code = 8 * row; code < 8 * row + 8; ++code) {
-        const double limit = limit_at(value(code));
-        while (value(code) - value(code - below) > limit) --below;
-        while (value(code + above) - value(code) > limit) --above;
+        const auto [low, high] = places_within(limit_at(value(code)), code);
+        below = std::max(below, code - low), above = std::max(above, high - code);
       }
-      windows.below[row] = static_cast<std::uint8_t>(below);
-      windows.count[row] = static_cast<std::uint8_t>(below + 1 + above);
+      set(windows, row, -below, above);
+      if (below + above >= 255) outer.moving.count[row] = outer.fixed.count[row] = 0;
     }
     return windows;
   }
 
-  // Has every code of `outer` that is within limit_at(e) of e.
-  template <typename Limit>
-  ByteWindows all_within(Limit limit_at, ByteWindows outer) const {
-    for (int row = 0; row < 16; ++row) {
-      if (outer.count[row] == 0) continue;
-      const int most_below = outer.below[row], most_above = outer.count[row] - 1 - most_below;
-      int below = 0, above = 0;
-      for (int code = 8 * row; code < 8 * row + 8; ++code) {
-        const double limit = limit_at(value(code));
-        while (below < most_below && !(value(code) - value(code - below - 1) > limit)) ++below;
-        while (above < most_above && !(value(code + above + 1) - value(code) > limit)) ++above;
-      }
-      outer.below[row] = static_cast<std::uint8_t>(below);
-      outer.count[row] = static_cast<std::uint8_t>(below + 1 + above);
-    }
-    return outer;
+ private:
+  static void set(ByteWindows& windows, int row, int first, int last) {
+    windows.below[row] = static_cast<std::uint8_t>(-first);
+    windows.count[row] = static_cast<std::uint8_t>(std::max(last - first + 1, 0));
   }
 
- private:
+  // The first and the last.
+  std::pair<int, int> places_within(double limit, int place) const {
+    const auto is_too_low = [&](int x) { return value(place) - value(x) > limit; };
+    const auto is_not_too_high = [&](int x) { return !(value(x) - value(place) > limit); };
+    return {first_without(is_too_low, least_, place),
+            first_without(is_not_too_high, place + 1, largest_ + 1) - 1};
+  }
+
+  // For a test that holds from `begin` up to some place, which may be `end`.
+  template <typename Test>
+  static int first_without(Test holds, int begin, int end) {
+    while (begin < end) {
+      const int middle = begin + (end - begin) / 2;
+      holds(middle) ? begin = middle + 1 : end = middle;
+    }
+    return begin;
+  }
+
   double value(int place) const {
     return place < 0 ? -magnitudes_[-1 - place] : magnitudes_[place];
   }
@@ -108,8 +130,9 @@ ByteFailureLimits make_byte_failure_limits(const AppliedRule& applied, const Max
                     std::max(unit * sure.ordinary_up_to, tied));
   };
   const ByteLine line(format);
-  const ByteWindows outer = line.only_within(ordinary);
-  return {make_byte_limits(applied, maxima, format), line.all_within(may_pass, outer), outer};
+  ByteReach outer = line.only_within(ordinary);
+  const ByteWindows inner = line.all_within(may_pass, outer);
+  return {make_byte_limits(applied, maxima, format), inner, outer};
 }
 
 }  // namespace ulpcheck

@@ -77,17 +77,17 @@ Sorted Rungs::by_distance(const RuleNode& node, const Bar* bar) {
   return {kernels_.find_by_distance(*limits, reader_.codes(), reader_.words()), {}};
 }
 
-Sorted Rungs::by_table(const RuleNode& node, const Bar* bar) {
+Sorted Rungs::look_up(const RuleNode& node, const Bar* bar, bool is_wide) {
   if (!has_scalar_limits(node)) return {};
   if (bar) {
     const auto& limits = cached(limits_->failures[node.number].bytes, [&] {
       return make_byte_failure_limits(node.applied, limits_->maxima, plan_.format, *bar);
     });
-    return kernels_.sort_by_table(limits, reader_.codes(), reader_.words());
+    return kernels_.sort_by_table(limits, is_wide, reader_.codes(), reader_.words());
   }
   const auto make = [&] { return make_byte_limits(node.applied, limits_->maxima, plan_.format); };
   const ByteLimits& limits = cached(limits_->passes[node.number].bytes, make);
-  return {kernels_.find_by_table(limits, reader_.codes(), reader_.words()), {}};
+  return {kernels_.find_by_table(limits, is_wide, reader_.codes(), reader_.words()), {}};
 }
 
 Sorted Rungs::by_rounded_reference(const RuleNode& node, const Bar*) {

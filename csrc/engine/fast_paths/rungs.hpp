@@ -38,7 +38,8 @@ class Rungs {
   // finds only passes. by_screen also takes a rule for which is_ulp_with_a_floor holds.
   using Sort = Sorted (Rungs::*)(const RuleNode&, const Bar*);
   Sorted by_distance(const RuleNode& node, const Bar* bar);
-  Sorted by_table(const RuleNode& node, const Bar* bar);
+  Sorted by_table(const RuleNode& node, const Bar* bar) { return look_up(node, bar, false); }
+  Sorted by_wide_table(const RuleNode& node, const Bar* bar) { return look_up(node, bar, true); }
   Sorted by_rounded_reference(const RuleNode& node, const Bar*);
   Sorted by_parts(const RuleNode& node, const Bar*);
   Sorted by_rough_moduli(const RuleNode& node, const Bar* bar);
@@ -96,6 +97,7 @@ class Rungs {
   };
 
   bool has_scalar_limits(const RuleNode& node) const;
+  Sorted look_up(const RuleNode& node, const Bar* bar, bool is_wide);
   ReadyScreen make_screen(const RuleNode& node, Screened numbers, const Bar* bar) const;
   const ReadyScreen& screen_for_passes(const RuleNode& node);
   Sorted screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes, int words);
