@@ -72,15 +72,13 @@ Summed screen_and_add(const ScreenLimits& limits, const Codes& codes, int words,
   BlockTotals<kSums, kActual, kExpected> totals;
   Test all_pass{limits};
   Nans<fits_float32(kExpected)> nans;
-  const auto screen = [&](auto lanes) __attribute__((always_inline)) {
-    const auto kept = kBesideNans ? nans.take_out(lanes) : lanes;
-    all_pass.add(lanes.e, kept.d);
-    return kept;
+  const auto add = [&](int offset, auto x, auto y) __attribute__((always_inline)) {
+    const auto first = kBesideNans ? nans.take_out(x) : x;
+    const auto second = kBesideNans ? nans.take_out(y) : y;
+    totals.add(offset, first, second);
+    all_pass.add(x.e, first.d), all_pass.add(y.e, second.d);
   };
-  for_each_two<kActual, kExpected>(codes, nullptr, words,
-                                   [&](int offset, auto x, auto y) __attribute__((always_inline)) {
-                                     totals.add(offset, screen(x), screen(y));
-                                   });
+  for_each_two<kActual, kExpected>(codes, nullptr, words, add);
   if (kBesideNans && !nans.has_references_below(limits.fails_nans_below)) return {Summed::kNothing};
   if (!totals.add_to(sums)) return {Summed::kNothing};
   return {all_pass.holds() ? Summed::kPasses : Summed::kDoubts,

@@ -133,10 +133,13 @@ def test_a_difference_that_rounds_to_the_limit_fails_among_true_ties(tested, tin
 @pytest.mark.parametrize("limit", [1, 1 - 2.0**-24, 1.5, 1.5 - 2.0**-23])
 @pytest.mark.parametrize("kind", [uc.Within, lambda x: uc.Close(0.125, x)], ids=["Within", "Close"])
 @pytest.mark.parametrize("failing", [False, True])
-def test_ties_at_zero_references_pass_and_the_next_value_fails(tested, limit, kind, failing):
+@pytest.mark.parametrize("other", [0, np.inf])
+def test_ties_at_zero_references_pass_and_the_next_value_fails(tested, limit, kind, failing, other):
+    """Equal infinities make the screen take its loop for exact errors."""
     actual, expected = np.zeros((2, 60_000), np.float32)
     actual[::3] = limit if tested == "float32" else np.floor(limit * 128) / 128
     actual[1::7] = 9 * failing
+    actual[14::5] = expected[14::5] = other
     actual[:2], expected[:2] = [64, 0.5], [2.0**-20, 0]  # The maxima now admit inexact errors.
     actual[2:9] = 20 * failing
     actual[50_001] = np.nextafter(np.float32(limit), 2) if tested == "float32" else limit + 2**-7

@@ -197,7 +197,7 @@ FAULTS = {
         ("size_of(d * scale)", "size_of(d)", "while_the_sums"),
         ("largest = most(abs(d), largest);", "", "while_the_sums"),
         ("binade(e), factor, -abs(d)", "binade(e) * 2, factor, -abs(d)", "while_the_sums"),
-        ("screen(x), screen(y));", "screen(x), y);", "while_the_sums"),
+        (", all_pass.add(y.e, second.d);", ";", "while_the_sums"),
     ],
     "kernels/sums.hpp": [
         ("rounding <= 2.0, 2 * rounding", "rounding <= 2.0, 0 * rounding", "bias_of_one_ulp"),
