@@ -142,7 +142,7 @@ def test_ties_at_zero_references_pass_and_the_next_value_fails(tested, limit, ki
     actual[14::5] = expected[14::5] = other
     actual[:2], expected[:2] = [64, 0.5], [2.0**-20, 0]  # The maxima now admit inexact errors.
     actual[2:9] = 20 * failing
-    actual[50_001] = np.nextafter(np.float32(limit), 2) if tested == "float32" else limit + 2**-7
+    actual[50_001] = np.nextafter(*np.float32([limit, 2])) if tested == "float32" else limit + 2**-7
     assert (
         50_001 in assert_report_agrees(samples.cast(actual, tested), expected, kind(limit)).failed
     )
