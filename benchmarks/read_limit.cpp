@@ -35,18 +35,20 @@ std::uint64_t read_by(const char* const* buffers, const std::size_t* widths,
       seen |= vector;
     }
   };
-  // With one line from each in a step, the nested loops would take longer than the memory.
-  const bool are_two_of_bytes = count == 2 && widths[0] == 1 && widths[1] == 1;
-  const char *first = buffers[0], *last = buffers[count - 1];
-  for (std::size_t at = 0, bytes = ahead[0]; are_two_of_bytes && at < elements; at += 64) {
-    read_line(first + at, bytes), read_line(last + at, bytes);
-  }
-  for (std::size_t element = 0; !are_two_of_bytes && element < elements; element += kStepElements) {
-    for (std::size_t buffer = 0; buffer < count; ++buffer) {
-      const char* start = buffers[buffer] + element * widths[buffer];
-      const std::size_t prefetch_bytes = ahead[buffer];
-      for (const char* line = start; line < start + kStepElements * widths[buffer]; line += 64) {
-        read_line(line, prefetch_bytes);
+  if (count == 2 && widths[0] == 1 && widths[1] == 1) {
+    // With one line from each in a step, the nested loops would take longer than the memory.
+    const char *first = buffers[0], *second = buffers[1];
+    for (std::size_t at = 0, bytes = ahead[0]; at < elements; at += 64) {
+      read_line(first + at, bytes), read_line(second + at, bytes);
+    }
+  } else {
+    for (std::size_t element = 0; element < elements; element += kStepElements) {
+      for (std::size_t buffer = 0; buffer < count; ++buffer) {
+        const char* start = buffers[buffer] + element * widths[buffer];
+        const std::size_t prefetch_bytes = ahead[buffer];
+        for (const char* line = start; line < start + kStepElements * widths[buffer]; line += 64) {
+          read_line(line, prefetch_bytes);
+        }
       }
     }
   }

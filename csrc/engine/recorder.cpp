@@ -60,8 +60,10 @@ bool Recorder::add_lanes(const Codes& codes, const LaneSet* lanes, int count) {
   const auto add = [&](const std::uint64_t* words) {
     return kernels_.add_raw_sums(codes, words, plan_.last_sum, parts * reader_.words(), sums_);
   };
-  if (!(!lanes ? add(nullptr) : parts == 1 ? add(lanes->words) : add(each_twice(*lanes).data())))
-    return false;
+  const bool needs_pairs = lanes && plan_.complex();
+  const bool added =
+      needs_pairs ? add(each_twice(*lanes).data()) : add(lanes ? lanes->words : nullptr);
+  if (!added) return false;
   summed_ += parts * count;
   return true;
 }

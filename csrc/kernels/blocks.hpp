@@ -49,10 +49,11 @@ inline double largest_lane(Doubles x) {
   return largest;
 }
 
-// The lanes of `set` that fall in the vector at `lane`.
-inline Mask mask_at(const LaneSet& set, int lane) {
-  return {simd::from_bits(set.words[lane / kWordLanes] >> lane % kWordLanes)};
+// The lanes of a set that fall in the vector at `lane`.
+inline Mask mask_at(const std::uint64_t* words, int lane) {
+  return {simd::from_bits(words[lane / kWordLanes] >> lane % kWordLanes)};
 }
+inline Mask mask_at(const LaneSet& set, int lane) { return mask_at(set.words, lane); }
 
 // Calls visit(lane) with the first lane of each vector.
 template <typename Visit>

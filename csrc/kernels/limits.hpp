@@ -131,7 +131,7 @@ struct ScreenLimits {
   struct AtZero {
     double allowed, limit;
   } at_zero[2];                              // For errors times coarse_scale, and times fine_scale.
-  float unscaled_absolute, unscaled_factor;  // Those two terms, over coarse_scale.
+  float unscaled_absolute, unscaled_factor;  // absolute and least_factor, over coarse_scale.
   Line ulps, allowed, ordinary, tied;
 
   // For complex numbers: the maximum in ULPs, which applies to each part, and the scale for that.

@@ -12,8 +12,7 @@ namespace {
 
 // The lanes of `x` that are in the set, and zeros for the rest.
 inline simd::Vector only(const std::uint64_t* lanes, long step, int offset, simd::Vector x) {
-  const long lane = step + offset;
-  return select(Mask{simd::from_bits(lanes[lane / kWordLanes] >> lane % kWordLanes)}, x, 0.0).raw;
+  return select(mask_at(lanes, step + offset), x, 0.0).raw;
 }
 inline Floats only(const std::uint64_t* lanes, long step, int offset, Floats x) {
   const auto bits = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(lanes) + (step >> 3));

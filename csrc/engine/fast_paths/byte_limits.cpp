@@ -1,5 +1,6 @@
 // The tables for an 8-bit float on both sides. They hold the limits of kernels/prefilter_f64.hpp,
 // tried on the codes on either side of each reference in turn. Their differences are exact.
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -15,7 +16,8 @@ class ByteLine {
       : largest_(static_cast<int>(largest_code(format))),
         least_(format.specials == Specials::kNanAtNegativeZero ? 1 : -1 - largest_) {
     for (int code = 1; code <= largest_; ++code) {
-      magnitudes_[code] = magnitudes_[code - 1] + ulp(format, magnitudes_[code - 1]);
+      values_[kZero + code] = value(code - 1) + ulp(format, value(code - 1));
+      values_[kZero - 1 - code] = -value(code);
     }
   }
 
@@ -58,30 +60,22 @@ class ByteLine {
     windows.count[row] = static_cast<std::uint8_t>(std::max(last - first + 1, 0));
   }
 
-  // The first and the last.
+  // The first and the last of the places whose values are within `limit` of this one's.
   std::pair<int, int> places_within(double limit, int place) const {
-    const auto is_too_low = [&](int x) { return value(place) - value(x) > limit; };
-    const auto is_not_too_high = [&](int x) { return !(value(x) - value(place) > limit); };
-    return {first_without(is_too_low, least_, place),
-            first_without(is_not_too_high, place + 1, largest_ + 1) - 1};
+    const double *zero = values_ + kZero, e = value(place);
+    const auto is_too_low = [&](double x) { return e - x > limit; };
+    const auto is_not_too_high = [&](double x) { return !(x - e > limit); };
+    const double* first = std::partition_point(zero + least_, zero + place, is_too_low);
+    const double* end =
+        std::partition_point(zero + place + 1, zero + largest_ + 1, is_not_too_high);
+    return {static_cast<int>(first - zero), static_cast<int>(end - zero) - 1};
   }
 
-  // For a test that holds from `begin` up to some place, which may be `end`.
-  template <typename Test>
-  static int first_without(Test holds, int begin, int end) {
-    while (begin < end) {
-      const int middle = begin + (end - begin) / 2;
-      holds(middle) ? begin = middle + 1 : end = middle;
-    }
-    return begin;
-  }
+  double value(int place) const { return values_[kZero + place]; }
 
-  double value(int place) const {
-    return place < 0 ? -magnitudes_[-1 - place] : magnitudes_[place];
-  }
-
+  static constexpr int kZero = 128;  // Where +0 is among the values. -0 has the place -1.
   const int largest_, least_;
-  double magnitudes_[128] = {0};
+  double values_[2 * kZero] = {};
 };
 
 bool is_close(const RuleParams& params) { return params.formula == Formula::kClose; }

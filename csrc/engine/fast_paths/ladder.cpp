@@ -298,7 +298,7 @@ inline Summed::Outcome Ladder::add_whole(const Rungs::ReadySummingScreen& screen
 }
 
 Summed::Outcome Ladder::add_whole_beside_nans(const Rungs::ReadySummingScreen& screen) {
-  constexpr int kQuietBlocks = 3;  // This loop is slower by about a third.
+  constexpr int kQuietBlocks = 3;  // This loop takes about half as long again.
   const auto [outcome, nans] = recorder_.record_whole_sums(screen.beside_nans, *screen.limits);
   blocks_beside_nans_ = nans > 0 ? kQuietBlocks : std::max(blocks_beside_nans_ - 1, 0);
   if (outcome == Summed::kPasses) recorder_.count_nan_mismatches({}, nans);
