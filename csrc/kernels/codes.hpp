@@ -19,15 +19,17 @@ struct Lines {
   int count;
 };
 
-template <typename Code, typename Vector = typename VectorOf<Code>::Type, typename Visit>
+template <typename Code, typename Visit>
 [[gnu::always_inline]] inline void for_each_pair(const Lines& lines, Visit visit) {
+  using Vector = typename VectorOf<Code>::Type;
   const Side x = lines.codes.actual, y = lines.codes.expected;
   const auto visit_line = [&](long line) __attribute__((always_inline)) {
     prefetch_at(x.codes + line, x.ahead);
     prefetch_at(y.codes + line, y.ahead);
 #pragma GCC unroll 4
     for (unsigned at = 0; at < 64; at += sizeof(Vector)) {
-      visit(load_as<Vector>(x.codes + line + at), load_as<Vector>(y.codes + line + at));
+      visit(load_from_memory<Vector>(x.codes + line + at),
+            load_from_memory<Vector>(y.codes + line + at));
     }
   };
   // Loads that straddle two lines are slow, and to visit a pair twice does no harm.
@@ -41,11 +43,8 @@ template <typename Code, typename Vector = typename VectorOf<Code>::Type, typena
 bool equal_lines(const Codes& codes, int lines) {
   // Most that differ end here.
   if (__builtin_memcmp(codes.actual.codes, codes.expected.codes, 16) != 0) return false;
-  // Zen 3 reads memory a tenth faster with these than with the vectors of AVX2.
-  typedef std::uint64_t Vector __attribute__((vector_size(kLanes == 4 ? 16 : sizeof(Bits))));
-  Vector differing{};
-  for_each_pair<std::uint64_t, Vector>({codes, lines},
-                                       [&](Vector x, Vector y) { differing |= x ^ y; });
+  Bits differing{};
+  for_each_pair<std::uint64_t>({codes, lines}, [&](Bits x, Bits y) { differing |= x ^ y; });
   return is_zero(differing);
 }
 
