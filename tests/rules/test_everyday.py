@@ -170,6 +170,30 @@ def test_a_tiny_value_of_the_wrong_sign_is_worse_than_many_zeros(name, rule):
     assert report.max_rel_error_index == (150_000,)
 
 
+@pytest.mark.parametrize("name", ["bfloat16", "float16", "float8_e4m3fn"])
+@pytest.mark.parametrize("ulps", [0.5, 1 - 2**-23, 1, 1 + 2**-23, 1.5 - 2**-22, 2])
+@pytest.mark.parametrize("floor", [None, 2**-12])
+def test_steps_that_tie_with_an_allowance_in_ulps_pass_among_failures(name, ulps, floor):
+    rng = np.random.default_rng(0)
+    expected = samples.cast(rng.choice([1, 1.125, 2, 3], 150_000), name)
+    actual = expected.copy()
+    actual.view(f"i{actual.itemsize}")[:] += rng.integers(-3, 4, actual.size, np.int8)
+    actual[:6], expected[:6] = 64, 2**-6  # The maxima now admit inexact errors.
+    rule = uc.Ulp(ulps) | uc.Within(floor) if floor else uc.Ulp(ulps)
+    step = float(ml_dtypes.finfo(actual.dtype).eps) * 2 ** np.floor(np.log2(expected.astype("f8")))
+    errors = abs(actual.astype("f8") - expected.astype("f8"))
+    failed = errors > np.maximum(ulps * step, floor or 0)
+    assert reports(actual, expected, rule).mismatches == failed.sum()
+
+
+def test_a_float32_reference_just_beyond_a_tie_in_ulps_fails():
+    actual, expected = np.ones((2, 150_000), np.float32)
+    expected[::2] = 1.25
+    expected[140_000] += 2**-23
+    actual[:6], expected[:6] = 64, 2**-6
+    assert reports(samples.cast(actual, "bfloat16"), expected, uc.Ulp(32)).mismatches == 7
+
+
 def test_complex_zeros_just_beyond_their_allowance_fail():
     rng = np.random.default_rng(0)
     expected = np.exp(1j * rng.uniform(0, 7, 60_000)) * (1 + rng.uniform(-3e-6, 3e-6, 60_000))

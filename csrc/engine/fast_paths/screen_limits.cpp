@@ -75,6 +75,17 @@ Allowance allowance_of(const ScreenedRule& rule, double share, double used, Lane
           std::max(usable(ulps * precision.min_ulp * caution), floor), floor};
 }
 
+// Two codes of 16 bits or fewer that are near each other differ by a multiple of half a ULP, so
+// many errors tie with an allowance in ULPs. Its slope can rise to admit them although they are
+// rounded up, since the next multiple is far off. Returns the factor by which it can.
+double room_for_ties(const Allowance& allowance, Storage storage) {
+  const Format& format = storage.actual;
+  const bool differs_by_steps = allowance.in_ulps && allowance.slope <= kExactUpTo &&
+                                &format == &storage.expected && format.bits <= 16;
+  const bool can_tie = differs_by_steps && std::fmod(allowance.slope, ulp(format, 1) / 2) == 0;
+  return can_tie ? kRoundingUp * kRoundingUp : 1;
+}
+
 // Whether an error that is clearly above the screen's allowance is surely above the judge's.
 bool shows_failures(const ScreenedRule& rule, const Allowance& allowance, Lanes lanes) {
   const auto& [params, precision] = std::tie(rule.applied.params, rule.applied.precision);
@@ -212,6 +223,8 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
                        ? Line{lanes.exact(allowance.slope), lanes.exact(allowance.intercept)}
                        : Line{lanes.lowered(allowance.slope), lanes.lowered(allowance.intercept)};
   const double allowed_at_zero = lanes.exact(allowance.at_zero);
+  const double raised = room_for_ties(allowance, storage);
+  limits.allowed.slope = lanes.rounded(limits.allowed.slope * raised);
 
   // Every form but one has the terms of the maxima. They shut out a zero reference, which Ulp
   // treats apart, unless the screen takes kZeroReferences.
@@ -224,6 +237,7 @@ std::optional<ScreenLimits> make_screen_limits(const ScreenedRule& rule, const M
                   : limits.least_failing > 0 ? kFailingRelative
                                              : kFailingClose;
     at_zero = keep_below_bar(limits, rule, allowance, *bar, lanes);
+    limits.ordinary.slope = lanes.rounded(limits.ordinary.slope / raised);  // It multiplies A.
   } else if (!measures_errors(maxima) && !allowance.in_ulps) {
     limits.form = kCloseAlone;
   } else {
