@@ -16,6 +16,8 @@ def shown(value: object) -> str:
 
 
 def real_number(name: str, value: Any) -> float:
+    if type(value) is float or (type(value) is int and abs(value) < 2**64):
+        return float(value)  # The tests below would slow a small check with a new rule.
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         value = value.item()  # Unwrap a rank-0 array of any library.
     if isinstance(value, bool) or not isinstance(value, numbers.Real | np.floating):
@@ -56,7 +58,7 @@ def thread_count(threads: Any) -> int:
 
 
 def flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, but got {shown(value)}")
     return bool(value)
 

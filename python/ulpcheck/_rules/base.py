@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Operator = Literal["|", "&", "+"]
 
+_UNDERFLOW_MODES = _core.Underflow.__members__
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
@@ -38,7 +40,7 @@ class Rule:
     _is_ready: ClassVar[bool] = True  # False if a baseline must be measured, or bounds fetched.
 
     def __post_init__(self) -> None:
-        self._set("_native", _core.in_default_fp_mode(self._build))
+        vars(self)["_native"] = _core.in_default_fp_mode(self._build)
         for bounds in self._tensors:
             self._native.require_real_bounds(bounds.type.is_complex)
 
@@ -50,8 +52,8 @@ class Rule:
         object.__setattr__(self, name, value)
 
     def _field(self, name: str, convert: Callable[[str, Any], Any]) -> Any:
-        value = convert(f"{type(self).__name__}: {name}", getattr(self, name))
-        self._set(name, value)
+        fields = vars(self)
+        value = fields[name] = convert(f"{type(self).__name__}: {name}", fields[name])
         return value
 
     def _read_bounds(self) -> None:
@@ -76,13 +78,13 @@ class Rule:
         return self._map_members(changed)
 
     def _underflow_field(self) -> _core.Underflow:
-        modes, mode = _core.Underflow.__members__, vars(self)["underflow"]
-        if not isinstance(mode, str) or mode not in modes:
+        mode = vars(self)["underflow"]
+        if not isinstance(mode, str) or mode not in _UNDERFLOW_MODES:
             raise ValueError(
                 f"{type(self).__name__}: underflow must be 'strict', 'flush' or 'band', "
                 f"but got {shown(mode)}"
             )
-        return modes[mode]
+        return _UNDERFLOW_MODES[mode]
 
     def _shows(self, field: dataclasses.Field[Any]) -> bool:
         """Whether repr() gives this field."""
