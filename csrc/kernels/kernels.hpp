@@ -71,8 +71,9 @@ struct Side {
   Float8 float8 = {};
 };
 
-// A block as the fast paths read it. The screen and the sums take one encoding twice, float32 on
-// either side of a narrower float, or a float64 reference. The float64 prefilters take a float64
+// A block as the fast paths read it. The screen takes one encoding twice, or a float reference
+// whose lanes hold `actual`. The sums take one encoding twice, and of floats also float32 on
+// either side or a float64 reference. The float64 prefilters take a float64
 // reference, and for rules other than TOSA's also float32 or the encoding of `actual`.
 struct Codes {
   Side actual;

@@ -200,7 +200,7 @@ bool add_raw_sums(const Codes& codes, const std::uint64_t* lanes, SumColumns::Su
                   SumColumns& sums) {
   // Clang 14 loses the names of a `using enum` in a generic lambda.
   constexpr auto kDD = SumColumns::kDD, kDE = SumColumns::kDE, kD = SumColumns::kD;
-  const auto run = for_stored_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
+  const auto run = for_summed_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
     if (lanes) {
       return last == kD ? add_raw_sums_by<true, kD + 1, kActual, kExpected>
                         : add_raw_sums_by<true, kDE + 1, kActual, kExpected>;

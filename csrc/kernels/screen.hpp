@@ -208,7 +208,7 @@ Sorted screen_moduli(const ScreenLimits& limits, unsigned refinements, const Cod
 template <Encoding kActual, Encoding kExpected>
 struct DirectLoops {
   static constexpr bool kExist =
-      kActual < Encoding::kInt8 && bytes_of(kActual) <= bytes_of(kExpected);
+      kActual < Encoding::kInt8 && (kActual == kExpected || bytes_of(kExpected) >= 4);
 
   // Plain rounding needs the fine maxima, the more so the fewer bits it keeps. They cost little in
   // float64 lanes, which mostly wait for memory.
@@ -247,7 +247,7 @@ Screen screen_for(const Codes& codes, Screened numbers) {
   using enum Encoding;
   if (numbers == Screened::kRoughModuli) return screen_moduli<RoughModulusSource, 8>;
   if (numbers != Screened::kModuli) {
-    return for_stored_pair(codes, []<Encoding kActual, Encoding kExpected>() {
+    return for_any_pair(codes, []<Encoding kActual, Encoding kExpected>() {
       return screen_real<kActual, kExpected>;
     });
   }

@@ -51,25 +51,10 @@ template <Encoding kEncoding, int kCount>
   return codes;
 }
 
-template <Encoding kEncoding>
-[[gnu::always_inline]] inline Doubles stream(const Side& side, long step, int offset) {
-  const std::byte* codes = locate<kEncoding, kLanes>(side, step, offset);
-  if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
-  if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
-  if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
-  if constexpr (kEncoding == Encoding::kFloat8) {
-    const int within = offset % (2 * kLanes);
-    const simd::Floats floats = load_float8(side, step, offset - within);
-    return simd::load_float32(reinterpret_cast<const std::byte*>(&floats) + within * sizeof(float));
-  }
-  if constexpr (kEncoding == Encoding::kInt32) return simd::load_int32(codes);
-  return load(codes);
-}
-
 // Loads 2 * kLanes codes as float32. Float64 is rounded; every other encoding is exact.
 template <Encoding kEncoding>
-[[gnu::always_inline]] inline simd::Floats stream_floats(const Side& side, long step, int offset) {
-  const std::byte* codes = locate<kEncoding, 2 * kLanes>(side, step, offset);
+[[gnu::always_inline]] inline simd::Floats floats_at(const Side& side, long step, int offset) {
+  const std::byte* codes = side.codes + (step + offset) * bytes_of(kEncoding);
   if constexpr (kEncoding == Encoding::kFloat32) return load_as<simd::Floats>(codes);
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
   if constexpr (kEncoding == Encoding::kFloat16) return simd::float16_as_floats(codes);
@@ -78,6 +63,27 @@ template <Encoding kEncoding>
   if constexpr (kEncoding == Encoding::kUint8) return simd::integers_as_floats<std::uint8_t>(codes);
   if constexpr (kEncoding == Encoding::kInt16) return simd::integers_as_floats<std::int16_t>(codes);
   return simd::narrow(load(codes).raw, load(codes + sizeof(simd::Vector)).raw);
+}
+
+template <Encoding kEncoding>
+[[gnu::always_inline]] inline simd::Floats stream_floats(const Side& side, long step, int offset) {
+  locate<kEncoding, 2 * kLanes>(side, step, offset);
+  return floats_at<kEncoding>(side, step, offset);
+}
+
+template <Encoding kEncoding>
+[[gnu::always_inline]] inline Doubles stream(const Side& side, long step, int offset) {
+  const std::byte* codes = locate<kEncoding, kLanes>(side, step, offset);
+  if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
+  if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
+  if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
+  if constexpr (kEncoding >= Encoding::kFloat8 && fits_float32(kEncoding)) {
+    const int within = offset % (2 * kLanes);
+    const simd::Floats floats = floats_at<kEncoding>(side, step, offset - within);
+    return simd::load_float32(reinterpret_cast<const std::byte*>(&floats) + within * sizeof(float));
+  }
+  if constexpr (kEncoding == Encoding::kInt32) return simd::load_int32(codes);
+  return load(codes);
 }
 
 template <bool kInFloat32, Encoding kEncoding>
@@ -112,9 +118,37 @@ auto for_narrow(Encoding encoding, Choose choose) {
                                  : choose.template operator()<kFloat8>();
 }
 
-// Returns choose<actual, expected>(), for the pairs that the screen and the sums take.
+// Returns choose<encoding>(), for any that fits float32.
 template <typename Choose>
-auto for_stored_pair(const Codes& codes, Choose choose) {
+auto for_narrow_or_integer(Encoding encoding, Choose choose) {
+  using enum Encoding;
+  return encoding == kInt8    ? choose.template operator()<kInt8>()
+         : encoding == kUint8 ? choose.template operator()<kUint8>()
+         : encoding == kInt16 ? choose.template operator()<kInt16>()
+                              : for_narrow(encoding, choose);
+}
+
+// Returns choose<actual, expected>(), for the pairs that the screen takes.
+template <typename Choose>
+auto for_any_pair(const Codes& codes, Choose choose) {
+  using enum Encoding;
+  const Encoding actual = codes.actual.encoding, expected = codes.expected.encoding;
+  if (actual == kFloat64) return choose.template operator()<kFloat64, kFloat64>();
+  if (expected == kInt32) return choose.template operator()<kInt32, kInt32>();
+  if (actual == kInt32) return choose.template operator()<kInt32, kFloat64>();
+  return for_narrow_or_integer(actual, [&]<Encoding kActual>() {
+    if (expected == actual) return choose.template operator()<kActual, kActual>();
+    if (expected == Encoding::kFloat64)
+      return choose.template operator()<kActual, Encoding::kFloat64>();
+    return for_narrow(expected, [&]<Encoding kExpected>() {
+      return choose.template operator()<kActual, kExpected>();
+    });
+  });
+}
+
+// The same, for the fewer pairs that the sums take.
+template <typename Choose>
+auto for_summed_pair(const Codes& codes, Choose choose) {
   using enum Encoding;
   const Encoding actual = codes.actual.encoding, expected = codes.expected.encoding;
   if (actual == kInt8) return choose.template operator()<kInt8, kInt8>();

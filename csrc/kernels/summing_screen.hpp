@@ -114,7 +114,7 @@ SummingScreen summing_screen_with(ScreenLimits::Form form, unsigned refinements)
 
 SummingScreen summing_screen_for(const Codes& codes, ScreenLimits::Form form, unsigned refinements,
                                  SumColumns::Sum last, bool beside_nans) {
-  return for_stored_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
+  return for_summed_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
     const auto of_sums = [&]<int kSums>() {
       return beside_nans ? summing_screen_with<kActual, kExpected, kSums, true>(form, refinements)
                          : summing_screen_with<kActual, kExpected, kSums, false>(form, refinements);

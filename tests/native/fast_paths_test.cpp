@@ -145,8 +145,9 @@ class Family {
     other &= 2 * sign() - 1;
     if (&reference_ == &format_) return {code, other};
 
-    const double share = pick({0.0, 0.0, 0.5, 0.7}), from = value_of(other);
-    const double wide = close_to(share ? from + (value_of(code) - from) * share : from);
+    const double share = pick({0.0, 0.0, 0.5, 0.7}), from = value_of(format_, other);
+    const double wide = close_to(share ? from + (value_of(format_, code) - from) * share : from);
+    if (reference_.bytes <= 2) return {code, narrow_code_near(wide)};
     if (reference_.bytes == 8) return {code, std::bit_cast<std::uint64_t>(wide)};
     const double in_range = std::isinf(wide) ? wide : std::clamp<double>(wide, -FLT_MAX, FLT_MAX);
     return {code, std::bit_cast<std::uint32_t>(static_cast<float>(in_range))};
@@ -157,10 +158,21 @@ class Family {
   std::uint64_t binade() const { return std::uint64_t{1} << format_.fraction_bits; }
   std::uint64_t top() const { return is_float(format_) ? largest_code(format_) + 1 : sign(); }
 
-  double value_of(std::uint64_t code) const {
+  // The least magnitude that is not below x. It is not finite if x is out of range.
+  std::uint64_t narrow_code_near(double x) const {
+    const auto is_below = [&](int code) { return !(value_of(reference_, code) >= std::abs(x)); };
+    int magnitude = 0;
+    for (int bit = 1 << (reference_.bits - 2); bit > 0; bit /= 2) {
+      const int tried = magnitude + bit - 1;
+      if (tried <= static_cast<int>(largest_code(reference_)) && is_below(tried)) magnitude += bit;
+    }
+    return magnitude | std::signbit(x) << (reference_.bits - 1);
+  }
+
+  double value_of(const Format& format, std::uint64_t code) const {
     std::uint64_t codes[kWordLanes] = {code};
     double values[kWordLanes];
-    kernels_.decode(format_, reinterpret_cast<const std::byte*>(codes), 1, values);
+    kernels_.decode(format, reinterpret_cast<const std::byte*>(codes), 1, values);
     return *values;
   }
 
@@ -213,7 +225,8 @@ bool agrees_with_the_judge(const Kernels& kernels, const Format& format, const F
   const Family family(kernels, format, reference);
   CodePair pairs[kPairs];
   for (CodePair& pair : pairs) pair = family.draw();
-  const bool complex = is_float(format) && format.bits >= 32 && random_bits() % 3 == 0;
+  const bool complex =
+      is_float(format) && std::min(format.bits, reference.bits) >= 32 && random_bits() % 3 == 0;
   const int parts = 1 + complex, stretch = (format.bits == 8 ? 3 : 1) * kBlockLanes * parts;
   const int length = kPairs * stretch / parts - pick({0, 0, 70});
 
@@ -301,12 +314,12 @@ bool agrees_with_the_judge(const Kernels& kernels, const Format& format, const F
 bool fast_paths_agree(const Kernels& kernels, int rounds) {
   int disagreements = 0;
   for (const Format& format : formats()) {
-    const bool has_wider_references = is_float(format) && format.bits >= 8;
-    const int share = !has_wider_references ? 1 : format.bits == 8 ? 1 : 8;
+    const int share = is_float(format) && format.bits > 8 ? 8 : 1;
     for (int round = 0; round < rounds * share / 8 && disagreements < 10; ++round) {
-      const Format* wider = pick({find_format("float32"), &formats()[0]});
-      const bool is_mixed = has_wider_references && format.bits < 64 && pick({false, true});
-      disagreements += !agrees_with_the_judge(kernels, format, is_mixed ? *wider : format);
+      const char* narrow = pick({"bfloat16", "float16", "float8_e4m3fn"});
+      const Format* other = find_format(pick({"float32", "float64", "float32", "float64", narrow}));
+      const bool is_mixed = format.bits >= 8 && format.bits < 64 && pick({false, true});
+      disagreements += !agrees_with_the_judge(kernels, format, is_mixed ? *other : format);
     }
   }
   return disagreements == 0;

@@ -54,6 +54,22 @@ def test_scattered_faults(seed):
     assert_report_agrees(*sides, rule, where=where)
 
 
+@pytest.mark.parametrize("tested", ["int8", "uint8", "int16", "int32", "float8_e5m2", "float16"])
+@pytest.mark.parametrize("reference", ["bfloat16", "float8_e4m3fn", "float32", "float64"])
+@pytest.mark.parametrize("rule", [uc.Within(0.5), uc.Ulp(0.5) + uc.Within(2**-9)], ids=repr)
+def test_a_conversion_against_what_it_was_made_from(tested, reference, rule):
+    rng = np.random.default_rng(0)
+    expected = samples.cast(rng.uniform(0, 100, 12_000), reference)
+    exact = expected.astype(np.float64)
+    actual = samples.cast(np.rint(exact) if "int" in tested else exact, tested)
+    actual[rng.random(actual.size) < 0.02] = 3
+    actual[[10_000, 10_100]] = 1
+    expected[[10_000, 10_100, 11_000]] = samples.cast(
+        np.array([0.5, 0.5 - 2**-25, np.nan]), reference
+    )
+    assert_report_agrees(actual, expected, rule)
+
+
 @pytest.mark.parametrize("name", ["uint8", "uint16", "uint32", "uint64", "complex128"])
 @pytest.mark.parametrize(
     "shape", [(2, 4099), (3, 700), (131, 1030), (1100, 515), (3, 300, 520), (1024, 1056)]

@@ -81,6 +81,7 @@ FAULTS = {
         ("next / allowance <= share", "error / allowance <= share", NATIVE),
         ("safe.per_binade > kExactUpTo", "false", "most_ulps"),
         ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
+        ("!is_float(storage.expected) ||", "!is_float(format) ||", NATIVE),
         ("can_tie ? kRoundingUp * kRoundingUp", "can_tie ? 1.5", "steps_that_tie"),
         ("differs_by_steps && std::fmod", "differs_by_steps || std::fmod", "tie"),
         ("x * scale() * (1 - 0x1p-20)", "x * scale() * (1 + 0x1p-20)", NATIVE),

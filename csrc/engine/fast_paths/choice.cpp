@@ -103,10 +103,9 @@ double power_of_two_up_to(std::int64_t code, const Plan& plan, const NonFiniteCo
   return binades > 0 ? power_of_two(stored.min_exponent + binades - 1) : 0;
 }
 
-// The encoding of both sides, if they have one type of integer that the screen and the sums read.
-std::optional<Encoding> narrow_integers(const Plan& plan) {
-  if (!same_type(plan.actual(), plan.expected())) return std::nullopt;
-  const std::string_view name = plan.actual().format->name;
+// For the types of integer that the screen and the sums read.
+std::optional<Encoding> integer_encoding(const Format& format) {
+  const std::string_view name = format.name;
   if (name == "int8") return kInt8;
   if (name == "uint8") return kUint8;
   if (name == "int32") return kInt32;
@@ -115,9 +114,12 @@ std::optional<Encoding> narrow_integers(const Plan& plan) {
 
 void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
   const std::optional<Side> actual = side_for(plan.actual()), expected = side_for(plan.expected());
-  if (const auto integers = narrow_integers(plan)) {
-    paths.encodings.actual.encoding = paths.encodings.expected.encoding = *integers;
-    paths.by_screen = paths.sums_codes = true;
+  if (const auto integers = integer_encoding(*plan.actual().format)) {
+    const Side side{.codes = nullptr, .encoding = *integers};
+    paths.encodings = {side, expected.value_or(side)};
+    paths.sums_codes = same_type(plan.actual(), plan.expected());
+    paths.by_screen = paths.sums_codes || (expected && !plan.complex() &&
+                                           (integers != kInt32 || expected->encoding == kFloat64));
   }
   if (!actual || !expected) return;
   paths.encodings = {*actual, *expected};
@@ -135,7 +137,8 @@ void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
                               (tested == reference || tested == kFloat32 || reference == kFloat32);
   paths.in_float64 =
       reference == kFloat64 || (!uses_tosa && (reference == tested || reference == kFloat32));
-  paths.by_screen = paths.sums_codes = is_narrow_pair || reference == kFloat64;
+  paths.sums_codes = is_narrow_pair || reference == kFloat64;
+  paths.by_screen = tested != kFloat64 || reference == kFloat64;
 }
 
 }  // namespace

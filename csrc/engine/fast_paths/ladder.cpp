@@ -22,14 +22,14 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
       rungs_(plan, kernels, reader) {
   const bool fails = paths_.finds_failures, is_integer = !is_float(plan.format);
   steps_.reserve(5);
-  if (paths_.by_distance) {
+  if (paths_.by_table) {
+    steps_.push_back({&Rungs::by_distance, false, 2, 2});  // The table is nearly as quick.
+    steps_.push_back({&Rungs::by_table, fails, 8, 12});
+    steps_.push_back({&Rungs::by_wide_table, fails, 16, 48});
+  } else if (paths_.by_distance) {
     const bool has_quick_screen = !is_integer && plan.format.bytes == 2;
     const bool sorts = fails && is_integer;  // That is cheaper than to judge even one lane.
     steps_.push_back({&Rungs::by_distance, sorts, sorts ? 0 : 8, has_quick_screen ? 12 : 24});
-  }
-  if (paths_.by_table) {
-    steps_.push_back({&Rungs::by_table, fails, 8, 12});
-    steps_.push_back({&Rungs::by_wide_table, fails, 16, 48});
   }
   if (paths_.by_rounded_reference) {
     const int few = plan.request.goal == Goal::kReport ? 2 : 16;  // The screen is nearly as quick.

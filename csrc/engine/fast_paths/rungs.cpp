@@ -98,7 +98,7 @@ Sorted Rungs::by_rounded_reference(const RuleNode& node, const Bar*) {
           {}};
 }
 
-// `Ulp | Within`, in either order.
+// `Ulp | Within`, in either order. Or `Ulp + Within`, which passes all that the former does.
 bool Rungs::is_ulp_with_a_floor(const RuleNode& node) const {
   const auto is_plain_ulp = [&](const RuleNode& x) {
     return x.members.empty() && is_ulp(x) && x.applied.params.underflow != Underflow::kBand;
@@ -107,7 +107,7 @@ bool Rungs::is_ulp_with_a_floor(const RuleNode& node) const {
     return x.members.empty() && x.applied.params.formula == Formula::kClose &&
            x.applied.params.relative == 0 && !x.rule->bitwise;
   };
-  return node.rule->join == Rule::Join::kAny && node.members.size() == 2 && !plan_.complex() &&
+  return node.rule->join != Rule::Join::kAll && node.members.size() == 2 && !plan_.complex() &&
          is_float(plan_.format) && paths_.stays_in_range &&
          std::ranges::any_of(node.members, is_plain_ulp) &&
          std::ranges::any_of(node.members, is_floor);

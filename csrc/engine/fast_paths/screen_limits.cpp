@@ -168,7 +168,7 @@ bool binds_after_folding(const Allowance& allowance, SafeLimits& safe) {
 // Where the maxima admit only exact differences, the screen does not round up, so that ties pass.
 void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage, Lanes lanes) {
   const Format& format = storage.actual;
-  const bool are_all_exact = !lanes.are_float32 || !is_float(format) ||
+  const bool are_all_exact = !lanes.are_float32 || !is_float(storage.expected) ||
                              (&format == &storage.expected &&
                               std::min(2 * format.max, safe.absolute) <= 0x1p23 * ulp(format, 0));
   const auto scale_up_to = [&](double relative) {
