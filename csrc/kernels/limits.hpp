@@ -130,8 +130,10 @@ struct ScreenLimits {
   double least_failing, fails_nans_below;
   struct AtZero {
     double allowed, limit;
-  } at_zero[2];                              // For errors times coarse_scale, and times fine_scale.
-  float unscaled_absolute, unscaled_factor;  // absolute and least_factor, over coarse_scale.
+  } at_zero[2];  // For errors times coarse_scale, and times fine_scale.
+  struct {
+    float absolute, least_factor, slope, intercept;
+  } unscaled;  // Those, and the line `allowed`, over coarse_scale.
   Line ulps, allowed, ordinary, tied;
 
   // For complex numbers: the maximum in ULPs, which applies to each part, and the scale for that.

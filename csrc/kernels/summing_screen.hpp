@@ -1,45 +1,11 @@
 // One loop for the two things that a report on a whole-tensor rule needs of each block: its raw
-// sums, and whether the screen passes all its lanes. Nearly every block does, and to answer for
-// them all is cheaper than to gather them.
+// sums, and whether the screen passes all its lanes.
 #pragma once
 
-#include "kernels/raw_sums.hpp"
-#include "kernels/screen.hpp"
+#include "kernels/block_screen.hpp"
 
 namespace ulpcheck {
 namespace {
-
-template <bool kInFloat32, ScreenLimits::Form kForm, unsigned kRefinements>
-struct AllPass {
-  using Vector = typename ScreenLanes<kInFloat32>::Vector;
-
-  [[gnu::always_inline]] void add(Vector e, Vector d) {
-    rooms |= terms.room({size_of(d * scale), e}).to_limit;
-  }
-  bool holds() const { return lane_bits(Vector(rooms)) == 0; }
-
-  const ScreenLimits& limits;
-  const Terms<kInFloat32, kForm, kRefinements> terms{limits};
-  const Vector scale = error_scale<kInFloat32>(limits, kRefinements);
-  Bits rooms = {};
-};
-
-// A fused multiply-add has the sign of the exact result, so the plainest form needs no scaling.
-template <>
-struct AllPass<true, ScreenLimits::Form::kMaximaAlone, 0> {
-  [[gnu::always_inline]] void add(Floats e, Floats d) {
-    largest = most(abs(d), largest);
-    rooms |= Bits(simd::multiply_add(binade(e), factor, -abs(d)));
-  }
-  bool holds() const {
-    return lane_bits(Floats(rooms | room_left(repeated(limits.unscaled_absolute), largest))) == 0;
-  }
-
-  const ScreenLimits& limits;
-  const Floats factor = repeated(limits.unscaled_factor);
-  Floats largest = {};
-  Bits rooms = {};
-};
 
 // Counts the lanes whose difference is NaN. Against ordinary references, `actual` is NaN there.
 template <bool kInFloat32>
@@ -96,6 +62,11 @@ SummingScreen summing_screen_with(ScreenLimits::Form form, unsigned refinements)
       if (form == Form::kMaximaAlone) {
         using Test = AllPass<kInFloat32, Form::kMaximaAlone, kChosen>;
         return screen_and_add<kActual, kExpected, kSums, kBesideNans, Test>;
+      }
+      if constexpr (bytes_of(kExpected) == 2 && kChosen == 0 && !kBesideNans) {
+        using Test = AllPass<true, Form::kCloseAlone, 0>;
+        if (form == Form::kCloseAlone)
+          return screen_and_add<kActual, kExpected, kSums, false, Test>;
       }
       // Wider types have the time for two loops, but not for the three that NaNs would take.
       if constexpr (bytes_of(kExpected) == 2 || (kBesideNans && bytes_of(kExpected) > 2)) {

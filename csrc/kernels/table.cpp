@@ -1,5 +1,6 @@
 // The only file built with instruction-set flags, once for each set. All kernels are in an
 // anonymous namespace, so the table below is the one symbol that it exports.
+#include "kernels/block_screen.hpp"
 #include "kernels/codes.hpp"
 #include "kernels/decode.hpp"
 #include "kernels/grade.hpp"
@@ -35,6 +36,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .find_codes_above = find_codes_above,
     .find_lone_nans = find_lone_nans,
     .screen_for = screen_for,
+    .block_screen_for = block_screen_for,
     .summing_screen_for = summing_screen_for,
     .prefilter_f32 = prefilter_f32,
     .count = count,

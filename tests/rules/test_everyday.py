@@ -1,5 +1,6 @@
 """Scattered faults in real noise, in the layouts that kernels give, against the oracle."""
 
+import contextlib
 import ctypes
 import mmap
 import random
@@ -56,7 +57,7 @@ def test_scattered_faults(seed):
 
 @pytest.mark.parametrize("tested", ["int8", "uint8", "int16", "int32", "float8_e5m2", "float16"])
 @pytest.mark.parametrize("reference", ["bfloat16", "float8_e4m3fn", "float32", "float64"])
-@pytest.mark.parametrize("rule", [uc.Within(0.5), uc.Ulp(0.5) + uc.Within(2**-9)], ids=repr)
+@pytest.mark.parametrize("rule", [uc.Within(0.5), uc.Ulp(0.5) | uc.Within(2**-9)], ids=repr)
 def test_a_conversion_against_what_it_was_made_from(tested, reference, rule):
     rng = np.random.default_rng(0)
     expected = samples.cast(rng.uniform(0, 100, 12_000), reference)
@@ -68,6 +69,45 @@ def test_a_conversion_against_what_it_was_made_from(tested, reference, rule):
         np.array([0.5, 0.5 - 2**-25, np.nan]), reference
     )
     assert_report_agrees(actual, expected, rule)
+
+
+@pytest.mark.parametrize("tested", ["float32", "bfloat16", "float8_e4m3fn"])
+@pytest.mark.parametrize("reference", ["float32", "float64"])
+def test_a_sum_of_allowances_passes_what_neither_does_alone(tested, reference):
+    rng, step = np.random.default_rng(0), float(ml_dtypes.finfo(samples.dtype_of(tested)).eps)
+    errors = rng.choice([0, 1, 2, 3, 4], 200_000, p=[0.5, 0.49, 0.006, 0.003, 0.001]) * step
+    sides = samples.cast(np.ones(errors.size), tested), (1 + errors).astype(reference)
+    report = reports(*sides, uc.Ulp(1) + uc.Within(2 * step))
+    assert report.mismatches == np.count_nonzero(errors > 3 * step)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float16"])
+@pytest.mark.parametrize(
+    "rule",
+    [uc.Close(2**-6, 2**-5), uc.Within(2**-4), uc.Ulp(2) | uc.Within(2**-5)],
+    ids=repr,
+)
+@pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.parametrize(
+    "late",
+    [(1.0625 + 2**-7, 1), (np.nan, 1), (1, np.inf), (1, np.nan), (2**-6, 2**-20), (4.0625, 4)],
+    ids=str,
+)
+def test_one_late_element_is_seen_among_blocks_that_pass_throughout(name, rule, joined, late):
+    rng = np.random.default_rng(0)
+    expected = rng.uniform(2**-10, 1, 400_000)
+    actual = expected + rng.uniform(-1, 1, expected.size) * 2**-6
+    step = 2**-4 if isinstance(rule, uc.Within) else 2**-3  # The next two hold the maxima.
+    expected[:2] = step / float(ml_dtypes.finfo(samples.dtype_of(name)).eps), 2**-14
+    actual[:2] = expected[0] + step, 2**-6
+    actual[390_011], expected[390_011] = late
+    sides = [samples.cast(x, name) for x in (actual, expected)]
+    whole = rule & uc.Cosine(0) if joined else rule
+    report, alone = reports(*sides, whole), uc.compare(*(x[390_011] for x in sides), rule)
+    assert report.mismatches == alone.mismatches
+    assert (report.max_rel_error_index == (390_011,)) == (late[1] == 2**-20)
+    with contextlib.nullcontext() if alone.passed else pytest.raises(uc.MismatchError):
+        uc.check(*sides, whole)
 
 
 @pytest.mark.parametrize("name", ["uint8", "uint16", "uint32", "uint64", "complex128"])

@@ -74,8 +74,8 @@ FAULTS = {
     ],
     "engine/fast_paths/screen_limits.cpp": [
         (
-            "limits.absolute / limits.coarse_scale",
-            "limits.absolute / limits.scale",
+            "x / limits.coarse_scale",
+            "x / limits.scale",
             "while_the_sums",
         ),
         ("next / allowance <= share", "error / allowance <= share", NATIVE),
@@ -197,10 +197,15 @@ FAULTS = {
     "kernels/summing_screen.hpp": [
         ("kBesideNans && !nans.has", "false && !nans.has", "while_the_sums"),
         ("last > SumColumns::kDE", "last > SumColumns::kD", "long_runs"),
-        ("size_of(d * scale)", "size_of(d)", "while_the_sums"),
-        ("largest = most(abs(d), largest);", "", "while_the_sums"),
-        ("binade(e), factor, -abs(d)", "binade(e) * 2, factor, -abs(d)", "while_the_sums"),
         (", all_pass.add(y.e, second.d);", ";", "while_the_sums"),
+    ],
+    "kernels/block_screen.hpp": [
+        ("size_of(d * scale)", "size_of(d)", "while_the_sums"),
+        ("largest = most(error, largest);", "", "while_the_sums"),
+        ("room_for(factor)", "room_for(factor * 2)", "while_the_sums"),
+        ("room_for(slope) &", "room_for(slope * 8) &", "throughout"),
+        ("excess < intercept", "excess < 2 * intercept", "throughout"),
+        (", all_pass.add(y.e, y.d);", ";", NATIVE),
     ],
     "kernels/sums.hpp": [
         ("rounding <= 2.0, 2 * rounding", "rounding <= 2.0, 0 * rounding", "bias_of_one_ulp"),

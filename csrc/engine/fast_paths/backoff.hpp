@@ -1,4 +1,4 @@
-// Exponential backoff for a fast path, so that it costs little on data where it keeps failing.
+// Ways to pause a fast path, so that it costs little on data where it keeps failing.
 #pragma once
 
 #include <algorithm>
@@ -31,6 +31,23 @@ class Backoff {
   static constexpr int kLongestPause = 127;
   int to_skip_ = 0;
   int next_pause_ = 0;
+};
+
+// For a shortcut whose miss costs several times what its hit saves. It is taken only now and then,
+// unless four in five attempts succeed.
+class Wager {
+ public:
+  template <typename Attempt>
+  bool succeeds(Attempt attempt) {
+    if (credit_++ < 0) return false;
+    const bool succeeded = attempt();
+    credit_ = std::min(credit_ + (succeeded ? kGain : -kLoss), kMostCredit);
+    return succeeded;
+  }
+
+ private:
+  static constexpr int kGain = 16, kLoss = 64, kMostCredit = 4 * kLoss;
+  int credit_ = kMostCredit;
 };
 
 }  // namespace ulpcheck

@@ -323,6 +323,11 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
   const auto summing_screen =
       needs_sums_ && may_screen ? rungs_.summing_screen(rule_, screens, counts_nans, blocks_before)
                                 : Rungs::ReadySummingScreen{};
+  const auto block_screen =
+      screens && !needs_sums_ ? rungs_.block_screen(rule_) : Rungs::ReadyBlockScreen{};
+  const auto passes_block = [&] {
+    return block_screen.run(*block_screen.limits, reader_.codes(), reader_.words());
+  };
 
   const LaneSet lanes = first_lanes(run.lanes);
   for (std::int64_t block = first; block < run.blocks; ++block) {
@@ -331,6 +336,7 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
     const Summed::Outcome summed = needs_sums_ ? add_whole(summing_screen) : Summed::kDoubts;
     if (summed == Summed::kNothing) return {block, 0};
     if (summed == Summed::kPasses || !rung) continue;
+    if (block_screen.run && passes_throughout_.succeeds(passes_block)) continue;
     in_doubt_ = lanes;
     const int doubts = bar                           ? sort_whole(*rung, *bar)
                        : seeks_nans && are_nans_due_ ? pass_whole_beside_nans()

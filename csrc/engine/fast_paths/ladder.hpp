@@ -92,7 +92,8 @@ class Ladder {
   int blocks_beside_nans_ = 0;   // For how many more the sums are to expect NaNs.
   LaneSet in_doubt_;
   int doubts_ = 0;
-  Backoff non_finite_, lone_nans_, near_throughout_, passes_while_adding_;
+  Backoff non_finite_, lone_nans_, passes_while_adding_;
+  Wager near_throughout_, passes_throughout_;
   bool tried_non_finite_ = false, sought_failures_ = false;
   bool are_nans_due_ = false;  // Whether the last block that was searched for lone NaNs had any.
   bool was_all_non_finite_ = false;  // Of the last block.

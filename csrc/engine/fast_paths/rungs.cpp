@@ -168,6 +168,12 @@ Sorted Rungs::by_screen_beside_nans(const RuleNode& node) {
                 reader_.codes(), reader_.words());
 }
 
+Rungs::ReadyBlockScreen Rungs::block_screen(const RuleNode& node) {
+  const auto& [limits, covers_rule] = screen_for_passes(node);
+  if (!covers_rule || choices_[node.number].passes.needs_any(limits.refinements)) return {};
+  return {&limits, kernels_.block_screen_for(paths_.encodings, limits.form)};
+}
+
 Rungs::ReadySummingScreen Rungs::summing_screen(const RuleNode& node, bool is_refined,
                                                 bool counts_nans, int blocks) {
   const auto& [limits, covers_rule] = screen_for_passes(node);

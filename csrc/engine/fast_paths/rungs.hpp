@@ -51,6 +51,13 @@ class Rungs {
   Sorted by_screen_beside_nans(const RuleNode& node);
   bool screens_nans(const RuleNode& node);
 
+  // A quicker by_screen for blocks that pass throughout. It is valid until the limits change.
+  struct ReadyBlockScreen {
+    const ScreenLimits* limits;
+    BlockScreen run;  // Null if there is none, or if the data needs refinements.
+  };
+  ReadyBlockScreen block_screen(const RuleNode& node);
+
   // A loop that takes a block's sums too. It has the refinements that by_screen has chosen, if it
   // has been used, as for the last `blocks`. It is valid until the limits change.
   struct ReadySummingScreen {

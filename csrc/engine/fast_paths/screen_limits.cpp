@@ -178,8 +178,9 @@ void choose_scales(ScreenLimits& limits, const SafeLimits& safe, Storage storage
   limits.scale = lanes.scale();
   limits.coarse_scale = scale_up_to(std::min(safe.relative, safe.per_binade));
   limits.fine_scale = scale_up_to(safe.relative);
-  limits.unscaled_absolute = rounded_down(limits.absolute / limits.coarse_scale);
-  limits.unscaled_factor = rounded_down(limits.least_factor / limits.coarse_scale);
+  const auto unscaled = [&](double x) { return rounded_down(x / limits.coarse_scale); };
+  limits.unscaled = {unscaled(limits.absolute), unscaled(limits.least_factor),
+                     unscaled(limits.allowed.slope), unscaled(limits.allowed.intercept)};
   if (limits.fine_scale != limits.scale) limits.refinements |= ScreenLimits::kExactErrors;
 }
 
