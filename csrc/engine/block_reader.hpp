@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/backlog.hpp"
@@ -64,6 +65,16 @@ class BlockReader {
                                       codes_.expected);
     if (run.bounds) buffers_[plan_.rule.bounds]->load_values(run.bounds + block * kBlockLanes);
     words_ = run.lanes / kWordLanes;
+  }
+
+  // Where two loops read the block of a run in turn, each prefetches one side, so that memory is
+  // never idle. Call these before the first and before the second.
+  void prefetch_actual_alone() { expected_ahead_ = std::exchange(codes_.expected.ahead, 0); }
+  void prefetch_expected_alone() {
+    const std::ptrdiff_t block_bytes = words_ * kWordLanes * expected().element_bytes();
+    const bool is_short = expected_ahead_ > 0 && expected_ahead_ < block_bytes;
+    codes_.actual.ahead = 0;
+    codes_.expected.ahead = is_short ? block_bytes : expected_ahead_;
   }
 
   const Block& block() const { return block_; }
@@ -139,6 +150,7 @@ class BlockReader {
   Block later_block_;     // The one to prefetch, where blocks do not simply follow in memory.
   int blocks_ahead_ = 0;  // Zero where they do.
   std::int64_t lowest_index_ = 0;
+  std::ptrdiff_t expected_ahead_ = 0;
   Codes codes_;
   int words_ = 0;
   LaneSet selected_{}, filled_{};  // The second has all the lanes of the block.

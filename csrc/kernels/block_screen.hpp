@@ -51,32 +51,43 @@ struct AllPass<true, kForm, 0> {
   Bits rooms = {};
 };
 
-template <Encoding kEncoding, ScreenLimits::Form kForm>
+template <Encoding kActual, Encoding kExpected, typename Test>
 bool passes_block(const ScreenLimits& limits, const Codes& codes, int words) {
-  AllPass<true, kForm, 0> all_pass{limits};
+  Test all_pass{limits};
   const auto add = [&](int, auto x, auto y) __attribute__((always_inline)) {
     all_pass.add(x.e, x.d), all_pass.add(y.e, y.d);
   };
-  for_each_two<kEncoding, kEncoding>(codes, nullptr, words, add);
+  for_each_two<kActual, kExpected>(codes, nullptr, words, add);
   return all_pass.holds();
 }
 
-template <Encoding kEncoding>
-BlockScreen block_screen_of_form(ScreenLimits::Form form) {
-  using enum ScreenLimits::Form;
-  return form == kCloseAlone    ? passes_block<kEncoding, kCloseAlone>
-         : form == kMaximaAlone ? passes_block<kEncoding, kMaximaAlone>
-         : form == kClose       ? passes_block<kEncoding, kClose>
-         : form == kUlp         ? passes_block<kEncoding, kUlp>
-                                : nullptr;
+// Returns choose<form, refinements>() as AllPass takes them, or null if it has no such loop.
+template <Encoding kActual, Encoding kExpected, typename Loop, typename Choose>
+Loop for_all_pass(ScreenLimits::Form form, unsigned refinements, Choose choose) {
+  using Form = ScreenLimits::Form;
+  using Loops = DirectLoops<kActual, kExpected>;
+  // Narrower vectors would run out of registers, and may lack a fused multiply-add.
+  if constexpr (Loops::kExist && kLanes > 2) {
+    if (!Loops::take(refinements)) return nullptr;
+    if (form == Form::kCloseAlone) return choose.template operator()<Form::kCloseAlone, 0>();
+    constexpr unsigned kOpen = Loops::kOpen & ~ScreenLimits::kTiesWithBar;
+    return for_refinements<Loops::kGiven, kOpen>(refinements, [&]<unsigned kChosen>() -> Loop {
+      if (form == Form::kClose) return choose.template operator()<Form::kClose, kChosen>();
+      if (form == Form::kUlp) return choose.template operator()<Form::kUlp, kChosen>();
+      if (form != Form::kMaximaAlone) return nullptr;
+      return choose.template operator()<Form::kMaximaAlone, kChosen>();
+    });
+  }
+  return nullptr;
 }
 
-// Wider types wait for memory anyway, and narrower vectors may lack a fused multiply-add.
-BlockScreen block_screen_for(const Codes& codes, ScreenLimits::Form form) {
-  const Encoding encoding = codes.actual.encoding;
-  if (kLanes == 2 || encoding != codes.expected.encoding) return nullptr;
-  if (encoding == Encoding::kBfloat16) return block_screen_of_form<Encoding::kBfloat16>(form);
-  return encoding == Encoding::kFloat16 ? block_screen_of_form<Encoding::kFloat16>(form) : nullptr;
+BlockScreen block_screen_for(const Codes& codes, ScreenLimits::Form form, unsigned refinements) {
+  return for_any_pair(codes, [&]<Encoding kActual, Encoding kExpected>() {
+    const auto loop = []<ScreenLimits::Form kForm, unsigned kChosen>() {
+      return passes_block<kActual, kExpected, AllPass<fits_float32(kExpected), kForm, kChosen>>;
+    };
+    return for_all_pass<kActual, kExpected, BlockScreen>(form, refinements, loop);
+  });
 }
 
 }  // namespace

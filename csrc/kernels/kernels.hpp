@@ -86,7 +86,7 @@ enum class Screened { kReal, kParts, kModuli, kRoughModuli };
 // Takes some of ScreenLimits::refinements.
 using Screen = Sorted (*)(const ScreenLimits&, unsigned refinements, const Codes&, int words);
 
-// Whether a screen with no refinements passes every lane.
+// Whether a screen passes every lane.
 using BlockScreen = bool (*)(const ScreenLimits&, const Codes&, int words);
 
 struct Counts {
@@ -289,9 +289,9 @@ struct Kernels {
   bool (*find_lone_nans)(const NanLimits&, const Codes&, int words, LaneSet& nans);
 
   Screen (*screen_for)(const Codes&, Screened);
-  BlockScreen (*block_screen_for)(const Codes&, ScreenLimits::Form);  // Null if there is none.
-  // Null if there is none for these types, this form and these refinements. The form kBesideNans
-  // is not among them: `beside_nans` adds its test to another.
+  // Each is null if there is none for these types, this form and these refinements. The form
+  // kBesideNans is not among them: `beside_nans` adds its test to another.
+  BlockScreen (*block_screen_for)(const Codes&, ScreenLimits::Form, unsigned refinements);
   SummingScreen (*summing_screen_for)(const Codes&, ScreenLimits::Form, unsigned refinements,
                                       SumColumns::Sum last, bool beside_nans);
 

@@ -53,34 +53,17 @@ Summed screen_and_add(const ScreenLimits& limits, const Codes& codes, int words,
 
 template <Encoding kActual, Encoding kExpected, int kSums, bool kBesideNans>
 SummingScreen summing_screen_with(ScreenLimits::Form form, unsigned refinements) {
-  using Loops = DirectLoops<kActual, kExpected>;
-  // Narrower vectors would run out of registers, and may lack a fused multiply-add.
-  if constexpr (Loops::kExist && kLanes > 2) {
-    const auto of_form = [&]<unsigned kChosen>() -> SummingScreen {
-      using Form = ScreenLimits::Form;
-      constexpr bool kInFloat32 = fits_float32(kExpected);
-      if (form == Form::kMaximaAlone) {
-        using Test = AllPass<kInFloat32, Form::kMaximaAlone, kChosen>;
-        return screen_and_add<kActual, kExpected, kSums, kBesideNans, Test>;
-      }
-      if constexpr (bytes_of(kExpected) == 2 && kChosen == 0 && !kBesideNans) {
-        using Test = AllPass<true, Form::kCloseAlone, 0>;
-        if (form == Form::kCloseAlone)
-          return screen_and_add<kActual, kExpected, kSums, false, Test>;
-      }
-      // Wider types have the time for two loops, but not for the three that NaNs would take.
-      if constexpr (bytes_of(kExpected) == 2 || (kBesideNans && bytes_of(kExpected) > 2)) {
-        using Test = AllPass<kInFloat32, Form::kClose, kChosen>;
-        if (form == Form::kClose)
-          return screen_and_add<kActual, kExpected, kSums, kBesideNans, Test>;
-      }
+  using Form = ScreenLimits::Form;
+  const auto loop = []<Form kForm, unsigned kChosen>() -> SummingScreen {
+    // Each loop takes time to compile, and these would seldom run.
+    if constexpr (kForm == Form::kUlp || (kBesideNans && kForm == Form::kCloseAlone)) {
       return nullptr;
-    };
-    constexpr unsigned kOpen = Loops::kOpen & ~ScreenLimits::kTiesWithBar;
-    if (Loops::take(refinements))
-      return for_refinements<Loops::kGiven, kOpen>(refinements, of_form);
-  }
-  return nullptr;
+    } else {
+      using Test = AllPass<fits_float32(kExpected), kForm, kChosen>;
+      return screen_and_add<kActual, kExpected, kSums, kBesideNans, Test>;
+    }
+  };
+  return for_all_pass<kActual, kExpected, SummingScreen>(form, refinements, loop);
 }
 
 SummingScreen summing_screen_for(const Codes& codes, ScreenLimits::Form form, unsigned refinements,

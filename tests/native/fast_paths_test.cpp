@@ -110,7 +110,7 @@ Kernels without_fast_paths(Kernels kernels) {
   kernels.screen_for = [](const Codes&, Screened) -> Screen {
     return [](const ScreenLimits&, unsigned, const Codes&, int) { return Sorted{}; };
   };
-  kernels.block_screen_for = [](const Codes&, ScreenLimits::Form) { return BlockScreen{}; };
+  kernels.block_screen_for = [](const Codes&, auto...) { return BlockScreen{}; };
   return kernels;
 }
 

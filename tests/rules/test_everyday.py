@@ -81,7 +81,10 @@ def test_a_sum_of_allowances_passes_what_neither_does_alone(tested, reference):
     assert report.mismatches == np.count_nonzero(errors > 3 * step)
 
 
-@pytest.mark.parametrize("name", ["bfloat16", "float16"])
+@pytest.mark.parametrize(
+    ("name", "reference"),
+    [*((x, x) for x in ("bfloat16", "float16")), ("bfloat16", "float32"), ("float16", "float64")],
+)
 @pytest.mark.parametrize(
     "rule",
     [uc.Close(2**-6, 2**-5), uc.Within(2**-4), uc.Ulp(2) | uc.Within(2**-5)],
@@ -93,7 +96,9 @@ def test_a_sum_of_allowances_passes_what_neither_does_alone(tested, reference):
     [(1.0625 + 2**-7, 1), (np.nan, 1), (1, np.inf), (1, np.nan), (2**-6, 2**-20), (4.0625, 4)],
     ids=str,
 )
-def test_one_late_element_is_seen_among_blocks_that_pass_throughout(name, rule, joined, late):
+def test_one_late_element_is_seen_among_blocks_that_pass_throughout(
+    name, reference, rule, joined, late
+):
     rng = np.random.default_rng(0)
     expected = rng.uniform(2**-10, 1, 400_000)
     actual = expected + rng.uniform(-1, 1, expected.size) * 2**-6
@@ -101,7 +106,7 @@ def test_one_late_element_is_seen_among_blocks_that_pass_throughout(name, rule, 
     expected[:2] = step / float(ml_dtypes.finfo(samples.dtype_of(name)).eps), 2**-14
     actual[:2] = expected[0] + step, 2**-6
     actual[390_011], expected[390_011] = late
-    sides = [samples.cast(x, name) for x in (actual, expected)]
+    sides = samples.cast(actual, name), samples.cast(expected, reference)
     whole = rule & uc.Cosine(0) if joined else rule
     report, alone = reports(*sides, whole), uc.compare(*(x[390_011] for x in sides), rule)
     assert report.mismatches == alone.mismatches

@@ -328,14 +328,18 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
   const auto passes_block = [&] {
     return block_screen.run(*block_screen.limits, reader_.codes(), reader_.words());
   };
+  const bool takes_two_loops =
+      needs_sums_ && rung && !summing_screen.run && !summing_screen.beside_nans;
 
   const LaneSet lanes = first_lanes(run.lanes);
   for (std::int64_t block = first; block < run.blocks; ++block) {
     reader_.point_at(run, block);
     blocks_since_choice_ += rung != nullptr;
+    if (takes_two_loops) reader_.prefetch_actual_alone();
     const Summed::Outcome summed = needs_sums_ ? add_whole(summing_screen) : Summed::kDoubts;
     if (summed == Summed::kNothing) return {block, 0};
     if (summed == Summed::kPasses || !rung) continue;
+    if (takes_two_loops) reader_.prefetch_expected_alone();
     if (block_screen.run && passes_throughout_.succeeds(passes_block)) continue;
     in_doubt_ = lanes;
     const int doubts = bar                           ? sort_whole(*rung, *bar)

@@ -29,7 +29,7 @@ class Refinements {
     return chosen_ & possible;
   }
 
-  bool needs_any(unsigned possible) const { return chosen_ & possible; }
+  unsigned chosen(unsigned possible) const { return chosen_ & possible; }
   void choose_again() { blocks_left_ = 0; }
 
  private:

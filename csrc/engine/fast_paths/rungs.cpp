@@ -170,8 +170,9 @@ Sorted Rungs::by_screen_beside_nans(const RuleNode& node) {
 
 Rungs::ReadyBlockScreen Rungs::block_screen(const RuleNode& node) {
   const auto& [limits, covers_rule] = screen_for_passes(node);
-  if (!covers_rule || choices_[node.number].passes.needs_any(limits.refinements)) return {};
-  return {&limits, kernels_.block_screen_for(paths_.encodings, limits.form)};
+  if (!covers_rule) return {};
+  const unsigned refinements = choices_[node.number].passes.chosen(limits.refinements);
+  return {&limits, kernels_.block_screen_for(paths_.encodings, limits.form, refinements)};
 }
 
 Rungs::ReadySummingScreen Rungs::summing_screen(const RuleNode& node, bool is_refined,

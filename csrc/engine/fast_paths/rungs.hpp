@@ -54,7 +54,7 @@ class Rungs {
   // A quicker by_screen for blocks that pass throughout. It is valid until the limits change.
   struct ReadyBlockScreen {
     const ScreenLimits* limits;
-    BlockScreen run;  // Null if there is none, or if the data needs refinements.
+    BlockScreen run;  // Null if there is none for the refinements that by_screen has chosen.
   };
   ReadyBlockScreen block_screen(const RuleNode& node);
 
