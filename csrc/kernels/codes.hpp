@@ -138,28 +138,29 @@ inline auto magnitude_of(Vector x) {
   return code;
 }
 
-// Returns the function that gives the most error that the limits find at each reference.
-template <typename Code, bool kSigned>
-[[gnu::always_inline]] inline auto most_error_at(const CodeLimits& limits) {
+// Returns use(most_at), where most_at gives the most error that the limits find at each reference.
+template <typename Code, bool kSigned, typename Use>
+[[gnu::always_inline]] inline auto with_most_error(const CodeLimits& limits, Use use) {
   const Code most = limits.most, skip = limits.takes_zero, first = limits.first - skip;
   const Code smaller = limits.takes_smaller ? -1 : 0, anywhere = limits.most_anywhere;
-  return [=](auto reference) {
+  if ((limits.first <= 1 && limits.takes_zero) || anywhere >= most) {
+    return use([=](auto) { return most; });
+  }
+  return use([=](auto reference) {
     const auto magnitude = magnitude_of<Code, kSigned>(reference);
     const auto is_large = decltype(magnitude)(magnitude - skip >= first);  // Zero wraps round.
     const auto limit = is_large | (magnitude & smaller);
     const auto raised = limit > anywhere ? limit : anywhere;
     return raised < most ? raised : most;
-  };
+  });
 }
 
 template <typename Code, bool kSigned, typename Extent>
 auto near_integers(const CodeLimits& limits, const Extent& extent) {
-  const auto within = [&](auto most_at) {
+  return with_most_error<Code, kSigned>(limits, [&](auto most_at) {
     return codes_where<Stored<Code, kSigned>>(
         extent, [=](auto x, auto y) { return distance<Code>(x, y) <= most_at(y); });
-  };
-  if (limits.first > 1 || !limits.takes_zero) return within(most_error_at<Code, kSigned>(limits));
-  return within([most = static_cast<Code>(limits.most)](auto) { return most; });
+  });
 }
 
 template <typename Extent>
@@ -184,14 +185,15 @@ bool all_by_distance(const CodeLimits& limits, const Codes& codes, int lines) {
 
 template <typename Code, bool kSigned>
 Sorted sorted_integers(const IntegerFailureLimits& limits, const Codes& codes, int words) {
-  const auto most_at = most_error_at<Code, kSigned>(limits.ordinary);
   const Code passing = limits.passing, allowed = limits.allowed;
-  const auto test = [=](auto x, auto y) {
-    const auto apart = distance<Code>(x, y);
-    const auto is_ordinary = apart <= most_at(y);
-    return SortedVector{is_ordinary & (apart <= passing), is_ordinary & ~(apart <= allowed)};
-  };
-  return codes_where<Stored<Code, kSigned>>(Lanes{codes.actual, codes.expected, words}, test);
+  return with_most_error<Code, kSigned>(limits.ordinary, [&](auto most_at) {
+    const auto test = [=](auto x, auto y) {
+      const auto apart = distance<Code>(x, y);
+      const auto is_ordinary = apart <= most_at(y);
+      return SortedVector{is_ordinary & (apart <= passing), is_ordinary & ~(apart <= allowed)};
+    };
+    return codes_where<Stored<Code, kSigned>>(Lanes{codes.actual, codes.expected, words}, test);
+  });
 }
 
 Sorted sort_by_distance(const IntegerFailureLimits& limits, const Codes& codes, int words) {
