@@ -178,8 +178,10 @@ def test_equal_errors_at_zero_references_rank_by_their_index(name, order):
     assert_report_agrees(*sides, uc.Ulp(2) | uc.Within(0.1))
 
 
-@pytest.mark.parametrize("tested", ["float32", "bfloat16"])
-@pytest.mark.parametrize("tiny_side", [0, 1])
+@pytest.mark.parametrize(
+    ("tested", "tiny_side"),
+    [*((x, y) for x in ("float32", "bfloat16") for y in (0, 1)), ("int8", 1), ("int16", 1)],
+)
 def test_a_difference_that_rounds_to_the_limit_fails_among_true_ties(tested, tiny_side):
     sides = [np.zeros(40_000), np.zeros(40_000)]
     sides[1 - tiny_side][:] = 1
