@@ -249,12 +249,11 @@ def test_steps_that_tie_with_an_allowance_in_ulps_pass_among_failures(name, ulps
     assert reports(actual, expected, rule).mismatches == failed.sum()
 
 
-def test_a_float32_reference_just_beyond_a_tie_in_ulps_fails():
-    actual, expected = np.ones((2, 150_000), np.float32)
-    expected[::2] = 1.25
-    expected[140_000] += 2**-23
-    actual[:6], expected[:6] = 64, 2**-6
-    assert reports(samples.cast(actual, "bfloat16"), expected, uc.Ulp(32)).mismatches == 7
+def test_a_difference_that_rounds_to_an_allowance_of_a_whole_binade_fails():
+    actual, expected = np.zeros(150_000), samples.cast(np.ones(150_000), "bfloat16")
+    actual[140_000] = -(2.0**-30)
+    with pytest.raises(uc.MismatchError, match="140000"):
+        uc.check(samples.cast(actual, "bfloat16"), expected, uc.Ulp(128) | uc.Within(2**-9))
 
 
 def test_complex_zeros_just_beyond_their_allowance_fail():

@@ -83,7 +83,7 @@ FAULTS = {
         ("kExactUpTo = 0.25", "kExactUpTo = 1e30", NATIVE),
         ("!is_float(storage.expected) ||", "!is_float(format) ||", "true_ties"),
         ("can_tie ? kRoundingUp * kRoundingUp", "can_tie ? 1.5", "steps_that_tie"),
-        ("differs_by_steps && std::fmod", "differs_by_steps || std::fmod", "beyond_a_tie_in_ulps"),
+        ("differs_by_steps && std::fmod", "differs_by_steps || std::fmod", "whole_binade"),
         ("x * scale() * (1 - 0x1p-20)", "x * scale() * (1 + 0x1p-20)", NATIVE),
         ("(is_exact ? 1 : kRoundingUp)", "(is_exact ? 1 : 1)", NATIVE),
         ("if (rule.floor >= std::max(for_flushing, least))", "if (least > 0)", NATIVE),
