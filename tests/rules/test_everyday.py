@@ -252,6 +252,7 @@ def test_steps_that_tie_with_an_allowance_in_ulps_pass_among_failures(name, ulps
 def test_a_difference_that_rounds_to_an_allowance_of_a_whole_binade_fails():
     actual, expected = np.zeros(150_000), samples.cast(np.ones(150_000), "bfloat16")
     actual[140_000] = -(2.0**-30)
+    actual[0] = expected[0] = 1.5  # If zeros passed throughout, the warning would need a report.
     with pytest.raises(uc.MismatchError, match="140000"):
         uc.check(samples.cast(actual, "bfloat16"), expected, uc.Ulp(128) | uc.Within(2**-9))
 
