@@ -24,14 +24,12 @@ inline Vector load_as(const void* bytes) {
   __builtin_memcpy(&vector, bytes, sizeof vector);
   return vector;
 }
-// For a loop that mostly waits for memory.
-template <typename Vector>
+template <typename Vector, bool kInHalves>
 inline Vector load_from_memory(const std::byte* bytes) {
 #ifdef ULPCHECK_LOADS_IN_HALVES
-  return Vector(simd::load_in_halves(bytes));
-#else
-  return load_as<Vector>(bytes);
+  if constexpr (kInHalves) return Vector(simd::load_in_halves(bytes));
 #endif
+  return load_as<Vector>(bytes);
 }
 inline Doubles load(const void* values) { return load_as<simd::Vector>(values); }
 inline void store(double* values, Doubles x) { __builtin_memcpy(values, &x.raw, sizeof x.raw); }

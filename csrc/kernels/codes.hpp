@@ -22,14 +22,15 @@ struct Lines {
 template <typename Code, typename Visit>
 [[gnu::always_inline]] inline void for_each_pair(const Lines& lines, Visit visit) {
   using Vector = typename VectorOf<Code>::Type;
+  constexpr bool kInHalves = kLanes == 4;  // Zen 3 reads memory a tenth faster so.
   const Side x = lines.codes.actual, y = lines.codes.expected;
   const auto visit_line = [&](long line) __attribute__((always_inline)) {
     prefetch_at(x.codes + line, x.ahead);
     prefetch_at(y.codes + line, y.ahead);
 #pragma GCC unroll 4
     for (unsigned at = 0; at < 64; at += sizeof(Vector)) {
-      visit(load_from_memory<Vector>(x.codes + line + at),
-            load_from_memory<Vector>(y.codes + line + at));
+      visit(load_from_memory<Vector, kInHalves>(x.codes + line + at),
+            load_from_memory<Vector, kInHalves>(y.codes + line + at));
     }
   };
   // Loads that straddle two lines are slow, and to visit a pair twice does no harm.

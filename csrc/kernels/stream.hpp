@@ -51,18 +51,26 @@ template <Encoding kEncoding, int kCount>
   return codes;
 }
 
+// NumPy's arrays begin 16 bytes into a cache line, so every load of 64 bytes would straddle two.
+// Zen 5 then reads memory a fifth slower.
+template <typename Vector>
+[[gnu::always_inline]] inline Vector load_whole(const std::byte* codes) {
+  return load_from_memory<Vector, kLanes == 8>(codes);
+}
+
 // Loads 2 * kLanes codes as float32. Float64 is rounded; every other encoding is exact.
 template <Encoding kEncoding>
 [[gnu::always_inline]] inline simd::Floats floats_at(const Side& side, long step, int offset) {
   const std::byte* codes = side.codes + (step + offset) * bytes_of(kEncoding);
-  if constexpr (kEncoding == Encoding::kFloat32) return load_as<simd::Floats>(codes);
+  if constexpr (kEncoding == Encoding::kFloat32) return load_whole<simd::Floats>(codes);
   if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
   if constexpr (kEncoding == Encoding::kFloat16) return simd::float16_as_floats(codes);
   if constexpr (kEncoding == Encoding::kFloat8) return load_float8(side, step, offset);
   if constexpr (kEncoding == Encoding::kInt8) return simd::integers_as_floats<std::int8_t>(codes);
   if constexpr (kEncoding == Encoding::kUint8) return simd::integers_as_floats<std::uint8_t>(codes);
   if constexpr (kEncoding == Encoding::kInt16) return simd::integers_as_floats<std::int16_t>(codes);
-  return simd::narrow(load(codes).raw, load(codes + sizeof(simd::Vector)).raw);
+  return simd::narrow(load_whole<simd::Vector>(codes),
+                      load_whole<simd::Vector>(codes + sizeof(simd::Vector)));
 }
 
 template <Encoding kEncoding>
@@ -83,7 +91,7 @@ template <Encoding kEncoding>
     return simd::load_float32(reinterpret_cast<const std::byte*>(&floats) + within * sizeof(float));
   }
   if constexpr (kEncoding == Encoding::kInt32) return simd::load_int32(codes);
-  return load(codes);
+  return load_whole<simd::Vector>(codes);
 }
 
 template <bool kInFloat32, Encoding kEncoding>

@@ -113,7 +113,6 @@ inline Floats fused_multiply_add(Floats x, Floats y, Floats z) { return multiply
 inline __m128i load_sixteen_bytes(const std::byte* bytes) {
   return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
 }
-// Zen 3 reads memory a tenth faster this way. Data that is in the cache takes longer.
 #define ULPCHECK_LOADS_IN_HALVES
 inline Bits load_in_halves(const std::byte* bytes) {
   return Bits(_mm256_set_m128i(load_sixteen_bytes(bytes + 16), load_sixteen_bytes(bytes)));

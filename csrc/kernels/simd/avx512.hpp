@@ -117,6 +117,11 @@ inline Floats fused_multiply_add(Floats x, Floats y, Floats z) { return multiply
 inline __m256i load_half_a_line(const std::byte* bytes) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes));
 }
+#define ULPCHECK_LOADS_IN_HALVES
+inline Bits load_in_halves(const std::byte* bytes) {
+  const __m512i low = _mm512_castsi256_si512(load_half_a_line(bytes));
+  return Bits(_mm512_maskz_inserti64x4(kAll, low, load_half_a_line(bytes + 32), 1));
+}
 inline Floats float16_as_floats(const std::byte* codes) {
   return _mm512_maskz_cvtph_ps(0xffff, load_half_a_line(codes));
 }
