@@ -176,6 +176,31 @@ auto near_codes(const CodeLimits& limits, const Extent& extent) {
   return run(limits, extent);
 }
 
+template <typename From, typename To>
+void convert_integers(const Side& side, int words, std::byte* __restrict out) {
+  using Code = std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From>;
+  constexpr int kLine = 64 / sizeof(Code);
+  const std::byte* __restrict in = side.codes;
+  for (long line = 0; line < words * kWordLanes; line += kLine) {
+    prefetch_at(in + line * sizeof(Code), side.ahead);
+    for (long lane = line; lane < line + kLine; ++lane) {
+      const To value = static_cast<From>(load_as<Code>(in + lane * sizeof(Code)));
+      __builtin_memcpy(out + lane * sizeof value, &value, sizeof value);
+    }
+  }
+}
+
+void widen_integers(const Format& from, int bytes, const Side& side, int words, std::byte* out) {
+  const auto run = for_width(bytes, [&]<typename To>() {
+    if (from.kind == Kind::kBool) return &convert_integers<bool, To>;
+    return for_width(from.bytes, [&]<typename From>() {
+      return from.kind == Kind::kSigned ? &convert_integers<std::make_signed_t<From>, To>
+                                        : &convert_integers<From, To>;
+    });
+  });
+  run(side, words, out);
+}
+
 LaneSet find_by_distance(const CodeLimits& limits, const Codes& codes, int words) {
   return near_codes(limits, Lanes{codes.actual, codes.expected, words});
 }

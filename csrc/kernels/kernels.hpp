@@ -275,6 +275,8 @@ struct Kernels {
   // Whether two runs of 64-byte lines are equal.
   bool (*equal_lines)(const Codes&, int lines);
 
+  // Writes integers or booleans as integers of so many bytes, which must hold them.
+  void (*widen_integers)(const Format&, int bytes, const Side&, int words, std::byte* out);
   LaneSet (*find_by_distance)(const CodeLimits&, const Codes&, int words);
   // True only if find_by_distance would find every code in two runs of 64-byte lines.
   bool (*all_by_distance)(const CodeLimits&, const Codes&, int lines);

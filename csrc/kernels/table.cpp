@@ -28,6 +28,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .decode = decode,
     .split_complex = split_complex,
     .equal_lines = equal_lines,
+    .widen_integers = widen_integers,
     .find_by_distance = find_by_distance,
     .all_by_distance = all_by_distance,
     .sort_by_distance = sort_by_distance,

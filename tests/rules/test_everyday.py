@@ -494,3 +494,42 @@ def test_a_run_that_begins_amid_a_panel_ends_with_it(name):
     figure = np.linalg.norm(np.float64(actual) - expected) / np.linalg.norm(np.float64(expected))
     report = reports(in_order(actual, (1, 0)), expected, uc.RelativeNorm(0.5))
     assert report.statistics[0].value == pytest.approx(figure, 1e-5)
+
+
+INTEGERS = ["bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))]
+
+
+def nearest_integers(values, name):
+    low, high = (0, 1) if name == "bool" else (np.iinfo(name).min, np.iinfo(name).max)
+    return np.array([min(max(x, low), high) for x in values], name)
+
+
+@pytest.mark.parametrize("tested", INTEGERS)
+@pytest.mark.parametrize("reference", INTEGERS)
+def test_integers_of_two_types(tested, reference):
+    chance = random.Random(tested + reference)
+    values = [chance.randrange(-140, 270) for _ in range(9000)]
+    expected = nearest_integers(values, reference)
+    actual = nearest_integers([int(x) + chance.choice([-1, 0, 0, 1]) for x in expected], tested)
+    rule = chance.choice([uc.Within(1), uc.Within(150), uc.Ulp(1), uc.Close(0.01, 1), uc.Exact()])
+    assert_report_agrees(in_order(actual.reshape(90, 100), (1, 0)), expected.reshape(90, 100), rule)
+
+
+@pytest.mark.parametrize("tested", INTEGERS)
+@pytest.mark.parametrize("reference", INTEGERS)
+def test_integers_that_share_only_their_low_bits_differ(tested, reference):
+    for value in -1, 2**8 + 1, 2**16 + 1, 2**32 + 1, 2**64 - 1:
+        expected = np.ones(9000, reference)
+        expected[8000] = nearest_integers([value], reference)[0]
+        actual = expected.astype(tested)
+        differ = int(actual[8000]) != int(expected[8000])
+        for rule in uc.Exact(), uc.Within(0.5), uc.Ulp(0):
+            assert reports(actual, expected, rule).mismatches == differ
+            assert reports(expected, actual, rule).mismatches == differ
+
+
+def test_any_byte_but_zero_is_true():
+    counts = np.resize(np.uint8([0, 1, 1]), 9000)
+    counts[8000] = 2
+    assert reports(counts.view(bool), counts != 0, uc.Exact()).passed
+    assert reports(counts.view(bool), counts, uc.Exact()).mismatches == 1

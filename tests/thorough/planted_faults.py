@@ -33,6 +33,7 @@ FAULTS = {
         (" && plan.bounds.empty() && !plan.complex()", " && plan.bounds.empty()", NATIVE),
         ("&& !adds_allowances(rule) &&", "&&", "added_rules"),
         ("|| adds_allowances(rule) ||", "||", "added_rules"),
+        ("? 2 * side.bytes : side.bytes", "? side.bytes : side.bytes", "low_bits"),
         ("takes_runs = plan.masks.empty() &&", "takes_runs =", "everyday"),
     ],
     "engine/fast_paths/code_limits.cpp": [
@@ -140,6 +141,7 @@ FAULTS = {
         ("line < last;", "line < last - 64;", "position"),
         ("~(apart <= allowed)", "~(apart < allowed)", NATIVE),
         ("(2 * most)", "(2 * most + 1)", NATIVE),
+        ("<std::make_signed_t<From>, To>", "<From, To>", "low_bits"),
         ("other += kOthers", "other += 2 * kOthers", "many_nans"),
         (" | (lowest < first)", " | (lowest < first / 2)", "everyday"),
     ],

@@ -112,6 +112,20 @@ std::optional<Encoding> integer_encoding(const Format& format) {
   return name == "int16" ? std::optional(kInt16) : std::nullopt;
 }
 
+// The narrowest type of integer that holds the values of both, or null.
+const Format* common_integer(const Format& x, const Format& y) {
+  if (is_float(x) || is_float(y) || x.bits < 8 || y.bits < 8) return nullptr;
+  const bool is_signed = x.kind == Kind::kSigned || y.kind == Kind::kSigned;
+  const auto bytes_for = [&](const Format& side) {
+    return is_signed && side.kind == Kind::kUnsigned ? 2 * side.bytes : side.bytes;
+  };
+  const auto found = std::ranges::find_if(formats(), [&](const Format& format) {
+    return format.kind == (is_signed ? Kind::kSigned : Kind::kUnsigned) &&
+           format.bits == 8 * std::max(bytes_for(x), bytes_for(y));
+  });
+  return found == formats().end() ? nullptr : &*found;
+}
+
 void choose_encodings(const Plan& plan, bool uses_tosa, FastPaths& paths) {
   const std::optional<Side> actual = side_for(plan.actual()), expected = side_for(plan.expected());
   if (const auto integers = integer_encoding(*plan.actual().format)) {
@@ -202,6 +216,10 @@ FastPaths choose_fast_paths(const Plan& plan) {
                                                  !deciding.rule->params.equal_nan))
                        : format.kind != Kind::kBool && format.bits >= 8;
   paths.by_distance = is_one_type && has_ordered_codes && !uses_tosa;
+  if (!paths.by_distance && paths.stays_in_range && !uses_tosa) {
+    paths.common_integer = common_integer(format, *plan.expected().format);
+    paths.by_distance = paths.common_integer != nullptr;
+  }
   paths.by_table = paths.by_distance && is_float(format) && format.bits == 8 &&
                    plan.walk.block_count() >= 8;  // Fewer would not pay for the table.
 

@@ -29,6 +29,8 @@ struct FastPaths {
 
   Codes encodings = {};  // For the paths below that need them. Its pointers are null.
   bool by_distance = false;
+  // Where the sides are integers of two types, or booleans: the type that by_distance gives both.
+  const Format* common_integer = nullptr;
   bool by_table = false;
   bool by_parts = false;
   bool by_rough_moduli = false;

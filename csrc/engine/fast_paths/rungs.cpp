@@ -58,23 +58,41 @@ bool Rungs::has_scalar_limits(const RuleNode& node) const {
   return node.applied.params.formula == Formula::kClose || (is_ulp(node) && paths_.stays_in_range);
 }
 
-const CodeLimits* Rungs::distance_limits(const RuleNode& node) {
+const Format& Rungs::format_for_distance() const {
+  return paths_.common_integer ? *paths_.common_integer : plan_.format;
+}
+
+Codes Rungs::codes_for_distance() {
+  Codes codes = reader_.codes();
+  const auto widen = [&](const Format& format, Side& side, std::byte* out) {
+    if (&format == &format_for_distance()) return;
+    kernels_.widen_integers(format, format_for_distance().bytes, side, reader_.words(), out);
+    side = {out};
+  };
+  widen(*plan_.actual().format, codes.actual, widened_[0]);
+  widen(*plan_.expected().format, codes.expected, widened_[1]);
+  return codes;
+}
+
+const CodeLimits* Rungs::limits_for_distance(const RuleNode& node) {
   const bool is_single = node.members.empty() && !node.rule->bitwise;
   if (!paths_.by_distance || !is_single || !has_scalar_limits(node)) return nullptr;
-  return &cached(limits_->passes[node.number].codes,
-                 [&] { return make_code_limits(node.applied, limits_->maxima, plan_.format); });
+  return &cached(limits_->passes[node.number].codes, [&] {
+    return make_code_limits(node.applied, limits_->maxima, format_for_distance());
+  });
 }
 
 Sorted Rungs::by_distance(const RuleNode& node, const Bar* bar) {
   if (bar) {
     const auto& limits = cached(limits_->failures[node.number].integers, [&] {
-      return make_integer_failure_limits(node.applied, limits_->maxima, plan_.format, *bar);
+      return make_integer_failure_limits(node.applied, limits_->maxima, format_for_distance(),
+                                         *bar);
     });
-    if (limits) return kernels_.sort_by_distance(*limits, reader_.codes(), reader_.words());
+    if (limits) return kernels_.sort_by_distance(*limits, codes_for_distance(), reader_.words());
   }
-  const CodeLimits* limits = distance_limits(node);
+  const CodeLimits* limits = limits_for_distance(node);
   if (!limits) return {};
-  return {kernels_.find_by_distance(*limits, reader_.codes(), reader_.words()), {}};
+  return {kernels_.find_by_distance(*limits, codes_for_distance(), reader_.words()), {}};
 }
 
 Sorted Rungs::look_up(const RuleNode& node, const Bar* bar, bool is_wide) {

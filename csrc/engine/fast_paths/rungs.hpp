@@ -68,7 +68,10 @@ class Rungs {
                                     int blocks);
 
   bool is_ulp_with_a_floor(const RuleNode& node) const;
-  const CodeLimits* distance_limits(const RuleNode& node);
+  // For the codes as they are stored, or null.
+  const CodeLimits* distance_limits(const RuleNode& node) {
+    return paths_.common_integer ? nullptr : limits_for_distance(node);
+  }
   const SafeLimits& safe_limits(const RuleNode& node);
 
  private:
@@ -104,6 +107,9 @@ class Rungs {
   };
 
   bool has_scalar_limits(const RuleNode& node) const;
+  const Format& format_for_distance() const;
+  Codes codes_for_distance();
+  const CodeLimits* limits_for_distance(const RuleNode& node);
   Sorted look_up(const RuleNode& node, const Bar* bar, bool is_wide);
   ReadyScreen make_screen(const RuleNode& node, Screened numbers, const Bar* bar) const;
   const ReadyScreen& screen_for_passes(const RuleNode& node);
@@ -120,6 +126,7 @@ class Rungs {
   Peaks peaks_;                              // Those that the limits were made for.
   Limits limits_by_ties_[1 << kErrorKinds];  // By Peaks::open_ties().
   Limits* limits_;                           // Those for the reader's block.
+  alignas(64) std::byte widened_[2][kBlockLanes * sizeof(std::int64_t)];
 };
 
 }  // namespace ulpcheck
