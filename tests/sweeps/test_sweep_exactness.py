@@ -318,3 +318,36 @@ def test_a_relative_limit_below_the_last_bit_of_the_reference():
     # 1 - tanh(x) is 2 * exp(-2 * x) here.
     failing = [x for x in between(20, 100, np.float16).tolist() if x < 71 / 2 * math.log(2)]
     assert (result.mismatches, result.bad_ranges) == (len(failing), [(20, failing[-1])])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize("name", ["exp", "silu"])
+@pytest.mark.parametrize("domain", [(-6e4, -800), (-760, -730), (-744, -743)])
+def test_zero_is_wholly_wrong_for_a_reference_too_faint_for_float64(dtype, name, domain):
+    def swept(rule):
+        return uc.sweep(lambda x: np.zeros(x.shape, dtype), name, "float16", rule, domain=domain)
+
+    for rtol in 0.5, 0.875, 0.9, 0.999999:
+        half = uc.Close(rtol / 2, 0)
+        for rule in uc.Close(rtol, 0), half + half, uc.Close(rtol, 0) | uc.Exact():
+            result = swept(rule)
+            assert result.mismatches == result.checked
+    assert swept(uc.Close(1 if dtype == "float16" else 2, 0)).passed
+    assert swept(uc.Close(0.9, 1e-310)).passed
+
+
+def test_floors_that_are_added_count_together():
+    def swept(rule):  # Here softplus(x) - x is 8.8e-27.
+        return uc.sweep(lambda x: x.copy(), "softplus", "float16", rule, domain=(60, 60))
+
+    assert swept(uc.Within(5e-27) + uc.Within(5e-27)).passed
+    assert not swept(uc.Within(4e-27) + uc.Within(4e-27)).passed
+
+
+def test_correct_overflows_that_fail_are_explained():
+    def notes(function, rule):
+        return " ".join(uc.sweep(function, "exp", "float16", rule, domain=(10, 12)).notes)
+
+    assert "correct overflows" in notes(np.exp, uc.Close(1e-3, 0))
+    assert "correct overflows" not in notes(np.exp, uc.Close(1e-3, 0) | uc.Ulp(0.5))
+    assert "correct overflows" not in notes(lambda x: -np.exp(x), uc.Close(1e-3, 0))

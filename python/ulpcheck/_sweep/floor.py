@@ -23,11 +23,21 @@ from ulpcheck._sweep.native import LAST_BIT
 from ulpcheck._sweep.settle import Lanes, plateaus
 
 _TINY = 2.0**-32  # A relative error. In ULPs of float32 it is at most 2^-8.
+_JOINS: dict[str, np.ufunc] = {"&": np.minimum, "|": np.maximum, "+": np.add}
 
 
 def has_floor(rule: Rule) -> bool:
     """Whether the rule passes some tiny errors and fails others."""
     return bool(0 < _floor_at(rule, np.ones(())) < math.inf)
+
+
+def least_reference(rule: Rule) -> float:
+    """A smaller float64 times the rule's rtol could round up to itself, and so pass a zero."""
+    members = getattr(rule, "rules", (rule,))
+    if getattr(rule, "operator", "+") != "+":
+        return max(map(least_reference, members))
+    rtols = [x.rtol for x in members if isinstance(x, Close)]
+    return len(rtols) * math.ulp(0.0) / (1 - sum(rtols)) if sum(rtols) < 1 else 0.0
 
 
 def _floors(rule: Rule, actual: Values) -> NDArray[np.longdouble]:
@@ -39,7 +49,7 @@ def _floors(rule: Rule, actual: Values) -> NDArray[np.longdouble]:
 def _floor_at(rule: Rule, sizes: Any) -> Any:
     """Among errors that are tiny beside these sizes, the rule passes all up to this."""
     if members := getattr(rule, "rules", ()):
-        choose = np.minimum if vars(rule)["operator"] == "&" else np.maximum
+        choose = _JOINS[vars(rule)["operator"]]
         return functools.reduce(choose, (_floor_at(x, sizes) for x in members))
     if isinstance(rule, Close):
         return math.inf if rule.rtol > 2 * _TINY else rule.atol + rule.rtol * sizes

@@ -150,6 +150,13 @@ def _notes(run: Run, findings: native.Findings, total: native.Counts) -> Iterato
             "subnormal, or within its bound of that. If subnormals may be flushed to zero, pass "
             "underflow='flush' to the rule."
         )
+    overflow = run.output.format.max + run.output.format.ulp(run.output.format.max) / 2
+    at_infinities = (x.where for x in findings.worst if math.isinf(x.where.actual))
+    if any(overflow <= x.expected * math.copysign(1, x.actual) < math.inf for x in at_infinities):
+        yield (
+            f"Some failing results are correct overflows of {run.output.name}. To allow an "
+            "infinity where it is the rounded reference, join Ulp(0.5) to the rule with |."
+        )
     misses_zero = any(
         x.where.expected == x.allowed == 0 and x.where.ulps > 0 for x in findings.worst
     )

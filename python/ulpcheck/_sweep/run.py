@@ -18,7 +18,7 @@ from ulpcheck._engine.run import passes
 from ulpcheck._engine.threads import map_in_threads
 from ulpcheck._rules import Rule, uses_bits
 from ulpcheck._sweep.c_function import Stopped
-from ulpcheck._sweep.floor import CloseCalls, has_floor
+from ulpcheck._sweep.floor import CloseCalls, has_floor, least_reference
 from ulpcheck._sweep.function import Arrays, Function
 from ulpcheck._sweep.inputs import RUN_BATCH, SMALL_BATCH, Inputs, Stage
 from ulpcheck._sweep.named import Values
@@ -47,6 +47,7 @@ class Run:
         self.function, self.reference, self.inputs, self.rule = function, reference, inputs, rule
         self.checked = 0
         self._has_floor = _core.in_default_fp_mode(has_floor, rule)
+        self._least_reference = _core.in_default_fp_mode(least_reference, rule)
         self.zeros_would_pass, self.has_nonzero_reference = not uses_bits(rule), False
         # glibc gives a freed batch back to the system, unless it has seen a larger block freed.
         np.empty(2**24, np.uint8)
@@ -146,7 +147,7 @@ class Run:
         if not named or (doubts := examined.doubts()) is None:
             return examined
         lanes = np.unique(doubts).astype(np.intp)
-        expected = settled(named, values, expected, lanes)
+        expected = settled(named, values, expected, lanes, self._least_reference)
         if self._has_floor:
             actual = results.values().astype(np.float64)
             CloseCalls(self.rule, named, values, actual).correct_references(expected, lanes)

@@ -33,9 +33,14 @@ def exact_values(named: Named, arguments: Sequence[Values], rough: Values) -> tu
     return cut, fractions
 
 
-def settled(named: Named, arguments: Sequence[Values], rough: Values, doubts: Lanes) -> Values:
-    """``rough``, with the doubtful lanes exact enough for any format narrower than float64."""
-    expected = rough.copy()
+def settled(
+    named: Named, arguments: Sequence[Values], rough: Values, doubts: Lanes, least: float
+) -> Values:
+    """``rough``, with the doubtful lanes exact enough for any format narrower than float64.
+
+    Those that are not zero are at least ``least`` in size.
+    """
+    expected, all_doubts = rough.copy(), doubts
 
     def evaluate(lanes: Lanes) -> None:
         given = [x[lanes] for x in arguments]
@@ -57,6 +62,8 @@ def settled(named: Named, arguments: Sequence[Values], rough: Values, doubts: La
                 is_left[first : last + 1] = False
         doubts = doubts[is_left]
     evaluate(doubts)
+    faint = all_doubts[np.abs(expected[all_doubts]) < least]
+    expected[faint] = np.copysign(least * (expected[faint] != 0), expected[faint])
     return expected
 
 
