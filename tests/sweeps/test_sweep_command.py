@@ -1,5 +1,6 @@
 """``ulpcheck sweep``."""
 
+import ctypes.util
 import json
 import os
 import subprocess
@@ -64,6 +65,15 @@ def test_functions_in_a_shared_library():
     assert (code, result.arity, result.bad_ranges) == (1, 2, [])  # It fails only for NaNs.
     code, output = ulpcheck("sweep", "k.so:nothing", *cast[1:])
     assert (code, "k.so has no symbol nothing" in output) == (2, True)
+
+
+@pytest.mark.parametrize("symbol", ["log", "logf"])
+def test_a_c_function_that_is_far_off_may_have_another_signature(symbol):
+    function = f"{ctypes.util.find_library('m')}:{symbol}"
+    _, result = as_json(
+        function, "--reference", "log", "--dtype", "float32", "--domain", "2,2.01", "--ulp", 0
+    )
+    assert ("its signature" in " ".join(result.notes)) == (symbol == "log")
 
 
 def test_a_function_in_a_file_may_print(capsys):

@@ -111,6 +111,7 @@ class Function:
     ):
         self.name, self.caller, self.output = name, caller, output
         self.stop: Callable[[], None] = lambda: None  # Cuts short the calls in other threads.
+        self.is_in_c = False
         self._storage = storage
 
     def __call__(self, batch: Batch) -> tuple[InMemory, Arrays]:
@@ -147,7 +148,7 @@ def function_under_test(
         output = output or tested
     caller = Caller("function", _taking_codes(in_c, tested), domain, output)
     found = Function(name, caller, tested.storage, output)
-    found.stop = in_c.stop.set
+    found.stop, found.is_in_c = in_c.stop.set, True
     return found
 
 

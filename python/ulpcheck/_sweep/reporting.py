@@ -110,6 +110,14 @@ def _notes(run: Run, findings: native.Findings, total: native.Counts) -> Iterato
         yield "This pass proves little: no input has a finite result and a finite reference."
     elif not total.mismatches and run.zeros_would_pass and run.has_nonzero_reference:
         yield "This pass proves little: a function that always returns zero would pass too."
+    if (
+        run.function.is_in_c
+        and 2 * min(total.mismatches, sum(findings.distribution[-2:])) > total.checked
+    ):
+        yield (
+            "Most results are far from the reference. A library does not record types, so check "
+            "the function's name and its signature: log takes a double, and logf a float."
+        )
     is_a_cast = run.reference.name == "identity" and not total.misrounded
     if is_a_cast and run.output.format.holds(domain.type.format):
         yield (
