@@ -62,8 +62,9 @@ def settled(
                 is_left[first : last + 1] = False
         doubts = doubts[is_left]
     evaluate(doubts)
-    faint = all_doubts[np.abs(expected[all_doubts]) < least]
-    expected[faint] = np.copysign(least * (expected[faint] != 0), expected[faint])
+    if least > _GRAIN * np.spacing(0.0):  # No settled reference is smaller than that.
+        faint = all_doubts[np.abs(expected[all_doubts]) < least]
+        expected[faint] = np.copysign(least * (expected[faint] != 0), expected[faint])
     return expected
 
 
