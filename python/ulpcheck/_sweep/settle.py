@@ -40,7 +40,7 @@ def settled(
 
     Those that are not zero are at least ``least`` in size.
     """
-    expected, all_doubts = rough.copy(), doubts
+    expected, is_left = rough.copy(), np.ones(len(doubts), bool)
 
     def evaluate(lanes: Lanes) -> None:
         given = [x[lanes] for x in arguments]
@@ -52,7 +52,6 @@ def settled(
 
     if len(doubts) >= _LEAST_PLATEAU:
         short = _shortened(rough[doubts])
-        is_left = np.ones(len(doubts), bool)
         for first, last in plateaus(named, arguments, rough, doubts, short):
             ends, inner = doubts[[first, last]], slice(first + 1, last)
             evaluate(ends)
@@ -60,10 +59,9 @@ def settled(
             if sides[0] == sides[1]:
                 expected[doubts[inner]] = _beside(short[inner], rough[doubts[inner]], int(sides[0]))
                 is_left[first : last + 1] = False
-        doubts = doubts[is_left]
-    evaluate(doubts)
+    evaluate(doubts[is_left])
     if least > _GRAIN * np.spacing(0.0):  # No settled reference is smaller than that.
-        faint = all_doubts[np.abs(expected[all_doubts]) < least]
+        faint = doubts[np.abs(expected[doubts]) < least]
         expected[faint] = np.copysign(least * (expected[faint] != 0), expected[faint])
     return expected
 
