@@ -80,7 +80,7 @@ LaneSet BlockReader::above(Side side, const OperandBuffer& buffer, std::int64_t 
   if (!buffer.tensor().complex) return kernels_.find_codes_above(side, bytes, code, words_);
   const int first_words = std::min(2 * words_, kBlockWords);
   const LaneSet low = kernels_.find_codes_above(side, bytes, code, first_words);
-  side.codes += first_words * kWordLanes * bytes;
+  skip_words(side, first_words, bytes);
   return ~whole_pairs(~low,
                       ~kernels_.find_codes_above(side, bytes, code, 2 * words_ - first_words));
 }
@@ -114,7 +114,7 @@ void BlockReader::load() {
       buffer.follow(buffer.load_course(block_, to_later(side)), block_, 0, to_later(side), codes);
     } else {
       buffer.load(block_);
-      codes.codes = buffer.codes(), codes.ahead = to_later(side);
+      codes.codes = buffer.codes(), codes.ahead = to_later(side), codes.moves = nullptr;
     }
   };
   load_side(Plan::kActual, codes_.actual);
@@ -183,7 +183,7 @@ BlockReader::Run BlockReader::run_from(std::int64_t block_number, std::int64_t m
     std::int64_t (&ahead)[2] = run.to_later[side];
     ahead[0] = blocks_ahead_ > 0 ? blocks_ahead_ * walk.block_stride(side) : to_later(side);
     if (blocks_ahead_ > 0) ahead[1] = to_later(side) - run.turn * walk.block_stride(side);
-    Course& course = run.sides[side] = buffers_[side]->load_course(block_, ahead[run.turn == 0]);
+    Course& course = run.sides[side] = buffers_[side]->course_of_run(block_, ahead[run.turn == 0]);
     run.blocks = std::min(run.blocks, course.blocks);
     // In one long stream, any other prefetch would only disturb the hardware's.
     if (blocks_ahead_ == 0 && course.follows_walk)
@@ -267,7 +267,7 @@ NonFinite BlockReader::find_non_finite() const {
 
 bool BlockReader::identical() const {
   const int lines = words_ * plan_.actual().element_bytes();
-  return kernels_.equal_lines(codes_, lines);
+  return kernels_.equal_lines(codes_, plan_.actual().format->bytes, lines);
 }
 
 LaneSet BlockReader::identical_lanes() const {

@@ -79,6 +79,7 @@ class BlockReader {
 
   const Block& block() const { return block_; }
   int words() const { return words_; }
+  int words_of_codes() const { return plan_.complex() ? 2 * words_ : words_; }
   const LaneSet& selected() const { return selected_; }
   int selected_count() const { return selected_count_; }
   bool all_in(const LaneSet& lanes) const { return !any(selected_ & ~lanes); }

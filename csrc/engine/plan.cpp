@@ -184,7 +184,12 @@ Walk Plan::lay_out(const Dims& index_strides) const {
   tracks.push_back(&index_strides);
   const Dims mark_strides = request.marks ? c_order_strides(region.shape, 1) : Dims{};
   if (request.marks) tracks.push_back(&mark_strides);
-  return Walk(region.shape, tracks, lead(), 1 - lead());
+  Walk led(region.shape, tracks, lead(), 1 - lead());
+  if (!led.interleaves_rows(1 - lead()) || led.axes()[1].steps == 1) return led;
+  // With few heads, one block holds a token's. One side is then a single stream, and each head of
+  // the other a long one.
+  Walk other(region.shape, tracks, 1 - lead(), lead());
+  return other.axes()[1].steps == 1 ? other : led;
 }
 
 }  // namespace ulpcheck

@@ -20,11 +20,12 @@ class Recorder {
   bool record_sums();  // Returns true only if it found every selected pair to be finite.
   // For a block of a run. Adds nothing and returns false if the block needs record_sums().
   bool record_whole_sums();
-  // The same for real numbers, by a loop that also screens them.
+  // The same, by a loop that also screens the block.
   Summed record_whole_sums(SummingScreen screen, const ScreenLimits& limits) {
     if (!sums_.has_difference) return {Summed::kNothing};
-    const Summed summed = screen(limits, reader_.codes(), reader_.words(), sums_);
-    if (summed.outcome != Summed::kNothing) summed_ += reader_.words() * kWordLanes - summed.nans;
+    const int words = reader_.words_of_codes();
+    const Summed summed = screen(limits, reader_.codes(), words, sums_);
+    if (summed.outcome != Summed::kNothing) summed_ += words * kWordLanes - summed.nans;
     return summed;
   }
   void record_dot_errors(const ErrorSums& sums);

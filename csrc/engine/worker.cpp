@@ -79,20 +79,25 @@ std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
   const auto dense = [&](const Course& side) {
     return Side{side.codes + done * side.step, prefetch_distance.undecoded};
   };
-  const auto pass_while = [&](auto passes, const auto&... limits) {
+  const auto pass_while = [&](auto passes) {
     while (done < run.blocks) {
       const auto blocks = static_cast<int>(
           run.is_dense ? std::min(std::clamp(done, page, 8 * page), run.blocks - done) : 1);
       if (!run.is_dense) reader_.point_at(run, done);
       const Codes codes =
           run.is_dense ? Codes{dense(run.sides[0]), dense(run.sides[1])} : reader_.codes();
-      if (!passes(limits..., codes, blocks * lines)) break;
+      if (!passes(codes, blocks * lines)) break;
       done += blocks;
     }
   };
-  if (plan_.fast_paths.identical_bytes_pass) pass_while(kernels_.equal_lines);
-  if (const CodeLimits* limits = ladder_.distance_limits())
-    pass_while(kernels_.all_by_distance, *limits);
+  if (plan_.fast_paths.identical_bytes_pass) {
+    const int bytes = plan_.actual().format->bytes;
+    pass_while([&](const Codes& x, int count) { return kernels_.equal_lines(x, bytes, count); });
+  }
+  if (const CodeLimits* limits = ladder_.distance_limits()) {
+    pass_while(
+        [&](const Codes& x, int count) { return kernels_.all_by_distance(*limits, x, count); });
+  }
   return done;
 }
 

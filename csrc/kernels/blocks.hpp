@@ -68,7 +68,15 @@ template <typename Visit>
   for (int lane = 0; lane < words * kWordLanes; lane += kLanes) visit(lane);
 }
 
-constexpr int kStepLanes = 32;  // A cache line of 16-bit codes.
+// Calls visit(step) with the first lane of each step, and then advances the cursors. The loop
+// counts steps and not lanes, so that the compiler can turn a quotient of `step` into a product.
+template <int kStep = kStepLanes, typename Visit, typename... Cursors>
+[[gnu::always_inline]] inline void for_each_step(int words, Visit visit, Cursors&... cursors) {
+  for (long number = 0; number < words * (kWordLanes / kStep); ++number) {
+    visit(number * kStep);
+    (cursors.advance(kStep), ...);
+  }
+}
 
 // The lanes in which a comparison holds, or that are negative, as bits.
 inline std::uint64_t lane_bits(Mask mask) { return simd::to_bits(mask.raw); }
@@ -99,7 +107,7 @@ template <int kStep, typename Vector, int kCount>
 
 template <int kStep = kStepLanes>
 inline void store_step(LaneSet& set, long step, std::uint64_t bits) {
-  __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + (step >> 3), &bits, kStep / 8);
+  __builtin_memcpy(reinterpret_cast<std::byte*>(set.words) + step / 8, &bits, kStep / 8);
 }
 
 template <typename Vector>
@@ -129,17 +137,18 @@ struct StepMasks {
   }
 };
 
-// Gathers the masks that test(step, offset) returns for the vector at lane step + offset. Steps are
-// unrolled, so the offset is a constant.
-template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
-[[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test) {
+// Gathers the masks that test(offset) returns for each vector of a step, as the cursors advance.
+// Steps are unrolled, so the offset is a constant.
+template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test, typename... Cursors>
+[[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test, Cursors&... cursors) {
   LaneSet set{};
-  for (long step = 0; step < words * kWordLanes; step += kStep) {
-    StepMasks<decltype(test(0, 0)), kVectorLanes, kStep> masks;
+  const auto gather = [&](long step) __attribute__((always_inline)) {
+    StepMasks<decltype(test(0)), kVectorLanes, kStep> masks;
 #pragma GCC unroll 16
-    for (int i = 0; i < kStep; i += kVectorLanes) masks.add(i, test(step, i));
+    for (int i = 0; i < kStep; i += kVectorLanes) masks.add(i, test(i));
     store_step<kStep>(set, step, masks.collected());
-  }
+  };
+  for_each_step<kStep>(words, gather, cursors...);
   return set;
 }
 
@@ -178,20 +187,21 @@ class Sorting {
 };
 
 // The same as lanes_by_step, for a test that returns a SortedVector.
-template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
-[[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test) {
+template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test, typename... Cursors>
+[[gnu::always_inline]] inline Sorted sort_by_step(int words, Test test, Cursors&... cursors) {
   Sorted sorted;
   Sorting<kStep> sorting(sorted, words);
-  for (long step = 0; step < words * kWordLanes; step += kStep) {
-    StepMasks<decltype(test(0, 0).passes), kVectorLanes, kStep> passes, failures;
+  const auto sort = [&](long step) __attribute__((always_inline)) {
+    StepMasks<decltype(test(0).passes), kVectorLanes, kStep> passes, failures;
 #pragma GCC unroll 16
     for (int i = 0; i < kStep; i += kVectorLanes) {
-      const auto found = test(step, i);
+      const auto found = test(i);
       passes.add(i, found.passes);
       failures.add(i, found.failures);
     }
     sorting.store(step, passes.collected(), failures.collected());
-  }
+  };
+  for_each_step<kStep>(words, sort, cursors...);
   sorting.finish();
   return sorted;
 }
@@ -199,7 +209,11 @@ template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test>
 // Gathers the masks that test(lane) returns for each vector.
 template <typename Test>
 [[gnu::always_inline]] inline LaneSet lanes_where(int words, Test test) {
-  return lanes_by_step(words, [&](int step, int offset) { return test(step + offset); });
+  struct {
+    void advance(int lanes) { step += lanes; }
+    int step = 0;
+  } cursor;
+  return lanes_by_step(words, [&](int offset) { return test(cursor.step + offset); }, cursor);
 }
 
 // An address past the end is harmless.

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "kernels/blocks.hpp"
+#include "kernels/cursor.hpp"
 
 namespace ulpcheck {
 namespace {
@@ -23,15 +23,29 @@ template <typename Code, typename Visit>
 [[gnu::always_inline]] inline void for_each_pair(const Lines& lines, Visit visit) {
   using Vector = typename VectorOf<Code>::Type;
   constexpr bool kInHalves = kLanes == 4;  // Zen 3 reads memory a tenth faster so.
+  const auto visit_lines = [&](const std::byte* in_x, const std::byte* in_y)
+                               __attribute__((always_inline)) {
+#pragma GCC unroll 4
+                                 for (unsigned at = 0; at < 64; at += sizeof(Vector)) {
+                                   visit(load_from_memory<Vector, kInHalves>(in_x + at),
+                                         load_from_memory<Vector, kInHalves>(in_y + at));
+                                 }
+                               };
   const Side x = lines.codes.actual, y = lines.codes.expected;
+  if (x.moves || y.moves) {
+    constexpr int kLine = 64 / sizeof(Code), kStep = kLine > kStepLanes ? kLine : kStepLanes;
+    Cursor<sizeof(Code)> in_x(x), in_y(y);
+    const auto visit_step = [&](long) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+      for (int offset = 0; offset < kStep; offset += kLine)
+        visit_lines(in_x.template fetch<kLine>(offset), in_y.template fetch<kLine>(offset));
+    };
+    return for_each_step<kStep>(lines.count / sizeof(Code), visit_step, in_x, in_y);
+  }
   const auto visit_line = [&](long line) __attribute__((always_inline)) {
     prefetch_at(x.codes + line, x.ahead);
     prefetch_at(y.codes + line, y.ahead);
-#pragma GCC unroll 4
-    for (unsigned at = 0; at < 64; at += sizeof(Vector)) {
-      visit(load_from_memory<Vector, kInHalves>(x.codes + line + at),
-            load_from_memory<Vector, kInHalves>(y.codes + line + at));
-    }
+    visit_lines(x.codes + line, y.codes + line);
   };
   // Loads that straddle two lines are slow, and to visit a pair twice does no harm.
   const long skip = -reinterpret_cast<std::uintptr_t>(y.codes) % sizeof(Vector) / 16 * 16;
@@ -39,14 +53,6 @@ template <typename Code, typename Visit>
   visit(load_as<Vector>(x.codes), load_as<Vector>(y.codes));
   for (long line = 0; line < last; line += 64) visit_line(line + skip);
   visit_line(last);
-}
-
-bool equal_lines(const Codes& codes, int lines) {
-  // Most that differ end here.
-  if (__builtin_memcmp(codes.actual.codes, codes.expected.codes, 16) != 0) return false;
-  Bits differing{};
-  for_each_pair<std::uint64_t>({codes, lines}, [&](Bits x, Bits y) { differing |= x ^ y; });
-  return is_zero(differing);
 }
 
 // Whether test(x, y) holds for all the codes.
@@ -65,21 +71,18 @@ struct Lanes {
 // Gathers test(x, y) over the codes of two sides, in lanes as wide as the codes.
 template <typename Code, bool kBoth = true, typename Test>
 [[gnu::always_inline]] inline auto codes_where(const Lanes& lanes, Test test) {
-  const Side x = lanes.actual, y = lanes.expected;
   using Vector = typename VectorOf<Code>::Type;
   constexpr int kCount = sizeof(Vector) / sizeof(Code), kStep = sizeof(Code) > 2 ? kStepLanes : 64;
-  const auto test_at = [&](long step, int offset) {
-    const long at = (step + offset) * sizeof(Code);
-    if (offset * sizeof(Code) % 64 == 0) {
-      prefetch_at(x.codes + at, x.ahead);
-      if constexpr (kBoth) prefetch_at(y.codes + at, y.ahead);
-    }
-    return test(load_as<Vector>(x.codes + at), load_as<Vector>(y.codes + at));
+  Cursor<sizeof(Code)> x(lanes.actual), y(lanes.expected);
+  const auto test_at = [&](int offset) {
+    const std::byte* in_x = x.template fetch<kCount>(offset);
+    const std::byte* in_y = kBoth ? y.template fetch<kCount>(offset) : in_x;
+    return test(load_as<Vector>(in_x), load_as<Vector>(in_y));
   };
-  if constexpr (requires { test_at(0, 0).failures; }) {
-    return sort_by_step<kCount, kStep>(lanes.words, test_at);
+  if constexpr (requires { test_at(0).failures; }) {
+    return sort_by_step<kCount, kStep>(lanes.words, test_at, x, y);
   } else {
-    return lanes_by_step<kCount, kStep>(lanes.words, test_at);
+    return lanes_by_step<kCount, kStep>(lanes.words, test_at, x, y);
   }
 }
 
@@ -90,6 +93,19 @@ auto for_width(int bytes, Choose choose) {
          : bytes == 2 ? choose.template operator()<std::uint16_t>()
          : bytes == 4 ? choose.template operator()<std::uint32_t>()
                       : choose.template operator()<std::uint64_t>();
+}
+
+template <typename Code>
+bool equal_codes(const Lines& lines) {
+  Bits differing{};
+  for_each_pair<Code>(lines, [&](auto x, auto y) { differing |= Bits(x ^ y); });
+  return is_zero(differing);
+}
+
+bool equal_lines(const Codes& codes, int code_bytes, int lines) {
+  // Most that differ end here.
+  if (__builtin_memcmp(codes.actual.codes, codes.expected.codes, 16) != 0) return false;
+  return for_width(code_bytes, []<typename Code>() { return equal_codes<Code>; })({codes, lines});
 }
 
 template <typename Unsigned, typename Vector>
@@ -179,15 +195,16 @@ auto near_codes(const CodeLimits& limits, const Extent& extent) {
 template <typename From, typename To>
 void convert_integers(const Side& side, int words, std::byte* __restrict out) {
   using Code = std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From>;
-  constexpr int kLine = 64 / sizeof(Code);
-  const std::byte* __restrict in = side.codes;
-  for (long line = 0; line < words * kWordLanes; line += kLine) {
-    prefetch_at(in + line * sizeof(Code), side.ahead);
-    for (long lane = line; lane < line + kLine; ++lane) {
+  constexpr int kStep = sizeof(Code) == 1 ? 64 : kStepLanes;
+  Cursor<sizeof(Code)> cursor(side);
+  const auto convert = [&](long step) __attribute__((always_inline)) {
+    const std::byte* __restrict in = cursor.template fetch<kStep>(0);
+    for (long lane = 0; lane < kStep; ++lane) {
       const To value = static_cast<From>(load_as<Code>(in + lane * sizeof(Code)));
-      __builtin_memcpy(out + lane * sizeof value, &value, sizeof value);
+      __builtin_memcpy(out + (step + lane) * sizeof value, &value, sizeof value);
     }
-  }
+  };
+  for_each_step<kStep>(words, convert, cursor);
 }
 
 void widen_integers(const Format& from, int bytes, const Side& side, int words, std::byte* out) {
@@ -225,6 +242,41 @@ Sorted sorted_integers(const IntegerFailureLimits& limits, const Codes& codes, i
 Sorted sort_by_distance(const IntegerFailureLimits& limits, const Codes& codes, int words) {
   const auto run = for_width(limits.ordinary.bytes, [&]<typename Code>() {
     return limits.ordinary.sign ? sorted_integers<Code, true> : sorted_integers<Code, false>;
+  });
+  return run(limits, codes, words);
+}
+
+template <typename Code, bool kSigned>
+int counted_integers(const IntegerFailureLimits& limits, const Codes& codes, int words) {
+  using Vector = typename VectorOf<Code>::Type;
+  using Loaded = typename VectorOf<Stored<Code, kSigned>>::Type;
+  constexpr int kCount = sizeof(Vector) / sizeof(Code);
+  const Code allowed = limits.allowed;
+  Cursor<sizeof(Code)> x(codes.actual), y(codes.expected);
+  Vector passes{}, excess{};
+  with_most_error<Code, kSigned>(limits.ordinary, [&](auto most_at) {
+    const auto count_step = [&](long) __attribute__((always_inline)) {
+#pragma GCC unroll 8
+      for (int offset = 0; offset < 64; offset += kCount) {
+        const auto e = load_as<Loaded>(y.template fetch<kCount>(offset));
+        const Vector apart = distance<Code>(load_as<Loaded>(x.template fetch<kCount>(offset)), e);
+        const Vector most = most_at(e) + Vector{};
+        excess |= (apart > most ? apart : most) - most;
+        passes -= Vector(apart <= allowed);
+      }
+    };
+    for_each_step<64>(words, count_step, x, y);
+  });
+  if (!is_zero(Bits(excess))) return -1;
+  int failures = words * kWordLanes;
+  for (int lane = 0; lane < kCount; ++lane) failures -= passes[lane];
+  return failures;
+}
+
+int count_by_distance(const IntegerFailureLimits& limits, const Codes& codes, int words) {
+  if (limits.passing != limits.allowed) return -1;
+  const auto run = for_width(limits.ordinary.bytes, [&]<typename Code>() {
+    return limits.ordinary.sign ? counted_integers<Code, true> : counted_integers<Code, false>;
   });
   return run(limits, codes, words);
 }
@@ -298,27 +350,28 @@ LaneSet find_codes_above(const Side& side, int bytes, std::int64_t limit, int wo
 // Memory is quicker when both sides are read in one loop.
 template <typename Actual, typename Expected>
 bool lone_nans(const NanLimits& limits, const Codes& codes, int words, LaneSet& nans) {
-  const auto size_at = []<typename Code>(Code, const Side& side, long lane, int offset) {
-    const std::byte* at = side.codes + (lane + offset) * sizeof(Code);
-    if (offset * sizeof(Code) % 64 == 0) prefetch_at(at, side.ahead);
+  const auto size_at = []<typename Code>(Code, const Cursor<sizeof(Code)>& side, int offset) {
+    const std::byte* at = side.template fetch<1>(offset);
     constexpr Code kUnsignedPart = ~std::uint64_t{} >> (65 - 8 * sizeof(Code));
     return load_as<typename VectorOf<Code>::Type>(at) & kUnsignedPart;
   };
   constexpr int kCount = sizeof(Bits) / sizeof(Actual), kOthers = sizeof(Bits) / sizeof(Expected);
-  const Side x = codes.actual, y = codes.expected;
+  Cursor<sizeof(Actual)> x(codes.actual);
+  Cursor<sizeof(Expected)> y(codes.expected);
   const Actual largest = limits.largest, infinity = limits.infinity;
   const Expected most_expected = limits.most_expected;
   Bits odd{};
-  nans = lanes_by_step<kCount, sizeof(Actual) <= 2 ? 64 : kStepLanes>(words, [&](long at, int i) {
+  const auto test = [&](int i) {
 #pragma GCC unroll 8
     for (int other = i; other < i + kCount; other += kOthers) {
-      odd |= Bits(size_at(Expected{}, y, at, other) > most_expected);
+      odd |= Bits(size_at(Expected{}, y, other) > most_expected);
     }
-    const auto size = size_at(Actual{}, x, at, i);
+    const auto size = size_at(Actual{}, x, i);
     const auto is_nan = size > infinity;
     odd |= Bits(size > largest) & ~Bits(is_nan);
     return is_nan;
-  });
+  };
+  nans = lanes_by_step<kCount, sizeof(Actual) <= 2 ? 64 : kStepLanes>(words, test, x, y);
   return is_zero(odd);
 }
 

@@ -59,11 +59,11 @@ Span measure_in_one_binade(const Grading& grading, const Pairs pairs, int words,
   const double below_a_tie = 0.5 - grading.margin, above_a_tie = 0.5 + grading.margin;
   Doubles most_error = 0.0, lowest = first, highest = first;
   Mask is_clear = uniform(true);  // Of ties and of NaNs.
-  grades.misrounded = lanes_by_step(words, [&](long step, int offset) {
-    const Doubles expected = load(pairs.expected + step + offset);
-    const Doubles error = abs(load(pairs.actual + step + offset) - expected);
+  grades.misrounded = lanes_where(words, [&](long lane) {
+    const Doubles expected = load(pairs.expected + lane);
+    const Doubles error = abs(load(pairs.actual + lane) - expected);
     const Doubles ulps = error * per_ulp;
-    store(grades.ulps + step + offset, ulps);
+    store(grades.ulps + lane, ulps);
     most_error = max(error, most_error);
     lowest = min(expected, lowest), highest = max(expected, highest);
     const Mask is_wrong = ulps > above_a_tie;

@@ -64,11 +64,20 @@ struct Float8 {
   float scale;
 };
 
+constexpr int kStepLanes = 32;  // A cache line of 16-bit codes.
+
+// How far each step of a block's codes begins from the one before. It lets the kernels read rows
+// that lie apart, with no copy. A row must have whole steps, and a multiple of 64 bytes.
+struct StepMoves {
+  std::ptrdiff_t bytes[2 * kBlockLanes / kStepLanes];  // A complex number has two codes.
+};
+
 struct Side {
   const std::byte* codes;
   std::ptrdiff_t ahead = 0;  // How many bytes ahead of each load to prefetch.
   Encoding encoding = Encoding::kFloat64;
   Float8 float8 = {};
+  const std::ptrdiff_t* moves = nullptr;  // Of StepMoves. Null if the codes lie end to end.
 };
 
 // A block as the fast paths read it. The screen takes one encoding twice, or a float reference
@@ -273,7 +282,7 @@ struct Kernels {
   bool (*decode)(const Format&, const std::byte* codes, int words, double* values);
   void (*split_complex)(const double* interleaved, int words, double* real, double* imaginary);
   // Whether two runs of 64-byte lines are equal.
-  bool (*equal_lines)(const Codes&, int lines);
+  bool (*equal_lines)(const Codes&, int code_bytes, int lines);
 
   // Writes integers or booleans as integers of so many bytes, which must hold them.
   void (*widen_integers)(const Format&, int bytes, const Side&, int words, std::byte* out);
@@ -281,6 +290,8 @@ struct Kernels {
   // True only if find_by_distance would find every code in two runs of 64-byte lines.
   bool (*all_by_distance)(const CodeLimits&, const Codes&, int lines);
   Sorted (*sort_by_distance)(const IntegerFailureLimits&, const Codes&, int words);
+  // How many lanes sort_by_distance fails, if it passes all the others. Otherwise -1.
+  int (*count_by_distance)(const IntegerFailureLimits&, const Codes&, int words);
   // Only if `is_wide` do these take the fixed windows too.
   LaneSet (*find_by_table)(const ByteLimits&, bool is_wide, const Codes&, int words);
   Sorted (*sort_by_table)(const ByteFailureLimits&, bool is_wide, const Codes&, int words);

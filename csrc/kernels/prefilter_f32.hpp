@@ -9,15 +9,6 @@
 namespace ulpcheck {
 namespace {
 
-// Gathers test(actual, expected, step, offset) over a block.
-template <Encoding kActual, Encoding kExpected, typename Test>
-[[gnu::always_inline]] inline LaneSet floats_where(const Codes codes, int words, Test test) {
-  return lanes_by_step<kFloatLanes>(words, [&](long step, int offset) {
-    return test(stream_floats<kActual>(codes.actual, step, offset),
-                stream_floats<kExpected>(codes.expected, step, offset), step, offset);
-  });
-}
-
 // The binade of the float just below, since a reference may have been rounded up into the next,
 // and at least `floor`. Zero wraps round to minus infinity, which no error is below.
 inline Floats least_binade(Floats magnitude, Floats floor) {
@@ -27,12 +18,13 @@ inline Floats least_binade(Floats magnitude, Floats floor) {
 }
 
 template <Float32Limits::Form kForm, Encoding kActual>
-LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const double* bounds,
+LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const double* given_bounds,
                      int words) {
   const Floats floor = repeated(limits.floor);
-  const Side bounds_side = side_of(bounds);
-  const auto test = [&](Floats actual, Floats expected, [[maybe_unused]] long step,
-                        [[maybe_unused]] int offset) {
+  Streams<kActual, Encoding::kFloat64> sides(codes);
+  Stream<Encoding::kFloat64> bounds(side_of(given_bounds));
+  const auto test = [&](int offset) {
+    const Floats actual = sides.actual.floats(offset), expected = sides.expected.floats(offset);
     const Floats error = abs(actual - expected), magnitude = abs(expected);
     const Floats in_ulps =
         least_binade(magnitude, floor) * (limits.factor - Float32Limits::kRounding);
@@ -46,13 +38,13 @@ LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const doubl
       return (error < simd::min(in_ulps, line(0, limits.absolute))) &
              ((error < line(limits.relative, -FLT_MIN)) | (actual == limits.exempt));
     } else {
-      const Floats bound = stream_floats<Encoding::kFloat64>(bounds_side, step, offset);
+      const Floats bound = bounds.floats(offset);
       const Floats factor =
           simd::min(repeated(0x1p20f), bound) * limits.factor - Float32Limits::kRounding;
       return (factor > 0) & ((error < simd::max(magnitude, floor) * factor) | (actual == expected));
     }
   };
-  return floats_where<kActual, Encoding::kFloat64>(codes, words, test);
+  return lanes_by_step<kFloatLanes>(words, test, sides, bounds);
 }
 
 LaneSet prefilter_f32(const Float32Limits& limits, const Codes& codes, const double* bounds,

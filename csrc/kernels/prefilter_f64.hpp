@@ -11,9 +11,10 @@ namespace ulpcheck {
 namespace {
 
 template <Formula kFormula>
-[[gnu::always_inline]] inline Doubles stream_bound(const Side& bounds, long lane, int offset) {
+[[gnu::always_inline]] inline Doubles bound_at(const Stream<Encoding::kFloat64>& bounds,
+                                               int offset) {
   if constexpr (!reads_bounds(kFormula)) return 0.0;
-  return stream<Encoding::kFloat64>(bounds, lane, offset);
+  return bounds.doubles(offset);
 }
 
 // min() drops a NaN on its left, so the terms that can be NaN stand there. A zero reference has no
@@ -72,23 +73,30 @@ template <Formula kFormula>
 
 struct Prefilter {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
-  static LaneSet run(const AppliedRule& given, const SafeLimits& limits, const Codes& block,
+  static LaneSet run(const AppliedRule& given, const SafeLimits& limits, const Codes& codes,
                      const double* given_bounds, int words) {
     // Copies stay in registers. The originals would be read again after each store.
     const AppliedRule applied = given;
     const SafeLimits safe = limits;
-    const Codes codes = block;
-    const Side bounds = side_of(given_bounds);
-    return lanes_by_step(words, [&](long lane, int offset) {
-      return clears<kFormula>(applied, safe, stream<kActual>(codes.actual, lane, offset),
-                              stream<kExpected>(codes.expected, lane, offset),
-                              stream_bound<kFormula>(bounds, lane, offset));
-    });
+    Streams<kActual, kExpected> sides(codes);
+    Stream<Encoding::kFloat64> bounds(side_of(given_bounds));
+    const auto test = [&](int offset) {
+      return clears<kFormula>(applied, safe, sides.actual.doubles(offset),
+                              sides.expected.doubles(offset), bound_at<kFormula>(bounds, offset));
+    };
+    return lanes_by_step(words, test, sides, bounds);
   }
 };
 
 // Prefilters a whole block and sums its errors in one pass. The sums hold only if all lanes clear.
+// The codes must lie end to end.
 struct DotProductPrefilter {
+  template <Encoding kEncoding>
+  [[gnu::always_inline]] static Stream<kEncoding> from_lane(Side side, int lane) {
+    side.codes += lane * bytes_of(kEncoding);
+    return Stream<kEncoding>(side);
+  }
+
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
   static bool run(const AppliedRule& applied, const SafeLimits& safe, const Codes& codes,
                   const double* bounds, ErrorSums& found) {
@@ -97,9 +105,9 @@ struct DotProductPrefilter {
     add_up<2>(kBlockLanes, sums, [&](int lane, auto add) {
       // Float8 is read in whole vectors of codes, which must not reach past the block.
       const int offset = kActual == Encoding::kFloat8 ? lane % kStepLanes : 0;
-      const Doubles actual = stream<kActual>(codes.actual, lane - offset, offset);
-      const Doubles expected = stream<kExpected>(codes.expected, lane, 0);
-      const Doubles bound = stream_bound<kFormula>(side_of(bounds), lane, 0);
+      const Doubles actual = from_lane<kActual>(codes.actual, lane - offset).doubles(offset);
+      const Doubles expected = from_lane<kExpected>(codes.expected, lane).doubles(0);
+      const Doubles bound = from_lane<Encoding::kFloat64>(side_of(bounds), lane).doubles(0);
       cleared = cleared & clears<kFormula>(applied, safe, actual, expected, bound) &
                 ~may_overflow(applied, bound);
       const Doubles z = (actual - expected) / dot_unit(applied.precision, bound);
@@ -117,17 +125,17 @@ inline Doubles multiply_add(Doubles x, Doubles y, Doubles z) {
 
 struct Sorter {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
-  static Sorted run(const AppliedRule& given, const FailureLimits& limits, const Codes& block,
+  static Sorted run(const AppliedRule& given, const FailureLimits& limits, const Codes& codes,
                     const double* given_bounds, int words) {
     const AppliedRule applied = given;
     const FailureLimits sure = limits;
-    const Codes codes = block;
-    const Side bounds = side_of(given_bounds);
+    Streams<kActual, kExpected> sides(codes);
+    Stream<Encoding::kFloat64> bounds(side_of(given_bounds));
     const SafeLimits& safe = has_plain_allowance(kFormula) ? sure.maxima : sure.passes;
-    return sort_by_step(words, [&](long lane, int offset) {
-      const Doubles actual = stream<kActual>(codes.actual, lane, offset);
-      const Doubles expected = stream<kExpected>(codes.expected, lane, offset);
-      const Doubles bound = stream_bound<kFormula>(bounds, lane, offset);
+    const auto test = [&](int offset) {
+      const Doubles actual = sides.actual.doubles(offset),
+                    expected = sides.expected.doubles(offset);
+      const Doubles bound = bound_at<kFormula>(bounds, offset);
       const Doubles error = abs(actual - expected);
 
       const Doubles unit = allowance<kFormula>(applied, expected, bound);
@@ -142,7 +150,8 @@ struct Sorter {
       const Mask found = (error > passing) & (error + DBL_MIN <= limit);
       return SortedVector{clears<kFormula>(applied, safe, actual, expected, bound),
                           reads_bounds(kFormula) ? found & (bound >= 0.0) : found};
-    });
+    };
+    return sort_by_step(words, test, sides, bounds);
   }
 };
 

@@ -15,7 +15,7 @@ inline simd::Vector only(const std::uint64_t* lanes, long step, int offset, simd
   return select(mask_at(lanes, step + offset), x, 0.0).raw;
 }
 inline Floats only(const std::uint64_t* lanes, long step, int offset, Floats x) {
-  const auto bits = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(lanes) + (step >> 3));
+  const auto bits = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(lanes) + step / 8);
   UnsignedWords lane_bit{};
   for (int i = 0; i < kFloatLanes; ++i) lane_bit[i] = 1u << (offset + i);
   return as_floats(words_of(x) & ((lane_bit & bits) == lane_bit));
@@ -76,7 +76,7 @@ template <int kSums, typename Vector, int kParts>
 template <int kSums, Encoding kActual, Encoding kExpected>
 class BlockTotals {
  public:
-  using Vector = decltype(stream_lanes<fits_float32(kExpected), kActual>(Side{}, 0, 0));
+  using Vector = VectorOfLanes<fits_float32(kExpected)>;
   static constexpr int kCount = sizeof(Vector) / sizeof(Vector{}[0]), kParts = 64 / sizeof(Vector);
 
   [[gnu::always_inline]] BlockTotals() {
@@ -122,22 +122,24 @@ class BlockTotals {
 // Calls visit(offset, x, y) for each vector in the first half of a step, and its like in the
 // second. With kMasked, the lanes outside the set are zeros.
 template <Encoding kActual, Encoding kExpected, bool kMasked = false, typename Visit>
-[[gnu::always_inline]] inline void for_each_two(const Codes codes, const std::uint64_t* lanes,
+[[gnu::always_inline]] inline void for_each_two(const Codes& codes, const std::uint64_t* lanes,
                                                 int words, Visit visit) {
   constexpr bool kInFloat32 = fits_float32(kExpected);
+  Streams<kActual, kExpected> sides(codes);
   const auto read = [&](long step, int offset) __attribute__((always_inline)) {
-    auto e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
-    auto d = stream_less<kInFloat32, kActual>(codes.actual, step, offset, e);
+    auto e = sides.expected.template lanes<kInFloat32>(offset);
+    auto d = sides.actual.template less<kInFloat32>(offset, e);
     if constexpr (kMasked) e = only(lanes, step, offset, e), d = only(lanes, step, offset, d);
     return Differences<decltype(e)>{e, d};
   };
-  for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
+  const auto visit_step = [&](long step) __attribute__((always_inline)) {
 #pragma GCC unroll 8
     for (int offset = 0; offset < kStepLanes / 2; offset += kInFloat32 ? kFloatLanes : kLanes) {
       const auto first = read(step, offset);
       visit(offset, first, read(step, offset + kStepLanes / 2));
     }
-  }
+  };
+  for_each_step(words, visit_step, sides);
 }
 
 template <bool kMasked, int kSums, Encoding kActual, Encoding kExpected>
@@ -157,12 +159,12 @@ bool add_raw_sums_by(const Codes& codes, const std::uint64_t* lanes, int words, 
 
 // The sums of 8-bit integers are exact in 32 bits, and one instruction multiplies and adds pairs.
 template <int kSums, Encoding kEncoding>
-bool add_byte_sums(const Codes& block, const std::uint64_t*, int words, SumColumns& sums) {
+bool add_byte_sums(const Codes& codes, const std::uint64_t*, int words, SumColumns& sums) {
   using enum SumColumns::Sum;
   using Halves = std::int16_t __attribute__((vector_size(sizeof(Bits))));
   using UnsignedHalves = std::uint16_t __attribute__((vector_size(sizeof(Bits))));
   constexpr int kParts = 64 / sizeof(Bits);
-  const Codes codes = block;
+  Streams<kEncoding, kEncoding> sides(codes);
   Words totals[kSums][kParts];
 #pragma GCC unroll 32
   for (int i = 0; i < kSums * kParts; ++i) totals[i / kParts][i % kParts] = Words{};
@@ -181,16 +183,17 @@ bool add_byte_sums(const Codes& block, const std::uint64_t*, int words, SumColum
   const auto low = [&](UnsignedHalves x) {
     return kEncoding == Encoding::kInt8 ? high(x << 8) : Halves(x & 0xff);
   };
-  for (long line = 0; line < words * kWordLanes; line += 64) {
-    const std::byte* actual = locate<kEncoding, 64>(codes.actual, line, 0);
-    const std::byte* expected = locate<kEncoding, 64>(codes.expected, line, 0);
+  const auto add_line = [&](long) __attribute__((always_inline)) {
+    const std::byte* actual = sides.actual.template fetch<64>(0);
+    const std::byte* expected = sides.expected.template fetch<64>(0);
 #pragma GCC unroll 4
     for (int part = 0; part < kParts; ++part) {
       const auto x = load_as<UnsignedHalves>(actual + part * sizeof(Bits));
       const auto y = load_as<UnsignedHalves>(expected + part * sizeof(Bits));
       add(part, low(x), low(y)), add(part, high(x), high(y));
     }
-  }
+  };
+  for_each_step<64>(words, add_line, sides);
   add_totals(totals, sums);
   for (const Words squares : totals[kDD]) sums.has_difference |= !is_zero(Bits(squares));
   return true;

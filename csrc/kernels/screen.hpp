@@ -99,14 +99,14 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
   constexpr bool kFindsFailures = kForm >= ScreenLimits::Form::kBesideNans;
   Sorted sorted;
   Sorting<kScreenStep> sorting(sorted, words);
-  const auto in_words = [&](long step, int offset) __attribute__((always_inline)) {
-    const Room room = terms.room(source.read(step, offset));
+  const auto in_words = [&](int offset) __attribute__((always_inline)) {
+    const Room room = terms.room(source.read(offset));
     if constexpr (Source::kInFloat32) return room;
-    return joined<simd::high_words>(room, terms.room(source.read(step, offset + kLanes)));
+    return joined<simd::high_words>(room, terms.room(source.read(offset + kLanes)));
   };
-  const auto in_halves = [&](long step, int offset) __attribute__((always_inline)) {
-    const Room first = in_words(step, offset);
-    return joined<simd::saturate_to_halves>(first, in_words(step, offset + kFloatLanes));
+  const auto in_halves = [&](int offset) __attribute__((always_inline)) {
+    const Room first = in_words(offset);
+    return joined<simd::saturate_to_halves>(first, in_words(offset + kFloatLanes));
   };
   const auto store = [&](long step, Room room) __attribute__((always_inline)) {
     const auto signs = [](Bytes bytes) {
@@ -130,11 +130,13 @@ template <typename Source, ScreenLimits::Form kForm, unsigned kRefinements>
   // store has only passes, and the next one overwrites it.
   Room last{};
   long last_step = 0;
-  for (long step = 0; step < words * kWordLanes; last_step = step, step += kScreenStep) {
-    const Room first = in_halves(step, 0);
+  const auto screen_step = [&](long step) __attribute__((always_inline)) {
+    const Room first = in_halves(0);
     store(last_step, last);
-    last = joined<simd::saturate_to_bytes>(first, in_halves(step, kScreenStep / 2));
-  }
+    last = joined<simd::saturate_to_bytes>(first, in_halves(kScreenStep / 2));
+    last_step = step;
+  };
+  for_each_step<kScreenStep>(words, screen_step, source);
   if (words > 0) store(last_step, last);
   sorting.finish(kFindsFailures);
   return sorted;
@@ -211,10 +213,12 @@ struct DirectLoops {
       kActual < Encoding::kInt8 && (kActual == kExpected || bytes_of(kExpected) >= 4);
 
   // Plain rounding needs the fine maxima, the more so the fewer bits it keeps. They cost little in
-  // float64 lanes, which mostly wait for memory.
-  static constexpr bool kIsFine = kActual == Encoding::kFloat8 || !fits_float32(kExpected);
-  static constexpr bool kMayBeFine =
-      !kIsFine && kActual != Encoding::kFloat16 && bytes_of(kExpected) == 4;
+  // float64 lanes while those wait for memory, as they do from 32 bits up.
+  static constexpr bool kIsFine =
+      kActual == Encoding::kFloat8 ||
+      (!fits_float32(kExpected) && (bytes_of(kActual) >= 4 || kLanes == 2));
+  static constexpr bool kMayBeFine = !kIsFine && bytes_of(kExpected) >= 4 &&
+                                     (kActual != Encoding::kFloat16 || !fits_float32(kExpected));
   static constexpr unsigned kGiven = kIsFine ? ScreenLimits::kFineMaxima : 0u;
   static constexpr unsigned kOpen =
       kLanes == 2 ? 0u

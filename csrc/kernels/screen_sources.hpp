@@ -27,7 +27,7 @@ inline simd::Vector binade_of(simd::Vector x) { return binade(Doubles(x)).raw; }
 
 template <bool kInFloat32>
 struct ScreenLanes {
-  using Vector = decltype(stream_lanes<kInFloat32, Encoding::kFloat32>(Side{}, 0, 0));
+  using Vector = VectorOfLanes<kInFloat32>;
   using Real = std::conditional_t<kInFloat32, float, double>;
   static constexpr int kCount = sizeof(Vector) / sizeof(Real);
   static Vector spread(double x) { return static_cast<Real>(x) - Vector{}; }
@@ -50,23 +50,23 @@ constexpr int kScreenStep = sizeof(Bits);
 enum class Exactness { kNone, kOfZeroResults, kAll };
 
 template <Encoding kActual, Encoding kExpected, Exactness kExactness = Exactness::kNone>
-struct RealSource {
+struct RealSource : Streams<kActual, kExpected> {
   static constexpr bool kInFloat32 = fits_float32(kExpected), kIsSlow = false;
   using Lanes = ScreenLanes<kInFloat32>;
   using Vector = typename Lanes::Vector;
 
-  RealSource(const ScreenLimits& limits, unsigned refinements, const Codes& block)
-      : codes(block),
+  RealSource(const ScreenLimits& limits, unsigned refinements, const Codes& codes)
+      : Streams<kActual, kExpected>(codes),
         exact_scale(Lanes::spread(limits.scale)),
         scale(error_scale<kInFloat32>(limits, refinements)),
         passes_equal(refinements & ScreenLimits::kInfinities) {}
 
-  [[gnu::always_inline]] typename Lanes::Measured read(long step, int offset) const {
-    Vector e = stream_lanes<kInFloat32, kExpected>(codes.expected, step, offset);
+  [[gnu::always_inline]] typename Lanes::Measured read(int offset) const {
+    Vector e = this->expected.template lanes<kInFloat32>(offset);
     if constexpr (kExactness == Exactness::kNone) {
-      return {size_of(stream_less<kInFloat32, kActual>(codes.actual, step, offset, e) * scale), e};
+      return {size_of(this->actual.template less<kInFloat32>(offset, e) * scale), e};
     }
-    Vector a = stream_lanes<kInFloat32, kActual>(codes.actual, step, offset);
+    Vector a = this->actual.template lanes<kInFloat32>(offset);
     if constexpr (kExactness == Exactness::kOfZeroResults) {
       return {size_of((a - e) * (a == 0 ? exact_scale : scale)), e};
     }
@@ -84,7 +84,6 @@ struct RealSource {
     return {size_of(difference * scale), e};
   }
 
-  const Codes codes;
   const Vector exact_scale, scale;
   const bool passes_equal;
 };
@@ -92,11 +91,11 @@ struct RealSource {
 // The moduli of complex numbers, bit for bit as the judge finds them. The error is NaN where the
 // judge would rescale, and where a part may raise the maximum in ULPs.
 template <Encoding kActual, Encoding kExpected>
-struct ModulusSource {
+struct ModulusSource : Streams<kActual, kExpected, 2> {
   static constexpr bool kInFloat32 = false, kIsSlow = kExpected == Encoding::kFloat64;
 
-  ModulusSource(const ScreenLimits& limits, unsigned, const Codes& block)
-      : codes(block),
+  ModulusSource(const ScreenLimits& limits, unsigned, const Codes& codes)
+      : Streams<kActual, kExpected, 2>(codes),
         watches_maxima(limits.watches_maxima),
         scale(limits.scale),
         per_binade(limits.of_parts.slope),
@@ -107,9 +106,9 @@ struct ModulusSource {
   };
 
   template <Encoding kEncoding>
-  [[gnu::always_inline]] static Parts parts(const Side& side, long step, int offset) {
-    const simd::Vector low = stream<kEncoding>(side, 2 * step, 2 * offset).raw;
-    const simd::Vector high = stream<kEncoding>(side, 2 * step, 2 * offset + kLanes).raw;
+  [[gnu::always_inline]] static Parts parts(const Stream<kEncoding>& side, int offset) {
+    const simd::Vector low = side.doubles(2 * offset).raw;
+    const simd::Vector high = side.doubles(2 * offset + kLanes).raw;
     return {shuffle<[](int lane) { return 2 * lane; }>(low, high),
             shuffle<[](int lane) { return 2 * lane + 1; }>(low, high)};
   }
@@ -123,9 +122,9 @@ struct ModulusSource {
     return sqrt(square);
   }
 
-  [[gnu::always_inline]] ScreenLanes<false>::Measured read(long step, int offset) const {
-    const Parts a = parts<kActual>(codes.actual, step, offset);
-    const Parts e = parts<kExpected>(codes.expected, step, offset);
+  [[gnu::always_inline]] ScreenLanes<false>::Measured read(int offset) const {
+    const Parts a = parts(this->actual, offset);
+    const Parts e = parts(this->expected, offset);
     const Parts d{a.real - e.real, a.imaginary - e.imaginary};
     const auto raises_no_ulps = [&](Doubles difference, Doubles part) {
       return abs(difference) * scale <= max(binade(part) * per_binade, floor);
@@ -138,7 +137,6 @@ struct ModulusSource {
     return {abs(select(is_usable, error * scale, __builtin_nan(""))).raw, size.raw};
   }
 
-  const Codes codes;
   const bool watches_maxima;
   const Doubles scale, per_binade, floor;
 };
@@ -147,11 +145,11 @@ struct ModulusSource {
 // down. The error is NaN where a square is out of range, and where a part may raise the maximum in
 // ULPs. The error of a zero is the reference itself, which is then rounded up too, so that they
 // tie.
-struct RoughModulusSource {
+struct RoughModulusSource : Streams<Encoding::kFloat32, Encoding::kFloat32, 2> {
   static constexpr bool kInFloat32 = true, kIsSlow = true;
 
-  RoughModulusSource(const ScreenLimits& limits, unsigned refinements, const Codes& block)
-      : codes(block),
+  RoughModulusSource(const ScreenLimits& limits, unsigned refinements, const Codes& codes)
+      : Streams(codes),
         takes_zero_results(refinements & ScreenLimits::kZeroResults),
         scale(repeated(limits.scale * ScreenLimits::kModulusRaised)),
         part_scale(repeated(limits.part_scale)),
@@ -166,13 +164,13 @@ struct RoughModulusSource {
     return simd::sqrt(square);
   }
 
-  [[gnu::always_inline]] ScreenLanes<true>::Measured read(long step, int offset) const {
+  [[gnu::always_inline]] ScreenLanes<true>::Measured read(int offset) const {
     Floats a[2], e[2], d[2];
 #pragma GCC unroll 2
     for (int half = 0; half < 2; ++half) {
       const int at = 2 * offset + half * kFloatLanes;
-      e[half] = stream_floats<Encoding::kFloat32>(codes.expected, 2 * step, at);
-      a[half] = stream_floats<Encoding::kFloat32>(codes.actual, 2 * step, at);
+      e[half] = expected.floats(at);
+      a[half] = actual.floats(at);
       d[half] = a[half] - e[half];
       const Floats most_error = most(binade(e[half]) * per_binade, floor);
       d[half] = Floats(Words(d[half]) | (abs(d[half]) * part_scale > most_error));
@@ -189,7 +187,6 @@ struct RoughModulusSource {
     return {in_order(abs(Floats(Words(error) | ~is_usable))), in_order(size)};
   }
 
-  const Codes codes;
   const bool takes_zero_results;
   const Floats scale, part_scale, per_binade, floor;
 };
@@ -203,28 +200,31 @@ struct Buffer {
 
   template <typename Source>
   void fill(const ScreenLimits& limits, unsigned refinements, Codes codes, int words) {
-    if (!Source::kIsSlow) codes.expected.ahead = 0;  // A slow source has time to fetch both sides.
-    const Source source(limits, refinements, codes);
+    // A slow source has time to fetch both sides, and the reader fetches only codes end to end.
+    if (!Source::kIsSlow && !codes.expected.moves) codes.expected.ahead = 0;
+    Source source(limits, refinements, codes);
     auto* out = vectors;
-    for (long step = 0; step < words * kWordLanes; step += kStepLanes) {
+    const auto fill_step = [&](long) __attribute__((always_inline)) {
 #pragma GCC unroll 16
       for (int offset = 0; offset < kStepLanes; offset += Lanes::kCount, ++out) {
-        const auto [error, expected] = source.read(step, offset);
+        const auto [error, expected] = source.read(offset);
         out->error = error, out->expected = expected;
       }
-    }
+    };
+    for_each_step(words, fill_step, source);
   }
 
   struct Reader {
     static constexpr bool kInFloat32 = kFloat32;
 
-    [[gnu::always_inline]] typename Lanes::Measured read(long, int offset) {
+    [[gnu::always_inline]] typename Lanes::Measured read(int offset) {
       if (offset * sizeof(typename Lanes::Real) % 64 == 0) {
         prefetch_at(to_prefetch, 0);
         to_prefetch += prefetch_step;
       }
       return *next++;
     }
+    void advance(int) {}
 
     const typename Lanes::Measured* next;
     const std::byte* to_prefetch;
@@ -239,7 +239,7 @@ struct Buffer {
     return {
         vectors,
         reinterpret_cast<const std::byte*>(start + (is_short ? kBlockLanes * bytes : side.ahead)),
-        kLanesApart * bytes};
+        side.moves ? 0 : kLanesApart * bytes};
   }
 
   typename Lanes::Measured vectors[kBlockLanes / Lanes::kCount];

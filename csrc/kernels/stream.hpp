@@ -1,8 +1,7 @@
-// Loads stored codes and widens them in registers, which saves a decoding pass. Loops go in
-// unrolled steps of kStepLanes, so the offset within a step is a constant.
+// Loads stored codes and widens them in registers, which saves a decoding pass.
 #pragma once
 
-#include "kernels/blocks.hpp"
+#include "kernels/cursor.hpp"
 #include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
@@ -10,24 +9,6 @@ namespace {
 
 inline Side side_of(const double* values) {
   return {reinterpret_cast<const std::byte*>(values), prefetch_distance.float64};
-}
-
-// A code that means something else as a float16 becomes NaN, which no fast path passes.
-[[gnu::always_inline]] inline simd::Floats load_unscaled_float8(const Side& side, long step,
-                                                                int offset) {
-  using Halves = std::int16_t __attribute__((vector_size(sizeof(simd::Vector))));
-  constexpr int kCount = sizeof(Halves) / 2;
-  const Float8& format = side.float8;
-  const std::byte* codes = side.codes + step + offset / kCount * kCount;
-  const Halves code = Halves(simd::load_signed_bytes(codes));
-  const Halves is_odd = ((code & INT8_MAX) > format.last) | (code == format.lone_nan);
-  const Halves halves = (code * format.raise & format.kept) | is_odd;
-  const auto* bytes = reinterpret_cast<const std::byte*>(&halves);
-  return simd::float16_as_floats(bytes + offset % kCount * 2);
-}
-
-[[gnu::always_inline]] inline simd::Floats load_float8(const Side& side, long step, int offset) {
-  return load_unscaled_float8(side, step, offset) * side.float8.scale;
 }
 
 constexpr int bytes_of(Encoding encoding) {
@@ -40,17 +21,6 @@ constexpr bool fits_float32(Encoding encoding) {
   return encoding != Encoding::kFloat64 && encoding != Encoding::kInt32;
 }
 
-// The address of `kCount` codes. Prefetches ahead once for each cache line that they begin.
-template <Encoding kEncoding, int kCount>
-[[gnu::always_inline]] inline const std::byte* locate(const Side& side, long step, int offset) {
-  constexpr int kBytes = bytes_of(kEncoding);
-  const std::byte* codes = side.codes + (step + offset) * kBytes;
-  for (int at = 0; offset * kBytes % 64 == 0 && at < kCount * kBytes; at += 64) {
-    prefetch_at(codes + at, side.ahead);
-  }
-  return codes;
-}
-
 // NumPy's arrays begin 16 bytes into a cache line, so every load of 64 bytes would straddle two.
 // Zen 5 then reads memory a fifth slower.
 template <typename Vector>
@@ -58,63 +28,94 @@ template <typename Vector>
   return load_from_memory<Vector, kLanes == 8>(codes);
 }
 
-// Loads 2 * kLanes codes as float32. Float64 is rounded; every other encoding is exact.
 template <Encoding kEncoding>
-[[gnu::always_inline]] inline simd::Floats floats_at(const Side& side, long step, int offset) {
-  const std::byte* codes = side.codes + (step + offset) * bytes_of(kEncoding);
-  if constexpr (kEncoding == Encoding::kFloat32) return load_whole<simd::Floats>(codes);
-  if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
-  if constexpr (kEncoding == Encoding::kFloat16) return simd::float16_as_floats(codes);
-  if constexpr (kEncoding == Encoding::kFloat8) return load_float8(side, step, offset);
-  if constexpr (kEncoding == Encoding::kInt8) return simd::integers_as_floats<std::int8_t>(codes);
-  if constexpr (kEncoding == Encoding::kUint8) return simd::integers_as_floats<std::uint8_t>(codes);
-  if constexpr (kEncoding == Encoding::kInt16) return simd::integers_as_floats<std::int16_t>(codes);
-  return simd::narrow(load_whole<simd::Vector>(codes),
-                      load_whole<simd::Vector>(codes + sizeof(simd::Vector)));
-}
+class Stream : public Cursor<bytes_of(kEncoding)> {
+ public:
+  explicit Stream(const Side& side) : Cursor<bytes_of(kEncoding)>(side), float8_(side.float8) {}
 
-template <Encoding kEncoding>
-[[gnu::always_inline]] inline simd::Floats stream_floats(const Side& side, long step, int offset) {
-  locate<kEncoding, 2 * kLanes>(side, step, offset);
-  return floats_at<kEncoding>(side, step, offset);
-}
-
-template <Encoding kEncoding>
-[[gnu::always_inline]] inline Doubles stream(const Side& side, long step, int offset) {
-  const std::byte* codes = locate<kEncoding, kLanes>(side, step, offset);
-  if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
-  if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
-  if constexpr (kEncoding == Encoding::kFloat16) return simd::load_float16(codes);
-  if constexpr (kEncoding >= Encoding::kFloat8 && fits_float32(kEncoding)) {
-    const int within = offset % (2 * kLanes);
-    const simd::Floats floats = floats_at<kEncoding>(side, step, offset - within);
-    return simd::load_float32(reinterpret_cast<const std::byte*>(&floats) + within * sizeof(float));
+  // 2 * kLanes codes as float32. Float64 is rounded; every other encoding is exact.
+  [[gnu::always_inline]] simd::Floats floats(int offset) const {
+    this->template fetch<2 * kLanes>(offset);
+    return floats_at(offset);
   }
-  if constexpr (kEncoding == Encoding::kInt32) return simd::load_int32(codes);
-  return load_whole<simd::Vector>(codes);
-}
 
-template <bool kInFloat32, Encoding kEncoding>
-[[gnu::always_inline]] inline auto stream_lanes(const Side& side, long step, int offset) {
-  if constexpr (kInFloat32) {
-    return stream_floats<kEncoding>(side, step, offset);
-  } else {
-    return stream<kEncoding>(side, step, offset).raw;
+  [[gnu::always_inline]] Doubles doubles(int offset) const {
+    const std::byte* codes = this->template fetch<kLanes>(offset);
+    if constexpr (kEncoding == Encoding::kFloat32) return simd::load_float32(codes);
+    if constexpr (kEncoding == Encoding::kBfloat16) return simd::load_bfloat16(codes);
+    if constexpr (kEncoding >= Encoding::kFloat16 && fits_float32(kEncoding)) {
+      const int within = offset % (2 * kLanes);
+      return simd::widen_half(floats_at(offset - within), within != 0);
+    }
+    if constexpr (kEncoding == Encoding::kInt32) return simd::load_int32(codes);
+    return load_whole<simd::Vector>(codes);
   }
-}
 
-// The side's values less `subtracted`. A float8's scaling is exact, so fusing it changes no bit.
-template <bool kInFloat32, Encoding kEncoding, typename Vector>
-[[gnu::always_inline]] inline Vector stream_less(const Side& side, long step, int offset,
-                                                 Vector subtracted) {
-  if constexpr (kInFloat32 && kEncoding == Encoding::kFloat8) {
-    locate<kEncoding, 2 * kLanes>(side, step, offset);
-    return simd::multiply_add(load_unscaled_float8(side, step, offset),
-                              side.float8.scale - Vector{}, -subtracted);
-  } else {
-    return stream_lanes<kInFloat32, kEncoding>(side, step, offset) - subtracted;
+  template <bool kInFloat32>
+  [[gnu::always_inline]] auto lanes(int offset) const {
+    if constexpr (kInFloat32) {
+      return floats(offset);
+    } else {
+      return doubles(offset).raw;
+    }
   }
-}
+
+  // The values less `subtracted`. A float8's scaling is exact, so fusing it changes no bit.
+  template <bool kInFloat32, typename Vector>
+  [[gnu::always_inline]] Vector less(int offset, Vector subtracted) const {
+    if constexpr (kInFloat32 && kEncoding == Encoding::kFloat8) {
+      this->template fetch<2 * kLanes>(offset);
+      return simd::multiply_add(unscaled_float8(offset), float8_.scale - Vector{}, -subtracted);
+    } else {
+      return lanes<kInFloat32>(offset) - subtracted;
+    }
+  }
+
+ private:
+  [[gnu::always_inline]] simd::Floats floats_at(int offset) const {
+    const std::byte* codes = this->at(offset);
+    if constexpr (kEncoding == Encoding::kFloat32) return load_whole<simd::Floats>(codes);
+    if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
+    if constexpr (kEncoding == Encoding::kFloat16) return simd::float16_as_floats(codes);
+    if constexpr (kEncoding == Encoding::kFloat8) return unscaled_float8(offset) * float8_.scale;
+    if constexpr (kEncoding == Encoding::kInt8) return simd::integers_as_floats<std::int8_t>(codes);
+    if constexpr (kEncoding == Encoding::kUint8)
+      return simd::integers_as_floats<std::uint8_t>(codes);
+    if constexpr (kEncoding == Encoding::kInt16)
+      return simd::integers_as_floats<std::int16_t>(codes);
+    return simd::narrow(load_whole<simd::Vector>(codes),
+                        load_whole<simd::Vector>(codes + sizeof(simd::Vector)));
+  }
+
+  // A code that means something else as a float16 becomes NaN, which no fast path passes.
+  [[gnu::always_inline]] simd::Floats unscaled_float8(int offset) const {
+    using Halves = std::int16_t __attribute__((vector_size(sizeof(simd::Vector))));
+    constexpr int kCount = sizeof(Halves) / 2;
+    const Halves code = Halves(simd::load_signed_bytes(this->at(offset / kCount * kCount)));
+    const Halves is_odd = ((code & INT8_MAX) > float8_.last) | (code == float8_.lone_nan);
+    const Halves halves = (code * float8_.raise & float8_.kept) | is_odd;
+    const auto* bytes = reinterpret_cast<const std::byte*>(&halves);
+    return simd::float16_as_floats(bytes + offset % kCount * 2);
+  }
+
+  Float8 float8_;
+};
+
+// Both sides of a block. Each lane has `kParts` codes.
+template <Encoding kActual, Encoding kExpected, int kParts = 1>
+struct Streams {
+  explicit Streams(const Codes& codes) : actual(codes.actual), expected(codes.expected) {}
+
+  [[gnu::always_inline]] void advance(int lanes) {
+    actual.advance(kParts * lanes), expected.advance(kParts * lanes);
+  }
+
+  Stream<kActual> actual;
+  Stream<kExpected> expected;
+};
+
+template <bool kInFloat32>
+using VectorOfLanes = decltype(Stream<Encoding::kFloat32>(Side{}).lanes<kInFloat32>(0));
 
 // Returns choose<encoding>(), for any float but float64.
 template <typename Choose>

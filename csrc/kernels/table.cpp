@@ -32,6 +32,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .find_by_distance = find_by_distance,
     .all_by_distance = all_by_distance,
     .sort_by_distance = sort_by_distance,
+    .count_by_distance = count_by_distance,
     .find_by_table = find_by_table,
     .sort_by_table = sort_by_table,
     .find_codes_above = find_codes_above,

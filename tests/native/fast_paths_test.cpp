@@ -101,6 +101,7 @@ Kernels without_fast_paths(Kernels kernels) {
   kernels.prefilter_f64 = nothing_for_rule;
   const auto unsorted = [](const auto&, const Codes&, int) { return Sorted{}; };
   kernels.sort_by_distance = unsorted;
+  kernels.count_by_distance = [](const IntegerFailureLimits&, const Codes&, int) { return -1; };
   kernels.sort_by_table = [](const ByteFailureLimits&, bool, const Codes&, int) {
     return Sorted{};
   };

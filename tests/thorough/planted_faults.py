@@ -10,10 +10,11 @@ FAULTS = {
     ],
     "engine/block_reader.cpp": [
         ("std::min(lowest_index_,", "std::max(lowest_index_,", "ties or everyday"),
-        ("side.codes += first_words", "side.codes += 0 * first_words", NATIVE),
+        ("skip_words(side, first_words,", "skip_words(side, 0,", NATIVE),
     ],
     "engine/block_reader.hpp": [
         ("run.bounds + block * kBlockLanes", "run.bounds", "everyday"),
+        ("plan_.complex() ? 2 * words_ : words_", "words_", "lie_apart"),
     ],
     "engine/fast_paths/byte_limits.cpp": [
         ("std::min(above, high - code)", "high - code", NATIVE),
@@ -105,7 +106,11 @@ FAULTS = {
         ("nearest > x ?", "nearest < 0 ?", NATIVE),
         ("x *= 1 - 0x1p-20;", "x *= 1 + 0x1p-20;", NATIVE),
     ],
+    "engine/traversal/memory.hpp": [
+        ("side.codes += *side.moves++", "++side.moves", "lie_apart"),
+    ],
     "engine/traversal/operand_buffer.cpp": [
+        ("- row_offsets[row] - row_bytes", "- row_offsets[row + 1]", "lie_apart"),
         ("is_gathered && block_stride_ != 0", "false", "long_runs"),
     ],
     "engine/traversal/panel.cpp": [
@@ -135,6 +140,9 @@ FAULTS = {
         ("Bits(masks[3])) << 32;", "Bits(masks[2])) << 32;", "position"),
     ],
     "kernels/codes.hpp": [
+        ("if (x.moves || y.moves)", "if (x.moves && y.moves)", "lie_apart"),
+        ("if (!is_zero(Bits(excess))) return -1;", "", "lie_apart"),
+        ("passes -= Vector(apart <= allowed)", "passes -= Vector(apart < allowed)", "lie_apart"),
         ("row)) <\n", "row)) <=\n", NATIVE),
         ("unsigned_part) > last", "unsigned_part) >= last", NATIVE),
         ("(x, y) <= most) &", "(x, y) <= Code(most + 1)) &", NATIVE),
@@ -144,6 +152,10 @@ FAULTS = {
         ("<std::make_signed_t<From>, To>", "<From, To>", "low_bits"),
         ("other += kOthers", "other += 2 * kOthers", "many_nans"),
         (" | (lowest < first)", " | (lowest < first / 2)", "everyday"),
+    ],
+    "kernels/cursor.hpp": [
+        ("moves_ += codes / kStepLanes;", "", "lie_apart"),
+        ("is_halfway_ = !is_halfway_;", "", "lie_apart"),
     ],
     "kernels/decode.hpp": [
         ("? sign_bit - 2 : infinity", "? sign_bit - 1 : infinity", "decodes"),
@@ -251,7 +263,7 @@ FAULTS = {
         ("* part_scale > most_error", "* part_scale > most_error * 2", NATIVE),
     ],
     "kernels/stream.hpp": [
-        (" | (code == format.lone_nan)", "", "decodes"),
+        (" | (code == float8_.lone_nan)", "", "decodes"),
     ],
     "model/format.cpp": [
         ("-14, 65504,", "-14, 65472,", "Edges and float16"),

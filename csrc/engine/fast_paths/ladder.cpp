@@ -7,6 +7,11 @@
 #include "kernels/prefetch_distance.hpp"
 
 namespace ulpcheck {
+namespace {
+
+constexpr LaneSet kNoLanes{};  // For failures that need no marks.
+
+}  // namespace
 
 Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Recorder& recorder,
                const Tally& tally)
@@ -293,7 +298,11 @@ inline Summed::Outcome Ladder::add_whole(const Rungs::ReadySummingScreen& screen
       return outcome;
     }
   }
-  if (recorder_.record_whole_sums()) return Summed::kDoubts;
+  const bool has_second_loop = !paths_.finite_pairs_pass;
+  if (has_second_loop) reader_.prefetch_actual_alone();
+  const bool is_added = recorder_.record_whole_sums();
+  if (has_second_loop) reader_.prefetch_expected_alone();
+  if (is_added) return Summed::kDoubts;
   return screen.beside_nans ? add_whole_beside_nans(screen) : Summed::kNothing;
 }
 
@@ -301,7 +310,7 @@ Summed::Outcome Ladder::add_whole_beside_nans(const Rungs::ReadySummingScreen& s
   constexpr int kQuietBlocks = 3;  // This loop takes about half as long again.
   const auto [outcome, nans] = recorder_.record_whole_sums(screen.beside_nans, *screen.limits);
   blocks_beside_nans_ = nans > 0 ? kQuietBlocks : std::max(blocks_beside_nans_ - 1, 0);
-  if (outcome == Summed::kPasses) recorder_.count_nan_mismatches({}, nans);
+  if (outcome == Summed::kPasses) recorder_.count_nan_mismatches(kNoLanes, nans);
   return outcome;
 }
 
@@ -316,31 +325,40 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
   const std::optional<Bar> bar = seeks_failures ? bar_for(*rung) : std::nullopt;
   sought_failures_ = bar.has_value();
 
-  const bool may_screen = rung && !bar && paths_.by_screen && !is_complex_ && is_one_call(*rung);
-  const bool screens = may_screen && rung->sort == &Rungs::by_screen;
+  const bool screens = rung && !bar && is_one_call(*rung) &&
+                       rung->sort == (is_complex_ ? &Rungs::by_parts : &Rungs::by_screen);
+  const bool may_screen =
+      screens || (rung && !bar && is_one_call(*rung) && paths_.by_screen && !is_complex_);
   const bool counts_nans = paths_.non_finite && !needs_marks_ && only_counts_non_finite();
-  const bool seeks_nans = screens && are_nans_due_ && counts_nans && rungs_.screens_nans(rule_);
+  const bool seeks_nans =
+      screens && !is_complex_ && are_nans_due_ && counts_nans && rungs_.screens_nans(rule_);
   const auto summing_screen =
       needs_sums_ && may_screen ? rungs_.summing_screen(rule_, screens, counts_nans, blocks_before)
                                 : Rungs::ReadySummingScreen{};
   const auto block_screen =
       screens && !needs_sums_ ? rungs_.block_screen(rule_) : Rungs::ReadyBlockScreen{};
   const auto passes_block = [&] {
-    return block_screen.run(*block_screen.limits, reader_.codes(), reader_.words());
+    return block_screen.run(*block_screen.limits, reader_.codes(), reader_.words_of_codes());
   };
-  const bool takes_two_loops =
-      needs_sums_ && rung && !summing_screen.run && !summing_screen.beside_nans;
+  const IntegerFailureLimits* const integer_limits =
+      bar && rung->sort == &Rungs::by_distance && is_one_call(*rung)
+          ? rungs_.distance_limits(rule_, *bar)
+          : nullptr;
+  const auto counts_block = [&] {
+    const int count = kernels_.count_by_distance(*integer_limits, reader_.codes(), reader_.words());
+    if (count >= 0) count_failures(*rung, kNoLanes, count);
+    return count >= 0;
+  };
 
   const LaneSet lanes = first_lanes(run.lanes);
   for (std::int64_t block = first; block < run.blocks; ++block) {
     reader_.point_at(run, block);
     blocks_since_choice_ += rung != nullptr;
-    if (takes_two_loops) reader_.prefetch_actual_alone();
     const Summed::Outcome summed = needs_sums_ ? add_whole(summing_screen) : Summed::kDoubts;
     if (summed == Summed::kNothing) return {block, 0};
     if (summed == Summed::kPasses || !rung) continue;
-    if (takes_two_loops) reader_.prefetch_expected_alone();
     if (block_screen.run && passes_throughout_.succeeds(passes_block)) continue;
+    if (integer_limits && counts_throughout_.succeeds(counts_block)) continue;
     in_doubt_ = lanes;
     const int doubts = bar                           ? sort_whole(*rung, *bar)
                        : seeks_nans && are_nans_due_ ? pass_whole_beside_nans()

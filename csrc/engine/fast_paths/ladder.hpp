@@ -93,7 +93,7 @@ class Ladder {
   LaneSet in_doubt_;
   int doubts_ = 0;
   Backoff non_finite_, lone_nans_, passes_while_adding_;
-  Wager near_throughout_, passes_throughout_;
+  Wager near_throughout_, passes_throughout_, counts_throughout_;
   bool tried_non_finite_ = false, sought_failures_ = false;
   bool are_nans_due_ = false;  // Whether the last block that was searched for lone NaNs had any.
   bool was_all_non_finite_ = false;  // Of the last block.

@@ -10,16 +10,20 @@ namespace ulpcheck {
 
 class Refinements {
  public:
-  // Calls screen(refinements), with some of those that are `possible`.
+  // Calls screen(refinements), with some of those that are `possible`. The `cheap` ones among them
+  // keep the quickest loops.
   template <typename Run>
-  Sorted apply(unsigned possible, const Kernels& kernels, Run screen) {
+  Sorted apply(unsigned possible, unsigned cheap, const Kernels& kernels, Run screen) {
     if (--blocks_left_ < 0) [[unlikely]] {
       choose(possible, [&](unsigned tried) {
         const Sorted sorted = screen(tried);
         return kernels.count(sorted.passes | sorted.failures);
       });
     }
-    return screen(chosen_ & possible);
+    Sorted sorted = screen(chosen_ & possible);
+    if (!sorted.is_complete && --misses_left_ < 0) [[unlikely]]
+      add_one_of(cheap, possible, screen);
+    return sorted;
   }
 
   // For a loop that takes the place of apply(), as it has for so many blocks. Those bring the next
@@ -43,11 +47,28 @@ class Refinements {
     for (unsigned one = 1; one <= chosen_; one *= 2) {
       if (chosen_ & one && chosen_ != one && count_settled(chosen_ - one) >= enough) chosen_ -= one;
     }
+    misses_left_ = kMisses;
+    if (--choices_left_ < 0) kept_ = 0;
+    chosen_ |= kept_;
   }
 
-  static constexpr int kFewLanes = 2, kLongestPause = 256;
-  unsigned chosen_ = ~0u;
-  int pause_ = 2, blocks_left_ = 2;
+  // One block cannot show that a lane is left in every few, which is enough to spoil the shortcuts
+  // for whole blocks. So a cheap refinement that mends such a block is kept for a while.
+  template <typename Run>
+  [[gnu::noinline]] void add_one_of(unsigned cheap, unsigned possible, Run screen) {
+    misses_left_ = kMisses;
+    for (unsigned one = 1; one <= cheap; one *= 2) {
+      if (cheap & possible & ~chosen_ & one && screen((chosen_ | one) & possible).is_complete) {
+        chosen_ |= one, kept_ |= one;
+        choices_left_ = kChoicesKept;
+        return;
+      }
+    }
+  }
+
+  static constexpr int kFewLanes = 2, kLongestPause = 256, kMisses = 16, kChoicesKept = 8;
+  unsigned chosen_ = ~0u, kept_ = 0;
+  int pause_ = 2, blocks_left_ = 2, misses_left_ = kMisses, choices_left_ = 0;
 };
 
 }  // namespace ulpcheck

@@ -64,6 +64,7 @@ const Format& Rungs::format_for_distance() const {
 
 Codes Rungs::codes_for_distance() {
   Codes codes = reader_.codes();
+  if (!paths_.common_integer) return codes;
   const auto widen = [&](const Format& format, Side& side, std::byte* out) {
     if (&format == &format_for_distance()) return;
     kernels_.widen_integers(format, format_for_distance().bytes, side, reader_.words(), out);
@@ -74,7 +75,7 @@ Codes Rungs::codes_for_distance() {
   return codes;
 }
 
-const CodeLimits* Rungs::limits_for_distance(const RuleNode& node) {
+const CodeLimits* Rungs::pass_limits_in_codes(const RuleNode& node) {
   const bool is_single = node.members.empty() && !node.rule->bitwise;
   if (!paths_.by_distance || !is_single || !has_scalar_limits(node)) return nullptr;
   return &cached(limits_->passes[node.number].codes, [&] {
@@ -82,15 +83,17 @@ const CodeLimits* Rungs::limits_for_distance(const RuleNode& node) {
   });
 }
 
+const IntegerFailureLimits* Rungs::failure_limits_in_codes(const RuleNode& node, const Bar& bar) {
+  const auto& limits = cached(limits_->failures[node.number].integers, [&] {
+    return make_integer_failure_limits(node.applied, limits_->maxima, format_for_distance(), bar);
+  });
+  return limits ? &*limits : nullptr;
+}
+
 Sorted Rungs::by_distance(const RuleNode& node, const Bar* bar) {
-  if (bar) {
-    const auto& limits = cached(limits_->failures[node.number].integers, [&] {
-      return make_integer_failure_limits(node.applied, limits_->maxima, format_for_distance(),
-                                         *bar);
-    });
-    if (limits) return kernels_.sort_by_distance(*limits, codes_for_distance(), reader_.words());
-  }
-  const CodeLimits* limits = limits_for_distance(node);
+  if (const IntegerFailureLimits* limits = bar ? failure_limits_in_codes(node, *bar) : nullptr)
+    return kernels_.sort_by_distance(*limits, codes_for_distance(), reader_.words());
+  const CodeLimits* limits = pass_limits_in_codes(node);
   if (!limits) return {};
   return {kernels_.find_by_distance(*limits, codes_for_distance(), reader_.words()), {}};
 }
@@ -148,13 +151,18 @@ Rungs::ReadyScreen Rungs::make_screen(const RuleNode& node, Screened numbers,
   std::optional<ScreenLimits> limits = make_screen_limits(rule, maxima, storage, bar);
   if (!limits) return {};
   if (paths_.non_finite) limits->fails_nans_below = paths_.non_finite->screen_fails_below;
-  return {*limits, kernels_.screen_for(paths_.encodings, numbers)};
+  unsigned cheap = 0;
+  for (const unsigned one : {ScreenLimits::kFineMaxima, ScreenLimits::kZeroReferences}) {
+    if (numbers < kModuli && kernels_.block_screen_for(paths_.encodings, limits->form, one))
+      cheap |= one;
+  }
+  return {*limits, kernels_.screen_for(paths_.encodings, numbers), cheap};
 }
 
 inline Sorted Rungs::screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes,
                             int words) {
   if (!ready.run) return {};
-  return refinements.apply(ready.limits.refinements, kernels_, [&](unsigned chosen) {
+  return refinements.apply(ready.limits.refinements, ready.cheap, kernels_, [&](unsigned chosen) {
     return ready.run(ready.limits, chosen, codes, words);
   });
 }
@@ -176,7 +184,7 @@ bool Rungs::screens_nans(const RuleNode& node) {
     const ReadyScreen& plain = screen_for_passes(node);
     if (!plain.run || plain.limits.fails_nans_below == 0) return {};
     const std::optional<ScreenLimits> limits = beside_nans(plain.limits);
-    return limits ? ReadyScreen{*limits, plain.run} : ReadyScreen{};
+    return limits ? ReadyScreen{*limits, plain.run, plain.cheap} : ReadyScreen{};
   };
   return cached(limits_->passes[node.number].beside_nans, make).run;
 }
@@ -186,20 +194,33 @@ Sorted Rungs::by_screen_beside_nans(const RuleNode& node) {
                 reader_.codes(), reader_.words());
 }
 
+inline const Rungs::ReadyScreen& Rungs::screen_for_parts(const RuleNode& node) {
+  return cached(limits_->passes[node.number].parts,
+                [&] { return make_screen(node, Screened::kParts, nullptr); });
+}
+
+std::pair<const Rungs::ReadyScreen&, Refinements&> Rungs::screen_of_real_numbers(
+    const RuleNode& node) {
+  Choices& choices = choices_[node.number];
+  if (plan_.complex()) return {screen_for_parts(node), choices.parts};
+  return {screen_for_passes(node), choices.passes};
+}
+
 Rungs::ReadyBlockScreen Rungs::block_screen(const RuleNode& node) {
-  const auto& [limits, covers_rule] = screen_for_passes(node);
-  if (!covers_rule) return {};
-  const unsigned refinements = choices_[node.number].passes.chosen(limits.refinements);
+  const auto [ready, choice] = screen_of_real_numbers(node);
+  const ScreenLimits& limits = ready.limits;
+  if (!ready.run) return {};
+  const unsigned refinements = choice.chosen(limits.refinements);
   return {&limits, kernels_.block_screen_for(paths_.encodings, limits.form, refinements)};
 }
 
 Rungs::ReadySummingScreen Rungs::summing_screen(const RuleNode& node, bool is_refined,
                                                 bool counts_nans, int blocks) {
-  const auto& [limits, covers_rule] = screen_for_passes(node);
+  const auto [ready, choice] = screen_of_real_numbers(node);
+  const ScreenLimits& limits = ready.limits;
   // The rungs for codes of one byte are so cheap that two loops are quicker.
-  if (!covers_rule || (!is_refined && plan_.format.bytes == 1)) return {};
-  const unsigned refinements =
-      is_refined ? choices_[node.number].passes.as_before(limits.refinements, blocks) : 0;
+  if (!ready.run || (!is_refined && plan_.format.bytes == 1)) return {};
+  const unsigned refinements = is_refined ? choice.as_before(limits.refinements, blocks) : 0;
   const auto loop = [&, form = limits.form](bool beside_nans) {
     return kernels_.summing_screen_for(paths_.encodings, form, refinements, plan_.last_sum,
                                        beside_nans);
@@ -215,15 +236,14 @@ Sorted Rungs::by_rough_moduli(const RuleNode& node, const Bar* bar) {
 
 // Screens complex numbers as twice as many real ones.
 Sorted Rungs::by_parts(const RuleNode& node, const Bar*) {
-  const ReadyScreen& ready = cached(limits_->passes[node.number].parts,
-                                    [&] { return make_screen(node, Screened::kParts, nullptr); });
+  const ReadyScreen& ready = screen_for_parts(node);
   Refinements& refinements = choices_[node.number].parts;
   Codes codes = reader_.codes();
   const int words = 2 * reader_.words();
   const Sorted low = screen(ready, refinements, codes, std::min(words, kBlockWords));
   if (words <= kBlockWords) return {whole_pairs(low.passes, {}), {}};
-  codes.actual.codes += kBlockLanes * plan_.actual().format->bytes;
-  codes.expected.codes += kBlockLanes * plan_.expected().format->bytes;
+  skip_words(codes.actual, kBlockWords, plan_.actual().format->bytes);
+  skip_words(codes.expected, kBlockWords, plan_.expected().format->bytes);
   return {whole_pairs(low.passes, screen(ready, refinements, codes, words - kBlockWords).passes),
           {}};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/block_reader.hpp"
@@ -51,7 +52,8 @@ class Rungs {
   Sorted by_screen_beside_nans(const RuleNode& node);
   bool screens_nans(const RuleNode& node);
 
-  // A quicker by_screen for blocks that pass throughout. It is valid until the limits change.
+  // A quicker by_screen, or by_parts for complex numbers, for blocks that pass throughout. It is
+  // valid until the limits change.
   struct ReadyBlockScreen {
     const ScreenLimits* limits;
     BlockScreen run;  // Null if there is none for the refinements that by_screen has chosen.
@@ -70,14 +72,18 @@ class Rungs {
   bool is_ulp_with_a_floor(const RuleNode& node) const;
   // For the codes as they are stored, or null.
   const CodeLimits* distance_limits(const RuleNode& node) {
-    return paths_.common_integer ? nullptr : limits_for_distance(node);
+    return paths_.common_integer ? nullptr : pass_limits_in_codes(node);
+  }
+  const IntegerFailureLimits* distance_limits(const RuleNode& node, const Bar& bar) {
+    return paths_.common_integer ? nullptr : failure_limits_in_codes(node, bar);
   }
   const SafeLimits& safe_limits(const RuleNode& node);
 
  private:
   struct ReadyScreen {
     ScreenLimits limits;
-    Screen run;  // Null if the screen does not cover the rule.
+    Screen run;      // Null if the screen does not cover the rule.
+    unsigned cheap;  // The refinements with which it still has a loop for whole blocks.
   };
 
   // Made when first needed, from the tally as it then is.
@@ -109,10 +115,13 @@ class Rungs {
   bool has_scalar_limits(const RuleNode& node) const;
   const Format& format_for_distance() const;
   Codes codes_for_distance();
-  const CodeLimits* limits_for_distance(const RuleNode& node);
+  const CodeLimits* pass_limits_in_codes(const RuleNode& node);
+  const IntegerFailureLimits* failure_limits_in_codes(const RuleNode& node, const Bar& bar);
   Sorted look_up(const RuleNode& node, const Bar* bar, bool is_wide);
   ReadyScreen make_screen(const RuleNode& node, Screened numbers, const Bar* bar) const;
   const ReadyScreen& screen_for_passes(const RuleNode& node);
+  const ReadyScreen& screen_for_parts(const RuleNode& node);
+  std::pair<const ReadyScreen&, Refinements&> screen_of_real_numbers(const RuleNode& node);
   Sorted screen(const ReadyScreen& ready, Refinements& refinements, const Codes& codes, int words);
   std::optional<Codes> float64_codes();
 

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/kernels.hpp"
+
 namespace ulpcheck {
 
 // Where the kernels find one operand of consecutive blocks: block n at codes + n * step. From
@@ -11,10 +13,18 @@ namespace ulpcheck {
 struct Course {
   const std::byte* codes = nullptr;
   std::int64_t step = 0, ahead = 0, ahead_step = 0;
-  std::int64_t blocks = INT64_MAX;  // For how many that holds.
-  bool follows_walk = false;        // Whether to prefetch a later block of the walk instead.
-  bool is_copied = false;           // Whether each block must first be gathered at `codes`.
+  std::int64_t blocks = INT64_MAX;        // For how many that holds.
+  bool follows_walk = false;              // Whether to prefetch a later block of the walk instead.
+  bool is_copied = false;                 // Whether each block must first be gathered at `codes`.
+  const std::ptrdiff_t* moves = nullptr;  // As in Side.
 };
+
+// Makes the side begin so many words further into its block.
+inline void skip_words(Side& side, int words, int code_bytes) {
+  if (!side.moves) side.codes += words * kWordLanes * code_bytes;
+  for (int step = 0; side.moves && step < words * kWordLanes / kStepLanes; ++step)
+    side.codes += *side.moves++;
+}
 
 // Calls visit<bytes>(), so that its loop is compiled for each size of element.
 template <typename Visit>

@@ -1,5 +1,6 @@
 #include "engine/traversal/operand_buffer.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -20,6 +21,20 @@ void gather_strided(const std::byte* origin, const std::int64_t* row_offsets, in
       std::memcpy(out, in + column * column_stride, kBytes);
     }
   }
+}
+
+// Nothing if the kernels cannot read such rows in place.
+std::optional<StepMoves> moves_along(const Dims& row_offsets, int row_bytes, int code_bytes) {
+  const int step_bytes = kStepLanes * code_bytes;
+  if (row_bytes % std::max(64, step_bytes) != 0) return std::nullopt;
+  StepMoves moves{};
+  std::ptrdiff_t* move = moves.bytes;
+  for (std::size_t row = 0; row < row_offsets.size(); ++row) {
+    move = std::fill_n(move, row_bytes / step_bytes, step_bytes);
+    if (row + 1 < row_offsets.size())
+      move[-1] += row_offsets[row + 1] - row_offsets[row] - row_bytes;
+  }
+  return moves;
 }
 
 std::uint16_t reversed(std::uint16_t code) { return __builtin_bswap16(code); }
@@ -53,15 +68,11 @@ OperandBuffer::OperandBuffer(const Tensor& tensor, const Walk& walk, int track,
     even = row_offsets_[row] == row * pitch;
   }
   if (even) dense_columns_ = static_cast<int>(pitch / element_bytes_);
-  if (column_stride_ == element_bytes_ && row_offsets_.size() > 1) {
-    constexpr std::int64_t kLongestStretch = 256 << 10;  // Two must fit in the second cache.
-    const Walk::Axis& moving = walk.axes()[walk.moving_axis()];
-    const std::int64_t row_bytes = walk.axes()[0].step * element_bytes_;
-    const std::int64_t bytes = pitch * std::ssize(row_offsets_);
-    if (moving.step == 1 && moving.strides[track] == row_bytes &&
-        moving.extent * row_bytes == pitch && bytes <= kLongestStretch) {
-      stretch_ = {bytes, moving.extent};
-    }
+  const auto columns = static_cast<int>(walk.axes()[0].step);
+  if (column_stride_ == element_bytes_ && !tensor.byte_swapped && walk.block_count() > 1 &&
+      !is_dense(static_cast<int>(row_offsets_.size()), columns)) {
+    rows_in_place_ = moves_along(row_offsets_, columns * element_bytes_, tensor.format->bytes);
+    rows_go_on_ = walk.interleaves_rows(track);
   }
   if (Panel::suits(walk, track, element_bytes_))
     panel_.emplace(walk, track, element_bytes_, kernels);
@@ -72,18 +83,18 @@ Course OperandBuffer::load_course(const Block& block, std::int64_t to_later) {
   load(block);
   const bool is_gathered = codes_ == gathered_;
   if (panel_ && !is_gathered) return panel_->course(block, codes_);
-  Course course{.codes = codes_,
-                .step = is_gathered ? 0 : block_stride_,
-                .follows_walk = !is_gathered,
-                .is_copied = is_gathered && block_stride_ != 0};
-  if (stretch_.blocks > 0) {
-    const std::int64_t row_bytes = block.columns * element_bytes_;
-    const std::int64_t done = stretch_.blocks - block.left;
-    course.ahead = distance(codes_, origin_, stretch_.bytes + done * (block.rows - 1) * row_bytes);
-    course.ahead_step = block.rows * row_bytes - course.step;
-    course.follows_walk = false;
-  }
-  return course;
+  return {.codes = codes_,
+          .step = is_gathered ? 0 : block_stride_,
+          .follows_walk = !is_gathered,
+          .is_copied = is_gathered && block_stride_ != 0};
+}
+
+Course OperandBuffer::course_of_run(const Block& block, std::int64_t to_later) {
+  if (!rows_in_place_) return load_course(block, to_later);
+  return {.codes = tensor_.data + block.origins[track_],
+          .step = block_stride_,
+          .follows_walk = true,
+          .moves = rows_in_place_->bytes};
 }
 
 void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) {
@@ -120,7 +131,7 @@ void OperandBuffer::load_zeros() {
 
 bool OperandBuffer::is_all_zero_bits() const {
   const int lines = words_for(rows_ * columns_) * element_bytes_;
-  return kernels_.equal_lines({{codes_}, {reinterpret_cast<const std::byte*>(kZeros)}}, lines);
+  return kernels_.equal_lines({{codes_}, {reinterpret_cast<const std::byte*>(kZeros)}}, 1, lines);
 }
 
 void OperandBuffer::gather(const std::byte* origin, const Block& block) {

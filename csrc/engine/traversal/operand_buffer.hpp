@@ -36,14 +36,26 @@ class OperandBuffer {
   // a block to the one to prefetch.
   Course load_course(const Block& block, std::int64_t to_later);
 
+  // The same for blocks that only the fast paths read. Rows that lie apart may then stay in place,
+  // and codes() is not set.
+  Course course_of_run(const Block& block, std::int64_t to_later);
+
   // The codes of block n of a course that begins with `first`, and how far from them to prefetch.
   void follow(const Course& course, const Block& first, std::int64_t n, std::int64_t to_later,
               Side& side) {
     if (course.is_copied) ahead_ = to_later, load(first, n);
     side.codes = course.codes + n * course.step;
     side.ahead = course.follows_walk ? to_later : course.ahead + n * course.ahead_step;
-    // The kernels prefetch as many lines as the block fills, but it may reach into one more.
-    if (course.follows_walk) prefetch(side.codes, to_later + first.count() * element_bytes_ - 1);
+    side.moves = course.moves;
+    if (!course.follows_walk) return;
+    // The kernels prefetch as many lines as the codes fill, but those may reach into one more.
+    if (!course.moves) {
+      prefetch(side.codes, to_later + first.count() * element_bytes_ - 1);
+    } else if (!rows_go_on_) {
+      const std::int64_t last_byte = to_later + first.columns * element_bytes_ - 1;
+      for (int row = 0; row < first.rows; ++row)
+        prefetch(side.codes, row_offsets_[row] + last_byte);
+    }
   }
 
   // These point codes() at other codes in that form, or at zero bits, until the next load().
@@ -83,12 +95,8 @@ class OperandBuffer {
   const int element_bytes_;
   int dense_columns_ = 0;  // Rows of this many columns follow each other without a gap.
   std::optional<Panel> panel_;
-
-  // Set where the rows of consecutive blocks interleave, and so fill one stretch of memory. The
-  // next stretch is then prefetched in order, a share with each block.
-  struct {
-    std::int64_t bytes = 0, blocks = 0;
-  } stretch_;
+  std::optional<StepMoves> rows_in_place_;
+  bool rows_go_on_ = false;  // Whether each row is followed in memory by one of the next block.
 
   // The block now held.
   const std::byte* origin_ = nullptr;

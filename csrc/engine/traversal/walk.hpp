@@ -45,6 +45,13 @@ class Walk {
   // The axis along which one block usually follows another.
   int moving_axis() const { return order_[0]; }
 
+  // Whether each row of a block goes on, in this track's memory, with a row of the next block.
+  bool interleaves_rows(int track) const {
+    const Axis &columns = axes_[0], &moving = axes_[moving_axis()];
+    return row_offsets_[track].size() > 1 && moving_axis() > 1 && columns.strides[track] != 0 &&
+           moving.strides[track] == columns.strides[track] * columns.extent;
+  }
+
   void locate(std::int64_t number, Block& block) const {
     const std::int64_t step = axes_[moving_axis()].step, moves = number - block.number;
     if (moves < 1 || block.left < (moves + 1) * step) return seek(number, block);

@@ -133,6 +133,9 @@ inline Floats integers_as_floats(const std::byte* codes) {
                             : Code(-1) < 0    ? _mm256_cvtepi8_epi32(_mm_loadl_epi64(start))
                                               : _mm256_cvtepu8_epi32(_mm_loadl_epi64(start)));
 }
+inline Vector widen_half(Floats x, bool high) {
+  return _mm256_cvtps_pd(high ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+}
 inline Floats narrow(Vector low, Vector high) {
   return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }

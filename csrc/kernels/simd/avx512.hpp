@@ -139,6 +139,10 @@ inline Floats integers_as_floats(const std::byte* codes) {
                                        : _mm512_maskz_cvtepu8_epi32(0xffff, load_halves(codes));
   return _mm512_maskz_cvtepi32_ps(0xffff, words);
 }
+inline Vector widen_half(Floats x, bool high) {
+  return _mm512_maskz_cvtps_pd(kAll, high ? _mm512_maskz_extractf32x8_ps(kAll, x, 1)
+                                          : _mm512_maskz_extractf32x8_ps(kAll, x, 0));
+}
 inline Floats narrow(Vector low, Vector high) {
   const __m512 first = _mm512_castps256_ps512(_mm512_maskz_cvtpd_ps(kAll, low));
   return _mm512_insertf32x8(first, _mm512_maskz_cvtpd_ps(kAll, high), 1);

@@ -164,6 +164,9 @@ inline Floats float16_as_floats(const std::byte* codes) {
 inline Floats bfloat16_as_floats(const std::byte* codes) {
   return _mm_castsi128_ps(_mm_unpacklo_epi16(__m128i{}, _mm_loadu_si64(codes)));
 }
+inline Vector widen_half(Floats x, bool high) {
+  return _mm_cvtps_pd(high ? _mm_movehl_ps(x, x) : x);
+}
 inline Floats narrow(Vector low, Vector high) {
   return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
 }
@@ -269,6 +272,9 @@ inline Floats float16_as_floats(const std::byte* codes) {
 }
 inline Floats bfloat16_as_floats(const std::byte* codes) {
   return vreinterpretq_f32_u32(vshll_n_u16(vreinterpret_u16_u8(load_eight_bytes(codes)), 16));
+}
+inline Vector widen_half(Floats x, bool high) {
+  return high ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x));
 }
 inline Floats narrow(Vector low, Vector high) { return vcvt_high_f32_f64(vcvt_f32_f64(low), high); }
 inline Bits multiply_pairs(Bits x, Bits y) {
