@@ -73,3 +73,15 @@ def test_a_row_that_is_broadcast_and_rows_that_lie_apart(name):
     assert reports(actual, expected, uc.Within(1))
     actual[2900, 63] = 0
     assert reports(actual, expected, uc.Within(1)).first.index == (2900, 63)
+
+
+@pytest.mark.parametrize("layout", [np.copy, *LAYOUTS])
+@pytest.mark.parametrize("rule", [uc.Within(1), uc.Ulp(1) & uc.Cosine(0)], ids=repr)
+def test_each_other_value_is_seen_amid_blocks_of_nans(layout, rule):
+    expected = np.full(SHAPES[0], 16, np.float16)
+    actual = np.full_like(expected, np.nan)
+    actual[0, 3, 200, 5], actual[0, 5, 300, 60], actual[0, 7, 390, 33] = 16, 20, np.inf
+    report = reports(layout(actual), expected, rule)
+    assert report.mismatches == actual.size - 1
+    assert (report.nan_mismatches, report.inf_mismatches) == (actual.size - 3, 1)
+    assert report.max_abs_error_index == (0, 5, 300, 60)

@@ -54,6 +54,7 @@ FAULTS = {
         (".factor = least", ".factor = factor", NATIVE),
     ],
     "engine/fast_paths/ladder.cpp": [
+        (" || kernels_.count(nans) < run.lanes", "", "amid_blocks_of_nans"),
         ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
         ("bar->index < reader_.lowest_index();", "true;", "ties or everyday"),

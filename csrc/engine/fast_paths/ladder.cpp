@@ -216,13 +216,17 @@ inline void Ladder::count_nans(const LaneSet& failed, int count) {
 }
 
 // The usual fault: NaNs against ordinary references. Returns false if the block has more to it.
-bool Ladder::fail_lone_nans() {
+bool Ladder::find_lone_nans(LaneSet& nans) const {
   if (is_complex_) return false;
   const FastPaths::NonFinite& codes = *paths_.non_finite;
   const NanLimits limits{reader_.actual().element_bytes(), reader_.expected().element_bytes(),
                          codes.actual.largest, codes.actual.infinity, codes.fails_up_to};
+  return kernels_.find_lone_nans(limits, reader_.codes(), reader_.words(), nans);
+}
+
+bool Ladder::fail_lone_nans() {
   LaneSet nans;
-  if (!kernels_.find_lone_nans(limits, reader_.codes(), reader_.words(), nans)) return false;
+  if (!find_lone_nans(nans)) return false;
   const LaneSet failed = in_doubt_ & nans;
   const int before = std::exchange(doubts_, kernels_.remove(nans, in_doubt_));
   count_nans(failed, before - doubts_);
@@ -314,9 +318,20 @@ Summed::Outcome Ladder::add_whole_beside_nans(const Rungs::ReadySummingScreen& s
   return outcome;
 }
 
+// Returns the first block that has anything but NaNs against ordinary references.
+std::int64_t Ladder::fail_blocks_of_nans(const BlockReader::Run& run, std::int64_t block) {
+  if (needs_marks_ || !only_counts_non_finite()) return block;
+  for (; block < run.blocks; ++block) {
+    reader_.point_at(run, block);
+    LaneSet nans;
+    if (!find_lone_nans(nans) || kernels_.count(nans) < run.lanes) break;
+    count_nans(kNoLanes, run.lanes);
+  }
+  return block;
+}
+
 Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first) {
-  // settle() has a shortcut for blocks with nothing finite.
-  if (was_all_non_finite_ && !paths_.finite_pairs_pass) return {first, 0};
+  if (was_all_non_finite_ && !paths_.finite_pairs_pass) return {fail_blocks_of_nans(run, first), 0};
   const int blocks_before = std::exchange(blocks_since_choice_, 0);
   Rung* const rung = paths_.finite_pairs_pass ? nullptr : choose_rung_for_run(blocks_before);
   if (!rung && !paths_.finite_pairs_pass) return {first, 0};

@@ -70,7 +70,9 @@ class Ladder {
   bool only_counts_non_finite() const;
   void settle_non_finite();
   void count_nans(const LaneSet& failed, int count);
+  bool find_lone_nans(LaneSet& nans) const;
   bool fail_lone_nans();
+  std::int64_t fail_blocks_of_nans(const BlockReader::Run& run, std::int64_t block);
   void settle_any_non_finite(bool counts_failures);
   bool is_one_call(const Rung& rung) const;
   Sorted run(const Rung& rung, const Bar* bar);
