@@ -106,6 +106,10 @@ class BlockReader {
   // Bytewise equality of the block, or of each lane. The two sides must have one type.
   bool identical() const;
   LaneSet identical_lanes() const;
+  bool is_actual_all_zero_bits() const { return actual().is_all_zero_bits(codes_.actual, words_); }
+  bool is_expected_all_zero_bits() const {
+    return expected().is_all_zero_bits(codes_.expected, words_);
+  }
 
   // Both sides as they are stored, with FastPaths::encodings.
   const Codes& codes() const { return codes_; }

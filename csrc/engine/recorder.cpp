@@ -64,7 +64,7 @@ bool Recorder::add_lanes(const Codes& codes, const LaneSet* lanes, int count) {
   const bool added =
       needs_pairs ? add(each_twice(*lanes).data()) : add(lanes ? lanes->words : nullptr);
   if (!added) return false;
-  summed_ += parts * count;
+  count_as_summed(parts * count);
   return true;
 }
 
@@ -98,7 +98,8 @@ bool Recorder::record_whole_sums() {
 
 void Recorder::end_chunk() {
   if (summed_ > 0)
-    tally_.raw_sums.merge(RawSums(std::exchange(sums_, {}), std::exchange(summed_, 0)));
+    tally_.raw_sums.merge(
+        RawSums(std::exchange(sums_, {}), std::exchange(summed_, 0), is_actual_zero_));
 }
 
 void Recorder::finish() {

@@ -25,7 +25,7 @@ class Recorder {
     if (!sums_.has_difference) return {Summed::kNothing};
     const int words = reader_.words_of_codes();
     const Summed summed = screen(limits, reader_.codes(), words, sums_);
-    if (summed.outcome != Summed::kNothing) summed_ += words * kWordLanes - summed.nans;
+    if (summed.outcome != Summed::kNothing) count_as_summed(words * kWordLanes - summed.nans);
     return summed;
   }
   void record_dot_errors(const ErrorSums& sums);
@@ -48,6 +48,10 @@ class Recorder {
   void record_beyond_cap(const LaneSet& failed, const BlockVerdicts& verdicts);
 
  private:
+  void count_as_summed(int numbers) {
+    summed_ += numbers;
+    if (is_actual_zero_ && numbers > 0) is_actual_zero_ = reader_.is_actual_all_zero_bits();
+  }
   void record_peaks(const Pairs& pairs, const LaneSet& lanes, int first_kind, int end_kind);
   bool add_lanes(const Codes& codes, const LaneSet* lanes, int count);
   std::optional<int> add_raw_sums();
@@ -72,6 +76,7 @@ class Recorder {
   Tally& tally_;
   SumColumns sums_{};
   std::int64_t summed_ = 0;
+  bool is_actual_zero_ = plan_.fast_paths.sums_codes;  // Elsewhere, zero bits may not be a zero.
   Backoff all_finite_, finite_references_;
   std::optional<HistogramCache> histogram_cache_;
 };

@@ -195,7 +195,7 @@ bool Worker::is_probing_zero_output() const {
 // Judges zeros in place of the tensor under test. One block settles it for nearly every check.
 void Worker::probe_zero_output() {
   ZeroOutputProbe& zero_probe = tally_.zero_probe;
-  if (reader_.expected().is_all_zero_bits()) {
+  if (reader_.is_expected_all_zero_bits()) {
     zero_probe.has_number = true;
     return;
   }

@@ -19,6 +19,7 @@ class Moments {
 
   // Each is NaN where it is undefined, unless the two sides are equal.
   double correlation() const;
+  bool is_empty() const { return count_ == 0; }
   double cosine() const;
   double relative_norm() const;
 

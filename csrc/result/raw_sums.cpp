@@ -5,8 +5,10 @@
 
 namespace ulpcheck {
 
-RawSums::RawSums(const SumColumns& columns, std::int64_t count)
-    : count_(static_cast<double>(count)), has_difference_(columns.has_difference) {
+RawSums::RawSums(const SumColumns& columns, std::int64_t count, bool is_actual_zero)
+    : count_(static_cast<double>(count)),
+      has_difference_(columns.has_difference),
+      is_actual_zero_(is_actual_zero) {
   for (int sum = 0; sum < SumColumns::kSums; ++sum) {
     for (const double total : columns.totals[sum]) sums_[sum] += total;
   }
@@ -17,6 +19,7 @@ void RawSums::merge(const RawSums& other) {
   count_ += other.count_;
   for (int sum = 0; sum < SumColumns::kSums; ++sum) sums_[sum] += other.sums_[sum];
   has_difference_ |= other.has_difference_;
+  is_actual_zero_ &= other.is_actual_zero_;
   largest_square_ = std::max(largest_square_, other.largest_square_);
 }
 
@@ -33,6 +36,8 @@ Moments RawSums::with(const Moments& others) const {
 RawSums::Estimate RawSums::estimate(double (Moments::*figure)() const,
                                     const Moments& others) const {
   if (count_ == 0) return {(others.*figure)(), 0};
+  const bool is_similarity = figure != &Moments::relative_norm;
+  if (is_similarity && is_actual_zero_ && has_difference_ && others.is_empty()) return {NAN, 0};
   constexpr double kRounding = 134 * 0x1p-24;
   const double underflow = count_ * 0x1p-149;
   const double ee = sums_[SumColumns::kEE] + underflow;

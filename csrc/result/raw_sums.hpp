@@ -10,7 +10,7 @@ namespace ulpcheck {
 class RawSums {
  public:
   RawSums() = default;
-  RawSums(const SumColumns& columns, std::int64_t count);
+  RawSums(const SumColumns& columns, std::int64_t count, bool is_actual_zero);
 
   // The result depends on the order of merging in its last bits.
   void merge(const RawSums& other);
@@ -30,6 +30,7 @@ class RawSums {
   double sums_[SumColumns::kSums] = {};
   double largest_square_ = 0;
   bool has_difference_ = false;
+  bool is_actual_zero_ = true;  // The sums alone cannot tell zeros from tiny values.
 };
 
 }  // namespace ulpcheck

@@ -122,3 +122,17 @@ def test_a_complex_number_is_left_out_with_both_of_its_parts(reference):
 def test_the_number_of_threads_changes_no_digit():
     actual, expected = (np.tile(x, 8) for x in noisy())
     assert figures(actual, expected, threads=1) == figures(actual, expected, threads=2)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float32", "complex64", "int16"])
+@pytest.mark.parametrize("rule", [uc.Cosine(1e-9), uc.Correlation(1e-9)], ids=repr)
+def test_an_output_of_zeros_has_no_similarity_but_one_more_value_gives_it_some(name, rule):
+    expected = samples.cast(np.random.default_rng(0).integers(-99, 99, 300_000), name)
+    actual = np.zeros_like(expected)
+    assert reports(actual, actual, rule).statistics[0].value == 1
+    report = reports(actual, expected, rule)
+    assert not report.passed
+    assert np.isnan(report.statistics[0].value)
+
+    expected[290_001], actual[290_001] = 99, 1 if name == "int16" else 2**-40
+    assert reports(actual, expected, rule).statistics[0].value == pytest.approx(0.0032, rel=0.5)

@@ -271,6 +271,8 @@ FAULTS = {
         ("3,    -6, 448,", "3,    -7, 224,", "decodes"),
     ],
     "result/raw_sums.cpp": [
+        ("is_actual_zero_ &= other.is_actual_zero_;", "", "output_of_zeros"),
+        (" && has_difference_ && others", " && others", "output_of_zeros"),
         ("count_ * 0x1p-149", "0", "narrow_sums"),
         ("kRounding = 134 * 0x1p-24", "kRounding = 0", "narrow_sums"),
     ],

@@ -129,9 +129,9 @@ void OperandBuffer::load_zeros() {
   load_codes(reinterpret_cast<const std::byte*>(kZeros), rows_ * columns_);
 }
 
-bool OperandBuffer::is_all_zero_bits() const {
-  const int lines = words_for(rows_ * columns_) * element_bytes_;
-  return kernels_.equal_lines({{codes_}, {reinterpret_cast<const std::byte*>(kZeros)}}, 1, lines);
+bool OperandBuffer::is_all_zero_bits(const Side& side, int words) const {
+  const Side zeros{reinterpret_cast<const std::byte*>(kZeros)};
+  return kernels_.equal_lines({side, zeros}, tensor_.format->bytes, words * element_bytes_);
 }
 
 void OperandBuffer::gather(const std::byte* origin, const Block& block) {

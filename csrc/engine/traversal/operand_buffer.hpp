@@ -62,7 +62,7 @@ class OperandBuffer {
   void load_codes(const std::byte* codes, int count);
   void load_zeros();
   void load_values(const double* values) { origin_ = nullptr, real_ = values; }  // Only real().
-  bool is_all_zero_bits() const;
+  bool is_all_zero_bits(const Side& side, int words) const;  // Of codes of this operand.
 
   // Converts codes() to real() and imaginary().
   void decode();
