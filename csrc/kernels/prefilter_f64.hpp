@@ -103,8 +103,8 @@ struct DotProductPrefilter {
     Mask cleared = uniform(true);
     double sums[2];
     add_up<2>(kBlockLanes, sums, [&](int lane, auto add) {
-      // Float8 is read in whole vectors of codes, which must not reach past the block.
-      const int offset = kActual == Encoding::kFloat8 ? lane % kStepLanes : 0;
+      // These are read in whole vectors of codes, which must not reach past the block.
+      const int offset = kActual >= Encoding::kFloat16 ? lane % kStepLanes : 0;
       const Doubles actual = from_lane<kActual>(codes.actual, lane - offset).doubles(offset);
       const Doubles expected = from_lane<kExpected>(codes.expected, lane).doubles(0);
       const Doubles bound = from_lane<Encoding::kFloat64>(side_of(bounds), lane).doubles(0);
