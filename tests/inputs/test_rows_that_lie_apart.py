@@ -7,6 +7,7 @@ import pytest
 import samples
 import ulpcheck as uc
 from agreement import reports
+from layouts import before_a_guard_page
 
 TYPES = [
     *((x, y) for x in ("bfloat16", "float16", "float8_e4m3fn") for y in (x, "float32", "float64")),
@@ -17,7 +18,7 @@ SHAPES = [(1, 8, 400, 64), (2, 12, 90, 64), (1, 32, 60, 128), (1, 16, 400, 32), 
 
 
 def heads_exchanged(array):
-    return np.ascontiguousarray(array.swapaxes(1, 2)).swapaxes(1, 2)
+    return before_a_guard_page(array.swapaxes(1, 2)).swapaxes(1, 2)
 
 
 def cut_from_wider_rows(array):

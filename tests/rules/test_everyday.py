@@ -1,8 +1,6 @@
 """Scattered faults in real noise, in the layouts that kernels give, against the oracle."""
 
 import contextlib
-import ctypes
-import mmap
 import random
 
 import ml_dtypes
@@ -12,6 +10,7 @@ import pytest
 import samples
 import ulpcheck as uc
 from agreement import assert_report_agrees, reports
+from layouts import before_a_guard_page
 
 TYPES = [
     *((x, y) for x in ("float32", "bfloat16", "float16", "float8_e4m3fn") for y in (x, "float32")),
@@ -131,11 +130,7 @@ def test_a_transposed_side_is_read_whole(name, shape):
 @pytest.mark.parametrize("name", ["uint8", "float16", "float32"])
 @pytest.mark.parametrize("channels", [2, 3, 5, 16])
 def test_nothing_is_read_beyond_the_last_page(name, channels):
-    size = 64 * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
-    guard = ctypes.c_void_p(memory.ctypes.data + size)
-    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
-    turned = memory[:size].view(name)[-2048 * channels :].reshape(2048, channels).T
+    turned = before_a_guard_page(np.zeros((2048, channels), name)).T
     assert reports(turned, np.zeros(turned.shape, name))
     assert reports(np.zeros(turned.shape, name), turned)
 

@@ -1,6 +1,8 @@
 """Hypothesis strategies for shapes and for the ways in which an array can lie in memory."""
 
+import ctypes
 import math
+import mmap
 
 import numpy as np
 from hypothesis import strategies as st
@@ -39,3 +41,14 @@ def laid_out(data, array):
     view[...] = array
     view.flags.writeable = False
     return view
+
+
+def before_a_guard_page(array):
+    """A copy that ends where memory does, so that reading past it crashes."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(memory.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
+    copy = memory[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy

@@ -12,6 +12,7 @@ import samples
 import ulpcheck as uc
 from agreement import BLOCK, on_every_isa
 from arm_verifier import call, settings_for
+from layouts import before_a_guard_page
 
 pytestmark = pytest.mark.skipif(not arm_verifier.is_installed(), reason="needs tosa-tools")
 
@@ -133,6 +134,13 @@ def test_where_a_dot_product_overflows(name, our_library):
     actual = samples.cast(np.full(bounds.size, np.nan), name)
     settings = settings_for(name, "DOT_PRODUCT", s=0, ksb=1)
     assert_same_verdicts(settings, actual, np.ones(bounds.size), bounds, our_library)
+
+
+@pytest.mark.parametrize("name", WIDE_AND_FP8)
+def test_a_dot_product_reads_nothing_beyond_its_tensors(name, our_library):
+    ones = np.ones(8 * BLOCK)
+    tensors = map(before_a_guard_page, (samples.cast(ones, name), ones, ones))
+    assert call(settings_for(name, "DOT_PRODUCT", s=0, ksb=10), *tensors, our_library)
 
 
 @pytest.mark.parametrize("name", WIDE_AND_FP8[:3])
