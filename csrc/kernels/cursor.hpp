@@ -19,13 +19,13 @@ template <int kBytes>
 class Cursor {
  public:
   explicit Cursor(const Side& side)
-      : step_(side.codes),
+      : step_(reinterpret_cast<std::uintptr_t>(side.codes)),
         ahead_(side.ahead),
         moves_(side.moves ? side.moves : kEndToEnd<kBytes>.bytes) {}
 
   [[gnu::always_inline]] const std::byte* at(int offset) const {
     const int within = offset % (kBytes == 1 ? 64 : kStepLanes);
-    return after(offset - within) + within * kBytes;
+    return reinterpret_cast<const std::byte*>(after(offset - within)) + within * kBytes;
   }
 
   // The same for `kCount` codes. It prefetches ahead once for each cache line that they begin.
@@ -50,14 +50,14 @@ class Cursor {
   }
 
  private:
-  [[gnu::always_inline]] const std::byte* after(int codes) const {
-    const std::byte* start = step_;
+  [[gnu::always_inline]] std::uintptr_t after(int codes) const {
+    std::uintptr_t start = step_;
 #pragma GCC unroll 2
     for (int step = 0; step < codes / kStepLanes; ++step) start += moves_[step];
     return start;
   }
 
-  const std::byte* step_;
+  std::uintptr_t step_;  // No pointer, as it may leave the tensor, or follow bounds that are null.
   std::ptrdiff_t ahead_;
   const std::ptrdiff_t* moves_;
   bool is_halfway_ = false;
