@@ -39,7 +39,9 @@ BlockReader::BlockReader(const Plan& plan, const Kernels& kernels)
   }
   constexpr std::int64_t kLongRun = 8 * kBlockLanes, kBytesAhead = 8192;
   const Walk& walk = plan.walk;
-  if (walk.block_count() > 4 && (walk.moving_axis() != 0 || walk.axes()[0].extent < kLongRun)) {
+  const bool is_one_stream =
+      walk.joins_lines() || (walk.moving_axis() == 0 && walk.axes()[0].extent >= kLongRun);
+  if (walk.block_count() > 4 && !is_one_stream) {
     const std::int64_t lanes = walk.axes()[0].step * std::ssize(walk.row_offsets(0));
     const std::int64_t block_bytes = lanes * plan.operands[plan.lead()].tensor.element_bytes();
     blocks_ahead_ = static_cast<int>(std::clamp<std::int64_t>(kBytesAhead / block_bytes, 1, 4));

@@ -67,6 +67,8 @@ class BlockReader {
     words_ = run.lanes / kWordLanes;
   }
 
+  void prefetch_both(std::ptrdiff_t ahead) { codes_.actual.ahead = codes_.expected.ahead = ahead; }
+
   // Where two loops read the block of a run in turn, each prefetches one side, so that memory is
   // never idle. Call these before the first and before the second.
   void prefetch_actual_alone() { expected_ahead_ = std::exchange(codes_.expected.ahead, 0); }

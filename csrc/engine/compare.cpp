@@ -23,12 +23,19 @@ constexpr std::int64_t kMinChunksPerThread = 4;
 // Each thread has its own buffers and panels, so these bound the memory used.
 constexpr int kMaxThreads = 64, kMaxPanels = 16;
 
+bool has_panel(const Plan& plan, int track) {
+  return Panel::suits(plan.walk, track, plan.operands[track].tensor.element_bytes());
+}
+
+int count_panels(const Plan& plan) {
+  int panels = 0;
+  for (int track = 0; track < plan.index_track(); ++track) panels += has_panel(plan, track);
+  return panels;
+}
+
 int most_threads(const Plan& plan) {
   if (!plan.row_rules.empty()) return 1;  // Their sums are rounded in the order of the walk.
-  int panels = 0;
-  for (int track = 0; track < plan.index_track(); ++track) {
-    panels += Panel::suits(plan.walk, track, plan.operands[track].tensor.element_bytes());
-  }
+  const int panels = count_panels(plan);
   return panels > 0 ? std::max(kMaxPanels / panels, 1) : kMaxThreads;
 }
 
@@ -36,6 +43,21 @@ int worker_count(const Plan& plan, std::int64_t chunks, int threads) {
   const auto useful = std::min<std::int64_t>(chunks / kMinChunksPerThread, most_threads(plan));
   if (useful <= 1) return 1;
   return std::min(static_cast<int>(useful), threads > 0 ? threads : cpu_allowance());
+}
+
+// With a panel as wide as its lines, the lead is read as one stream, which is far faster than a
+// block of each line. Sums would then be rounded in an order that depends on the threads.
+void join_lines_if_they_fit(Plan& plan, int workers) {
+  const int second = 1 - plan.lead();
+  if (!has_panel(plan, second) || plan.operands[second].tensor.byte_swapped) return;
+  const bool fits = plan.walk.axes()[0].steps * std::max(workers, 2) <= kMaxPanels;
+  if (fits && !plan.needs_sums() && plan.walk.can_join_lines(second)) plan.walk.join_lines();
+}
+
+// A panel may span several chunks, and each thread that takes one of them fills all of it.
+std::int64_t chunks_at_once(const Plan& plan, std::int64_t chunks, int workers) {
+  constexpr std::int64_t kMost = 64;
+  return count_panels(plan) > 0 ? std::clamp<std::int64_t>(chunks / (2 * workers), 1, kMost) : 1;
 }
 
 struct ChunkSums {
@@ -64,11 +86,13 @@ Tally conclude(const Plan& plan, const std::vector<std::unique_ptr<Worker>>& wor
 }  // namespace
 
 Tally compare(const Request& request, const Resources& resources) {
-  const Plan plan = in_default_fp_mode([&] { return Plan(request); });
+  Plan plan = in_default_fp_mode([&] { return Plan(request); });
   const std::int64_t blocks = plan.walk.block_count();
   const std::int64_t chunks = (blocks + kChunkBlocks - 1) / kChunkBlocks;
 
-  std::vector<std::unique_ptr<Worker>> workers(worker_count(plan, chunks, resources.threads));
+  const int threads = worker_count(plan, chunks, resources.threads);
+  join_lines_if_they_fit(plan, threads);
+  std::vector<std::unique_ptr<Worker>> workers(threads);
   for (auto& worker : workers) worker = std::make_unique<Worker>(plan, resources.kernels);
 
   // Merged in chunk order, so that rounding does not depend on the number of threads.
@@ -86,7 +110,8 @@ Tally compare(const Request& request, const Resources& resources) {
       return goes_on;
     });
   };
-  for_each_chunk(chunks, static_cast<int>(workers.size()), check_chunk, resources.poll);
+  for_each_chunk(chunks, threads, check_chunk, resources.poll,
+                 chunks_at_once(plan, chunks, threads));
   return in_default_fp_mode([&] { return conclude(plan, workers, sums); });
 }
 

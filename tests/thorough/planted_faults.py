@@ -113,12 +113,20 @@ FAULTS = {
     "engine/traversal/operand_buffer.cpp": [
         ("- row_offsets[row] - row_bytes", "- row_offsets[row + 1]", "lie_apart"),
         ("is_gathered && block_stride_ != 0", "false", "long_runs"),
+        ("panel_ ? panel_->course(block).blocks :", "panel_ ? INT64_MAX :", "byte_swapped_panel"),
     ],
     "engine/traversal/panel.cpp": [
-        ("(rows_ - row_) / block.rows", "rows_ / block.rows", "amid_a_panel"),
+        (".blocks = end_ - block.number", ".blocks = end_ - first_", "amid_a_panel"),
+        ("origin - before * part", "origin", "report_of_a_copy"),
+        (
+            "held == std::tuple(origin_, rows_, block_pitch_)",
+            "std::get<1>(held) == rows_",
+            "of_a_copy",
+        ),
     ],
     "engine/traversal/walk.cpp": [
         ("(axis.extent - 1) / axis.step + 1;", "axis.extent / axis.step;", "position"),
+        ("!goes_on && track != but_track", "!goes_on && track < but_track", "other_tracks"),
     ],
     "engine/worker.cpp": [
         ("done += blocks;", "done += blocks + 1;", "position"),

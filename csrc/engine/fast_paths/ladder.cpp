@@ -262,10 +262,8 @@ inline Ladder::Rung* Ladder::choose_rung_for_run(int blocks) {
 inline int Ladder::pass_whole(const Rung& rung, const BlockReader::Run& blocks) {
   if (const CodeLimits* limits = rung.sort == &Rungs::by_distance ? distance_limits() : nullptr) {
     const auto are_all_near = [&] {
-      Codes codes = reader_.codes();
-      if (!needs_sums_ && blocks.is_dense)
-        codes.actual.ahead = codes.expected.ahead = prefetch_distance.undecoded;
-      return kernels_.all_by_distance(*limits, codes, reader_.words() * limits->bytes);
+      if (!needs_sums_ && blocks.is_dense) reader_.prefetch_both(prefetch_distance.undecoded);
+      return kernels_.all_by_distance(*limits, reader_.codes(), reader_.words() * limits->bytes);
     };
     if (near_throughout_.succeeds(are_all_near)) return 0;
   }

@@ -82,9 +82,10 @@ Course OperandBuffer::load_course(const Block& block, std::int64_t to_later) {
   ahead_ = to_later;
   load(block);
   const bool is_gathered = codes_ == gathered_;
-  if (panel_ && !is_gathered) return panel_->course(block, codes_);
+  if (panel_ && !is_gathered) return panel_->course(block);
   return {.codes = codes_,
           .step = is_gathered ? 0 : block_stride_,
+          .blocks = panel_ ? panel_->course(block).blocks : INT64_MAX,
           .follows_walk = !is_gathered,
           .is_copied = is_gathered && block_stride_ != 0};
 }
@@ -97,8 +98,9 @@ Course OperandBuffer::course_of_run(const Block& block, std::int64_t to_later) {
           .moves = rows_in_place_->bytes};
 }
 
-void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin) {
-  const std::byte* rows = panel_ ? panel_->rows_of(block, origin) : nullptr;
+void OperandBuffer::load_elsewhere(const Block& block, const std::byte* origin,
+                                   std::int64_t moves) {
+  const std::byte* rows = panel_ ? panel_->rows_of(block, origin, moves) : nullptr;
   if (is_dense(block.rows, block.columns)) rows = origin;
   if (rows && block.count() % kWordLanes == 0 && !tensor_.byte_swapped) {
     codes_ = rows;

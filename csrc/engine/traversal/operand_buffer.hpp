@@ -22,13 +22,13 @@ class OperandBuffer {
   void load(const Block& block, std::int64_t moves = 0) {
     const std::byte* origin = tensor_.data + block.origins[track_] + moves * block_stride_;
     // A constant or a broadcast row repeats, so keep its decoded values.
-    if (origin == origin_ && block.rows == rows_ && block.columns == columns_) return;
+    if (origin == origin_ && block.rows == rows_ && block.columns == columns_ && !panel_) return;
     codes_ = origin_ = origin;
     rows_ = block.rows;
     columns_ = block.columns;
     real_ = nullptr;
     if (!is_dense(rows_, columns_) || block.count() % kWordLanes != 0 || tensor_.byte_swapped) {
-      load_elsewhere(block, origin);
+      load_elsewhere(block, origin, moves);
     }
   }
 
@@ -82,7 +82,7 @@ class OperandBuffer {
   bool is_dense(int rows, int columns) const {
     return column_stride_ == element_bytes_ && (rows == 1 || columns == dense_columns_);
   }
-  void load_elsewhere(const Block& block, const std::byte* origin);
+  void load_elsewhere(const Block& block, const std::byte* origin, std::int64_t moves);
   void gather(const std::byte* origin, const Block& block);
   void swap_bytes(int count);
 

@@ -101,6 +101,23 @@ void Walk::order_blocks(int second) {
   for (std::int64_t& stride : block_strides_) stride *= moving.steps > 1 ? moving.step : 0;
 }
 
+bool Walk::can_join_lines(int but_track) const {
+  const Axis& columns = axes_[0];
+  if (axes_.size() == 1 || columns.steps == 1 || columns.extent % kBlockLanes != 0) return false;
+  for (int track = 0; track < std::ssize(columns.strides); ++track) {
+    const bool goes_on = axes_[1].strides[track] == columns.strides[track] * columns.extent;
+    if (!goes_on && track != but_track) return false;
+  }
+  return true;
+}
+
+void Walk::join_lines() {
+  joins_lines_ = true;
+  std::iota(order_.begin(), order_.end(), 0);
+  block_strides_ = axes_[0].strides;
+  for (std::int64_t& stride : block_strides_) stride *= kBlockLanes;
+}
+
 void Walk::list_row_offsets() {
   row_offsets_.assign(axes_[0].strides.size(), Dims{0});
   for (std::size_t track = 0; track < row_offsets_.size(); ++track) {
@@ -124,6 +141,7 @@ void Walk::seek(std::int64_t number, Block& block) const {
     const std::int64_t start = number % axis.steps * axis.step;
     number /= axis.steps;
     if (position == moving_axis()) block.left = axis.extent - start;
+    if (position == 1 && joins_lines_) block.lines_after = axis.extent - start - 1;
     const int span = static_cast<int>(std::min(axis.step, axis.extent - start));
     if (position == 0) {
       block.columns = span;

@@ -17,7 +17,8 @@ struct Block {
   Dims origins;  // For each track, the offset of the first element.
 
   std::int64_t number = -1;
-  std::int64_t left = 0;  // The extent of Walk::moving_axis() from this block to its end.
+  std::int64_t left = 0;         // The extent of Walk::moving_axis() from this block to its end.
+  std::int64_t lines_after = 0;  // Where lines are joined, how many follow this block's.
 
   int count() const { return rows * columns; }
 };
@@ -45,6 +46,14 @@ class Walk {
   // The axis along which one block usually follows another.
   int moving_axis() const { return order_[0]; }
 
+  // Whether the lines along axis 0 have whole blocks, and lie end to end on all tracks but one.
+  bool can_join_lines(int but_track) const;
+
+  // Makes the blocks follow those lines, and runs go on from each to the next. The one track then
+  // has no block_stride() that holds for a whole run.
+  void join_lines();
+  bool joins_lines() const { return joins_lines_; }
+
   // Whether each row of a block goes on, in this track's memory, with a row of the next block.
   bool interleaves_rows(int track) const {
     const Axis &columns = axes_[0], &moving = axes_[moving_axis()];
@@ -64,7 +73,8 @@ class Walk {
 
   // How many blocks of this one's shape follow each other along the moving axis, from it on.
   std::int64_t run_length(const Block& block) const {
-    return block.left / axes_[moving_axis()].step;
+    const Axis& moving = axes_[moving_axis()];
+    return block.left / moving.step + block.lines_after * moving.steps;
   }
   std::int64_t block_stride(int track) const { return block_strides_[track]; }
 
@@ -94,6 +104,7 @@ class Walk {
   Dims block_strides_;
   std::vector<Dims> row_offsets_;
   std::int64_t block_count_ = 1;
+  bool joins_lines_ = false;
 };
 
 }  // namespace ulpcheck
