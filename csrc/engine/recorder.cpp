@@ -97,9 +97,11 @@ bool Recorder::record_whole_sums() {
 }
 
 void Recorder::end_chunk() {
-  if (summed_ > 0)
-    tally_.raw_sums.merge(
-        RawSums(std::exchange(sums_, {}), std::exchange(summed_, 0), is_actual_zero_));
+  if (summed_ == 0) return;
+  tally_.raw_sums.merge(RawSums(sums_, std::exchange(summed_, 0), is_actual_zero_));
+  const bool has_difference = sums_.has_difference;  // The quickest loops wait until it is known.
+  sums_ = {};
+  sums_.has_difference = has_difference;
 }
 
 void Recorder::finish() {

@@ -28,7 +28,8 @@ class Backoff {
   }
 
  private:
-  static constexpr int kLongestPause = 127;
+  // The attempts then have a prime period, so they do not all fall on the start of a chunk or row.
+  static constexpr int kLongestPause = 126;
   int to_skip_ = 0;
   int next_pause_ = 0;
 };
