@@ -413,6 +413,11 @@ def test_a_formula_that_differs_from_its_operation_is_refused(monkeypatch):
         derive(functional.pdist, normal(8, 8))
 
 
+def test_a_count_of_differences_has_a_gradient_of_zero():
+    expected, _ = derive(gradient_of(lambda x: functional.pdist(x, 0)), normal(8, 8), normal(28))
+    assert np.array_equal(expected, np.zeros((8, 8)))
+
+
 def test_autocast_needs_its_type_named():
     def layer(x, weight):
         with torch.autocast("cpu", torch.bfloat16):
@@ -557,6 +562,16 @@ def resized(x, mode):
         ),
         lambda x: torch.cdist(x[:20], x[20:], 3),
         functional.pdist,
+        lambda x: functional.pdist(x, 0) + functional.pdist(x),
+        lambda x: functional.multi_margin_loss(x, torch.arange(64) % 40, reduction="none"),
+        lambda x: functional.multi_margin_loss(
+            x,
+            torch.arange(64) % 40,
+            2,
+            0.5,
+            torch.linspace(1, 2, 40, dtype=x.dtype),
+            reduction="none",
+        ),
     ],
 )
 def test_a_formula_gives_what_torchs_own_operation_does(forward, backward):

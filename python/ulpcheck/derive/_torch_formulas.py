@@ -131,7 +131,30 @@ def _bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | Non
 
 def _pairwise_distances(input: Tensor, p: float = 2) -> Tensor:
     first, second = torch.triu_indices(len(input), len(input), 1)
-    return torch.linalg.vector_norm(input[first] - input[second], p, -1)  # type: ignore[no-any-return]
+    apart = input[first] - input[second]
+    if p == 0:  # Its gradient is zero, and not missing.
+        return apart.sign().abs().nan_to_num(1).sum(-1)
+    return torch.linalg.vector_norm(apart, p, -1)  # type: ignore[no-any-return]
+
+
+def _multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    *,
+    p: int,
+    margin: float,
+    weight: Tensor | None,
+    size_average: bool | None,
+    reduce: bool | None,
+    reduction: str,
+) -> Tensor:
+    if size_average is not None or reduce is not None:
+        raise unmodelled("multi_margin_loss with size_average or reduce", "pass reduction=")
+    labels = target.reshape(*input.shape[:-1], 1)
+    shortfalls = (margin - input.gather(-1, labels) + input).relu() ** p
+    shortfalls = shortfalls if weight is None else shortfalls * weight[labels]
+    losses = shortfalls.scatter(-1, labels, 0).mean(-1)
+    return losses if reduction == "none" else getattr(losses, reduction)()
 
 
 def _embedding_bag(
@@ -245,6 +268,7 @@ CALLS: dict[Any, Callable[..., Any]] = {
     functional.scaled_dot_product_attention: _attention,
     functional.bilinear: _bilinear,
     functional.pdist: _pairwise_distances,
+    functional.multi_margin_loss: _multi_margin_loss,
     functional.embedding_bag: _embedding_bag,
     functional.ctc_loss: _ctc_loss,
     functional.grid_sample: grid_sample,
