@@ -8,29 +8,13 @@ import pytest
 
 import causes
 import ulpcheck as uc
+from causes import RULE, first, normal
 from ulpcheck._api.prepare import prepare
 from ulpcheck._cli.main import main
 from ulpcheck._diagnosis.evidence import Evidence
 from ulpcheck._diagnosis.gather import take
 
 BF16 = ml_dtypes.bfloat16
-RULE = uc.Close(1e-5, 1e-5)
-
-
-def normal(*shape, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape)
-
-
-def first(actual, expected, rule=RULE, **options):
-    """The first finding's kind and text, or else None and the note."""
-    report = uc.compare_all({"x": actual}, {"x": expected}, rule, diagnose=True, **options)
-    report = report.reports["x"]
-    assert not report
-    return (
-        (report.findings[0].kind, report.findings[0].text)
-        if report.findings
-        else (None, report.notes[-1])
-    )
 
 
 @pytest.mark.parametrize("name", causes.FAULTS)
@@ -183,7 +167,7 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (64, 64))
         (X < 0, X >= 0, "systematic", "inverted"),
         (np.tri(32, k=1), np.tri(32), None, "just above the diagonal"),
         (np.triu(SQUARE), SQUARE, "zeros", "zero below the diagonal"),
-        (SQUARE, np.where(np.tri(32), SQUARE, -np.inf), None, "reference is -inf at every"),
+        (SQUARE, np.tril(SQUARE), None, "the reference is 0 at every mismatch"),
         (X, np.maximum(X, 0), "saturated", "The reference is clamped from below at 0,"),
         (np.abs(X), np.maximum(X, 0), None, "as if actual lacked a clamp"),
         (PIXELS + (PIXELS.T % 7 - 3), PIXELS, None, "in size, unbiased"),
@@ -495,10 +479,8 @@ def test_the_note_tells_what_the_mismatches_share():
     assert "each is about -3" in first(x - 3 * chosen, x)[1]
     assert "the reference is 0 at about" in first(x + normal(200, 200, seed=2), x * chosen)[1]
     tiny = np.float32(10 ** np.random.default_rng(0).uniform(-9, 0, 20000))
-    report = uc.compare_all(
-        [np.log(1 + tiny)], [np.log1p(np.float64(tiny))], uc.Ulp(4), diagnose=True
-    ).reports["0"]
-    assert "ULPs at the median mismatch" in report.notes[-1]
+    noisy = np.float32(tiny + 3e-8 * normal(20000))
+    assert "ULPs at the median mismatch" in first(noisy, np.float64(tiny), uc.Ulp(4))[1]
 
 
 def test_a_running_sum_that_stalls_after_other_errors():

@@ -7,6 +7,7 @@ import numpy as np
 
 import ulpcheck as uc
 
+RULE = uc.Close(1e-5, 1e-5)
 RULES = {
     np.float32: uc.Close(1e-5, 1e-5),
     np.float16: uc.Close(2e-3, 1e-3),
@@ -15,6 +16,22 @@ RULES = {
     np.int16: uc.Exact(),
 }
 SHAPES = (96, 128), (3, 40, 64), (2, 6, 24, 32), (50, 192), (2, 3, 4, 16, 48), (816, 320)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def first(actual, expected, rule=RULE, **options):
+    """The first finding's kind and text, or else None and the note."""
+    report = uc.compare_all({"x": actual}, {"x": expected}, rule, diagnose=True, **options)
+    report = report.reports["x"]
+    assert not report
+    return (
+        (report.findings[0].kind, report.findings[0].text)
+        if report.findings
+        else (None, report.notes[-1])
+    )
 
 
 def _per(x, random, *axes):

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ulpcheck._diagnosis.closed_forms import by_a_formula
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import tensor_of
-from ulpcheck._diagnosis.regression import correlation
-from ulpcheck._diagnosis.wording import factor_in_words
+from ulpcheck._diagnosis.wording import CANCELLING_FORMULA, factor_in_words
 from ulpcheck._results.records import Finding
 
 _MOST_LEVELS = 300  # A reference with fewer values than this is taken as a table of codes.
@@ -21,6 +21,8 @@ class Curve(NamedTuple):
 
 def systematic(evidence: Evidence) -> Curve | None:
     wrong = evidence.some(evidence.wrong.finite(), 512)
+    if evidence.format.name == "bool":
+        return _inverted(evidence)
     if (
         evidence.is_complex
         or min(wrong.size, evidence.anywhere.finite().size) < 16
@@ -60,11 +62,8 @@ def systematic(evidence: Evidence) -> Curve | None:
         return Curve(
             evidence.finding_among_numbers("scaled", claim, is_proportional, cause), is_single
         )
-    if evidence.format.name == "bool" and wrong.expected.max() == 1 > wrong.expected.min():
-        claim, cause = "Actual is the reference inverted.", "a mask with the opposite convention"
-        return Curve(
-            evidence.finding_among_numbers("systematic", claim, explained, cause), is_single
-        )
+    if is_single and (formula := by_a_formula(evidence)):
+        return Curve(formula, is_single)
     worst = np.argmax(np.abs(wrong.errors))
     low, high = wrong.expected.min(), wrong.expected.max()
     which = "In a sample, references" if wrong.size < evidence.mismatches else "References"
@@ -74,11 +73,32 @@ def systematic(evidence: Evidence) -> Curve | None:
         f"{high:.3g} fail, and the error reaches {wrong.errors[worst]:+.3g} "
         f"at {wrong.expected[worst]:.3g}."
     )
-    cause = "another approximation, activation or table"
-    cause += ", or codes that are decoded wrongly before they are scaled" * (not is_single)
-    if any(correlation(wrong.indices[x], wrong.expected) > 0.99 for x in evidence.long_axes):
-        cause += ", or rounding that builds up in a running sum"
+    cause = _usual_cause(evidence, wrong, is_single)
     return Curve(evidence.finding_among_numbers("systematic", claim, explained, cause), is_single)
+
+
+def _usual_cause(evidence: Evidence, wrong: Points, is_single: bool) -> str:
+    cause = "another approximation, activation or table"
+    large = np.abs(evidence.anywhere.finite().expected).max()
+    if not evidence.format.is_float and np.median(np.abs(wrong.errors)) > large / 16:
+        cause = "another table of codes or labels, or indices that are counted in another order"
+    elif (
+        evidence.format.bits > 16
+        and np.abs(wrong.expected).max() < large / 100
+        and np.abs(wrong.errors).max() <= 2 * evidence.rounding(large)
+    ):
+        cause = f"{CANCELLING_FORMULA}, or another approximation near zero"
+    cause += ", or codes that are decoded wrongly before they are scaled" * (not is_single)
+    return cause + ", or rounding that builds up in a running sum" * evidence.is_running_sum
+
+
+def _inverted(evidence: Evidence) -> Curve | None:
+    """Every mismatch of booleans is an inversion, so only the other elements can show one."""
+    wrong, anywhere = evidence.wrong, evidence.anywhere
+    if wrong.size < 8 or anywhere.failed.mean() < 0.98 or len(np.unique(wrong.expected)) != 2:
+        return None
+    claim, cause = "Actual is the reference inverted.", "a mask with the opposite convention"
+    return Curve(evidence.finding("systematic", claim, wrong.failed, cause), True)
 
 
 def _on_a_single_curve(evidence: Evidence, wrong: Points) -> Flags:

@@ -14,6 +14,7 @@ from ulpcheck import _core
 from ulpcheck._base.formats import ulps_at
 from ulpcheck._base.tensors import InMemory, Tensor, extents_of
 from ulpcheck._diagnosis.gather import Indices, median, numbers, take, tensor_of, unravel
+from ulpcheck._diagnosis.regression import correlation
 from ulpcheck._engine.job import Job
 from ulpcheck._engine.marks import marked_pieces
 from ulpcheck._engine.run import run
@@ -126,6 +127,16 @@ class Evidence:
     def may_have_moved(self) -> bool:
         """False if the wrong values are all equal: one value, such as zero, recurs by chance."""
         return bool(self.job.expected.shape) and len(np.unique(self.wrong.actual)) > 1
+
+    @functools.cached_property
+    def is_running_sum(self) -> bool:
+        """True if the references grow steadily along an axis."""
+        points = self.anywhere.finite()
+        return points.size >= 16 and any(
+            correlation(points.indices[axis], points.expected.real) > 0.99
+            and self.extents[axis] > 8
+            for axis in self.long_axes
+        )
 
     def of_real_parts(self) -> Evidence:
         """For hypotheses that read only the samples' numbers: each mismatch by its worse part."""

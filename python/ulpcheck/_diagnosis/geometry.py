@@ -17,6 +17,7 @@ from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import numbers, take
 from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
 from ulpcheck._diagnosis.regression import rms
+from ulpcheck._diagnosis.tiles import tiled
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
@@ -37,6 +38,7 @@ class Place(NamedTuple):
     finding: Finding
     is_simple: bool = True  # False for a list of indices with no pattern, or a sparse place.
     is_nearly_all: bool = False  # The finding then says what is right.
+    is_sparse: bool = False  # Most of the elements there pass.
 
 
 class _Axis(NamedTuple):
@@ -65,6 +67,9 @@ def placed(evidence: Evidence) -> Place | None:
         span = range(math.prod(evidence.extents))
         row = _Axis(None, len(span), span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
+    is_vague = not found or (found.is_sparse and not found.is_simple)
+    if is_vague and axes and (tiles := tiled(evidence)):
+        return Place(tiles, is_simple=False)
     return found
 
 
@@ -186,7 +191,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
             )
     text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
-    return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all)
+    return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all, fill < 0.5)
 
 
 def _events_per_mismatch(evidence: Evidence, bounds: list[_Bound], fill: float) -> float:

@@ -25,7 +25,7 @@ from ulpcheck._diagnosis.group_fits import (
     two_factors,
     two_offsets,
 )
-from ulpcheck._diagnosis.wording import factor_in_words, many_of, noun_for
+from ulpcheck._diagnosis.wording import LOST_CARRY, factor_in_words, many_of, noun_for
 from ulpcheck._results.records import Finding
 
 _FACTOR_CAUSE = "a wrong epsilon, count or scale, or padding that is counted in a sum"
@@ -150,6 +150,8 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
     kind, cause = ("scaled", _FACTOR_CAUSE) if is_scaled else ("offset", _OFFSET_CAUSE)
     if is_scaled and np.median(np.abs(factors)) > 1:  # Padding in a divisor makes results smaller.
         cause = "a wrong epsilon, count or scale, or a sum that loses terms or stalls"
+    if not is_scaled and evidence.is_running_sum and "group of" in each:
+        cause = LOST_CARRY
     if is_scaled and _are_phases(factors):
         cause = "a wrong sign, phase or twiddle factor"
     if model is one_line:

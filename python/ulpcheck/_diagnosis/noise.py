@@ -9,7 +9,7 @@ import numpy as np
 from ulpcheck._base.formats import ulps_at
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import Evidence, Points
-from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.gather import median, tensor_of
 from ulpcheck._diagnosis.regression import correlation, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._results.records import Finding
@@ -35,7 +35,7 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
     near_zero = anywhere.errors[usable & (sizes <= max(scale / 4, sizes[usable].min()))]
     if not rms(near_zero) <= most * rounding or _bias(wrong) or _cancels_after_rounding(evidence):
         return
-    if _spares_one_sign(evidence):
+    if _spares_one_sign(evidence) or not _would_pass_at(evidence, scale):
         return
     ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
     wrong_errors = np.abs(wrong.errors)
@@ -58,6 +58,13 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
             f"{wrong_errors.max():.3g}. {advice}"
         )
         yield evidence.finding("cancellation", claim, explained, cause)
+
+
+def _would_pass_at(evidence: Evidence, size: float) -> bool:
+    """If the same errors would fail at a large reference too, the small ones are not to blame."""
+    wrong = evidence.wrong
+    moved, references = tensor_of(size + wrong.errors), tensor_of(size + 0 * wrong.errors)
+    return bool(wrong.bounds or evidence.passes(moved, references, ()).mean() >= 0.5)
 
 
 def _spares_one_sign(evidence: Evidence) -> bool:

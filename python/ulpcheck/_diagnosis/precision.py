@@ -1,5 +1,6 @@
 """Hypotheses about rounding and range."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import median
 from ulpcheck._diagnosis.regression import correlation
 from ulpcheck._diagnosis.rounding import rounded_otherwise
+from ulpcheck._diagnosis.wording import CANCELLING_FORMULA
 from ulpcheck._results.records import Finding
 
 # A finding names the first format that represents all the values.
@@ -30,13 +32,27 @@ def flushed(evidence: Evidence) -> Iterator[Finding]:
     format, wrong = evidence.format, evidence.wrong
     if not format.is_float:
         return
-    least_normal = 2.0**format.min_exponent
-    is_subnormal = (np.abs(wrong.expected) < 1.001 * least_normal) & (wrong.expected != 0)
-    explained = (wrong.actual == 0) & is_subnormal
-    sizes = np.abs(evidence.anywhere.actual)
-    if explained.mean() >= LEAST_SHARE and not ((sizes > 0) & (sizes < least_normal)).any():
-        claim = f"Subnormals are flushed: actual is zero for references below {least_normal:.4g}."
-        yield evidence.finding("flushed", claim, explained, "a flush-to-zero mode, or fast math")
+    sizes, references = np.abs(evidence.anywhere.actual), np.abs(wrong.expected)
+    for step in format, *(TYPES[x].format for x in ("float32", "float16", "float8_e4m3fn")):
+        least_normal = 2.0**step.min_exponent
+        explained = (wrong.actual == 0) & (references < 1.001 * least_normal) & (references > 0)
+        if explained.mean() < LEAST_SHARE or ((sizes > 0) & (sizes < least_normal)).any():
+            continue
+        # To name another format, the data must come near its limit from both sides.
+        is_at_the_limit = (
+            np.count_nonzero(references[explained] > least_normal / 2) >= 4
+            and ((sizes > 0) & (sizes < 2 * least_normal)).any()
+        )
+        if step is format or is_at_the_limit:
+            of = "" if step is format else f" of {step.name}"
+            of += " or float8_e5m2" * of.endswith("float16")
+            claim = (
+                f"Subnormals{of} are flushed: actual is zero for references below "
+                f"{least_normal:.4g}."
+            )
+            cause = "a flush-to-zero mode, or fast math"
+            yield evidence.finding("flushed", claim, explained, cause)
+            return
 
 
 def rounded(evidence: Evidence) -> Iterator[Finding]:
@@ -70,6 +86,27 @@ def _fixed_point(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
         claim = f"Actual was rounded to multiples of {step:.6g}."
         cause = f"a step in fixed point, or a difference of larger numbers in {format.name}"
         yield evidence.finding("low_precision", claim, explained, cause)
+
+
+def absorbed(evidence: Evidence) -> Iterator[Finding]:
+    """Small results that were once added to a larger number keep only its last bits."""
+    wrong = evidence.wrong.finite()
+    sizes = np.unique(np.abs(wrong.actual[wrong.actual != 0]))
+    if evidence.is_complex or not evidence.format.is_float or len(sizes) < 8:
+        return
+    exponent = round(math.log2(np.diff(sizes[:16], prepend=0).min()))
+    step = 2.0**exponent
+    multiples = np.abs(wrong.actual) / step
+    # A function such as a logarithm bends the larger multiples a little.
+    is_multiple = np.abs(multiples - np.rint(multiples)) <= 0.01 + multiples**2 * step
+    is_telling = (multiples > 0) & (multiples**2 * step < 0.05)
+    is_telling &= ulps_at(evidence.format, wrong.actual) <= step / 8
+    explained = is_multiple & (np.abs(wrong.errors) <= 4 * step)
+    is_a_grid = len(np.unique(multiples[is_telling])) >= 6 and is_multiple[is_telling].all()
+    if is_a_grid and explained.mean() >= 0.9:
+        claim = f"Small results are multiples of about 2^{exponent}, and have lost the rest."
+        cause = f"{CANCELLING_FORMULA}, or a step in fixed point"
+        yield evidence.finding_among_numbers("low_precision", claim, explained, cause)
 
 
 def whole_numbers(evidence: Evidence) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from ulpcheck._diagnosis import bits, noise, precision, values
+from ulpcheck._diagnosis import bits, noise, precision, saturation, special_values, values
 from ulpcheck._diagnosis.curves import systematic
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
 from ulpcheck._diagnosis.formulas import permuted_by_formula
@@ -29,7 +29,7 @@ def findings_in(evidence: Evidence) -> list[Finding]:
     """NaNs beside another cause are a clue of their own, so they are named too."""
     found = _causes(evidence)
     if found and found[0].kind in _FITTED and all(x.kind != "nonfinite" for x in found):
-        found += values.nonfinite(evidence, least_share=0.005)
+        found += special_values.nonfinite(evidence, least_share=0.005)
     if found and found[0].kind in _FITTED:
         return [_as_a_detail(x) if x.kind in ("slice", "block") else x for x in found]
     return found
@@ -44,8 +44,10 @@ def _as_a_detail(place: Finding) -> Finding:
 
 def _causes(evidence: Evidence) -> list[Finding]:
     """A hypothesis that predicts every element beats one that only locates the mismatches."""
+    if signs := [*special_values.signs_of_zeros(evidence)]:
+        return signs
     if is_correctly_rounded(evidence):
-        return [*values.zeros(evidence)] if evidence.format.is_float else []
+        return [*special_values.zeros(evidence)] if evidence.format.is_float else []
     changed = _changed(evidence)
     if changed and changed[0].kind == "conjugated":  # For a real signal, that is a permutation too.
         return changed
@@ -72,8 +74,8 @@ def _changed(evidence: Evidence) -> list[Finding]:
         [*bits.byte_swapped(evidence)]
         or [*values.conjugated(evidence)]
         or [*precision.flushed(evidence)]
-        or [*values.stuck(evidence)]
-        or [*values.saturated(evidence)]
+        or [*saturation.stuck(evidence)]
+        or [*saturation.saturated(evidence)]
         or [*precision.whole_numbers(evidence)]
     )
     if found:
@@ -105,15 +107,22 @@ def _moved(evidence: Evidence) -> list[Finding]:
     return best
 
 
+def _special_values(evidence: Evidence) -> list[Finding]:
+    if lost := [*special_values.nonfinite_references(evidence)]:
+        return lost
+    # After an overflow, a few NaNs may be the clue to many zeros.
+    zeros = [*special_values.zeros(evidence)]
+    blank = [*zeros, *special_values.nonfinite(evidence, 0.001 if zeros else LEAST_SHARE)]
+    return blank or [*special_values.one_value_replaced(evidence)]
+
+
 def _local(evidence: Evidence) -> list[Finding]:
     """Causes that may differ from one part of the tensor to another, with the place if any."""
     place = placed(evidence)
     where = [place.finding] if place else []
     is_simple = bool(place and place.is_simple)
 
-    # After an overflow, a few NaNs may be the clue to many zeros.
-    zeros = [*values.zeros(evidence)]
-    if blank := [*zeros, *values.nonfinite(evidence, 0.001 if zeros else LEAST_SHARE)]:
+    if blank := _special_values(evidence):
         what = [*noise.cancellation(evidence)] or blank
         return where + what if place and is_simple and not place.is_nearly_all else what + where
     if is_simple and (misread := _misread(evidence.of_a_part())):
@@ -130,6 +139,11 @@ def _local(evidence: Evidence) -> list[Finding]:
 
     there = [*values.scaled_or_offset(evidence, everywhere=False)] if place else []
     grouped = by_groups(evidence)
+    if there and there[0].kind == "offset" and evidence.is_running_sum:
+        if grouped and not grouped.is_uniform:
+            return [grouped.finding, *where]
+        text = in_one_part(there[0].text.removeprefix("There, "))
+        return [dataclasses.replace(there[0], text=text), *where]
     if there and (not grouped or (is_simple and grouped.is_uniform)):
         return (
             [grouped.finding, *where]
@@ -156,6 +170,11 @@ def _local(evidence: Evidence) -> list[Finding]:
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
     # A few flipped bits give some NaNs by chance.
-    partly = values.nonfinite(evidence, least_share=0.2 if evidence.mismatches >= 100 else 0.3)
+    partly = special_values.nonfinite(evidence, 0.2 if evidence.mismatches >= 100 else 0.3)
     last = [*where, *partly, *noise.cancellation(evidence)]
-    return last or [*values.zeros_in_a_slice(evidence)] or [*values.unclamped(evidence)]
+    return (
+        last
+        or [*precision.absorbed(evidence)]
+        or [*special_values.zeros_in_a_slice(evidence)]
+        or [*saturation.unclamped(evidence)]
+    )

@@ -1,4 +1,4 @@
-"""Hypotheses that each wrong value is a simple function of its reference."""
+"""Hypotheses that actual is the reference with one factor or offset, or is its conjugate."""
 
 import math
 from collections.abc import Iterator
@@ -7,112 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._diagnosis.diagonals import by_the_diagonal
-from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points, misfit
+from ulpcheck._diagnosis.evidence import Evidence, Points, misfit
 from ulpcheck._diagnosis.gather import median, tensor_of
-from ulpcheck._diagnosis.index_sets import IndexSet, log_choose
 from ulpcheck._diagnosis.regression import coefficients, correlation, rms
-from ulpcheck._diagnosis.rounding import is_correctly_rounded
-from ulpcheck._diagnosis.wording import factor_in_words, noun_for
+from ulpcheck._diagnosis.wording import LOST_CARRY, factor_in_words
 from ulpcheck._results.records import Finding
-
-_OVERFLOW_WITHIN = "an overflow in a step before the last, such as an exponential or a square"
-
-
-def zeros(evidence: Evidence) -> Iterator[Finding]:
-    wrong = evidence.wrong
-    sizes = np.nan_to_num(np.minimum(np.abs(wrong.expected), evidence.typical), posinf=0)
-    if (explained := wrong.actual == 0).mean() >= LEAST_SHARE:
-        if _are_zero_by_chance(evidence, explained):
-            return
-        claim = f"Actual is zero{by_the_diagonal(evidence)}, as if it was never written."
-        cause = "a wrong bound or mask, an underflow, or a divisor that overflowed"
-        if beyond := _beyond_a_threshold(evidence, explained):
-            claim, cause = f"Actual is zero{beyond}.", _OVERFLOW_WITHIN
-        if is_correctly_rounded(evidence):
-            claim = f"Actual is zero where the reference is too small for {evidence.format.name}."
-            cause = "an underflow, which the rule does not allow for"
-        yield evidence.finding("zeros", claim, explained, cause)
-    elif (is_tiny := np.abs(wrong.actual) < 2.0**-60 * sizes).mean() >= 0.9:
-        claim = f"Actual is nearly zero: at most {np.abs(wrong.actual[is_tiny]).max():.2g} in size."
-        cause = "a scale that underflows, or small integers that are read as floats"
-        yield evidence.finding("zeros", claim, is_tiny, cause)
-    elif evidence.is_complex:
-        explained = (wrong.actual.imag == 0) & evidence.fits(wrong, wrong.expected.real + 0j)
-        if explained.mean() >= 0.9:
-            claim = "The imaginary part is zero, and the real part is right."
-            yield evidence.finding("zeros", claim, explained, "a cast to a real type")
-
-
-def _are_zero_by_chance(evidence: Evidence, is_zero: Flags) -> bool:
-    """Where much of the data is zero, so are a few values that come from anywhere in it."""
-    zeros, common = int(np.count_nonzero(is_zero)), np.mean(evidence.anywhere.expected == 0)
-    if is_zero.all() or not common > 0.05:
-        return False
-    return log_choose(len(is_zero), zeros) + zeros * math.log(common) > math.log(1e-4)
-
-
-def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:
-    """A last resort where much else is wrong too: one end of an axis holds only zeros."""
-    wrong, anywhere = evidence.wrong, evidence.anywhere
-    if np.count_nonzero(is_zero := wrong.actual == 0) < max(32, wrong.size / 10):
-        return
-    for axis in evidence.long_axes:
-        whole, held = range(evidence.job.actual.shape[axis]), wrong.indices[axis][is_zero]
-        for span in range(held.min(), whole.stop), range(held.max() + 1):
-            place = IndexSet(span)
-            there = anywhere.where(place.contains(anywhere.indices[axis]))
-            explained = place.contains(wrong.indices[axis])
-            if span != whole and not there.actual.any() and is_zero[explained].all():
-                where = place.words(whole, *noun_for(axis, len(evidence.extents)))
-                claim = f"Actual is zero in {where}, as if that was never written."
-                cause = "a size or a loop's bound that is too small, which can spoil the rest too"
-                yield evidence.finding("zeros", claim, explained, cause)
-                return
-
-
-def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[Finding]:
-    actual = evidence.wrong.actual
-    if (explained := ~np.isfinite(actual)).mean() < least_share:
-        return
-    nans = np.isnan(actual[explained])
-    what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
-    cause = (
-        "0 / 0, inf - inf or memory that was never set"
-        if nans.any()
-        else "an overflow, or a wrong mask"
-    )
-    if not evidence.is_complex and (actual[explained] == -np.inf).all():
-        what, cause = "minus infinity", f"the logarithm of zero, {cause}"
-    if not np.isfinite(references := evidence.wrong.expected[explained]).any():
-        other = "NaN" if np.isnan(references).all() else "not finite either"
-        what += f" where the reference is {other}"
-        cause = "another convention for infinities, NaNs or a division by zero"
-    elif (least := np.abs(references).min()) >= evidence.format.max:
-        where = "beyond" if least > evidence.format.max else "at the end of"
-        what += f" where the reference is {where} the range of {evidence.format.name}"
-        cause = "an overflow, or a cast that does not saturate"
-    elif beyond := _beyond_a_threshold(evidence, explained):
-        what, cause = what + beyond, _OVERFLOW_WITHIN
-    yield evidence.finding(
-        "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
-    )
-
-
-def _beyond_a_threshold(evidence: Evidence, explained: Flags) -> str:
-    """Words for mismatches that have the largest references, and nearly all of those."""
-    references, anywhere = evidence.wrong.expected[explained], evidence.anywhere
-    if evidence.is_complex or len(references) < 16 or evidence.failing > 0.5:
-        return ""
-    if any(np.ptp(evidence.wrong.indices[axis]) == 0 for axis in evidence.long_axes):
-        return ""  # One slice may be large and wrong for a single reason.
-    for size, noun in (np.abs, "is at least {:.5g} in size"), (np.real, "is at least {:.5g}"):
-        least = size(references).min()
-        is_beyond = size(anywhere.expected) > least
-        if np.count_nonzero(is_beyond) >= 4 and anywhere.failed[is_beyond].mean() >= 0.9:
-            where = "where" if anywhere.failed[is_beyond].all() else "at most places where"
-            return f" {where} the reference {noun.format(least)}"
-    return ""
 
 
 def conjugated(evidence: Evidence) -> Iterator[Finding]:
@@ -138,89 +37,6 @@ def conjugated(evidence: Evidence) -> Iterator[Finding]:
         if wrong.mean() >= 0.9 and evidence.spares_the_rest(rest):
             yield evidence.finding("conjugated", claim, wrong, cause)
             return
-
-
-def saturated(evidence: Evidence) -> Iterator[Finding]:
-    actual, expected = evidence.wrong.actual, evidence.wrong.expected
-    if np.iscomplexobj(actual) or np.iscomplexobj(expected):
-        return
-    seen = np.append(actual, evidence.anywhere.actual)
-    seen = np.unique(seen[np.isfinite(seen)])
-    if len(seen) < 3:
-        return
-    low = (actual == seen[0]) & (expected < actual)
-    high = (actual == seen[-1]) & (expected > actual)
-    explained = low | high
-    is_extreme = np.abs(actual) == evidence.format.max
-    is_telling = np.count_nonzero(explained) > 1 or is_extreme[0]
-    if explained.mean() >= LEAST_SHARE and is_telling:
-        limits = _limits_in_words(seen[0], low, seen[-1], high)
-        claim = f"Actual is clamped from {limits}, and the reference goes beyond."
-        cause = "a range, a scale or a type that is too small, or an extra activation"
-        yield evidence.finding("saturated", claim, explained, cause)
-    elif (
-        evidence.format.is_float
-        and is_extreme.mean() >= 0.9
-        and (beyond := _beyond_a_threshold(evidence, is_extreme))
-    ):
-        claim = f"Actual jumps to the end of the range of {evidence.format.name}{beyond}."
-        yield evidence.finding("saturated", claim, is_extreme, "a wrong test for an overflow")
-
-
-def unclamped(evidence: Evidence) -> Iterator[Finding]:
-    wrong, seen = evidence.wrong, np.append(evidence.wrong.expected, evidence.anywhere.expected)
-    if evidence.is_complex or len(np.unique(wrong.actual)) < 8 or len(np.unique(seen)) < 8:
-        return
-    below, above = (
-        (wrong.expected == end) & (sign * wrong.errors > 0) & np.isfinite(wrong.errors)
-        for end, sign in ((seen.min(), -1), (seen.max(), 1))
-    )
-    if (explained := below | above).mean() >= 0.99 and wrong.size >= 16:
-        limits = _limits_in_words(seen.min(), below, seen.max(), above)
-        claim = f"The reference is clamped from {limits}, and actual goes beyond."
-        cause = "an activation or a clamp that is left out, or has other limits"
-        yield evidence.finding("saturated", claim, explained, cause)
-
-
-def _limits_in_words(least: float, at_least: Flags, most: float, at_most: Flags) -> str:
-    ends = ("below", least, at_least), ("above", most, at_most)
-    return " and from ".join(f"{side} at {limit:.9g}" for side, limit, hit in ends if hit.any())
-
-
-def _stuck_signatures(wrong: Points) -> Iterator[tuple[Flags, str, str]]:
-    """The mismatches that each explains, its claim and its usual cause."""
-    for bits in 31, 63:
-        is_least = wrong.actual == -(2.0**bits)
-        yield (
-            is_least & ~(np.abs(wrong.expected) < 2.0**bits),
-            f"Actual is -2^{bits} wherever the reference is beyond int{bits + 1}.",
-            "a conversion to that type with no clamp before it",
-        )
-        if is_least.any() and len(np.unique(wrong.expected)) > 3:
-            yield (
-                is_least,
-                f"Actual is -2^{bits}, the least int{bits + 1}, whatever the reference.",
-                "an invalid conversion to that type, or an operation on the bits of another",
-            )
-    for name, limit in ("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24):
-        yield (
-            (wrong.actual == limit) & (wrong.expected > limit),
-            f"Actual stops at {limit:,}, where {name} can no longer add 1.",
-            "a count or a long sum that is kept in that type",
-        )
-
-
-def stuck(evidence: Evidence) -> Iterator[Finding]:
-    """Constants that the arithmetic of a type gives in place of any larger result."""
-    wrong = evidence.wrong
-    if evidence.is_complex or wrong.size < 4:
-        return
-    highest = max(wrong.actual.max(), evidence.anywhere.actual.max(initial=0))
-    for explained, claim, cause in _stuck_signatures(wrong):
-        # A running sum has other errors on its way up, which fail too.
-        is_the_top = np.count_nonzero(explained & (wrong.expected > 1.05 * highest)) >= 16
-        if explained.mean() >= 0.9 or (is_the_top and (wrong.actual[explained] == highest).all()):
-            yield evidence.finding("saturated", claim, explained, cause)
 
 
 class _Line(NamedTuple):
@@ -389,6 +205,8 @@ def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str
 
 
 def _usual_cause(evidence: Evidence, kind: str, factor: Any, everywhere: bool) -> str:
+    if kind == "offset" and evidence.is_running_sum and not everywhere:
+        return LOST_CARRY
     if kind == "offset":
         return "a missing or repeated bias, a wrong zero point, or counting from 1"
     if abs(factor + 1) < 1e-3:

@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+CANCELLING_FORMULA = "a formula that cancels, as exp(x) - 1, log(1 + x) and 1 + tanh(x) do"
+LOST_CARRY = "a running sum whose carry from one block to the next is lost or wrong"
+
 
 def noun_for(axis: int, rank: int) -> tuple[str, str]:
     """What one index of an axis is called, and the words that follow that noun."""

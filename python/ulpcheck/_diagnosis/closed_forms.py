@@ -1,0 +1,56 @@
+"""Names the function that takes the reference to actual, where that is a simple one."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck._diagnosis.evidence import Evidence, Points, misfit
+from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.wording import factor_in_words
+from ulpcheck._results.records import Finding
+
+_Form = tuple[str, Callable[[NDArray[Any]], NDArray[Any]], str]  # With its words and usual cause.
+
+_LAST_STEP = "a last step that only one side takes, or that one takes twice"
+_FORMS: list[_Form] = [
+    ("its absolute value", np.abs, "a lost sign, or the root of a square"),
+    ("its square", np.square, "a square root that is left out"),
+    ("its square root", np.sqrt, "a square root that only this side takes"),
+    ("its reciprocal", np.reciprocal, "a division the wrong way round"),
+    ("its exponential", np.exp, _LAST_STEP),
+    ("its logarithm", np.log, _LAST_STEP),
+    ("its sigmoid", lambda x: 1 / (1 + np.exp(-x)), _LAST_STEP),
+    ("its logit, the inverse of a sigmoid", lambda x: np.log(x / (1 - x)), _LAST_STEP),
+    ("its tanh", np.tanh, _LAST_STEP),
+    ("its inverse tanh", np.arctanh, _LAST_STEP),
+]
+
+
+def by_a_formula(evidence: Evidence) -> Finding | None:
+    wrong = evidence.wrong.finite()
+    if len(np.unique(wrong.expected)) < 16:
+        return None
+    for words, function, cause in *_FORMS, *_fitted_forms(wrong):
+        predicted = function(wrong.expected)
+        if not misfit(wrong, predicted) <= 0.1:
+            continue
+        explained = evidence.follows(wrong, predicted)
+        rest = evidence.follows(evidence.anywhere, function(evidence.anywhere.expected))
+        if explained.mean() >= 0.95 and evidence.spares_the_rest(rest):
+            claim = f"The error is a function of the reference: actual is {words}."
+            return evidence.finding_among_numbers("systematic", claim, explained, cause)
+    return None
+
+
+def _fitted_forms(wrong: Points) -> Iterator[_Form]:
+    actual, expected = wrong.actual, wrong.expected
+    if (expected < 0).all():
+        factor = median(actual / expected)
+        words = f"the same, but times {factor_in_words(factor, 3, 2)} where it is negative"
+        yield words, lambda x: np.where(x < 0, factor * x, x), "another slope in a leaky activation"
+    if len(powers := (np.log(actual) / np.log(expected))[(expected > 0) & (actual > 0)]):
+        power = median(powers)
+        words = f"that to the power {factor_in_words(power, 4, 2)}"
+        yield words, lambda x: x**power, "another base, exponent or gamma"

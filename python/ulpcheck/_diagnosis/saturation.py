@@ -1,0 +1,96 @@
+"""Hypotheses that one side stops at a limit which the other passes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
+from ulpcheck._diagnosis.value_sets import beyond_a_threshold
+from ulpcheck._results.records import Finding
+
+
+def saturated(evidence: Evidence) -> Iterator[Finding]:
+    actual, expected = evidence.wrong.actual, evidence.wrong.expected
+    if np.iscomplexobj(actual) or np.iscomplexobj(expected):
+        return
+    seen = np.append(actual, evidence.anywhere.actual)
+    seen = np.unique(seen[np.isfinite(seen)])
+    if len(seen) < 3:
+        return
+    low = (actual == seen[0]) & (expected < actual)
+    high = (actual == seen[-1]) & (expected > actual)
+    explained = low | high
+    is_extreme = np.abs(actual) == evidence.format.max
+    is_telling = np.count_nonzero(explained) > 1 or is_extreme[0]
+    if explained.mean() >= LEAST_SHARE and is_telling:
+        limits = _limits_in_words(seen[0], low, seen[-1], high)
+        claim = f"Actual is clamped from {limits}, and the reference goes beyond."
+        cause = "a range, a scale or a type that is too small, or an extra activation"
+        if np.isinf(expected[explained]).all():
+            held = " or ".join(f"{x:.9g}" for x in np.unique(actual[explained]))
+            claim = f"Actual is {held} where the reference is infinite."
+            cause = "a finite number that stands for infinity in a mask, or a cast that saturates"
+        yield evidence.finding("saturated", claim, explained, cause)
+    elif (
+        evidence.format.is_float
+        and is_extreme.mean() >= 0.9
+        and (beyond := beyond_a_threshold(evidence, is_extreme))
+    ):
+        claim = f"Actual jumps to the end of the range of {evidence.format.name}{beyond}."
+        yield evidence.finding("saturated", claim, is_extreme, "a wrong test for an overflow")
+
+
+def unclamped(evidence: Evidence) -> Iterator[Finding]:
+    wrong, seen = evidence.wrong, np.append(evidence.wrong.expected, evidence.anywhere.expected)
+    if evidence.is_complex or len(np.unique(wrong.actual)) < 8 or len(np.unique(seen)) < 8:
+        return
+    below, above = (
+        (wrong.expected == end) & (sign * wrong.errors > 0) & np.isfinite(wrong.errors)
+        for end, sign in ((seen.min(), -1), (seen.max(), 1))
+    )
+    if (explained := below | above).mean() >= 0.99 and wrong.size >= 16:
+        limits = _limits_in_words(seen.min(), below, seen.max(), above)
+        claim = f"The reference is clamped from {limits}, and actual goes beyond."
+        cause = "an activation or a clamp that is left out, or has other limits"
+        yield evidence.finding("saturated", claim, explained, cause)
+
+
+def _limits_in_words(least: float, at_least: Flags, most: float, at_most: Flags) -> str:
+    ends = ("below", least, at_least), ("above", most, at_most)
+    return " and from ".join(f"{side} at {limit:.9g}" for side, limit, hit in ends if hit.any())
+
+
+def _stuck_signatures(wrong: Points) -> Iterator[tuple[Flags, str, str]]:
+    """The mismatches that each explains, its claim and its usual cause."""
+    for bits in 31, 63:
+        is_least = wrong.actual == -(2.0**bits)
+        yield (
+            is_least & ~(np.abs(wrong.expected) < 2.0**bits),
+            f"Actual is -2^{bits} wherever the reference is beyond int{bits + 1}.",
+            "a conversion to that type with no clamp before it",
+        )
+        if is_least.any() and len(np.unique(wrong.expected)) > 3:
+            yield (
+                is_least,
+                f"Actual is -2^{bits}, the least int{bits + 1}, whatever the reference.",
+                "an invalid conversion to that type, or an operation on the bits of another",
+            )
+    for name, limit in ("bfloat16", 2**8), ("float16", 2**11), ("float32", 2**24):
+        yield (
+            (wrong.actual == limit) & (wrong.expected > limit),
+            f"Actual stops at {limit:,}, where {name} can no longer add 1.",
+            "a count or a long sum that is kept in that type",
+        )
+
+
+def stuck(evidence: Evidence) -> Iterator[Finding]:
+    """Constants that the arithmetic of a type gives in place of any larger result."""
+    wrong = evidence.wrong
+    if evidence.is_complex or wrong.size < 4:
+        return
+    highest = max(wrong.actual.max(), evidence.anywhere.actual.max(initial=0))
+    for explained, claim, cause in _stuck_signatures(wrong):
+        # A running sum has other errors on its way up, which fail too.
+        is_the_top = np.count_nonzero(explained & (wrong.expected > 1.05 * highest)) >= 16
+        if explained.mean() >= 0.9 or (is_the_top and (wrong.actual[explained] == highest).all()):
+            yield evidence.finding("saturated", claim, explained, cause)

@@ -1,0 +1,142 @@
+"""Hypotheses about zeros, NaNs, infinities and other single values, on either side."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ulpcheck._diagnosis.diagonals import by_the_diagonal
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
+from ulpcheck._diagnosis.index_sets import IndexSet, log_choose
+from ulpcheck._diagnosis.rounding import is_correctly_rounded
+from ulpcheck._diagnosis.value_sets import at_one_value, below_a_threshold, beyond_a_threshold
+from ulpcheck._diagnosis.wording import noun_for
+from ulpcheck._results.records import Finding
+
+_OVERFLOW_WITHIN = "an overflow in a step before the last, such as an exponential or a square"
+_CONVENTION = "another value for padding or a mask, or another convention at a special input"
+
+
+def zeros(evidence: Evidence) -> Iterator[Finding]:
+    wrong = evidence.wrong
+    sizes = np.nan_to_num(np.minimum(np.abs(wrong.expected), evidence.typical), posinf=0)
+    if (explained := wrong.actual == 0).mean() >= LEAST_SHARE:
+        if _are_zero_by_chance(evidence, explained):
+            return
+        claim = f"Actual is zero{by_the_diagonal(evidence)}, as if it was never written."
+        cause = "a wrong bound or mask, an underflow, or a divisor that overflowed"
+        if alike := at_one_value(evidence, explained):
+            claim, cause = f"Actual is zero{alike}.", f"a fill that is left out, {_CONVENTION}"
+            bits = evidence.format.bits - evidence.format.name.startswith("int")
+            if wrong.expected[explained][0] == (evidence.format.max or 2**bits - 1):
+                cause = "an overflow in a step before the clamp"
+        elif beyond := beyond_a_threshold(evidence, explained):
+            claim, cause = f"Actual is zero{beyond}.", _OVERFLOW_WITHIN
+        elif below := below_a_threshold(evidence, explained):
+            claim = f"Actual is zero{below}."
+            cause = "an underflow, a threshold, or a small term that is added to a large one"
+        if is_correctly_rounded(evidence):
+            claim = f"Actual is zero where the reference is too small for {evidence.format.name}."
+            cause = "an underflow, which the rule does not allow for"
+        yield evidence.finding("zeros", claim, explained, cause)
+    elif (is_tiny := np.abs(wrong.actual) < 2.0**-60 * sizes).mean() >= 0.9:
+        claim = f"Actual is nearly zero: at most {np.abs(wrong.actual[is_tiny]).max():.2g} in size."
+        cause = "a scale that underflows, or small integers that are read as floats"
+        yield evidence.finding("zeros", claim, is_tiny, cause)
+    elif evidence.is_complex:
+        explained = (wrong.actual.imag == 0) & evidence.fits(wrong, wrong.expected.real + 0j)
+        if explained.mean() >= 0.9:
+            claim = "The imaginary part is zero, and the real part is right."
+            yield evidence.finding("zeros", claim, explained, "a cast to a real type")
+
+
+def _are_zero_by_chance(evidence: Evidence, is_zero: Flags) -> bool:
+    """Where much of the data is zero, so are a few values that come from anywhere in it."""
+    zeros, common = int(np.count_nonzero(is_zero)), np.mean(evidence.anywhere.expected == 0)
+    if is_zero.all() or not common > 0.05:
+        return False
+    return log_choose(len(is_zero), zeros) + zeros * math.log(common) > math.log(1e-4)
+
+
+def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:
+    """A last resort where much else is wrong too: one end of an axis holds only zeros."""
+    wrong, anywhere = evidence.wrong, evidence.anywhere
+    if np.count_nonzero(is_zero := wrong.actual == 0) < max(32, wrong.size / 10):
+        return
+    for axis in evidence.long_axes:
+        whole, held = range(evidence.job.actual.shape[axis]), wrong.indices[axis][is_zero]
+        for span in range(held.min(), whole.stop), range(held.max() + 1):
+            place = IndexSet(span)
+            there = anywhere.where(place.contains(anywhere.indices[axis]))
+            explained = place.contains(wrong.indices[axis])
+            if span != whole and not there.actual.any() and is_zero[explained].all():
+                where = place.words(whole, *noun_for(axis, len(evidence.extents)))
+                claim = f"Actual is zero in {where}, as if that was never written."
+                cause = "a size or a loop's bound that is too small, which can spoil the rest too"
+                yield evidence.finding("zeros", claim, explained, cause)
+                return
+
+
+def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[Finding]:
+    actual = evidence.wrong.actual
+    if (explained := ~np.isfinite(actual)).mean() < least_share:
+        return
+    nans = np.isnan(actual[explained])
+    what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
+    cause = (
+        "0 / 0, inf - inf or memory that was never set"
+        if nans.any()
+        else "an overflow, or a wrong mask"
+    )
+    if not evidence.is_complex and (actual[explained] == -np.inf).all():
+        what, cause = "minus infinity", f"the logarithm of zero, {cause}"
+    if not np.isfinite(references := evidence.wrong.expected[explained]).any():
+        other = "NaN" if np.isnan(references).all() else "not finite either"
+        what += f" where the reference is {other}"
+        cause = "another convention for infinities, NaNs or a division by zero"
+    elif (least := np.abs(references).min()) >= evidence.format.max:
+        where = "beyond" if least > evidence.format.max else "at the end of"
+        what += f" where the reference is {where} the range of {evidence.format.name}"
+        cause = "an overflow, or a cast that does not saturate"
+    elif beyond := beyond_a_threshold(evidence, explained):
+        what, cause = what + beyond, _OVERFLOW_WITHIN
+    elif alike := at_one_value(evidence, explained):
+        what, cause = what + alike, f"a special input that is not handled, or else {cause}"
+    yield evidence.finding(
+        "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
+    )
+
+
+def signs_of_zeros(evidence: Evidence) -> Iterator[Finding]:
+    wrong = evidence.wrong
+    explained = (wrong.actual == 0) & (wrong.expected == 0)
+    if explained.mean() >= LEAST_SHARE:
+        cause = "a sum with +0, a maximum, a minimum or a negation that treats -0 in another way"
+        yield evidence.finding("zeros", "Only the sign of zero differs.", explained, cause)
+
+
+def nonfinite_references(evidence: Evidence) -> Iterator[Finding]:
+    wrong = evidence.wrong
+    explained = ~np.isfinite(wrong.expected) & np.isfinite(wrong.actual)
+    if explained.mean() < LEAST_SHARE:
+        return
+    references, held = wrong.expected[explained], np.unique(wrong.actual[explained])
+    what, cause = "infinite", "an overflow or a division by zero in the reference alone"
+    if np.isnan(references).any():
+        what = "NaN" if np.isnan(references).all() else "NaN or infinite"
+        cause = (
+            "a maximum, a clamp or a comparison that drops NaNs, or 0 / 0 in the reference alone"
+        )
+    elif (references == -np.inf).all():
+        what, cause = "minus infinity", "a mask that is left out, or a guard against log(0)"
+    instead = f"{held[0]:.7g}" if len(held) == 1 else "finite"
+    claim = f"The reference is {what}{by_the_diagonal(evidence)}, where actual is {instead}."
+    yield evidence.finding("nonfinite", claim, explained, cause)
+
+
+def one_value_replaced(evidence: Evidence) -> Iterator[Finding]:
+    actual = evidence.wrong.actual
+    explained = actual == actual[len(actual) // 2]
+    if explained.mean() >= 0.95 and (alike := at_one_value(evidence, explained)):
+        claim = f"Actual is {actual[explained][0]:.7g}{alike}."
+        yield evidence.finding("systematic", claim, explained, _CONVENTION)

@@ -1,0 +1,55 @@
+"""Words for mismatches that their references single out. They are empty where that is not so."""
+
+import math
+
+import numpy as np
+
+from ulpcheck._diagnosis.evidence import Evidence, Flags
+
+
+def beyond_a_threshold(evidence: Evidence, explained: Flags) -> str:
+    """For mismatches that have the largest references, and nearly all of those."""
+    references, anywhere = evidence.wrong.expected[explained], evidence.anywhere
+    if evidence.failing > 0.5 or not _may_have_a_threshold(evidence, explained):
+        return ""
+    for size, noun in (np.abs, "is at least {:.5g} in size"), (np.real, "is at least {:.5g}"):
+        least = size(references).min()
+        is_beyond = size(anywhere.expected) > least
+        if np.count_nonzero(is_beyond) >= 4 and anywhere.failed[is_beyond].mean() >= 0.9:
+            where = "where" if anywhere.failed[is_beyond].all() else "at most places where"
+            return f" {where} the reference {noun.format(least)}"
+    return ""
+
+
+def below_a_threshold(evidence: Evidence, is_zero: Flags) -> str:
+    """For zeros in place of all the smallest references, of either sign, and of no others."""
+    if not _may_have_a_threshold(evidence, is_zero):
+        return ""
+    anywhere, most = evidence.anywhere, np.abs(evidence.wrong.expected[is_zero]).max()
+    sizes = np.abs(anywhere.expected)
+    below, above = anywhere.actual[(sizes > 0) & (sizes <= most)], anywhere.actual[sizes > most]
+    if min(len(below), len(above)) < 8 or np.mean(below != 0) > 0.05:
+        return ""
+    return f" where the reference is at most about {most:.2g} in size"
+
+
+def _may_have_a_threshold(evidence: Evidence, explained: Flags) -> bool:
+    if evidence.is_complex or np.count_nonzero(explained) < 16:
+        return False
+    # One slice may be large or small, and wrong, for a single reason.
+    return all(np.ptp(evidence.wrong.indices[axis]) > 0 for axis in evidence.long_axes)
+
+
+def at_one_value(evidence: Evidence, explained: Flags) -> str:
+    """For mismatches that share a reference, more than chance would have them do."""
+    references, anywhere = evidence.wrong.expected[explained], evidence.anywhere
+    if len(references) < 4 or (references != references[0]).any():
+        return ""
+    is_alike = anywhere.expected == references[0]
+    are_all = np.count_nonzero(is_alike) >= 8 and anywhere.failed[is_alike].all()
+    # A reference that equals the wrong value could not have failed.
+    could_fail = anywhere.expected != evidence.wrong.actual[explained][0]
+    common = (np.count_nonzero(is_alike) + 1) / (np.count_nonzero(could_fail) + 1)
+    if not (are_all or explained.all()) or len(references) * math.log(common) > -12:
+        return ""
+    return f" {'wherever' if are_all else 'in places where'} the reference is {references[0]:.7g}"

@@ -1,0 +1,124 @@
+"""Causes that single out some references or some tiles, and their likenesses in noise."""
+
+import numpy as np
+import pytest
+
+import ulpcheck as uc
+from causes import first, normal
+
+X = np.float32(normal(96, 200))
+SOME = np.random.default_rng(1).random(X.shape) < 0.02
+WITH_NANS = np.where(SOME, np.nan, X)
+ABOVE = np.triu(np.ones((96, 96), bool), 1)
+SMALL = np.float32(10 ** np.random.default_rng(2).uniform(-8, 0, 20_000))
+POSITIVE = np.abs(X) + 0.1
+RELATIVE = uc.Close(1e-5, 0)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "kind", "text"),
+    [
+        (np.fmax(WITH_NANS, 0), np.maximum(WITH_NANS, 0), "nonfinite", "NaN, where actual is 0."),
+        (X, WITH_NANS, "nonfinite", "NaN, where actual is finite."),
+        (X[:, :96], np.where(ABOVE, -np.inf, X[:, :96]), "nonfinite", "above the diagonal"),
+        (np.where(SOME, -1e4, X), np.where(SOME, -np.inf, X), "saturated", "-10000 where the"),
+        (np.where(SOME, 5, X), np.where(SOME, 0, X), "systematic", "5 wherever the reference is 0"),
+        (np.where(SOME, 0, X), np.where(SOME, -1, X), "zeros", "wherever the reference is -1."),
+        (WITH_NANS, np.where(SOME, 1, X), "nonfinite", "NaN wherever the reference is 1."),
+        (np.where(np.abs(X) < 0.1, 0, X), X, "zeros", "at most about 0.1 in size"),
+        (np.where(np.abs(X) < 2**-6, 0, X), X, "flushed", "of float8_e4m3fn are flushed"),
+        (np.where(np.abs(X) < 1 / 8, 0, X / 2048), X / 2048, "flushed", "of float16 or"),
+        (np.exp(SMALL) - 1, np.expm1(np.float64(SMALL)), "low_precision", "of about 2^-23,"),
+        (np.log(1 + SMALL), np.log1p(np.float64(SMALL)), "low_precision", "formula that cancels"),
+        (np.abs(X), X, "systematic", "its absolute value"),
+        (POSITIVE**2, POSITIVE, "systematic", "its square."),
+        (1 / POSITIVE, POSITIVE, "systematic", "its reciprocal"),
+        (1 / (1 + np.exp(-X)), X, "systematic", "its sigmoid"),
+        (np.exp2(X), np.exp(X), "systematic", "to the power 0.6931."),
+        (np.maximum(X, X / 5), np.maximum(X, X / 100), "systematic", "times 20 where"),
+        (X + np.sin(X) / 50, X, "systematic", "of the reference, not noise"),
+    ],
+)
+def test_by_the_reference(actual, expected, kind, text):
+    found = first(np.float32(actual), expected, RELATIVE)
+    assert found[0] == kind
+    assert text in found[1]
+
+
+def test_zeros_where_the_reference_saturates():
+    expected = np.uint16(np.abs(X * 60_000).clip(max=65_535))
+    text = first(expected * ~(SOME & (expected == 65_535)), expected, uc.Exact())[1]
+    assert "zero in places where the reference is 65535." in text
+    assert "an overflow" in text
+
+
+def test_the_sign_of_zero_is_not_cancellation():
+    found = first(np.where(SOME, 0.0, X), np.where(SOME, -0.0, X), uc.Exact(bitwise=True))
+    assert found[0] == "zeros"
+    assert "Only the sign of zero differs." in found[1]
+
+
+@pytest.mark.parametrize("rate", [0.002, 0.02, 0.1, 0.35, 0.8, 1])
+def test_booleans_are_inverted_only_if_all_are(rate):
+    flips = np.random.default_rng(0).random(X.shape) < rate
+    assert first((X > 0) ^ flips, X > 0, uc.Exact())[0] == ("systematic" if rate == 1 else None)
+
+
+@pytest.mark.parametrize("zeros", [0.5, 0.9, 0.99])
+@pytest.mark.parametrize("rate", [0.002, 0.2])
+def test_steps_scattered_over_sparse_data_single_out_no_value(zeros, rate):
+    random = np.random.default_rng(0)
+    expected = np.where(random.random(X.shape) < zeros, 0, X)
+    assert first(expected + (random.random(X.shape) < rate), expected)[0] is None
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_floor_is_not_advised_for_a_rule_that_is_only_a_floor(seed):
+    expected = np.maximum(normal(3960, seed=seed), 0)
+    actual = expected + 1.5e-15 * normal(3960, seed=seed + 100)
+    assert first(actual, expected, uc.Close(0, 3.9e-15))[0] is None
+
+
+def test_a_lost_carry():
+    expected = np.random.default_rng(0).integers(9, size=30_000).cumsum()
+    actual = np.concatenate([expected[:4096], expected[4096:] - 700])
+    cause, place = uc.diagnose(actual, expected)
+    assert "plus -700." in cause.text
+    assert "carry" in cause.text
+    assert "4,096 to 29,999" in place.text
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("shape", "tile", "text"),
+    [
+        ((256, 512), (16, 32), "tiles of 16 by 32."),
+        ((3, 128, 96), (1, 8, 4), "tiles of 8 by 4 on axes 1 and 2."),
+        ((256, 512), (1, 32), "runs of 32 elements (256 bytes)."),
+        ((40_000,), (4,), "runs of 4 elements"),
+    ],
+)
+def test_scattered_tiles(shape, tile, text, seed):
+    chosen = np.random.default_rng(seed).random(np.array(shape) // tile) < 0.06
+    expected = normal(*shape)
+    found = first(expected + np.kron(chosen, np.ones(tile)) * normal(*shape, seed=1), expected)
+    assert found[0] == "block"
+    assert text in found[1]
+
+
+def test_runs_are_aligned_in_memory_where_rows_are_not():
+    actual = X.copy()
+    actual.reshape(-1, 16)[np.random.default_rng(0).random(X.size // 16) < 0.05] = 0
+    cause, place = uc.diagnose(actual, X)
+    assert cause.kind == "zeros"
+    assert "runs of 16 elements (64 bytes)" in place.text
+
+
+@pytest.mark.parametrize("length", [3, 4, 8, 16, 30, 64, 200])
+@pytest.mark.parametrize("count", [3, 10, 100])
+def test_bursts_that_start_anywhere_are_not_aligned(length, count):
+    expected = normal(100_000)
+    actual = expected.copy()
+    starts = np.random.default_rng(length).integers(99_000, size=(count, 1))
+    actual[starts + np.arange(length)] += normal(count, length)
+    assert "aligned" not in first(actual, expected)[1]
