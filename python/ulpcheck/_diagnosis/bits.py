@@ -232,6 +232,8 @@ def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:
         explained = are_whole_turns & ((other < within.min()) | (other > within.max()))
         # A constant that is added to some elements also leaves a range, but fills no period.
         is_filled = within is seen or np.ptp(np.quantile(within, [0.1, 0.9])) > 0.7 * period
+        # One end of a range that is replaced by the other also differs by just that range.
+        is_filled &= len(np.unique(wrong.actual)) > 1 or within.min() < 0 < within.max()
         if explained.mean() >= LEAST_SHARE and is_filled and 0.8 < np.ptp(within) / period <= 1.01:
             yield evidence.finding("wrapped", claim, are_whole_turns, cause)
             return
