@@ -405,11 +405,14 @@ def test_a_doubled_border_is_put_down_to_padding_and_not_to_the_batch():
     assert "an axis has that length" not in factor.text
 
 
-def test_whole_lines_that_fail_at_random_have_no_place():
+def test_whole_lines_that_fail_at_random_are_only_counted():
     for seed in range(5):
         lines = np.random.default_rng(seed).random((4, 200)) < 0.15
         expected = normal(4, 200, 16)
-        assert first(expected + lines[..., None] * normal(4, 200, 16, seed=1), expected)[0] is None
+        text = first(expected + lines[..., None] * normal(4, 200, 16, seed=1), expected)[1]
+        assert f"fill about {round(lines.sum(), -1)} lines along axis 2. Usual" in text
+        text = first(np.where(lines[..., None], np.arange(16), expected), expected)[1]
+        assert "lines along axis 2. They all hold the same values." in text
 
 
 def test_a_place_after_a_cause_gives_no_other_cause():

@@ -122,3 +122,54 @@ def test_bursts_that_start_anywhere_are_not_aligned(length, count):
     starts = np.random.default_rng(length).integers(99_000, size=(count, 1))
     actual[starts + np.arange(length)] += normal(count, length)
     assert "aligned" not in first(actual, expected)[1]
+
+
+@pytest.mark.parametrize("trues", [0.5, 0.85, 0.99])
+@pytest.mark.parametrize("rate", [0.002, 0.3])
+def test_flips_of_booleans_are_not_zeros(trues, rate):
+    first_draw, second_draw = np.random.default_rng(0).random((2, *X.shape))
+    expected = first_draw < trues
+    assert first(expected ^ (second_draw < rate), expected, uc.Exact())[0] is None
+    assert first(expected & False, expected, uc.Exact())[0] == "zeros"
+
+
+def test_two_hits_on_exact_zeros_are_not_cancellation():
+    expected = np.float16(np.maximum(X, 0))
+    actual = expected.copy()
+    actual.flat[np.flatnonzero(expected == 0)[[5, 900]]] = 2**-14
+    assert not uc.diagnose(actual, expected, uc.Close(1e-3, 1e-5))
+
+
+def test_a_zero_point_for_half_the_channels_is_not_truncation():
+    expected = np.uint8(X * 20 + 128)
+    lowered = np.random.default_rng(0).random((96, 1)) < 0.5
+    kind, text = first(expected - lowered, expected, uc.Exact())
+    assert kind == "offset"
+    assert "zero point" in text
+
+
+@pytest.mark.parametrize(
+    ("round", "words"),
+    [(np.floor, "down to whole"), (np.rint, "rounded to whole"), (np.float16, "to float16.")],
+)
+def test_a_rounding_that_only_the_reference_has(round, words):
+    kind, text = first(X * 6, np.float32(round(X * 6)))
+    assert kind == "rounding"
+    assert words in text
+
+
+def test_saturation_in_place_of_wrapping_and_salt_and_pepper():
+    wide = np.int32(X * 90)
+    text = first(np.int8(wide.clip(-128, 127)), wide.astype(np.int8), uc.Exact())[1]
+    assert "saturates at -128 and 127, where the reference wraps" in text
+    dark = np.uint8(np.abs(X) * 15)
+    assert first(np.where(SOME, 255, dark), dark, uc.Exact())[0] is None
+
+
+@pytest.mark.parametrize(("dtype", "by"), [("i2", 1), ("i4", -1), ("f4", 2), ("f8", -3)])
+def test_a_buffer_that_is_displaced_by_part_of_an_element(dtype, by):
+    expected = (X * 5000).astype(dtype)
+    actual = np.roll(expected.view("u1"), by).view(dtype)
+    kind, text = first(actual, expected, uc.Exact())
+    assert kind == "shifted"
+    assert f"displaced by {by:+}," in text

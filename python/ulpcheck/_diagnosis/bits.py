@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ulpcheck._base.formats import TYPES, ElementType, ulps_at
 from ulpcheck._base.tensors import InMemory
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
-from ulpcheck._diagnosis.gather import numbers, tensor_of, unravel
+from ulpcheck._diagnosis.gather import numbers, take, tensor_of, unravel
 from ulpcheck._results.records import Finding
 
 _INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int4 uint4".split()
@@ -48,6 +48,30 @@ def byte_swapped(evidence: Evidence) -> Iterator[Finding]:
     if share >= LEAST_SHARE and evidence.spares_the_rest(fits(evidence.anywhere)):
         claim = f"The {width} bytes of each number are in reverse order."
         yield evidence.finding("byte_swapped", claim, explained, "big-endian against little-endian")
+
+
+def displaced_by_bytes(evidence: Evidence) -> Iterator[Finding]:
+    """Each number is put together again from the bytes of two neighbours."""
+    shape, own = evidence.job.actual.shape, evidence.job.actual.type
+    if own.itemsize == 1 or evidence.is_complex or evidence.failing < 0.5:
+        return
+    wrong = evidence.some(evidence.wrong, 128)
+    flat = np.ravel_multi_index(tuple(wrong.indices), shape)
+    if len(np.unique(wrong.expected)) < 8:
+        return
+    around = (flat[:, None] + np.arange(-1, 2)).clip(0, math.prod(shape) - 1)
+    stored = take(evidence.job.actual, unravel(around.ravel(), shape)).array
+    octets = np.ascontiguousarray(stored).view("u1").reshape(wrong.size, -1)
+    for by in (sign * n for n in range(1, own.itemsize) for sign in (1, -1)):
+        codes = octets[:, own.itemsize + by :][:, : own.itemsize].copy().view(stored.dtype)
+        error = np.abs(numbers(InMemory(codes.ravel(), own)) - wrong.expected)
+        most = evidence.rounding(np.maximum(np.abs(wrong.expected), evidence.typical))
+        explained = (error <= 16 * most * own.format.is_float) & ~(error > np.abs(wrong.errors) / 4)
+        if _share_apart_from_zeros(wrong, explained) >= 0.9:
+            claim = f"The bytes are displaced by {by:+}, which is part of an element."
+            cause = "an offset, a header or a size in bytes that is no multiple of an element's"
+            yield evidence.finding("shifted", claim, explained, cause)
+            return
 
 
 def reinterpreted(evidence: Evidence) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import numbers, take
 from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
 from ulpcheck._diagnosis.regression import rms
-from ulpcheck._diagnosis.tiles import tiled
+from ulpcheck._diagnosis.tiles import in_whole_parts
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
@@ -68,8 +68,8 @@ def placed(evidence: Evidence) -> Place | None:
         row = _Axis(None, len(span), span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
     is_vague = not found or (found.is_sparse and not found.is_simple)
-    if is_vague and axes and (tiles := tiled(evidence)):
-        return Place(tiles, is_simple=False)
+    if is_vague and axes and (parts := in_whole_parts(evidence)):
+        return Place(parts, is_simple=False)
     return found
 
 

@@ -86,13 +86,23 @@ def _with_largest_groups(
         whole = _whole(evidence, axis)
         good = [run for run, fit in fits.items() if run.axis == axis and fit.left <= enough]
         if strided := [run for run in good if run.length == whole.length]:
-            runs.append(strided[0])
+            runs.append(strided[0] if _needs_a_step(fitter, model, strided[0]) else whole)
         elif good and (run := _grown(fitter, model, good, enough)):
             runs.append(run)
     for chosen in [runs] + [[run] for run in runs if len(runs) > 1]:
         if chosen and (fit := fitter.fits(fitter.anchors, chosen, model)[0]).holds:
             return chosen, fit
     return None
+
+
+def _needs_a_step(fitter: Fitter, model: Model, run: Run) -> bool:
+    """A rough fit can hold for every other element by luck, and just miss for them all."""
+    if run.step == 1:
+        return False
+    stepped, whole = (
+        fitter.fits(fitter.anchors, [x], model)[0] for x in (run, run._replace(step=1))
+    )
+    return whole.left > 2 * stepped.left or whole.explained.mean() < stepped.explained.mean() - 0.2
 
 
 def _grown(fitter: Fitter, model: Model, short: list[Run], enough: float) -> Run | None:
@@ -162,9 +172,8 @@ def _in_words(fitter: Fitter, model: Model, runs: list[Run], fit: Fit) -> Groupe
             if is_scaled
             else f"plus about {typical[0]:.3g}"
         )
-    if model is one_offset and np.abs(offsets).max() <= min(
-        16 * evidence.rounding(evidence.typical), evidence.typical / 100
-    ):
+    slight = min(16 * evidence.rounding(evidence.typical), evidence.typical / 100)
+    if model is one_offset and evidence.format.is_float and np.abs(offsets).max() <= slight:
         cause = "the rounding of a mean or another shared sum, as they are that small"
     words += " in a sample" * (" from " in words and len(fit.explained) < evidence.mismatches)
     if (clamped := np.isin(evidence.wrong.expected, fitter.limits).mean()) >= 0.005:
@@ -231,6 +240,8 @@ def _crossed(fitter: Fitter, axes: list[int], most_left: float) -> Grouped | Non
             continue
         if model is factor_before_a_bias and rival.left <= 3 * fit.left:
             continue  # The lines' errors are in proportion, whatever their references.
+        if model is factor_before_a_bias and np.median(np.abs(1 + fit.numbers[:, 0])) < 0.1:
+            continue  # Little but the bias would be left.
         one = "each " + "".join(noun_for(axis, rank))
         other = _each(evidence, [_whole(evidence, axis)])
         if model is factor_before_a_bias:

@@ -19,6 +19,8 @@ _MOST_LINES = 24
 _MOST_READ = 2**15
 _MOST_SORTED = 2**18
 _MOST_MOVES_SHOWN = 8
+_GATHER = "a gather or scatter with wrong indices, or an order that depends on timing"
+_TIES = "ties in a sort or a top-k, broken in another way"
 
 
 class Match(NamedTuple):
@@ -174,9 +176,7 @@ def reordered(evidence: Evidence) -> Iterator[Finding]:
         1.05 + 2 * doubt
     ):
         return
-    cause = "a gather or scatter with wrong indices, or an order that depends on timing"
-    if not evidence.format.is_float:
-        cause = "ties in a sort or a top-k, broken in another way"
+    cause = _GATHER if evidence.format.is_float else _TIES
     for axis in reversed(evidence.long_axes if len(evidence.long_axes) > 1 else []):
         lines = _Lines(axis, shape[axis])
         if lines.length <= _LONGEST_LINE:
@@ -197,6 +197,7 @@ def reordered(evidence: Evidence) -> Iterator[Finding]:
         return
     if (explained := _same_values(evidence, points, points.size)) is not None:
         claim = "The right values are there, in other places."
+        cause = _GATHER + f", or {_TIES}" * (cause == _TIES)
         yield evidence.finding("permuted", claim, explained, cause)
 
 

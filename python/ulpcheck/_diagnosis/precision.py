@@ -1,7 +1,7 @@
 """Hypotheses about rounding and range."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,28 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
     if narrow:
         claim = f"Actual went through {narrow[0].name}: it has only values of that format."
         yield evidence.finding("low_precision", claim, narrow[1], _NARROW_STEP)
+
+
+def unrounded(evidence: Evidence) -> Iterator[Finding]:
+    """The reference is actual, after one more rounding."""
+    wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
+    if evidence.is_complex or min(len(np.unique(wrong.actual)), wrong.size) < 16:
+        return
+    ways: list[tuple[str, Callable[[NDArray[Any]], NDArray[Any]]]] = [
+        ("down to whole numbers", np.floor),
+        ("up to whole numbers", np.ceil),
+        ("toward zero to whole numbers", np.trunc),
+        ("to whole numbers", np.rint),
+        *((f"to {name}", TYPES[name].format.round) for name in _NARROWEST_FIRST),
+    ]
+    for words, round in ways:
+        explained = round(wrong.actual) == wrong.expected
+        holds = explained.mean() >= 0.95 and len(np.unique(wrong.expected)) >= 3
+        if holds and np.mean(round(anywhere.actual) == anywhere.expected) >= 0.95:
+            claim = f"The reference is actual, rounded {words}."
+            cause = "a rounding or a cast that only the reference has"
+            yield evidence.finding_among_numbers("rounding", claim, explained, cause)
+            return
 
 
 def _fixed_point(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:

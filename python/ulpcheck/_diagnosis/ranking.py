@@ -56,6 +56,13 @@ def _causes(evidence: Evidence) -> list[Finding]:
         # Rows of another length lose values or bring in padding, and these may all be there.
         is_partial = moved[0].kind == "pitch" and moved[0].share < _SHARE_THAT_ENDS_A_SEARCH
         return [*(reordered(evidence) if is_partial else ()), *moved]
+    if changed and changed[0].kind in ("rounding", "truncated"):
+        # A way of rounding moves some elements of each row, and not all those of some rows.
+        grouped = by_groups(evidence)
+        if grouped and grouped.finding.kind == "offset" and not evidence.format.is_float:
+            return [grouped.finding]
+        place = placed(evidence)
+        return [*changed, _as_a_detail(place.finding)] if place and place.is_simple else changed
     if changed and changed[0].kind in ("scaled", "offset"):
         grouped = by_groups(evidence)
         if grouped and not grouped.is_uniform:
@@ -72,10 +79,12 @@ def _changed(evidence: Evidence) -> list[Finding]:
     """One change of value, the same for every element."""
     found = (
         [*bits.byte_swapped(evidence)]
+        or [*bits.displaced_by_bytes(evidence)]
         or [*values.conjugated(evidence)]
         or [*precision.flushed(evidence)]
         or [*saturation.stuck(evidence)]
         or [*saturation.saturated(evidence)]
+        or [*saturation.in_place_of_wrapping(evidence)]
         or [*precision.whole_numbers(evidence)]
     )
     if found:
@@ -88,7 +97,7 @@ def _changed(evidence: Evidence) -> list[Finding]:
     wrapped = [*bits.wrapped(evidence)] or [*bits.wrapped_at_any_scale(evidence)]
     if fitted and not wrapped and values.is_exactly_scaled(evidence):
         return fitted
-    return wrapped or [*precision.rounded(evidence)] or fitted
+    return wrapped or [*precision.rounded(evidence)] or fitted or [*precision.unrounded(evidence)]
 
 
 def _misread(part: Evidence) -> list[Finding]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
+from ulpcheck._diagnosis.gather import median
 from ulpcheck._diagnosis.value_sets import beyond_a_threshold
 from ulpcheck._results.records import Finding
 
@@ -38,6 +39,24 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
     ):
         claim = f"Actual jumps to the end of the range of {evidence.format.name}{beyond}."
         yield evidence.finding("saturated", claim, is_extreme, "a wrong test for an overflow")
+
+
+def in_place_of_wrapping(evidence: Evidence) -> Iterator[Finding]:
+    wrong, format = evidence.wrong, evidence.format
+    if format.is_float or not 8 <= format.bits <= 32 or wrong.size < 16:
+        return
+    span = 2**format.bits
+    least = 0 if format.name.startswith("u") else -span // 2
+    explained = np.isin(wrong.actual, [least, least + span - 1])
+    if explained.mean() < 0.98 or len(np.unique(wrong.expected)) < 8:
+        return
+    # What wraps lands near the other end, whereas corruption hits references of any value.
+    others = evidence.random.choice(evidence.anywhere.expected, wrong.size)
+    distance, by_chance = (median(np.abs(wrong.actual - x)) for x in (wrong.expected, others))
+    if distance > max(0.7 * span, by_chance + 0.15 * span):
+        limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.actual[explained]))
+        claim = f"Actual saturates at {limits}, where the reference wraps round."
+        yield evidence.finding("saturated", claim, explained, "a clamp that only this cast has")
 
 
 def unclamped(evidence: Evidence) -> Iterator[Finding]:

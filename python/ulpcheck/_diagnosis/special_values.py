@@ -53,9 +53,14 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
 def _are_zero_by_chance(evidence: Evidence, is_zero: Flags) -> bool:
     """Where much of the data is zero, so are a few values that come from anywhere in it."""
     zeros, common = int(np.count_nonzero(is_zero)), np.mean(evidence.anywhere.expected == 0)
-    if is_zero.all() or not common > 0.05:
+    if evidence.format.name == "bool":  # A flip gives zero wherever the reference is true.
+        common = np.mean(evidence.anywhere.expected != 0)
+    if not common > 0.05 or (is_zero.all() and (evidence.format.name != "bool" or common == 1)):
         return False
-    return log_choose(len(is_zero), zeros) + zeros * math.log(common) > math.log(1e-4)
+    others = len(is_zero) - zeros
+    odds = log_choose(len(is_zero), zeros) + zeros * np.log(common)
+    odds += others and others * np.log1p(-common)
+    return bool(zeros <= common * len(is_zero) or odds > math.log(1e-6))
 
 
 def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""The hypothesis that the mismatches fill whole aligned tiles or runs, wherever those lie."""
+"""Hypotheses that the mismatches fill whole lines, tiles or runs, wherever those lie."""
 
 import math
 from collections.abc import Callable
@@ -10,10 +10,37 @@ from ulpcheck._diagnosis.gather import Indices, unravel
 from ulpcheck._results.records import Finding
 
 
-def tiled(evidence: Evidence) -> Finding | None:
+def in_whole_parts(evidence: Evidence) -> Finding | None:
     if evidence.failing > 0.4 or evidence.mismatches < 16 or evidence.job.selectors:
         return None
-    shape, starts = evidence.job.actual.shape, evidence.some(evidence.wrong, 128).indices
+    starts = evidence.some(evidence.wrong, 128).indices
+    return _in_lines(evidence, starts) or _in_tiles(evidence, starts)
+
+
+def _in_lines(evidence: Evidence, starts: Indices) -> Finding | None:
+    """With two axes, the lines have indices of their own, which say more."""
+    for axis in reversed(evidence.long_axes if len(evidence.long_axes) > 2 else []):
+        length, along = evidence.extents[axis], starts.copy()
+        along[axis] = evidence.corner[axis] + evidence.random.integers(0, length, starts.shape[1])
+        points = evidence.at(along)
+        if length >= 8 and (fill := points.failed.mean()) >= 0.9:
+            text = f"The mismatches fill about {_rounded(evidence.mismatches / fill / length)} "
+            text += f"lines along axis {axis}."
+            cause = "a sum, a maximum or a mask that each line shares, as in a norm or a softmax"
+            along[axis] = along[axis, 0]
+            first_values = evidence.at(along).actual
+            if evidence.may_have_moved and np.mean(first_values == first_values[0]) >= 0.95:
+                text += " They all hold the same values."
+            return Finding("slice", f"{text} Usual cause: {cause}.", 1.0)
+    return None
+
+
+def _rounded(count: float) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
+def _in_tiles(evidence: Evidence, starts: Indices) -> Finding | None:
+    shape = evidence.job.actual.shape
 
     def along(axis: int) -> int | None:
         def moved(bit: int) -> Indices:
@@ -45,7 +72,7 @@ def tiled(evidence: Evidence) -> Finding | None:
     # A few bursts can be aligned by chance.
     if size < 4 or (evidence.mismatches / size - 1) * math.log(size) < 6:
         return None
-    count = f"{float(f'{evidence.mismatches / size:.2g}'):,.0f}"
+    count = _rounded(evidence.mismatches / size)
     text = f"The mismatches come in about {count} aligned {what}. Usual cause: {cause}."
     return Finding("block", text, 1.0)
 
