@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import faults
@@ -221,21 +221,20 @@ TYPES = "float64 >f4 float16 bfloat16 float8_e4m3fn float4_e2m1fn int64 uint8 in
 VALUES = [0, 1, -1, 2, 0.3, 1e-40, 1e300, -1e308, np.inf, np.nan]
 
 
-@given(st.data())
-def test_no_input_breaks_it(data):
-    shape = data.draw(st.lists(st.integers(1, 9), max_size=3))
-    random = np.random.default_rng(data.draw(st.integers(0, 99)))
+@settings(max_examples=300)
+@given(st.integers(0, 2**32))
+def test_no_input_breaks_it(seed):
+    random = np.random.default_rng(seed)
+    shape = tuple(random.integers(1, 10, random.integers(4)).tolist())
     with np.errstate(all="ignore"):
         actual, expected = (
-            np.asarray(
-                random.choice(data.draw(st.lists(st.sampled_from(VALUES), min_size=1)), shape)
-            ).astype(data.draw(st.sampled_from(TYPES.split())))
-            for _ in range(2)
+            np.asarray(random.choice(random.choice(VALUES, random.integers(1, 9)), shape)).astype(x)
+            for x in random.choice(TYPES.split(), 2).tolist()
         )
     rules = [uc.Exact(), uc.Exact(True), RULE, uc.Within(np.zeros(shape)), uc.Cosine(0.9)]
-    rule = data.draw(st.sampled_from(rules))
-    where = data.draw(st.sampled_from([None, random.random(shape) < 0.3]))
-    if data.draw(st.booleans()):
+    rule = rules[random.integers(len(rules))]
+    where = random.random(shape) < 0.3 if random.integers(2) else None
+    if random.integers(4) == 0:
         expected = expected.flat[0]
     findings = uc.diagnose(actual, expected, rule, where=where)
     assert all(0 < finding.share <= 1 for finding in findings)

@@ -173,3 +173,47 @@ def test_a_buffer_that_is_displaced_by_part_of_an_element(dtype, by):
     kind, text = first(actual, expected, uc.Exact())
     assert kind == "shifted"
     assert f"displaced by {by:+}," in text
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+CODES = np.rint(X * 60).clip(-128, 127)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "kind", "text"),
+    [
+        (np.where(X < 0, np.nan, X), X, "nonfinite", "NaN where the reference is negative."),
+        (np.where(X < 0, 9, X), X, "systematic", "is 9 where the reference is negative."),
+        (CODES, np.abs(CODES), "systematic", "The reference is the absolute value of actual."),
+        (softmax(X * 0.9), softmax(X), "systematic", "to the power 0.9, times a factor for each"),
+        ((X + 0.5).clip(max=2), X, "offset", "plus 0.5, and then clamped at 2."),
+        (2.2 * X + normal(96, 200, seed=3) / 4, X, "scaled", "about 2.2, with noise of 0.25."),
+        (np.where(np.arange(200) < 9, 7, X), X, "slice", "Actual is 7 at each."),
+    ],
+)
+def test_by_a_sign_a_power_or_a_rough_line(actual, expected, kind, text):
+    found = first(actual, expected)
+    assert found[0] == kind
+    assert text in found[1]
+
+
+@pytest.mark.parametrize("rate", [0.005, 0.1, 0.3])
+@pytest.mark.parametrize(
+    "expected",
+    [1.0 * SOME, np.rint(X), X * SOME, np.where(X < 1.3, -np.inf, X)],
+    ids=["one-hot", "whole", "sparse", "masked"],
+)
+def test_scattered_noise_on_data_with_few_values(expected, rate):
+    random = np.random.default_rng(0)
+    for noise in random.permuted(expected), np.nan_to_num(expected, neginf=0) + X[::-1] / 50:
+        assert not uc.diagnose(np.where(random.random(X.shape) < rate, noise, expected), expected)
+
+
+def test_a_mask_that_selects_nothing_of_the_sample():
+    expected = np.int16(normal(600, 600) * 900)
+    chosen = np.zeros(expected.shape, bool)
+    chosen[5, 7] = True
+    assert not uc.diagnose(expected + 3, expected, uc.Exact(), where=chosen)

@@ -106,7 +106,10 @@ def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
                 claim = (
                     f"The bits are those of the reference in {written.name}, read as {read.name}."
                 )
-                yield evidence.finding("reinterpreted", claim, fits[0], _WRONG_TYPE)
+                cause = _WRONG_TYPE
+                if not (written.format.is_float or read.format.is_float) and read != own:
+                    cause = f"an overflow in {read.name}, or {cause}"
+                yield evidence.finding("reinterpreted", claim, fits[0], cause)
                 return
     yield from [*_of_another_width(evidence)] or _top_bit_flipped(evidence)
 
@@ -162,7 +165,8 @@ def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
         points = head.first(len(codes))
         explained = _is_reference(evidence, points, codes, written)[points.failed]
         wrong = points.where(points.failed)
-        if len(np.unique(wrong.expected)) >= 4 and _share_apart_from_zeros(wrong, explained) >= 0.9:
+        is_varied = wrong.size >= 16 and len(np.unique(wrong.expected)) >= 4
+        if is_varied and _share_apart_from_zeros(wrong, explained) >= 0.9:
             claim = f"The bytes are those of the reference in {written.name}, read as {own.name}."
             yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
             return

@@ -30,6 +30,10 @@ _FORMS: list[_Form] = [
 
 def by_a_formula(evidence: Evidence) -> Finding | None:
     wrong = evidence.wrong.finite()
+    is_negated = evidence.fits(wrong, -wrong.expected)
+    if is_negated.mean() >= 0.95 and not (evidence.anywhere.expected < 0).any():
+        claim = "The reference is the absolute value of actual."
+        return evidence.finding_among_numbers("systematic", claim, is_negated, _LAST_STEP)
     if len(np.unique(wrong.expected)) < 16:
         return None
     for words, function, cause in *_FORMS, *_fitted_forms(wrong):
@@ -42,6 +46,34 @@ def by_a_formula(evidence: Evidence) -> Finding | None:
             claim = f"The error is a function of the reference: actual is {words}."
             return evidence.finding_among_numbers("systematic", claim, explained, cause)
     return None
+
+
+def tempered(evidence: Evidence) -> Iterator[Finding]:
+    """A softmax of scaled logits is a power of the right one, with another sum for each line."""
+    wrong = evidence.some(evidence.wrong.finite(), 256)
+    if evidence.is_complex or wrong.size < 32 or not evidence.format.is_float:
+        return
+    if evidence.failing < 0.1 or (wrong.actual < 0).any() or (wrong.expected <= 0).any():
+        return
+    for axis in reversed(evidence.long_axes):
+        others = np.repeat(wrong.indices[:, None], 4, axis=1)
+        others[axis] = evidence.random.choice(evidence.wrong.indices[axis], others.shape[1:])
+        actual, expected = evidence.values_at(others)
+        apart = np.nan_to_num(np.log(wrong.expected / expected), posinf=0, neginf=0)
+        # The farthest of a few others in the line shows the power best.
+        best = np.argmax(np.abs(apart) * (actual > 0), axis=0), np.arange(wrong.size)
+        power = median(np.log(wrong.actual / actual[best]) / apart[best])
+        predicted = actual[best] * np.exp(apart[best] * power)
+        if not (power > 0 and abs(power - 1) > 0.002 and np.mean(apart[best] != 0) > 0.9):
+            continue
+        if (explained := evidence.explained_by(wrong, predicted)) is not None:
+            claim = (
+                f"Actual is the reference to the power {factor_in_words(power, 3, 2)}, times a "
+                f"factor for each line along axis {axis}."
+            )
+            cause = "a softmax whose logits have another scale or temperature"
+            yield evidence.finding_among_numbers("systematic", claim, explained, cause)
+            return
 
 
 def _fitted_forms(wrong: Points) -> Iterator[_Form]:

@@ -17,11 +17,12 @@ _MOST_LEVELS = 300  # A reference with fewer values than this is taken as a tabl
 class Curve(NamedTuple):
     finding: Finding
     is_single: bool  # False if many references have two errors, as where a function turns back.
+    is_named: bool = False
 
 
 def systematic(evidence: Evidence) -> Curve | None:
     wrong = evidence.some(evidence.wrong.finite(), 512)
-    if evidence.format.name == "bool":
+    if _are_flags(evidence):
         return _inverted(evidence)
     if (
         evidence.is_complex
@@ -35,6 +36,10 @@ def systematic(evidence: Evidence) -> Curve | None:
         <= evidence.format.is_float
     ):
         return None
+    # Other references cannot speak for one that has most of the mismatches.
+    is_one_level = np.unique(wrong.expected, return_counts=True)[1].max() > 0.7 * wrong.size
+    if is_one_level and np.median(_same_code(wrong, evidence.pool)) < 0.9:
+        return None
     explained = _on_a_single_curve(evidence, wrong)
     is_single = bool(explained.mean() >= LEAST_SHARE)
     # A few constants make straight lines of errors, whichever elements hold them.
@@ -46,7 +51,12 @@ def systematic(evidence: Evidence) -> Curve | None:
             is_beyond = _is_well_beyond_the_limit(evidence, wrong)
             is_common = _near_in_value(evidence, wrong, evidence.pool.finite(), margin=0.25) >= 0.15
             explained = is_common | (on_a_curve & (is_beyond.mean() > 0.4))
-    if explained.mean() < LEAST_SHARE or evidence.wrong.finite().size < evidence.wrong.size / 2:
+    if evidence.wrong.finite().size < evidence.wrong.size / 2:
+        return None
+    is_a_curve = explained.mean() >= LEAST_SHARE
+    if (is_a_curve or evidence.failing > 0.4) and (formula := by_a_formula(evidence)):
+        return Curve(formula, is_single=True, is_named=True)
+    if not is_a_curve:
         return None
     shares = wrong.errors / wrong.expected
     is_proportional = np.abs(shares - (share := np.median(shares))) < 0.15 * min(
@@ -62,8 +72,6 @@ def systematic(evidence: Evidence) -> Curve | None:
         return Curve(
             evidence.finding_among_numbers("scaled", claim, is_proportional, cause), is_single
         )
-    if is_single and (formula := by_a_formula(evidence)):
-        return Curve(formula, is_single)
     worst = np.argmax(np.abs(wrong.errors))
     low, high = wrong.expected.min(), wrong.expected.max()
     which = "In a sample, references" if wrong.size < evidence.mismatches else "References"
@@ -92,10 +100,19 @@ def _usual_cause(evidence: Evidence, wrong: Points, is_single: bool) -> str:
     return cause + ", or rounding that builds up in a running sum" * evidence.is_running_sum
 
 
+def _are_flags(evidence: Evidence) -> bool:
+    samples = evidence.wrong, evidence.anywhere
+    return len(np.unique(np.concatenate([y for x in samples for y in (x.actual, x.expected)]))) == 2
+
+
 def _inverted(evidence: Evidence) -> Curve | None:
-    """Every mismatch of booleans is an inversion, so only the other elements can show one."""
+    """With two values, every mismatch is an inversion, so only the other elements can show one."""
     wrong, anywhere = evidence.wrong, evidence.anywhere
-    if wrong.size < 8 or anywhere.failed.mean() < 0.98 or len(np.unique(wrong.expected)) != 2:
+    if (
+        min(wrong.size, anywhere.size) < 8
+        or anywhere.failed.mean() < 0.98
+        or len(np.unique(wrong.expected)) != 2
+    ):
         return None
     claim, cause = "Actual is the reference inverted.", "a mask with the opposite convention"
     return Curve(evidence.finding("systematic", claim, wrong.failed, cause), True)

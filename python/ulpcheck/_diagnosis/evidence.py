@@ -101,6 +101,8 @@ class Evidence:
         both = self.at(np.hstack([wrong, self._uniform(SAMPLE)]))
         is_first = np.arange(len(both.failed)) < wrong.shape[1]
         self.wrong, self.anywhere = both.where(is_first), both.where(~is_first)
+        if not self.anywhere.size:  # A mask may leave out all that was drawn.
+            self.anywhere = self.wrong.first(1)
         self.weight = size / min(size, SAMPLE)  # Elements represented by each point of `anywhere`.
         self.failing = self.mismatches / size
         self.long_axes = [axis for axis, extent in enumerate(self.extents) if extent > 1]

@@ -37,8 +37,9 @@ def cancellation(evidence: Evidence) -> Iterator[Finding]:
         return
     if _spares_one_sign(evidence) or not _would_pass_at(evidence, scale):
         return
-    if not wrong.expected.any() and not anywhere.errors[~anywhere.failed].any():
-        return  # Only zeros were hit, and the rest is exact.
+    is_noisy = np.abs(anywhere.errors) > ulps_at(evidence.format, anywhere.expected) / 2
+    if not wrong.expected.any() and not is_noisy[usable].any():
+        return  # Only zeros were hit, and the rest is as right as it can be.
     ordinary = max(np.quantile(errors, 0.95), float(ulps_at(evidence.format, scale)) / 2)
     wrong_errors = np.abs(wrong.errors)
     explained = (wrong_errors <= 4 * ordinary) & (np.abs(wrong.expected) < scale / 2)

@@ -71,7 +71,10 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
         yield from [*_truncated(evidence, format)] or rounded_otherwise(evidence, format)
     if narrow:
         claim = f"Actual went through {narrow[0].name}: it has only values of that format."
-        yield evidence.finding("low_precision", claim, narrow[1], _NARROW_STEP)
+        cause = _NARROW_STEP + ", or of tfloat32" * (
+            narrow[0].name == "float16" and evidence.format.bits == 32
+        )
+        yield evidence.finding("low_precision", claim, narrow[1], cause)
 
 
 def unrounded(evidence: Evidence) -> Iterator[Finding]:
@@ -89,7 +92,12 @@ def unrounded(evidence: Evidence) -> Iterator[Finding]:
     for words, round in ways:
         explained = round(wrong.actual) == wrong.expected
         holds = explained.mean() >= 0.95 and len(np.unique(wrong.expected)) >= 3
-        if holds and np.mean(round(anywhere.actual) == anywhere.expected) >= 0.95:
+        if not holds or np.mean(round(anywhere.actual) == anywhere.expected) < 0.95:
+            continue
+        # Slight noise on rounded data also rounds back, but does not fill the steps.
+        seen = anywhere.where(anywhere.expected != 0)
+        back, beyond = (round(seen.actual + x) == seen.expected for x in (0, seen.errors))
+        if seen.size >= 16 and back.mean() >= 0.95 and beyond.mean() < 0.7:
             claim = f"The reference is actual, rounded {words}."
             cause = "a rounding or a cast that only the reference has"
             yield evidence.finding_among_numbers("rounding", claim, explained, cause)

@@ -3,6 +3,7 @@
 import dataclasses
 
 from ulpcheck._diagnosis import bits, noise, precision, saturation, special_values, values
+from ulpcheck._diagnosis.closed_forms import tempered
 from ulpcheck._diagnosis.curves import systematic
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
 from ulpcheck._diagnosis.formulas import permuted_by_formula
@@ -42,6 +43,12 @@ def _as_a_detail(place: Finding) -> Finding:
     return dataclasses.replace(place, text=f"{claim} Usual cause: {cause}.")
 
 
+def _with_its_constant(evidence: Evidence, place: Finding) -> Finding:
+    claim, cause = place.text.split(" Usual cause: ")
+    constant = f"Actual is {evidence.wrong.actual[0]:.7g} at each."
+    return dataclasses.replace(place, text=f"{claim} {constant} Usual cause: {cause}")
+
+
 def _causes(evidence: Evidence) -> list[Finding]:
     """A hypothesis that predicts every element beats one that only locates the mismatches."""
     if signs := [*special_values.signs_of_zeros(evidence)]:
@@ -67,6 +74,8 @@ def _causes(evidence: Evidence) -> list[Finding]:
         grouped = by_groups(evidence)
         if grouped and not grouped.is_uniform:
             return [grouped.finding]
+        if changed[0].share < 1 and (clamped := [*values.clamped_line(evidence)]):
+            return clamped
         # A line can follow a curve over most of the data.
         is_sure = changed[0].share >= _SHARE_OF_A_SURE_LINE and not values.may_bend(evidence)
         curve = None if is_sure else systematic(evidence)
@@ -142,6 +151,8 @@ def _local(evidence: Evidence) -> list[Finding]:
     if match:
         return [match.finding] if match.is_everywhere else [match.finding, *where]
 
+    if place and len(set(evidence.wrong.actual)) == 1:
+        return [_with_its_constant(evidence, place.finding)]
     is_one_reference = len(set(evidence.wrong.expected)) == 1
     if not (evidence.format.is_float or evidence.wrong.are_spread() or is_one_reference):
         return where  # Any model fits such words roughly.
@@ -163,14 +174,17 @@ def _local(evidence: Evidence) -> list[Finding]:
         return [curve.finding]
     if grouped:
         return [grouped.finding, *where] if is_simple else [grouped.finding]
-    if summed := [*accumulated(evidence)]:
-        return summed
+    if found := [*accumulated(evidence)] or [*values.clamped_line(evidence)]:
+        return found
 
     # In smooth data, each of these two can pass for the other.
     drift = shifted_by_a_fraction(evidence)
     if drift and drift.left <= _LEFT_BY_A_SURE_DRIFT:
         return [drift.finding]
-    if curve := systematic(evidence):
+    curve = systematic(evidence)
+    if not (curve and curve.is_named) and (power := [*tempered(evidence)]):
+        return power
+    if curve:
         return [*where, curve.finding] if is_simple and not curve.is_single else [curve.finding]
     if drift:
         return [drift.finding]

@@ -30,6 +30,8 @@ def rounded_otherwise(evidence: Evidence, format: _core.Format) -> Iterator[Find
     wrong = evidence.wrong
     if wrong.size < _LEAST_MISMATCHES or not np.isfinite(wrong.errors).mean() > 0.9:
         return
+    if np.mean(wrong.expected == 0) > 0.8:  # Any error there is away from zero, and from even.
+        return
     sizes = np.minimum(np.abs(wrong.actual), np.abs(wrong.expected))
     for step in ulps_at(format, sizes), np.median(np.abs(wrong.errors)):  # The second: dequantized.
         codes = wrong.expected / step

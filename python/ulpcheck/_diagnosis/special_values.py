@@ -9,7 +9,12 @@ from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.index_sets import IndexSet, log_choose
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
-from ulpcheck._diagnosis.value_sets import at_one_value, below_a_threshold, beyond_a_threshold
+from ulpcheck._diagnosis.value_sets import (
+    at_one_value,
+    below_a_threshold,
+    beyond_a_threshold,
+    of_one_sign,
+)
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
@@ -52,15 +57,20 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
 
 def _are_zero_by_chance(evidence: Evidence, is_zero: Flags) -> bool:
     """Where much of the data is zero, so are a few values that come from anywhere in it."""
-    zeros, common = int(np.count_nonzero(is_zero)), np.mean(evidence.anywhere.expected == 0)
-    if evidence.format.name == "bool":  # A flip gives zero wherever the reference is true.
-        common = np.mean(evidence.anywhere.expected != 0)
-    if not common > 0.05 or (is_zero.all() and (evidence.format.name != "bool" or common == 1)):
-        return False
-    others = len(is_zero) - zeros
-    odds = log_choose(len(is_zero), zeros) + zeros * np.log(common)
-    odds += others and others * np.log1p(-common)
-    return bool(zeros <= common * len(is_zero) or odds > math.log(1e-6))
+    references = evidence.anywhere.expected
+    levels = np.unique(references)
+    if len(levels) == 2 and 0 in levels:  # Any error gives zero where the reference is not.
+        return _are_as_by_chance(is_zero, references != 0) and bool(evidence.anywhere.actual.any())
+    return bool(np.mean(references == 0) > 0.05) and _are_as_by_chance(is_zero, references == 0)
+
+
+def _are_as_by_chance(explained: Flags, among_all: Flags) -> bool:
+    """True unless the mismatches have a property far more often than other elements do."""
+    count, total = int(np.count_nonzero(explained)), len(explained)
+    common = (np.count_nonzero(among_all) + 0.5) / (len(among_all) + 1)
+    odds = log_choose(total, count) + count * math.log(common)
+    odds += (total - count) * math.log1p(-common)
+    return count <= common * total or odds > math.log(0.01 if count == total else 1e-6)
 
 
 def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:
@@ -86,6 +96,8 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
     actual = evidence.wrong.actual
     if (explained := ~np.isfinite(actual)).mean() < least_share:
         return
+    if explained.mean() < LEAST_SHARE and np.mean(~np.isfinite(evidence.anywhere.expected)) > 0.05:
+        return  # Such data gives some of these after any fault.
     nans = np.isnan(actual[explained])
     what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
     cause = (
@@ -105,6 +117,8 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         cause = "an overflow, or a cast that does not saturate"
     elif beyond := beyond_a_threshold(evidence, explained):
         what, cause = what + beyond, _OVERFLOW_WITHIN
+    elif sign := of_one_sign(evidence, explained):
+        what, cause = what + sign, "a logarithm, a root or a power outside its domain"
     elif alike := at_one_value(evidence, explained):
         what, cause = what + alike, f"a special input that is not handled, or else {cause}"
     yield evidence.finding(
@@ -123,8 +137,13 @@ def signs_of_zeros(evidence: Evidence) -> Iterator[Finding]:
 def nonfinite_references(evidence: Evidence) -> Iterator[Finding]:
     wrong = evidence.wrong
     explained = ~np.isfinite(wrong.expected) & np.isfinite(wrong.actual)
-    if explained.mean() < LEAST_SHARE:
+    among_all = ~np.isfinite(evidence.anywhere.expected)
+    if explained.mean() < LEAST_SHARE or (
+        _are_as_by_chance(explained, among_all) and not evidence.anywhere.failed[among_all].all()
+    ):
         return
+    if np.count_nonzero(evidence.anywhere.failed & ~among_all) > np.count_nonzero(~among_all) / 2:
+        return  # The other references fare no better.
     references, held = wrong.expected[explained], np.unique(wrong.actual[explained])
     what, cause = "infinite", "an overflow or a division by zero in the reference alone"
     if np.isnan(references).any():
@@ -142,6 +161,13 @@ def nonfinite_references(evidence: Evidence) -> Iterator[Finding]:
 def one_value_replaced(evidence: Evidence) -> Iterator[Finding]:
     actual = evidence.wrong.actual
     explained = actual == actual[len(actual) // 2]
-    if explained.mean() >= 0.95 and (alike := at_one_value(evidence, explained)):
-        claim = f"Actual is {actual[explained][0]:.7g}{alike}."
-        yield evidence.finding("systematic", claim, explained, _CONVENTION)
+    if explained.mean() < 0.95:
+        return
+    for words, cause in (
+        (at_one_value, _CONVENTION),
+        (of_one_sign, "a signed number that is taken as unsigned, or a wrong branch for one sign"),
+    ):
+        if where := words(evidence, explained):
+            claim = f"Actual is {actual[explained][0]:.7g}{where}."
+            yield evidence.finding("systematic", claim, explained, cause)
+            return

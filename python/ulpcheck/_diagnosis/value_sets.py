@@ -33,6 +33,18 @@ def below_a_threshold(evidence: Evidence, is_zero: Flags) -> str:
     return f" where the reference is at most about {most:.2g} in size"
 
 
+def of_one_sign(evidence: Evidence, explained: Flags) -> str:
+    if not _may_have_a_threshold(evidence, explained):
+        return ""
+    references, anywhere = evidence.wrong.expected[explained], evidence.anywhere
+    for sign, word in (-1, "negative"), (1, "positive"):
+        has_it, has_other = (anywhere.expected * x > 0 for x in (sign, -sign))
+        is_telling = min(np.count_nonzero(has_it), np.count_nonzero(has_other)) >= 16
+        if is_telling and (references * sign > 0).all() and anywhere.failed[has_it].mean() >= 0.98:
+            return f" where the reference is {word}"
+    return ""
+
+
 def _may_have_a_threshold(evidence: Evidence, explained: Flags) -> bool:
     if evidence.is_complex or np.count_nonzero(explained) < 16:
         return False

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._diagnosis.evidence import Evidence, Points, misfit
+from ulpcheck._diagnosis.evidence import Evidence, Flags, Points, misfit
 from ulpcheck._diagnosis.gather import median, tensor_of
 from ulpcheck._diagnosis.regression import coefficients, correlation, rms
 from ulpcheck._diagnosis.wording import LOST_CARRY, factor_in_words
@@ -147,6 +147,42 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
     yield from (finding for _, finding in found[: 2 if len(np.unique(wrong.expected)) == 1 else 1])
 
 
+def clamped_line(evidence: Evidence) -> Iterator[Finding]:
+    """One factor or offset before a clamp, as in a quantization or a hard sigmoid."""
+    wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
+    if evidence.is_complex or min(wrong.size, anywhere.size) < 32:
+        return
+    low, high = (x(np.append(wrong.actual, anywhere.actual)) for x in (np.min, np.max))
+
+    def are_inside(points: Points) -> Flags:
+        """A reference at a limit may have been clamped itself, and so predicts nothing."""
+        return np.asarray((points.expected != low) & (points.expected != high))
+
+    wrong = wrong.where(are_inside(wrong))
+    free = wrong.where((wrong.actual != low) & (wrong.actual != high))
+    if free.size < max(16, wrong.size / 4) or len(np.unique(free.expected)) < 3:
+        return
+    for kind, words, factor, offset in _lines_through(evidence, free):
+        fitted, rest = (
+            (factor * x.expected + offset).clip(low, high) for x in (wrong, evidence.anywhere)
+        )
+        follows = evidence.follows(evidence.anywhere, rest) | ~are_inside(evidence.anywhere)
+        explained = evidence.explained_by(wrong, fitted)
+        if (
+            explained is None
+            or misfit(wrong, fitted) > 0.05
+            or not evidence.spares_the_rest(follows)
+        ):
+            continue
+        limits = " and ".join(f"{x:.6g}" for x in (low, high) if np.mean(fitted == x) > 0.005)
+        if limits:
+            claim = f"Actual is the reference {words}, and then clamped at {limits}."
+            yield evidence.finding(
+                kind, claim, explained, _usual_cause(evidence, kind, factor, True)
+            )
+            return
+
+
 def roughly_scaled_or_offset(evidence: Evidence) -> Iterator[Finding]:
     """A last resort where all is wrong: one factor or offset that is far above its own scatter."""
     wrong = evidence.wrong.finite()
@@ -166,7 +202,20 @@ def roughly_scaled_or_offset(evidence: Evidence) -> Iterator[Finding]:
             claim = f"Actual is the reference {line.words}, give or take {scatter:.1g}."
             cause = "terms that are missing or repeated in a sum, or a wrong constant in each"
             found.append((left, evidence.finding_among_numbers(kind, claim, explained, cause)))
-    yield from (finding for _, finding in sorted(found, key=lambda entry: entry[0])[:1])
+    best = [finding for _, finding in sorted(found, key=lambda entry: entry[0])[:1]]
+    yield from best or _scaled_under_noise(evidence, wrong)
+
+
+def _scaled_under_noise(evidence: Evidence, wrong: Points) -> Iterator[Finding]:
+    """The scatter is of one size, and so hides the factor at small references."""
+    factor = float(coefficients(wrong.expected[:, None], wrong.actual)[0])
+    left = np.abs(wrong.actual - factor * wrong.expected)
+    explained = left < np.abs(wrong.errors) / 2
+    is_clear = rms(left) < min(rms(wrong.errors) / 3, np.std(factor * wrong.expected) / 3)
+    if is_clear and explained.mean() >= 0.7 and not _bends(wrong, 0.9):
+        claim = f"Actual is the reference {_about(factor, 0).words}, with noise of {rms(left):.2g}."
+        cause = "scales that are wrong by about that factor, inside a sum"
+        yield evidence.finding_among_numbers("scaled", claim, explained, cause)
 
 
 def is_exactly_scaled(evidence: Evidence) -> bool:
