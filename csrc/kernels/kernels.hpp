@@ -271,6 +271,7 @@ struct Transposition {
 
 struct Kernels {
   const char* isa;
+  int vector_bytes;
 
   void (*transpose)(const Transposition&, int element_bytes);
   // Lays rows of so many bytes end to end, and prefetches `ahead` of each.

@@ -12,8 +12,9 @@ namespace {
 
 // The same operations on float32 and float64 lanes, for numbers that are not negative. least()
 // drops a NaN from its first argument. Such floats sort as their bits do, and CPUs have more units
-// for integers.
+// for integers. SSE2 has no minimum of those.
 inline Floats least(Floats x, Floats y) {
+  if constexpr (!simd::kHasWordMinimum) return simd::min(x, y);
   const UnsignedWords first = UnsignedWords(x), second = UnsignedWords(y);
   return Floats(first < second ? first : second);
 }

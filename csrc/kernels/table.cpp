@@ -23,6 +23,7 @@ namespace ulpcheck {
 
 constinit const Kernels ULPCHECK_TABLE = {
     .isa = ULPCHECK_ISA_NAME,
+    .vector_bytes = sizeof(Bits),
     .transpose = transpose,
     .gather_rows = gather_rows,
     .decode = decode,

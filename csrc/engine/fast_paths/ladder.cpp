@@ -36,8 +36,10 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
     const bool sorts = fails && is_integer;  // That is cheaper than to judge even one lane.
     steps_.push_back({&Rungs::by_distance, sorts, sorts ? 0 : 8, has_quick_screen ? 12 : 24});
   }
-  if (paths_.by_rounded_reference) {
-    const int few = plan.request.goal == Goal::kReport ? 2 : 16;  // The screen is nearly as quick.
+  // For a report the screen is nearly as quick with AVX2, and quicker with other vectors.
+  const bool is_report = plan.request.goal == Goal::kReport;
+  if (paths_.by_rounded_reference && (!is_report || kernels.vector_bytes == 32)) {
+    const int few = is_report ? 2 : 16;
     steps_.push_back({&Rungs::by_rounded_reference, false, few, 2 * few});
   }
   if (paths_.by_parts)
