@@ -217,3 +217,41 @@ def test_a_mask_that_selects_nothing_of_the_sample():
     chosen = np.zeros(expected.shape, bool)
     chosen[5, 7] = True
     assert not uc.diagnose(expected + 3, expected, uc.Exact(), where=chosen)
+
+
+@pytest.mark.parametrize("block", [2, 3])
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+def test_the_two_modes_of_depth_to_space(block, order):
+    x = normal(5 * block**2, 6, 7)
+    dcr, crd = (
+        y.reshape(5, 6 * block, 7 * block).transpose(order)
+        for y in (
+            x.reshape(block, block, 5, 6, 7).transpose(2, 3, 0, 4, 1),
+            x.reshape(5, block, block, 6, 7).transpose(0, 3, 1, 4, 2),
+        )
+    )
+    assert f"{block} block are mixed, as by a depth-to-space in DCR" in first(dcr, crd)[1]
+    assert "in CRD order" in first(crd, dcr)[1]
+
+
+COUNTS = np.int32((X > 0).cumsum(1))
+SOUND = np.int16(X * 5000)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "text"),
+    [
+        (COUNTS % 2, COUNTS, "wraps round, modulo 2."),
+        (np.int16(np.where(SOUND < 0, -32768, 32767)), SOUND, "limits of int16, with the ref"),
+        (np.full(X.shape, 2**63 - 1), np.int64(SOUND), "a limit of int64"),
+        (np.rint(X.clip(0, 1)), X.clip(0, 1), "rounded to whole numbers"),
+        (np.where(np.abs(X) < 0.05, np.nan, X), X, "NaN where the reference is at most about 0.05"),
+        (np.where(ABOVE, np.nan, 1)[:, 48:], np.where(ABOVE, 0, 1)[:, 48:], "NaN wherever the ref"),
+    ],
+)
+def test_few_values_in_actual(actual, expected, text):
+    assert text in first(actual, expected, uc.Exact())[1]
+
+
+def test_a_factor_is_not_fitted_to_unrelated_flags():
+    assert first(np.int32(X[::-1] > 0), COUNTS, uc.Exact())[0] is None

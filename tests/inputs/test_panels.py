@@ -71,3 +71,10 @@ def test_lines_are_not_joined_where_other_tracks_do_not_go_on(name):
     actual, expected, wrong = pair((300, 2048), name, 1e-3)
     wider = np.pad(expected, ((0, 0), (0, 1024)))
     assert reports(turned(actual), wider[:, :2048], uc.Within(1)).mismatches == len(wrong)
+
+
+def test_a_panel_that_is_first_needed_amid_a_line():
+    actual, expected, wrong = pair((140, 3072), "float32", 1e-3)
+    where = np.tile(np.arange(3072) >= 1024, (140, 1))
+    report = reports(turned(actual), expected, uc.Within(1), where=where, threads=1)
+    assert report.mismatches == np.count_nonzero(where.flat[wrong])

@@ -117,7 +117,7 @@ FAULTS = {
     ],
     "engine/traversal/panel.cpp": [
         (".blocks = end_ - block.number", ".blocks = end_ - first_", "amid_a_panel"),
-        ("origin - before * part", "origin", "report_of_a_copy"),
+        ("origin - before * part", "origin", "amid_a_line"),
         (
             "held == std::tuple(origin_, rows_, block_pitch_)",
             "std::get<1>(held) == rows_",

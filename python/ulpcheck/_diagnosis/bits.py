@@ -225,8 +225,22 @@ def wrapped(evidence: Evidence) -> Iterator[Finding]:
         ):
             limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.expected[at_a_limit]))
             claim = f"Actual wraps round in {name}, where the reference saturates at {limits}."
-            yield evidence.finding("wrapped", claim, at_a_limit, "a cast with no clamp before it")
+            cause = "a cast with no clamp before it, or an earlier sum that overflows"
+            yield evidence.finding("wrapped", claim, at_a_limit, cause)
             return
+
+
+def wrapped_at_any_width(evidence: Evidence) -> Iterator[Finding]:
+    """Whole numbers that fill the range of a few bits, or of any other modulus."""
+    wrong = evidence.wrong.finite()
+    if evidence.is_complex or len(np.unique(wrong.expected)) < 8:
+        return
+    modulus = np.ptp(np.append(wrong.actual, evidence.anywhere.actual)) + 1
+    explained = (wrong.errors % modulus == 0) & (wrong.actual % 1 == 0)
+    if 2 <= modulus < 2**32 and explained.all():
+        claim = f"Actual wraps round, modulo {modulus:.0f}."
+        cause = "a sum or a cast with too few bits"
+        yield evidence.finding_among_numbers("wrapped", claim, explained, cause)
 
 
 def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:

@@ -36,6 +36,9 @@ def systematic(evidence: Evidence) -> Curve | None:
         <= evidence.format.is_float
     ):
         return None
+    # Within a step of the format, any value is on any curve.
+    if np.ptp(wrong.actual) <= np.median(evidence.rounding(wrong.actual)):
+        return None
     # Other references cannot speak for one that has most of the mismatches.
     is_one_level = np.unique(wrong.expected, return_counts=True)[1].max() > 0.7 * wrong.size
     if is_one_level and np.median(_same_code(wrong, evidence.pool)) < 0.9:

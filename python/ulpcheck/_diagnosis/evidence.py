@@ -130,6 +130,14 @@ class Evidence:
         """False if the wrong values are all equal: one value, such as zero, recurs by chance."""
         return bool(self.job.expected.shape) and len(np.unique(self.wrong.actual)) > 1
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the largest finite value of the format under test."""
+        if self.format.is_float:
+            return -self.format.max, self.format.max
+        least = -(2.0 ** (self.format.bits - 1)) * self.format.name.startswith("int")
+        return least, least + 2.0**self.format.bits - 1
+
     @functools.cached_property
     def is_running_sum(self) -> bool:
         """True if the references grow steadily along an axis."""

@@ -1,4 +1,4 @@
-"""Permutations that a short formula gives: flips, XOR, swizzles and reversed bits."""
+"""Permutations that a short formula gives: flips, XOR, swizzles, reversed bits and pixels."""
 
 import functools
 import itertools
@@ -25,6 +25,8 @@ def permuted_by_formula(evidence: Evidence) -> Iterator[Finding]:
         maps += _along_one_axis(axis, shape[axis], many_of(axis, len(shape)))
     if len(long) > 1:
         maps += _swizzles(shape, *long[-2:])
+    if len(shape) >= 3:
+        maps += _depth_to_space_orders(shape)
     yield from best_of(evidence, maps)
 
 
@@ -97,3 +99,29 @@ def _swizzles(shape: tuple[int, ...], row: int, column: int) -> Iterator[IndexMa
             yield IndexMap(
                 "permuted", claim, cause, functools.partial(sources, rows, phases, chunk)
             )
+
+
+def _depth_to_space_orders(shape: tuple[int, ...]) -> Iterator[IndexMap]:
+    """ONNX's two modes take the channel and the place in a block from the depth in either order."""
+
+    def sources(axes: tuple[int, ...], block: int, is_dcr: bool, indices: Indices) -> Indices:
+        moved, channels = indices.copy(), shape[axes[0]]
+        channel, row, column = indices[list(axes)]
+        place = row % block * block + column % block
+        if is_dcr:
+            channel, place = np.divmod(place * channels + channel, block**2)
+        else:
+            place, channel = np.divmod(channel * block**2 + place, channels)
+        down, across = np.divmod(place, block)
+        moved[list(axes)] = channel, row - row % block + down, column - column % block + across
+        return moved
+
+    for axes, block in itertools.product([(-3, -2, -1), (-1, -3, -2)], (2, 3, 4)):
+        if shape[axes[0]] > 1 and shape[axes[1]] % block == shape[axes[2]] % block == 0:
+            for own, other in itertools.permutations(("DCR", "CRD")):
+                claim = (
+                    f"The channels and the pixels of each {block} by {block} block are mixed, as "
+                    f"by a depth-to-space in {own} order where the reference has {other}."
+                )
+                move = functools.partial(sources, axes, block, own == "DCR")
+                yield IndexMap("permuted", claim, "a pixel shuffle in the other mode", move)

@@ -38,7 +38,7 @@ class Place(NamedTuple):
     finding: Finding
     is_simple: bool = True  # False for a list of indices with no pattern, or a sparse place.
     is_nearly_all: bool = False  # The finding then says what is right.
-    is_sparse: bool = False  # Most of the elements there pass.
+    fill: float = 1  # The share of the elements there that fail.
 
 
 class _Axis(NamedTuple):
@@ -67,7 +67,7 @@ def placed(evidence: Evidence) -> Place | None:
         span = range(math.prod(evidence.extents))
         row = _Axis(None, len(span), span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
-    is_vague = not found or (found.is_sparse and not found.is_simple)
+    is_vague = not found or (found.fill < 0.5 and not found.is_simple)
     if is_vague and axes and (parts := in_whole_parts(evidence)):
         return Place(parts, is_simple=False)
     return found
@@ -191,7 +191,7 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
             )
     text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
-    return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all, fill < 0.5)
+    return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all, fill)
 
 
 def _events_per_mismatch(evidence: Evidence, bounds: list[_Bound], fill: float) -> float:

@@ -148,11 +148,13 @@ def whole_numbers(evidence: Evidence) -> Iterator[Finding]:
     if not explained.mean() >= 0.9:
         return
     wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
-    if (
-        len(np.unique(wrong.actual)) < 16
-        or (anywhere.actual % 1).any()
-        or np.mean(wrong.expected % 1 != 0) <= 0.5
-    ):
+    if (anywhere.actual % 1).any() or np.count_nonzero(wrong.expected % 1) <= wrong.size / 2:
+        return
+    if (levels := len(np.unique(wrong.actual))) < 16:
+        is_nearest = np.abs(evidence.wrong.errors) <= 0.5
+        if levels > 1 and wrong.size >= 32 and is_nearest.mean() >= 0.99:
+            claim = "Actual was rounded to whole numbers."
+            yield evidence.finding("low_precision", claim, is_nearest, "a step in integers")
         return
     is_cut = actual == np.trunc(evidence.wrong.expected)
     if is_cut.mean() >= 0.99 and np.abs(wrong.errors).max() > 0.6:

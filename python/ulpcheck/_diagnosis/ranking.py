@@ -17,6 +17,7 @@ from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.shifts import shifted
 from ulpcheck._diagnosis.strides import strided
 from ulpcheck._diagnosis.transposition import transposed
+from ulpcheck._diagnosis.value_sets import at_one_value
 from ulpcheck._diagnosis.wording import in_one_part
 from ulpcheck._results.records import Finding
 
@@ -94,6 +95,7 @@ def _changed(evidence: Evidence) -> list[Finding]:
         or [*saturation.stuck(evidence)]
         or [*saturation.saturated(evidence)]
         or [*saturation.in_place_of_wrapping(evidence)]
+        or [*saturation.driven_to_a_limit(evidence)]
         or [*precision.whole_numbers(evidence)]
     )
     if found:
@@ -104,6 +106,7 @@ def _changed(evidence: Evidence) -> list[Finding]:
             [*fitted, *misread] if any(values.is_times(evidence, x) for x in (2, 0.5)) else misread
         )
     wrapped = [*bits.wrapped(evidence)] or [*bits.wrapped_at_any_scale(evidence)]
+    wrapped = wrapped or [*bits.wrapped_at_any_width(evidence)]
     if fitted and not wrapped and values.is_exactly_scaled(evidence):
         return fitted
     return wrapped or [*precision.rounded(evidence)] or fitted or [*precision.unrounded(evidence)]
@@ -142,7 +145,11 @@ def _local(evidence: Evidence) -> list[Finding]:
 
     if blank := _special_values(evidence):
         what = [*noise.cancellation(evidence)] or blank
-        return where + what if place and is_simple and not place.is_nearly_all else what + where
+        if not (place and is_simple) or place.is_nearly_all:
+            return what + where
+        # One value of the reference marks the mismatches better than a place that they half fill.
+        is_marked = place.fill < 0.9 and at_one_value(evidence, evidence.wrong.failed)
+        return what + where if is_marked else where + what
     if is_simple and (misread := _misread(evidence.of_a_part())):
         return [*misread, *where]
     match = matched_slices(evidence) if evidence.may_have_moved else None
@@ -193,7 +200,7 @@ def _local(evidence: Evidence) -> list[Finding]:
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
     # A few flipped bits give some NaNs by chance.
-    partly = special_values.nonfinite(evidence, 0.2 if evidence.mismatches >= 100 else 0.3)
+    partly = special_values.nonfinite(evidence, max(0.2, min(5 / evidence.wrong.size, 1)))
     last = [*where, *partly, *noise.cancellation(evidence)]
     return (
         last

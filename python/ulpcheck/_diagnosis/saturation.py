@@ -45,9 +45,7 @@ def in_place_of_wrapping(evidence: Evidence) -> Iterator[Finding]:
     wrong, format = evidence.wrong, evidence.format
     if format.is_float or not 8 <= format.bits <= 32 or wrong.size < 16:
         return
-    span = 2**format.bits
-    least = 0 if format.name.startswith("u") else -span // 2
-    explained = np.isin(wrong.actual, [least, least + span - 1])
+    span, explained = 2**format.bits, np.isin(wrong.actual, evidence.limits)
     if explained.mean() < 0.98 or len(np.unique(wrong.expected)) < 8:
         return
     # What wraps lands near the other end, whereas corruption hits references of any value.
@@ -57,6 +55,23 @@ def in_place_of_wrapping(evidence: Evidence) -> Iterator[Finding]:
         limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.actual[explained]))
         claim = f"Actual saturates at {limits}, where the reference wraps round."
         yield evidence.finding("saturated", claim, explained, "a clamp that only this cast has")
+
+
+def driven_to_a_limit(evidence: Evidence) -> Iterator[Finding]:
+    wrong, name = evidence.wrong, evidence.format.name
+    if evidence.is_complex or evidence.failing < 0.7 or wrong.size < 16 or evidence.format.bits < 8:
+        return
+    explained = np.isin(wrong.actual, evidence.limits) & (wrong.actual != 0)
+    if explained.mean() < LEAST_SHARE or name == "bool":
+        return
+    has_its_sign = np.sign(wrong.actual[explained]) == np.sign(wrong.expected[explained])
+    if len(np.unique(wrong.actual[explained])) == 1:
+        claim = f"Actual is stuck at {wrong.actual[explained][0]:.9g}, a limit of {name}."
+        yield evidence.finding("saturated", claim, explained, "a wrong scale, clamp or first value")
+    elif has_its_sign.mean() >= 0.95:
+        claim = f"Actual is at the limits of {name}, with the reference's sign."
+        cause = "a scale or a shift that is far too large, before a cast that saturates"
+        yield evidence.finding("saturated", claim, explained, cause)
 
 
 def unclamped(evidence: Evidence) -> Iterator[Finding]:

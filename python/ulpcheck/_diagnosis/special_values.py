@@ -32,12 +32,11 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
         cause = "a wrong bound or mask, an underflow, or a divisor that overflowed"
         if alike := at_one_value(evidence, explained):
             claim, cause = f"Actual is zero{alike}.", f"a fill that is left out, {_CONVENTION}"
-            bits = evidence.format.bits - evidence.format.name.startswith("int")
-            if wrong.expected[explained][0] == (evidence.format.max or 2**bits - 1):
+            if wrong.expected[explained][0] in evidence.limits:
                 cause = "an overflow in a step before the clamp"
         elif beyond := beyond_a_threshold(evidence, explained):
             claim, cause = f"Actual is zero{beyond}.", _OVERFLOW_WITHIN
-        elif below := below_a_threshold(evidence, explained):
+        elif below := below_a_threshold(evidence, explained, evidence.anywhere.actual == 0):
             claim = f"Actual is zero{below}."
             cause = "an underflow, a threshold, or a small term that is added to a large one"
         if is_correctly_rounded(evidence):
@@ -105,6 +104,8 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         if nans.any()
         else "an overflow, or a wrong mask"
     )
+    if 0 < nans.mean() < 0.95:
+        cause = "an overflow, and then inf - inf or 0 * inf"
     if not evidence.is_complex and (actual[explained] == -np.inf).all():
         what, cause = "minus infinity", f"the logarithm of zero, {cause}"
     if not np.isfinite(references := evidence.wrong.expected[explained]).any():
@@ -117,6 +118,8 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         cause = "an overflow, or a cast that does not saturate"
     elif beyond := beyond_a_threshold(evidence, explained):
         what, cause = what + beyond, _OVERFLOW_WITHIN
+    elif below := below_a_threshold(evidence, explained, ~np.isfinite(evidence.anywhere.actual)):
+        what, cause = what + below, f"{_OVERFLOW_WITHIN}, or a divisor that underflows"
     elif sign := of_one_sign(evidence, explained):
         what, cause = what + sign, "a logarithm, a root or a power outside its domain"
     elif alike := at_one_value(evidence, explained):

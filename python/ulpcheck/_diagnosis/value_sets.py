@@ -21,14 +21,14 @@ def beyond_a_threshold(evidence: Evidence, explained: Flags) -> str:
     return ""
 
 
-def below_a_threshold(evidence: Evidence, is_zero: Flags) -> str:
-    """For zeros in place of all the smallest references, of either sign, and of no others."""
-    if not _may_have_a_threshold(evidence, is_zero):
+def below_a_threshold(evidence: Evidence, explained: Flags, is_hit: Flags) -> str:
+    """For a fault at all the smallest references. ``is_hit`` marks it in ``anywhere``."""
+    if not _may_have_a_threshold(evidence, explained):
         return ""
-    anywhere, most = evidence.anywhere, np.abs(evidence.wrong.expected[is_zero]).max()
-    sizes = np.abs(anywhere.expected)
-    below, above = anywhere.actual[(sizes > 0) & (sizes <= most)], anywhere.actual[sizes > most]
-    if min(len(below), len(above)) < 8 or np.mean(below != 0) > 0.05:
+    most = np.abs(evidence.wrong.expected[explained]).max()
+    sizes = np.abs(evidence.anywhere.expected)
+    below = is_hit[(sizes > 0) & (sizes <= most)]
+    if min(len(below), np.count_nonzero(sizes > most)) < 8 or below.mean() < 0.95:
         return ""
     return f" where the reference is at most about {most:.2g} in size"
 

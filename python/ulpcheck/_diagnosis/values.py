@@ -95,6 +95,11 @@ def _bends(wrong: Points, share: float) -> bool:
     return bool(bent < straight * share and straight > 1e-9 * rms(wrong.errors))
 
 
+def _is_unrelated(wrong: Points) -> bool:
+    is_varied = wrong.size >= 32 and len(np.unique(wrong.expected)) >= 8
+    return bool(is_varied and abs(correlation(wrong.actual, wrong.expected)) < 0.3)
+
+
 def may_bend(evidence: Evidence) -> bool:
     """Among integers, a gentle curve can stay within the rule's limit of a line."""
     wrong = evidence.wrong.finite()
@@ -118,6 +123,9 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
         explained = evidence.explained_by(evidence.wrong, factor * evidence.wrong.expected + offset)
         left = misfit(wrong, factor * wrong.expected + offset)
         if explained is None or (wrong.size < 8 and left > 0.05):  # A few fit loosely by chance.
+            continue
+        # With few codes, a small factor is within a step of whatever they are.
+        if abs(factor) < 0.5 and kind == "scaled" and _is_unrelated(wrong):
             continue
         rest = evidence.follows(evidence.anywhere, factor * evidence.anywhere.expected + offset)
         if everywhere and not evidence.spares_the_rest(rest):
