@@ -255,3 +255,9 @@ def test_few_values_in_actual(actual, expected, text):
 
 def test_a_factor_is_not_fitted_to_unrelated_flags():
     assert first(np.int32(X[::-1] > 0), COUNTS, uc.Exact())[0] is None
+
+
+@pytest.mark.parametrize("spread", [1, 5000, 10**7])
+def test_scattered_steps_in_integers_that_float64_cannot_hold(spread):
+    expected = 2**60 + np.int64(X * spread)
+    assert not uc.diagnose(expected + SOME * np.int64(X[::-1] * 9), expected, uc.Exact())

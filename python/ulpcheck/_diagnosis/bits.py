@@ -236,8 +236,9 @@ def wrapped_at_any_width(evidence: Evidence) -> Iterator[Finding]:
     if evidence.is_complex or len(np.unique(wrong.expected)) < 8:
         return
     modulus = np.ptp(np.append(wrong.actual, evidence.anywhere.actual)) + 1
-    explained = (wrong.errors % modulus == 0) & (wrong.actual % 1 == 0)
-    if 2 <= modulus < 2**32 and explained.all():
+    # The samples' numbers are float64, in which the error of a huge integer may be lost.
+    explained = (wrong.errors % modulus == 0) & (wrong.errors != 0) & (wrong.actual % 1 == 0)
+    if 2 <= modulus < 2**32 and explained.all() and wrong.size * math.log(modulus) > 12:
         claim = f"Actual wraps round, modulo {modulus:.0f}."
         cause = "a sum or a cast with too few bits"
         yield evidence.finding_among_numbers("wrapped", claim, explained, cause)

@@ -99,12 +99,10 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         return  # Such data gives some of these after any fault.
     nans = np.isnan(actual[explained])
     what = "NaN" if nans.all() else "NaN or infinite" if nans.any() else "infinite"
-    cause = (
-        "0 / 0, inf - inf or memory that was never set"
-        if nans.any()
-        else "an overflow, or a wrong mask"
-    )
-    if 0 < nans.mean() < 0.95:
+    cause = "an overflow, or a wrong mask"
+    if nans.mean() >= 0.95:
+        cause = "0 / 0, inf - inf or memory that was never set"
+    elif nans.any():
         cause = "an overflow, and then inf - inf or 0 * inf"
     if not evidence.is_complex and (actual[explained] == -np.inf).all():
         what, cause = "minus infinity", f"the logarithm of zero, {cause}"
