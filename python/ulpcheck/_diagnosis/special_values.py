@@ -66,7 +66,7 @@ def _are_zero_by_chance(evidence: Evidence, is_zero: Flags) -> bool:
 def _are_as_by_chance(explained: Flags, among_all: Flags) -> bool:
     """True unless the mismatches have a property far more often than other elements do."""
     count, total = int(np.count_nonzero(explained)), len(explained)
-    common = (np.count_nonzero(among_all) + 0.5) / (len(among_all) + 1)
+    common = (int(np.count_nonzero(among_all)) + 0.5) / (len(among_all) + 1)
     odds = log_choose(total, count) + count * math.log(common)
     odds += (total - count) * math.log1p(-common)
     return count <= common * total or odds > math.log(0.01 if count == total else 1e-6)

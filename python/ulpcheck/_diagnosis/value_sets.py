@@ -28,7 +28,7 @@ def below_a_threshold(evidence: Evidence, explained: Flags, is_hit: Flags) -> st
     most = np.abs(evidence.wrong.expected[explained]).max()
     sizes = np.abs(evidence.anywhere.expected)
     below = is_hit[(sizes > 0) & (sizes <= most)]
-    if min(len(below), np.count_nonzero(sizes > most)) < 8 or below.mean() < 0.95:
+    if len(below) < 8 or np.count_nonzero(sizes > most) < 8 or below.mean() < 0.95:
         return ""
     return f" where the reference is at most about {most:.2g} in size"
 
