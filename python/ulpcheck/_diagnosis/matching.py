@@ -197,7 +197,7 @@ def reordered(evidence: Evidence) -> Iterator[Finding]:
         return
     if (explained := _same_values(evidence, points, points.size)) is not None:
         claim = "The right values are there, in other places."
-        cause = _GATHER + f", or {_TIES}" * (cause == _TIES)
+        cause = _GATHER if evidence.format.is_float else f"{_GATHER}, or {_TIES}"
         yield evidence.finding("permuted", claim, explained, cause)
 
 

@@ -12,6 +12,7 @@ from ulpcheck._diagnosis.evidence import Evidence, Points
 from ulpcheck._diagnosis.gather import median, tensor_of
 from ulpcheck._diagnosis.regression import correlation, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
+from ulpcheck._diagnosis.wording import count_in_words
 from ulpcheck._results.records import Finding
 
 # The most noise near zero, in roundings of a typical value, that a sound kernel has. One of 16 bits
@@ -139,7 +140,7 @@ def described(evidence: Evidence) -> str:
 
 
 def _roughly(number: Any) -> str:
-    return f"{number:.2g}" if number < 10 or number > 1e6 else f"{float(f'{number:.2g}'):,.0f}"
+    return f"{number:.2g}" if number < 10 or number > 1e6 else count_in_words(number)
 
 
 def _bias(points: Points, of: str = "") -> str:

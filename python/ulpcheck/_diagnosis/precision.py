@@ -80,7 +80,10 @@ def rounded(evidence: Evidence) -> Iterator[Finding]:
 def unrounded(evidence: Evidence) -> Iterator[Finding]:
     """The reference is actual, after one more rounding."""
     wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
-    if evidence.is_complex or min(len(np.unique(wrong.actual)), wrong.size) < 16:
+    if evidence.is_complex or len(np.unique(wrong.actual)) < 16:
+        return
+    seen = anywhere.where(anywhere.expected != 0)
+    if seen.size < 16 or len(np.unique(wrong.expected)) < 3:
         return
     ways: list[tuple[str, Callable[[NDArray[Any]], NDArray[Any]]]] = [
         ("down to whole numbers", np.floor),
@@ -91,13 +94,11 @@ def unrounded(evidence: Evidence) -> Iterator[Finding]:
     ]
     for words, round in ways:
         explained = round(wrong.actual) == wrong.expected
-        holds = explained.mean() >= 0.95 and len(np.unique(wrong.expected)) >= 3
-        if not holds or np.mean(round(anywhere.actual) == anywhere.expected) < 0.95:
+        if explained.mean() < 0.95 or np.mean(round(anywhere.actual) == anywhere.expected) < 0.95:
             continue
         # Slight noise on rounded data also rounds back, but does not fill the steps.
-        seen = anywhere.where(anywhere.expected != 0)
         back, beyond = (round(seen.actual + x) == seen.expected for x in (0, seen.errors))
-        if seen.size >= 16 and back.mean() >= 0.95 and beyond.mean() < 0.7:
+        if back.mean() >= 0.95 and beyond.mean() < 0.7:
             claim = f"The reference is actual, rounded {words}."
             cause = "a rounding or a cast that only the reference has"
             yield evidence.finding_among_numbers("rounding", claim, explained, cause)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ulpcheck._diagnosis.evidence import Evidence
 from ulpcheck._diagnosis.gather import Indices, unravel
+from ulpcheck._diagnosis.wording import count_in_words
 from ulpcheck._results.records import Finding
 
 
@@ -22,10 +23,9 @@ def _in_lines(evidence: Evidence, starts: Indices) -> Finding | None:
     for axis in reversed(evidence.long_axes if len(evidence.long_axes) > 2 else []):
         length, along = evidence.extents[axis], starts.copy()
         along[axis] = evidence.corner[axis] + evidence.random.integers(0, length, starts.shape[1])
-        points = evidence.at(along)
-        if length >= 8 and (fill := points.failed.mean()) >= 0.9:
-            text = f"The mismatches fill about {_rounded(evidence.mismatches / fill / length)} "
-            text += f"lines along axis {axis}."
+        if length >= 8 and (fill := evidence.at(along).failed.mean()) >= 0.9:
+            count = count_in_words(evidence.mismatches / fill / length)
+            text = f"The mismatches fill about {count} lines along axis {axis}."
             cause = "a sum, a maximum or a mask that each line shares, as in a norm or a softmax"
             along[axis] = along[axis, 0]
             first_values = evidence.at(along).actual
@@ -33,10 +33,6 @@ def _in_lines(evidence: Evidence, starts: Indices) -> Finding | None:
                 text += " They all hold the same values."
             return Finding("slice", f"{text} Usual cause: {cause}.", 1.0)
     return None
-
-
-def _rounded(count: float) -> str:
-    return f"{float(f'{count:.2g}'):,.0f}"
 
 
 def _in_tiles(evidence: Evidence, starts: Indices) -> Finding | None:
@@ -61,8 +57,7 @@ def _in_tiles(evidence: Evidence, starts: Indices) -> Finding | None:
         what = f"tiles of {sides[0]} by {sides[1]}"
         what += f" on axes {axes[0]} and {axes[1]}" * (len(shape) > 2)
     elif sides[0] == 1 or len(axes) == 1:
-        size = sides[-1] if sides[-1] and sides[-1] > 1 else 0
-        size = max(size, _aligned_length(evidence, in_memory) or 0)
+        size = max(sides[-1] or 0, _aligned_length(evidence, in_memory) or 0)
         what = f"runs of {size} elements ({size * evidence.job.actual.type.itemsize} bytes)"
         cause = "stale cache lines, a race, or a wrong scale or mask for some vectors or blocks"
     else:
@@ -72,7 +67,7 @@ def _in_tiles(evidence: Evidence, starts: Indices) -> Finding | None:
     # A few bursts can be aligned by chance.
     if size < 4 or (evidence.mismatches / size - 1) * math.log(size) < 6:
         return None
-    count = _rounded(evidence.mismatches / size)
+    count = count_in_words(evidence.mismatches / size)
     text = f"The mismatches come in about {count} aligned {what}. Usual cause: {cause}."
     return Finding("block", text, 1.0)
 

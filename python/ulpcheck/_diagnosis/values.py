@@ -171,19 +171,14 @@ def clamped_line(evidence: Evidence) -> Iterator[Finding]:
     if free.size < max(16, wrong.size / 4) or len(np.unique(free.expected)) < 3:
         return
     for kind, words, factor, offset in _lines_through(evidence, free):
-        fitted, rest = (
-            (factor * x.expected + offset).clip(low, high) for x in (wrong, evidence.anywhere)
-        )
-        follows = evidence.follows(evidence.anywhere, rest) | ~are_inside(evidence.anywhere)
+        fitted = (factor * wrong.expected + offset).clip(low, high)
         explained = evidence.explained_by(wrong, fitted)
-        if (
-            explained is None
-            or misfit(wrong, fitted) > 0.05
-            or not evidence.spares_the_rest(follows)
-        ):
+        if explained is None or misfit(wrong, fitted) > 0.05:
             continue
+        rest = evidence.anywhere
+        follows = evidence.follows(rest, (factor * rest.expected + offset).clip(low, high))
         limits = " and ".join(f"{x:.6g}" for x in (low, high) if np.mean(fitted == x) > 0.005)
-        if limits:
+        if limits and evidence.spares_the_rest(follows | ~are_inside(rest)):
             claim = f"Actual is the reference {words}, and then clamped at {limits}."
             yield evidence.finding(
                 kind, claim, explained, _usual_cause(evidence, kind, factor, True)

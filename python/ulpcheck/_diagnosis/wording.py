@@ -27,6 +27,11 @@ def in_one_part(claim: str) -> str:
     return f"In part of the tensor, {claim[0].lower()}{claim[1:]}"
 
 
+def count_in_words(count: Any) -> str:
+    """To two digits, and with no fraction."""
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
 def factor_in_words(factor: Any, digits: int = 6, of_difference: int = 4) -> str:
     """With enough digits to show how the factor differs from 1."""
     if 0 < abs(factor - 1) < 1:
