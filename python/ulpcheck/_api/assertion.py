@@ -47,8 +47,8 @@ def failure_of(
             passed = arrays_pass(*actual[:2], *expected[:2], rule, probes)
     if passed:
         return None
-    job = prepare(actual, expected, rule, *options)
-    notes = None if passed is False else quick_passes([job._replace(probes_zero_output=probes)])[0]
+    job = prepare(actual, expected, rule, *options, probes_zero_output=probes)
+    notes = None if passed is False else quick_passes([job])[0]
     if notes is None:
         report = report_of(job)
         if not report.passed:

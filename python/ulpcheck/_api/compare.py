@@ -53,7 +53,10 @@ def compare(
         TypeError, ValueError: The arguments cannot be compared. A mismatch raises nothing.
     """
     budget = read_budget(max_mismatches, max_mismatch_fraction)
-    return report_of(prepare(actual, expected, rule, where, region, cap, dtype, threads, budget))
+    job = prepare(
+        actual, expected, rule, where, region, cap, dtype, threads, budget, probes_zero_output=True
+    )
+    return report_of(job)
 
 
 def check(

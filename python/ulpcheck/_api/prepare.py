@@ -29,6 +29,8 @@ def prepare(
     dtype: Any = None,
     threads: int | None = None,
     budget: Budget = NO_BUDGET,
+    *,
+    probes_zero_output: bool = False,
 ) -> Job:
     if isinstance(rule, dict):
         raise TypeError("rule must be a rule, but got a dict; check_all takes a rule for each name")
@@ -83,6 +85,7 @@ def prepare(
         budget,
         thread_count(threads),
         notes,
+        probes_zero_output,
     )
     if not (rule._is_ready and (cap is None or cap._is_ready)):
         from ulpcheck._engine.baseline import with_baselines_measured

@@ -37,9 +37,9 @@ class Job(NamedTuple):
     cautions: tuple[str, ...] = ()  # What was skipped, clipped or guessed in the inputs.
 
     # What the run must compute.
+    probes_zero_output: bool = False
     goal: _core.Goal = _core.Goal.report
     measures_tolerance_used: bool = False
-    probes_zero_output: bool = False
     allows_raw_sums: bool = True
     histogram_steps: Sequence[int] | None = None
     marks: NDArray[np.bool_] | None = None  # Of the region's shape. Set to true at each mismatch.

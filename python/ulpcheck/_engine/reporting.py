@@ -22,8 +22,10 @@ _DEFAULTS = {field.name: field.default for field in dataclasses.fields(Report)}
 
 
 def report_of(job: Job) -> Report:
-    measures = job.measures_tolerance_used or bool(observers)
-    job = job._replace(probes_zero_output=True, measures_tolerance_used=measures)
+    if not job.probes_zero_output:
+        job = job._replace(probes_zero_output=True)
+    if observers:
+        job = job._replace(measures_tolerance_used=True)
     tally = run(job)
     verdict = job.verdict(tally)
     if verdict.is_weak and _zeros_fail_as_a_whole(job, verdict):

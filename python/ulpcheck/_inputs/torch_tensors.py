@@ -51,13 +51,13 @@ def _is_wrapper(tensor: Any) -> bool:
 
 
 def _refuse_other_kinds(name: str, tensor: Any) -> None:
-    kind = type(tensor).__name__
     if tensor.is_nested:
         raise TypeError(f"{name} is a nested tensor; pass list(x.unbind()) to compare_all")
     if tensor.layout is not sys.modules["torch"].strided:
         raise TypeError(f"{name} has the layout {tensor.layout}; make it dense with .to_dense()")
     # A device's own subclass may become a plain tensor on the host.
-    if _is_wrapper(tensor) and (tensor.is_cpu or kind in _ADVICE_FOR_SUBCLASSES):
+    kind = _is_wrapper(tensor) and type(tensor).__name__
+    if kind and (tensor.is_cpu or kind in _ADVICE_FOR_SUBCLASSES):
         fix = _ADVICE_FOR_SUBCLASSES.get(kind, "pass the plain tensor that it stands for")
         raise TypeError(f"{name} is a {kind}, whose values only torch can read; {fix}")
     if tensor.is_meta:
