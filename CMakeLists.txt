@@ -47,6 +47,7 @@ add_library(ulpcheck_core STATIC
   csrc/engine/fast_paths/choice.cpp
   csrc/engine/fast_paths/code_limits.cpp
   csrc/engine/fast_paths/float32_limits.cpp
+  csrc/engine/fast_paths/float8_side.cpp
   csrc/engine/fast_paths/ladder.cpp
   csrc/engine/fast_paths/limits.cpp
   csrc/engine/fast_paths/rungs.cpp

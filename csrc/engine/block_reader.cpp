@@ -17,8 +17,10 @@ Integer integer_at(const OperandBuffer& buffer, int lane) {
   return read_integer(*buffer.tensor().format, buffer.code(lane));
 }
 
-int usual_ahead(const Tensor& tensor) {
-  return tensor.element_bytes() >= 8 ? prefetch_distance.float64 : prefetch_distance.narrower;
+int usual_ahead(const Plan& plan, const Tensor& tensor) {
+  if (tensor.element_bytes() < 8) return prefetch_distance.narrower;
+  const bool has_third = !plan.bounds.empty() || !plan.masks.empty();
+  return has_third ? prefetch_distance.float64_of_three : prefetch_distance.float64;
 }
 
 template <int kBytes>
@@ -103,7 +105,7 @@ LaneSet BlockReader::nonzero_values(const OperandBuffer& buffer) const {
 
 // How far a side's block to prefetch lies from that of block_.
 inline std::int64_t BlockReader::to_later(int side) const {
-  if (blocks_ahead_ == 0) return usual_ahead(buffer(side).tensor());
+  if (blocks_ahead_ == 0) return usual_ahead(plan_, buffer(side).tensor());
   return later_block_.origins[side] - block_.origins[side];
 }
 
@@ -173,6 +175,8 @@ BlockReader::Run BlockReader::run_from(std::int64_t block_number, std::int64_t m
     if (!run.is_dense || !is_dense(bounds) || !aligned) return {};
     run.bounds = reinterpret_cast<const double*>(start);
   }
+  run.is_masked = !plan_.masks.empty();
+  if (run.is_masked) selected_before_.assign(1, 0);
   run_start_ = block_;
   lowest_index_ = block_.origins[plan_.index_track()];
 

@@ -47,6 +47,7 @@ class BlockReader {
     int lanes = 0;
     bool is_dense = false;  // Whether they lie end to end on both sides.
     Course sides[2] = {};
+    bool is_masked = false;
     const double* bounds = nullptr;  // Those of a single rule, in a dense run.
 
     // From this block on, the later block to prefetch lies in the walk's next line.
@@ -65,6 +66,20 @@ class BlockReader {
                                       codes_.expected);
     if (run.bounds) buffers_[plan_.rule.bounds]->load_values(run.bounds + block * kBlockLanes);
     words_ = run.lanes / kWordLanes;
+  }
+
+  // Before point_at(): whether a block has any lane to check. In a masked run it sets selected().
+  bool select_in(const Run& run, std::int64_t block) {
+    if (!run.is_masked) return true;
+    select(run.first_block + block);
+    if (block == std::ssize(selected_before_) - 1)
+      selected_before_.push_back(selected_before_.back() + selected_count_);
+    return selected_count_ > 0;
+  }
+
+  // How many lanes are to be checked in the first blocks of a run, which select_in() has seen.
+  std::int64_t count_selected(const Run& run, std::int64_t blocks) const {
+    return run.is_masked ? selected_before_.at(blocks) : blocks * run.lanes;
   }
 
   void prefetch_both(std::ptrdiff_t ahead) { codes_.actual.ahead = codes_.expected.ahead = ahead; }
@@ -162,6 +177,7 @@ class BlockReader {
   int words_ = 0;
   LaneSet selected_{}, filled_{};  // The second has all the lanes of the block.
   int selected_count_ = 0, filled_count_ = 0;
+  std::vector<std::int64_t> selected_before_;  // The lanes before each block of a masked run.
   bool decoded_ = false;
   Pairs real_{}, imaginary_{}, moduli_{};
   LaneSet all_parts_finite_{};

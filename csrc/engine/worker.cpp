@@ -59,7 +59,7 @@ Worker::Progress Worker::check_run(std::int64_t begin, std::int64_t end) {
     ladder_.watch_ties();
     done.blocks = (this->*pass)(run);
     done.is_whole = done.blocks == run.blocks;
-    tally_.checked += done.blocks * run.lanes;
+    tally_.checked += reader_.count_selected(run, done.blocks);
     return done.is_whole || done.blocks >= kWorthwhileBlocks;
   };
   if (plan_.fast_paths.identical_bytes_pass ||
@@ -80,14 +80,18 @@ std::int64_t Worker::pass_clear_pages(const BlockReader::Run& run) {
     return Side{side.codes + done * side.step, prefetch_distance.undecoded};
   };
   const auto pass_while = [&](auto passes) {
-    while (done < run.blocks) {
-      const auto blocks = static_cast<int>(
-          run.is_dense ? std::min(std::clamp(done, page, 8 * page), run.blocks - done) : 1);
-      if (!run.is_dense) reader_.point_at(run, done);
-      const Codes codes =
-          run.is_dense ? Codes{dense(run.sides[0]), dense(run.sides[1])} : reader_.codes();
-      if (!passes(codes, blocks * lines)) break;
-      done += blocks;
+    if (run.is_dense && !run.is_masked) {
+      for (std::int64_t blocks; done < run.blocks; done += blocks) {
+        blocks = std::min(std::clamp(done, page, 8 * page), run.blocks - done);
+        const Codes codes{dense(run.sides[0]), dense(run.sides[1])};
+        if (!passes(codes, static_cast<int>(blocks) * lines)) break;
+      }
+      return;
+    }
+    for (; done < run.blocks; ++done) {
+      if (!reader_.select_in(run, done)) continue;
+      reader_.point_at(run, done);
+      if (!passes(reader_.codes(), lines)) break;
     }
   };
   if (plan_.fast_paths.identical_bytes_pass) {

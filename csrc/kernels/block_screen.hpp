@@ -67,7 +67,7 @@ Loop for_all_pass(ScreenLimits::Form form, unsigned refinements, Choose choose) 
   using Form = ScreenLimits::Form;
   using Loops = DirectLoops<kActual, kExpected>;
   // Narrower vectors would run out of registers, and may lack a fused multiply-add.
-  if constexpr (Loops::kExist && kLanes > 2) {
+  if constexpr (Loops::kExist && (kLanes > 2 || !fits_float32(kExpected))) {
     if (!Loops::take(refinements)) return nullptr;
     if (form == Form::kCloseAlone) return choose.template operator()<Form::kCloseAlone, 0>();
     constexpr unsigned kOpen = Loops::kOpen & ~ScreenLimits::kTiesWithBar;

@@ -137,16 +137,22 @@ struct StepMasks {
   }
 };
 
-// Gathers the masks that test(offset) returns for each vector of a step, as the cursors advance.
-// Steps are unrolled, so the offset is a constant.
+// The masks that test(offset) returns for each vector of a step. It is unrolled, so the offset is a
+// constant.
+template <int kVectorLanes, int kStep, typename Test>
+[[gnu::always_inline]] inline std::uint64_t test_step(const Test& test) {
+  StepMasks<decltype(test(0)), kVectorLanes, kStep> masks;
+#pragma GCC unroll 16
+  for (int i = 0; i < kStep; i += kVectorLanes) masks.add(i, test(i));
+  return masks.collected();
+}
+
+// Gathers those masks for each step, as the cursors advance.
 template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test, typename... Cursors>
 [[gnu::always_inline]] inline LaneSet lanes_by_step(int words, Test test, Cursors&... cursors) {
   LaneSet set{};
   const auto gather = [&](long step) __attribute__((always_inline)) {
-    StepMasks<decltype(test(0)), kVectorLanes, kStep> masks;
-#pragma GCC unroll 16
-    for (int i = 0; i < kStep; i += kVectorLanes) masks.add(i, test(i));
-    store_step<kStep>(set, step, masks.collected());
+    store_step<kStep>(set, step, test_step<kVectorLanes, kStep>(test));
   };
   for_each_step<kStep>(words, gather, cursors...);
   return set;
@@ -203,6 +209,19 @@ template <int kVectorLanes = kLanes, int kStep = kStepLanes, typename Test, type
   };
   for_each_step<kStep>(words, sort, cursors...);
   sorting.finish();
+  return sorted;
+}
+
+// The same, for a test that finds only passes.
+template <int kVectorLanes = kLanes, typename Test, typename... Cursors>
+[[gnu::always_inline]] inline Sorted passes_by_step(int words, Test test, Cursors&... cursors) {
+  Sorted sorted;
+  Sorting<kStepLanes> sorting(sorted, words);
+  const auto gather = [&](long step) __attribute__((always_inline)) {
+    sorting.store(step, test_step<kVectorLanes, kStepLanes>(test), 0);
+  };
+  for_each_step(words, gather, cursors...);
+  sorting.finish(false);
   return sorted;
 }
 

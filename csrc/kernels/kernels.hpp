@@ -62,6 +62,7 @@ struct Float8 {
   std::int16_t last;      // The largest magnitude that converts correctly.
   std::int16_t lone_nan;  // The NaN at -0 of the fnuz formats, or else 256, which matches no code.
   float scale;
+  const float* values;  // What all that gives for each code, for CPUs that have no float16.
 };
 
 constexpr int kStepLanes = 32;  // A cache line of 16-bit codes.
@@ -310,7 +311,7 @@ struct Kernels {
                                       SumColumns::Sum last, bool beside_nans);
 
   // The lanes that surely pass, in float32 against a rounded reference.
-  LaneSet (*prefilter_f32)(const Float32Limits&, const Codes&, const double* bounds, int words);
+  Sorted (*prefilter_f32)(const Float32Limits&, const Codes&, const double* bounds, int words);
 
   int (*count)(const LaneSet&);
   int (*remove)(const LaneSet&, LaneSet& from);     // Returns how many lanes are left.
@@ -321,8 +322,8 @@ struct Kernels {
   LaneSet (*in_range)(const double* values, double low, double high, int words);
 
   // The lanes that surely pass and surely set no new maximum. It may miss some that do both.
-  LaneSet (*prefilter_f64)(const AppliedRule&, const SafeLimits&, const Codes&,
-                           const double* bounds, int words);
+  Sorted (*prefilter_f64)(const AppliedRule&, const SafeLimits&, const Codes&, const double* bounds,
+                          int words);
 
   // True if all the lanes of a block surely pass and raise no maximum. The sums are then
   // sum_dot_errors'.

@@ -30,9 +30,12 @@ Cpu identify_cpu() {
 // from 2,048 bytes for every width.
 PrefetchDistance choose_distance() {
   const Cpu cpu = identify_cpu();
-  if (cpu == Cpu::kFromZen5) return {.float64 = 8192, .narrower = 4096, .undecoded = 4096};
-  if (cpu == Cpu::kUpToZen3) return {.float64 = 3072, .narrower = 2048, .undecoded = 1024};
-  return {.float64 = 2048, .narrower = cpu == Cpu::kZen4 ? 384 : 2048, .undecoded = 0};
+  if (cpu == Cpu::kFromZen5)
+    return {.float64 = 8192, .float64_of_three = 5120, .narrower = 4096, .undecoded = 4096};
+  if (cpu == Cpu::kUpToZen3)
+    return {.float64 = 3072, .float64_of_three = 3072, .narrower = 2048, .undecoded = 1024};
+  const int narrower = cpu == Cpu::kZen4 ? 384 : 2048;
+  return {.float64 = 2048, .float64_of_three = 2048, .narrower = narrower, .undecoded = 0};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ namespace ulpcheck {
 
 struct PrefetchDistance {
   int float64;
+  int float64_of_three;  // Where bounds or a mask are read too.
   int narrower;
   int undecoded;  // For the loops that only compare codes. Zero is for no prefetch.
 };

@@ -18,8 +18,8 @@ inline Floats least_binade(Floats magnitude, Floats floor) {
 }
 
 template <Float32Limits::Form kForm, Encoding kActual>
-LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const double* given_bounds,
-                     int words) {
+Sorted verdicts_f32(const Float32Limits limits, const Codes& codes, const double* given_bounds,
+                    int words) {
   const Floats floor = repeated(limits.floor);
   Streams<kActual, Encoding::kFloat64> sides(codes);
   Stream<Encoding::kFloat64> bounds(side_of(given_bounds));
@@ -44,11 +44,11 @@ LaneSet verdicts_f32(const Float32Limits limits, const Codes& codes, const doubl
       return (factor > 0) & ((error < simd::max(magnitude, floor) * factor) | (actual == expected));
     }
   };
-  return lanes_by_step<kFloatLanes>(words, test, sides, bounds);
+  return passes_by_step<kFloatLanes>(words, test, sides, bounds);
 }
 
-LaneSet prefilter_f32(const Float32Limits& limits, const Codes& codes, const double* bounds,
-                      int words) {
+Sorted prefilter_f32(const Float32Limits& limits, const Codes& codes, const double* bounds,
+                     int words) {
   const auto run = for_narrow(codes.actual.encoding, [&]<Encoding kActual>() {
     using enum Float32Limits::Form;
     return limits.form == kUlp        ? verdicts_f32<kUlp, kActual>

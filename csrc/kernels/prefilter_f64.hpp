@@ -73,8 +73,8 @@ template <Formula kFormula>
 
 struct Prefilter {
   template <Formula kFormula, Encoding kActual, Encoding kExpected>
-  static LaneSet run(const AppliedRule& given, const SafeLimits& limits, const Codes& codes,
-                     const double* given_bounds, int words) {
+  static Sorted run(const AppliedRule& given, const SafeLimits& limits, const Codes& codes,
+                    const double* given_bounds, int words) {
     // Copies stay in registers. The originals would be read again after each store.
     const AppliedRule applied = given;
     const SafeLimits safe = limits;
@@ -84,7 +84,7 @@ struct Prefilter {
       return clears<kFormula>(applied, safe, sides.actual.doubles(offset),
                               sides.expected.doubles(offset), bound_at<kFormula>(bounds, offset));
     };
-    return lanes_by_step(words, test, sides, bounds);
+    return passes_by_step(words, test, sides, bounds);
   }
 };
 
@@ -178,8 +178,8 @@ auto compiled_for(const AppliedRule& applied, const Codes& codes) {
   });
 }
 
-LaneSet prefilter_f64(const AppliedRule& applied, const SafeLimits& safe, const Codes& codes,
-                      const double* bounds, int words) {
+Sorted prefilter_f64(const AppliedRule& applied, const SafeLimits& safe, const Codes& codes,
+                     const double* bounds, int words) {
   const auto run = compiled_for<Prefilter, Formula::kUlp, kLastFormula>(applied, codes);
   return run(applied, safe, codes, bounds, words);
 }

@@ -8,7 +8,7 @@ namespace ulpcheck {
 namespace {
 
 inline Side side_of(const double* values) {
-  return {reinterpret_cast<const std::byte*>(values), prefetch_distance.float64};
+  return {reinterpret_cast<const std::byte*>(values), prefetch_distance.float64_of_three};
 }
 
 constexpr int bytes_of(Encoding encoding) {
@@ -63,7 +63,7 @@ class Stream : public Cursor<bytes_of(kEncoding)> {
   // The values less `subtracted`. A float8's scaling is exact, so fusing it changes no bit.
   template <bool kInFloat32, typename Vector>
   [[gnu::always_inline]] Vector less(int offset, Vector subtracted) const {
-    if constexpr (kInFloat32 && kEncoding == Encoding::kFloat8) {
+    if constexpr (kInFloat32 && kEncoding == Encoding::kFloat8 && simd::kConvertsFloat16) {
       this->template fetch<2 * kLanes>(offset);
       return simd::multiply_add(unscaled_float8(offset), float8_.scale - Vector{}, -subtracted);
     } else {
@@ -77,6 +77,10 @@ class Stream : public Cursor<bytes_of(kEncoding)> {
     if constexpr (kEncoding == Encoding::kFloat32) return load_whole<simd::Floats>(codes);
     if constexpr (kEncoding == Encoding::kBfloat16) return simd::bfloat16_as_floats(codes);
     if constexpr (kEncoding == Encoding::kFloat16) return simd::float16_as_floats(codes);
+    if constexpr (kEncoding == Encoding::kFloat8 && !simd::kConvertsFloat16) {
+      const auto value = [&](int lane) { return float8_.values[std::uint8_t(codes[lane])]; };
+      return simd::Floats{value(0), value(1), value(2), value(3)};
+    }
     if constexpr (kEncoding == Encoding::kFloat8) return unscaled_float8(offset) * float8_.scale;
     if constexpr (kEncoding == Encoding::kInt8) return simd::integers_as_floats<std::int8_t>(codes);
     if constexpr (kEncoding == Encoding::kUint8)

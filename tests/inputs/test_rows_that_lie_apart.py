@@ -6,7 +6,7 @@ import pytest
 
 import samples
 import ulpcheck as uc
-from agreement import reports
+from agreement import judged, reports
 from layouts import before_a_guard_page
 
 TYPES = [
@@ -56,7 +56,7 @@ def test_rows_that_lie_apart_give_the_report_of_single_blocks(types, layout, sha
     for turned, is_noisy in ((0,), False), ((1,), True), ((0, 1), True), ((0,), True):
         sides, rule = pair_with_faults(types, shape, share, is_noisy, rng)
         rule = rule & uc.Cosine(0) if rng.random() < 0.3 else rule
-        in_blocks = uc.compare(*sides, rule, where=np.ones(shape, bool)).to_dict()
+        in_blocks = judged(*sides, rule).to_dict()
         assert in_blocks["mismatches"] == np.count_nonzero(abs(sides[0].astype("c16") - 17) > 9)
         apart = [layout(x) if side in turned else x for side, x in enumerate(sides)]
         in_runs = reports(*apart, rule).to_dict()

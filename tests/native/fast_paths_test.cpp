@@ -58,7 +58,7 @@ void try_prefilter(const Kernels& kernels, const Format& format, PrefilterCounts
   const SafeLimits safe = make_safe_limits(applied, maxima);
   const Codes codes{{reinterpret_cast<std::byte*>(actual)},
                     {reinterpret_cast<std::byte*>(expected)}};
-  for_each_lane(kernels.prefilter_f64(applied, safe, codes, bounds, 1), [&](int lane) {
+  for_each_lane(kernels.prefilter_f64(applied, safe, codes, bounds, 1).passes, [&](int lane) {
     const Maxima own = maxima_of(lane);
     const double used = kernels.tolerance_used(verdicts, LaneSet{{std::uint64_t{1} << lane}}, 1);
     ++counts.cleared;
@@ -89,25 +89,23 @@ bool prefilter_is_conservative(const Kernels& kernels, int rounds) {
 Kernels without_fast_paths(Kernels kernels) {
   const auto nothing = [](const auto&, auto...) { return LaneSet{}; };
   const auto nothing_in_codes = [](const auto&, const Codes&, auto...) { return LaneSet{}; };
-  const auto nothing_for_rule = [](const AppliedRule&, const auto&, const Codes&, auto...) {
-    return LaneSet{};
-  };
   kernels.equal_lines = [](auto...) { return false; };
   kernels.all_by_distance = [](const CodeLimits&, auto...) { return false; };
   kernels.find_codes_above = nothing;
   kernels.find_by_distance = nothing_in_codes;
   kernels.find_by_table = [](const ByteLimits&, bool, const Codes&, int) { return LaneSet{}; };
-  kernels.prefilter_f32 = nothing_in_codes;
-  kernels.prefilter_f64 = nothing_for_rule;
-  const auto unsorted = [](const auto&, const Codes&, int) { return Sorted{}; };
+  const auto unsorted = [](const auto&, const Codes&, auto...) { return Sorted{}; };
+  const auto unsorted_for_rule = [](const AppliedRule&, const auto&, const Codes&, auto...) {
+    return Sorted{};
+  };
+  kernels.prefilter_f32 = unsorted;
+  kernels.prefilter_f64 = unsorted_for_rule;
   kernels.sort_by_distance = unsorted;
   kernels.count_by_distance = [](const IntegerFailureLimits&, const Codes&, int) { return -1; };
   kernels.sort_by_table = [](const ByteFailureLimits&, bool, const Codes&, int) {
     return Sorted{};
   };
-  kernels.sort_f64 = [](const AppliedRule&, const FailureLimits&, const Codes&, auto...) {
-    return Sorted{};
-  };
+  kernels.sort_f64 = unsorted_for_rule;
   kernels.screen_for = [](const Codes&, Screened) -> Screen {
     return [](const ScreenLimits&, unsigned, const Codes&, int) { return Sorted{}; };
   };

@@ -9,7 +9,7 @@ import pytest
 
 import samples
 import ulpcheck as uc
-from agreement import assert_report_agrees, reports
+from agreement import assert_report_agrees, judged, reports
 from layouts import before_a_guard_page
 
 TYPES = [
@@ -317,6 +317,34 @@ def test_a_late_zero_that_passes_has_the_largest_relative_error():
     assert reports(actual, expected, uc.Ulp(4)).max_rel_error_index == (390_000,)
 
 
+def draw_mask(chance, rng, shape):
+    size = np.prod(shape)
+    return chance.choice(
+        [
+            rng.random(shape) < 0.5,
+            rng.random(shape) < 0.001,
+            rng.random(shape[-1]) < 0.7,
+            (np.arange(size) // 5000 % 3 > 0).reshape(shape),  # Some blocks are left out whole.
+        ]
+    )
+
+
+@pytest.mark.parametrize("name", ["int8", "int64", "bfloat16", "float32"])
+@pytest.mark.parametrize("rule", [uc.Exact(), uc.Within(1)], ids=repr)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_masked_run_counts_only_what_is_selected(name, rule, seed):
+    chance, rng = random.Random(seed), np.random.default_rng(seed)
+    expected = samples.cast(rng.integers(1, 50, 400_000) * 1.0, name)
+    actual, where = expected.copy(), draw_mask(chance, rng, expected.shape)
+    wrong = rng.random(actual.size) < [1e-5, 0.3][seed % 2]
+    wrong[:100_000] = False
+    actual[wrong] = 99 if "int" in name else [99, np.nan][seed // 2 % 2]
+    if seed == 3:
+        actual[200_000:], wrong[200_000:] = actual[wrong][0], True
+    report = reports(actual, expected, rule, where=where)
+    assert (report.checked, report.mismatches) == (where.sum(), (where & wrong).sum())
+
+
 RUNS = [
     ((500_000,), (0,)),
     ((250, 2048), (1, 0)),
@@ -330,8 +358,8 @@ RUNS = [
 @pytest.mark.parametrize(
     ("seed", "layout"), [(x, y) for x in range(65) for y in (RUNS[0], RUNS[1 + (x + x // 13) % 5])]
 )
-def test_long_runs_give_the_report_of_single_blocks(seed, layout):
-    """A mask sends each block by itself through the ladder, as the oracle has confirmed above."""
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_long_runs_give_the_report_of_the_judge_alone(seed, layout, is_masked):
     chance, rng, size = random.Random(seed), np.random.default_rng(seed), np.prod(layout[0])
     tested, reference = TYPES[seed % len(TYPES)]
     exact = np.maximum(rng.standard_normal(size), chance.choice([0, -np.inf]))
@@ -349,10 +377,14 @@ def test_long_runs_give_the_report_of_single_blocks(seed, layout):
     shape, order = layout
     sides = [samples.cast(x, y).reshape(shape) for x, y in ((actual, tested), (exact, reference))]
 
-    in_blocks = reports(*sides, rule, where=np.ones(shape, bool)).to_dict()
+    where = draw_mask(chance, rng, shape) if is_masked else None
+    if is_masked and chance.random() < 0.5:
+        sides[0][~np.broadcast_to(where, shape)] = 100 if "int" in tested else np.nan
+
+    in_blocks = judged(*sides, rule, where).to_dict()
     turned = chance.randrange(2)
     sides[turned] = in_order(sides[turned], order)
-    in_runs = reports(*sides, rule).to_dict()
+    in_runs = reports(*sides, rule, where=where).to_dict()
     for x, y in zip(in_runs.pop("statistics"), in_blocks.pop("statistics"), strict=True):
         assert x == y | {"value": pytest.approx(y["value"], rel=1e-4)}
     assert in_runs == in_blocks

@@ -9,6 +9,7 @@ import oracle
 import ulpcheck as uc
 from ulpcheck import _core
 from ulpcheck._api.prepare import prepare
+from ulpcheck._engine.reporting import report_of
 from ulpcheck._engine.run import passes, run
 
 BLOCK = 1024  # Elements that the engine screens together.
@@ -26,6 +27,11 @@ def using(isa):
 
 def reports(*arguments, **options):
     return on_every_isa(lambda: uc.compare(*arguments, **options))
+
+
+def judged(actual, expected, rule, where=None):
+    """With a histogram, no fast path settles a lane."""
+    return report_of(prepare(actual, expected, rule, where)._replace(histogram_steps=actual.shape))
 
 
 def on_every_isa(make_report):

@@ -13,6 +13,7 @@ FAULTS = {
         ("skip_words(side, first_words,", "skip_words(side, 0,", NATIVE),
     ],
     "engine/block_reader.hpp": [
+        ("return selected_count_ > 0;", "return selected_count_ > 1;", "masked_run"),
         ("run.bounds + block * kBlockLanes", "run.bounds", "everyday"),
         ("plan_.complex() ? 2 * words_ : words_", "words_", "lie_apart"),
     ],
@@ -35,7 +36,11 @@ FAULTS = {
         ("&& !adds_allowances(rule) &&", "&&", "added_rules"),
         ("|| adds_allowances(rule) ||", "||", "added_rules"),
         ("? 2 * side.bytes : side.bytes", "? side.bytes : side.bytes", "low_bits"),
-        ("takes_runs = plan.masks.empty() &&", "takes_runs =", "everyday"),
+        ("(plan.masks.empty() || !plan.needs_sums())", "true", "long_runs"),
+    ],
+    "engine/fast_paths/float8_side.cpp": [
+        ("code < 0 ? -size : size", "size", "scattered_faults"),
+        (" || code == float8.lone_nan) size", ") size", NATIVE),
     ],
     "engine/fast_paths/code_limits.cpp": [
         ("largest - steps)", "largest)", NATIVE),
@@ -54,11 +59,15 @@ FAULTS = {
         (".factor = least", ".factor = factor", NATIVE),
     ],
     "engine/fast_paths/ladder.cpp": [
+        ("sorted.is_complete && !has_masks_", "sorted.is_complete", "masked_run"),
+        ("is_one_call(*rung) && !has_masks_", "is_one_call(*rung)", "masked_run"),
+        ("needs_marks_ || has_masks_ ||", "needs_marks_ ||", "masked_run"),
+        ("has_masks_ ? reader_.selected() : lanes", "lanes", "masked_run"),
         (" || kernels_.count(nans) < run.lanes", "", "amid_blocks_of_nans"),
         ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
         ("{*rank, rank->index < reader_.lowest_index()}", "{*rank, true}", "ties or everyday"),
         ("bar->index < reader_.lowest_index();", "true;", "ties or everyday"),
-        ("    in_doubt_ = lanes;", "    if (block == first) in_doubt_ = lanes;", "long_runs"),
+        ("    in_doubt_ = has_", "    if (block == first) in_doubt_ = has_", "long_runs"),
         (" && !needs_marks_;", ";", "everyday"),
         ("if (doubts > 0) return", "if (doubts > 1) return", "long_runs"),
         ("(screen) : Summed::kNothing;", "(screen) : Summed::kDoubts;", "long_runs"),
@@ -129,7 +138,7 @@ FAULTS = {
         ("!goes_on && track != but_track", "!goes_on && track < but_track", "other_tracks"),
     ],
     "engine/worker.cpp": [
-        ("done += blocks;", "done += blocks + 1;", "position"),
+        ("done += blocks)", "done += blocks + 1)", "position"),
         ("done = block + 1;", "done = block;", "long_runs"),
         ("  judge_backlog();\n  recorder_", "  recorder_", "long_runs"),
     ],

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "engine/fast_paths/float8_side.hpp"
 #include "engine/fast_paths/limits.hpp"
 #include "engine/plan.hpp"
 
@@ -11,27 +12,6 @@ namespace ulpcheck {
 namespace {
 
 using enum Encoding;
-
-// The constants that load this float8 through float16. That is impossible if its exponent field is
-// wider than five bits, and the prefilters then get decoded values instead.
-std::optional<Side> float8_side(const Format& format) {
-  constexpr int kFloat16ExponentBits = 5, kFloat16MinExponent = -14;
-  const int shift = kFloat16ExponentBits - (7 - format.fraction_bits);
-  if (shift < 0) return std::nullopt;
-  // With five bits of exponent, the codes from 0x7c up are float16's infinity and NaNs.
-  const bool shares_infinity = shift == 0 && format.specials == Specials::kIeee;
-  const auto last =
-      std::min<std::int64_t>(largest_code(format), shift ? 0x7f : 0x7b) + shares_infinity;
-  const int copies_of_the_sign = 0x7fff & ~(0x7fff >> shift);
-  const bool is_fnuz = format.specials == Specials::kNanAtNegativeZero;
-  const Float8 float8{
-      .raise = static_cast<std::int16_t>(256 >> shift),
-      .kept = static_cast<std::int16_t>(~copies_of_the_sign),
-      .last = static_cast<std::int16_t>(last),
-      .lone_nan = static_cast<std::int16_t>(is_fnuz ? INT8_MIN : 256),
-      .scale = static_cast<float>(power_of_two(format.min_exponent - kFloat16MinExponent))};
-  return Side{nullptr, 0, Encoding::kFloat8, float8};
-}
 
 std::optional<Side> side_for(const Tensor& tensor) {
   const Format& format = *tensor.format;
@@ -204,8 +184,8 @@ FastPaths choose_fast_paths(const Plan& plan) {
   const bool reads_bounds_in_place =
       plan.bounds.empty() || (is_single && !paths.may_skip_bounds && !plan.needs_sums() &&
                               !plan.complex() && is_float64(plan.rule.bounds));
-  paths.takes_runs = plan.masks.empty() && reads_bounds_in_place && !request.histogram_steps &&
-                     plan.row_rules.empty() &&
+  paths.takes_runs = (plan.masks.empty() || !plan.needs_sums()) && reads_bounds_in_place &&
+                     !request.histogram_steps && plan.row_rules.empty() &&
                      (!plan.needs_moments || (plan.takes_raw_sums && paths.sums_codes));
 
   // The distance between codes takes equal NaNs by one member's equal_nan, and a NaN at -0 for

@@ -19,6 +19,7 @@ Ladder::Ladder(const Plan& plan, const Kernels& kernels, BlockReader& reader, Re
       rule_(deciding_rule(plan, paths_)),
       needs_sums_(plan.needs_moments),
       needs_marks_(plan.request.marks),
+      has_masks_(!plan.masks.empty()),
       is_complex_(plan.complex()),
       kernels_(kernels),
       reader_(reader),
@@ -274,8 +275,8 @@ inline int Ladder::pass_whole(const Rung& rung, const BlockReader::Run& blocks) 
 }
 
 inline Counts Ladder::remove_sorted(Sorted& sorted) {
-  return sorted.is_complete ? Counts{0, sorted.failure_count}
-                            : kernels_.remove_sorted(sorted, in_doubt_);
+  return sorted.is_complete && !has_masks_ ? Counts{0, sorted.failure_count}
+                                           : kernels_.remove_sorted(sorted, in_doubt_);
 }
 
 inline int Ladder::sort_whole(Rung& rung, const Bar& bar) {
@@ -320,7 +321,7 @@ Summed::Outcome Ladder::add_whole_beside_nans(const Rungs::ReadySummingScreen& s
 
 // Returns the first block that has anything but NaNs against ordinary references.
 std::int64_t Ladder::fail_blocks_of_nans(const BlockReader::Run& run, std::int64_t block) {
-  if (needs_marks_ || !only_counts_non_finite()) return block;
+  if (needs_marks_ || has_masks_ || !only_counts_non_finite()) return block;
   for (; block < run.blocks; ++block) {
     reader_.point_at(run, block);
     LaneSet nans;
@@ -356,7 +357,7 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
     return block_screen.run(*block_screen.limits, reader_.codes(), reader_.words_of_codes());
   };
   const IntegerFailureLimits* const integer_limits =
-      bar && rung->sort == &Rungs::by_distance && is_one_call(*rung)
+      bar && rung->sort == &Rungs::by_distance && is_one_call(*rung) && !has_masks_
           ? rungs_.distance_limits(rule_, *bar)
           : nullptr;
   const auto counts_block = [&] {
@@ -367,6 +368,7 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
 
   const LaneSet lanes = first_lanes(run.lanes);
   for (std::int64_t block = first; block < run.blocks; ++block) {
+    if (!reader_.select_in(run, block)) continue;
     reader_.point_at(run, block);
     blocks_since_choice_ += rung != nullptr;
     const Summed::Outcome summed = needs_sums_ ? add_whole(summing_screen) : Summed::kDoubts;
@@ -374,7 +376,7 @@ Ladder::Stop Ladder::settle_run(const BlockReader::Run& run, std::int64_t first)
     if (summed == Summed::kPasses || !rung) continue;
     if (block_screen.run && passes_throughout_.succeeds(passes_block)) continue;
     if (integer_limits && counts_throughout_.succeeds(counts_block)) continue;
-    in_doubt_ = lanes;
+    in_doubt_ = has_masks_ ? reader_.selected() : lanes;
     const int doubts = bar                           ? sort_whole(*rung, *bar)
                        : seeks_nans && are_nans_due_ ? pass_whole_beside_nans()
                                                      : pass_whole(*rung, run);

@@ -81,7 +81,7 @@ class Ladder {
 
   const FastPaths& paths_;
   const RuleNode& rule_;
-  const bool needs_sums_, needs_marks_, is_complex_;
+  const bool needs_sums_, needs_marks_, has_masks_, is_complex_;
   const Kernels& kernels_;
   BlockReader& reader_;
   Recorder& recorder_;

@@ -115,8 +115,7 @@ Sorted Rungs::by_rounded_reference(const RuleNode& node, const Bar*) {
   const auto& limits = cached(limits_->passes[node.number].float32,
                               [&] { return make_float32_limits(node.applied, limits_->maxima); });
   if (!limits) return {};
-  return {kernels_.prefilter_f32(*limits, reader_.codes(), reader_.bounds(node), reader_.words()),
-          {}};
+  return kernels_.prefilter_f32(*limits, reader_.codes(), reader_.bounds(node), reader_.words());
 }
 
 // `Ulp | Within`, in either order. Or `Ulp + Within`, which passes all that the former does.
@@ -274,10 +273,10 @@ Sorted Rungs::in_float64(const RuleNode& node, const Bar* bar) {
   const auto prefilter = [&] {
     return kernels_.prefilter_f64(node.applied, safe_limits(node), *codes, bounds, words);
   };
-  if (paths_.stays_in_range || limits_the_difference(node.applied.params)) return {prefilter(), {}};
+  if (paths_.stays_in_range || limits_the_difference(node.applied.params)) return prefilter();
   reader_.decode();
   const double max = plan_.precision.max;
-  return {prefilter() & kernels_.in_range(reader_.real().actual, -max, max, words), {}};
+  return {prefilter().passes & kernels_.in_range(reader_.real().actual, -max, max, words), {}};
 }
 
 }  // namespace ulpcheck

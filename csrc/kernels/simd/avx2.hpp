@@ -11,7 +11,7 @@ namespace {
 namespace simd {
 
 constexpr int kLanes = 4;
-constexpr bool kHasWordMinimum = true;
+constexpr bool kHasWordMinimum = true, kConvertsFloat16 = true;
 using Vector = __m256d;
 using Mask = __m256d;
 using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vector))));

@@ -11,7 +11,7 @@ namespace {
 namespace simd {
 
 constexpr int kLanes = 8;
-constexpr bool kHasWordMinimum = true;
+constexpr bool kHasWordMinimum = true, kConvertsFloat16 = true;
 using Vector = __m512d;
 using Mask = __mmask8;
 using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vector))));

@@ -40,7 +40,7 @@ using Bits = std::uint64_t __attribute__((vector_size(kLanes * sizeof(double))))
 
 using Vector = __m128d;
 using Mask = __m128d;
-constexpr bool kHasWordMinimum = false;
+constexpr bool kHasWordMinimum = false, kConvertsFloat16 = false;
 
 inline Vector broadcast(double x) { return _mm_set1_pd(x); }
 inline Vector max(Vector x, Vector y) { return _mm_max_pd(x, y); }
@@ -180,7 +180,7 @@ inline __m128i load_signed_bytes(const std::byte* codes) {
 
 using Vector = float64x2_t;
 using Mask = uint64x2_t;
-constexpr bool kHasWordMinimum = true;
+constexpr bool kHasWordMinimum = true, kConvertsFloat16 = true;
 
 inline Vector broadcast(double x) { return vdupq_n_f64(x); }
 inline Vector max(Vector x, Vector y) { return vbslq_f64(vcgtq_f64(x, y), x, y); }
