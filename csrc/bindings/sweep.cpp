@@ -46,11 +46,19 @@ std::vector<Point> read_points(const Points& points) {
   return read;
 }
 
+// NumPy's own arrays begin amid a cache line, where each wide load or store would straddle two.
+py::array aligned_array(const py::dtype& dtype, int count) {
+  constexpr std::uintptr_t kLine = 64;
+  const py::bytearray memory(nullptr, count * dtype.itemsize() + kLine);
+  const char* start = PyByteArray_AS_STRING(memory.ptr());
+  return {dtype, Dims{count}, start + -reinterpret_cast<std::uintptr_t>(start) % kLine, memory};
+}
+
 py::list codes_of(const Batch& batch, const py::dtype& dtype) {
   py::list arrays;
   std::byte* codes[kMostArguments];
   for (int argument = 0; argument < batch.arity(); ++argument) {
-    py::array array(dtype, Dims{batch.size()});
+    py::array array = aligned_array(dtype, batch.size());
     dense_bytes(array, batch.size(), batch.line().format().bytes);
     codes[argument] = static_cast<std::byte*>(array.mutable_data());
     arrays.append(array);
@@ -65,8 +73,8 @@ py::list codes_of(const Batch& batch, const py::dtype& dtype) {
 py::object widen(const Batch& batch, int argument, const py::array& codes) {
   if (argument < 0 || argument >= batch.arity()) throw py::index_error("no such argument");
   const std::byte* given = dense_bytes(codes, batch.size(), batch.line().format().bytes);
-  Values values(batch.size());
-  double* out = values.mutable_data();
+  py::array values = aligned_array(py::dtype::of<double>(), batch.size());
+  auto* out = static_cast<double*>(values.mutable_data());
   const Kernels& kernels = select_kernels();
   const auto changed = without_the_gil([&] { return batch.widen(kernels, argument, given, out); });
   return changed ? py::object(py::int_(*changed)) : py::object(values);

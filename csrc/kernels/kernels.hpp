@@ -260,6 +260,19 @@ struct Grades {
   LaneSet doubtful;     // The slack could change their rounding or their ULP.
 };
 
+struct Skimming {
+  double margin;          // In ULPs. No error may be so near a tie, or the limit.
+  int half_ulps_allowed;  // The limit, from 1 to 14. Zero for none.
+};
+
+struct Skimmed {
+  static constexpr int kSteps = 5, kHalfUlps[kSteps] = {1, 2, 4, 6, 8};
+
+  double most_ulps, most_error;
+  int beyond[kSteps];  // How many errors exceed each of kHalfUlps.
+  LaneSet failed;      // Set only if most_ulps is beyond the limit.
+};
+
 // Column c is contiguous at in + c * stride, and row r is to be so at out + r * pitch. Rows after
 // the last may be written, up to 16 bytes of a column. What is to be read next begins at in + next.
 struct Transposition {
@@ -386,6 +399,9 @@ struct Kernels {
   // A faster grade() for results that are values of a format narrower than float64. It leaves out
   // Grades::nearest, and returns false if a lane may belong in any set but the misrounded.
   bool (*grade_plainly)(const Grading&, const Pairs&, int words, Grades&);
+  // Faster still, for a whole block of float32 whose references are normal and have one sign and
+  // binade, and whose errors are below 7.5 ULPs. It returns false for any other.
+  bool (*skim)(const Skimming&, const std::byte* codes, const double* references, Skimmed&);
   int (*count_above)(const double* values, double limit, int words);
   // Moves references away from zero by their slack, or toward it if that is negative.
   void (*move_references)(const double* expected, int count, double slack, double* moved);

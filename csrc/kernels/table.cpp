@@ -16,6 +16,7 @@
 #include "kernels/screen.hpp"
 #include "kernels/select.hpp"
 #include "kernels/severity.hpp"
+#include "kernels/skim.hpp"
 #include "kernels/summing_screen.hpp"
 #include "kernels/sums.hpp"
 
@@ -72,6 +73,7 @@ constinit const Kernels ULPCHECK_TABLE = {
     .add_run = add_run,
     .grade = grade,
     .grade_plainly = grade_plainly,
+    .skim = skim,
     .count_above = count_above,
     .move_references = move_references,
     .write_counting = write_counting,

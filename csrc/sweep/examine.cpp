@@ -1,11 +1,13 @@
 #include "sweep/examine.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "engine/applied_rule.hpp"
@@ -24,6 +26,17 @@ Grading grading_for(const Format& format, double slack) {
           .slack = slack,
           .margin = std::ldexp(slack, format.fraction_bits + 2) + 0x1p-30,
           .has_signed_zero = has_sign && format.specials != Specials::kNanAtNegativeZero};
+}
+
+// Nothing unless the results are float32, in the order of their inputs. The limit is left out while
+// no error has come near it.
+std::optional<Skimming> skimming_for(const Judge& judge, const Batch& batch, double margin,
+                                     double bar) {
+  const Format& format = judge.format();
+  if (format.fraction_bits != 23 || !batch.is_ordered() || margin > 0x1p-10) return std::nullopt;
+  const double halves = 2 * judge.only_ulps().value_or(0);
+  const bool has_limit = halves < std::min(2 * bar + 1, 15.0) && halves == std::floor(halves);
+  return Skimming{2 * margin + 0x1p-26, has_limit ? static_cast<int>(halves) : 0};
 }
 
 // Consecutive lanes that lie in one bin of each argument.
@@ -59,17 +72,15 @@ class Examiner {
     // Only the engine finds a code with stray bits.
     needs_judge_ = !may_be_plain_ || format.bits < 8 || judge_.uses_bits() ||
                    judge_.sure_ulps_if_normal() == 0;
+    if (!needs_judge_) skimming_ = skimming_for(judge_, batch, grading_.margin, bar_);
     if (judge_.uses_bits()) right_.resize(results.count);
   }
 
   Examined run() && {
     cut_into_segments();
     if (setting_.signalling_nans_may_spread) spread_signalling_nans();
-    for (Segment& segment : segments_) {
-      for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
-        grade(begin, std::min(kBlockLanes, segment.end - begin), segment.counts);
-      }
-    }
+    failed_.reserve(results_.count / kBlockLanes + segments_.size());
+    for (Segment& segment : segments_) grade(segment);
     if (needs_judge_) {
       judge_all();
     } else if (!suspects_.empty()) {
@@ -81,10 +92,16 @@ class Examiner {
   }
 
  private:
+  static_assert(std::ranges::equal(Skimmed::kHalfUlps,
+                                   std::span(kUlpSteps).first<Skimmed::kSteps>(),
+                                   [](int halves, double ulps) { return halves == 2 * ulps; }));
+
   void cut_into_segments();
   void add_up_segments();
   void spread_signalling_nans();
   void load(int begin, int count);
+  void grade(Segment& segment);
+  bool record_skimmed(const Skimmed& block, Counts& counts);
   void grade(int begin, int count, Counts& counts);
   bool surely_passes(int words) const;
   bool is_clear_of_the_limit(int words) const;
@@ -99,6 +116,7 @@ class Examiner {
   template <typename LaneOf>
   Verdicts judge(const Results& results, LaneOf lane_of);
   void record_mismatches();
+  Case largest_in_block(int begin, int count) const;
   Case case_in_block(int begin, int lane) const;
   Case case_at(int lane);
 
@@ -112,7 +130,8 @@ class Examiner {
   double bar_;
   const double ratio_bar_;
   bool may_be_plain_;
-  Backoff plain_blocks_;
+  std::optional<Skimming> skimming_;
+  Backoff skimmed_blocks_, plain_blocks_;
   bool needs_judge_;               // For the whole batch, and not just for its suspects.
   bool slack_may_matter_ = false;  // To any verdict so far.
   std::vector<std::uint8_t> right_;
@@ -188,6 +207,49 @@ void Examiner::load(int begin, int count) {
   std::fill(actual_ + count, actual_ + padded, NAN);
   std::fill(expected_ + count, expected_ + padded, NAN);
   pairs_.expected = expected_;
+}
+
+void Examiner::grade(Segment& segment) {
+  Skimmed block;
+  double most_skimmed = -1;
+  int worst_skimmed = 0;
+  for (int begin = segment.begin; begin < segment.end; begin += kBlockLanes) {
+    const int count = std::min(kBlockLanes, segment.end - begin);
+    const auto skim = [&] {
+      const std::byte* codes = results_.actual + begin * sizeof(float);
+      return kernels_.skim(*skimming_, codes, results_.expected + begin, block) &&
+             record_skimmed(block, segment.counts);
+    };
+    if (!skimming_ || count < kBlockLanes || !skimmed_blocks_.succeeds(skim)) {
+      grade(begin, count, segment.counts);
+    } else if (block.most_ulps > most_skimmed) {
+      most_skimmed = block.most_ulps, worst_skimmed = begin;
+    }
+  }
+  if (most_skimmed < 0) return;
+  load(worst_skimmed, kBlockLanes);
+  kernels_.grade_plainly(grading_, pairs_, kBlockWords, grades_);
+  segment.counts.merge({0, 0, 0, 0, largest_in_block(worst_skimmed, kBlockLanes), {}, {}});
+}
+
+// Records nothing and returns false if a lane of the block may have to be listed or judged.
+bool Examiner::record_skimmed(const Skimmed& block, Counts& counts) {
+  const double limit = skimming_->half_ulps_allowed / 2.0;
+  const bool has_failures = limit > 0 && block.most_ulps > limit;
+  const bool has_verdicts =
+      has_failures ? block.most_ulps < ratio_bar_ * limit
+                   : limit > 0 || block.most_ulps * (1 + 0x1p-30) + skimming_->margin <=
+                                      judge_.sure_ulps_if_normal();
+  if (!has_verdicts || block.most_ulps > bar_) return false;
+  failed_.push_back(has_failures ? block.failed : LaneSet{});
+  counts.misrounded += block.beyond[0];
+  found_.findings.max_abs_error = std::max(found_.findings.max_abs_error, block.most_error);
+  int left = kBlockLanes;
+  for (int step = 0; step <= Skimmed::kSteps; ++step) {
+    const int beyond = step < Skimmed::kSteps ? block.beyond[step] : 0;
+    found_.findings.distribution[step] += std::exchange(left, beyond) - beyond;
+  }
+  return true;
 }
 
 void Examiner::grade(int begin, int count, Counts& counts) {
@@ -329,9 +391,8 @@ void Examiner::record_largest(int begin, int count, Counts& counts) {
   const auto from = [&](double ulps) {
     return kernels_.in_range(grades_.ulps, ulps, INFINITY, words_for(count));
   };
-  if (!counts.largest || most > counts.largest->ulps) {
-    counts.largest = case_in_block(begin, first_of(from(most)));
-  }
+  if (!counts.largest || most > counts.largest->ulps)
+    counts.largest = largest_in_block(begin, count);
   if (most < bar_ || (most == bar_ && batch_.is_ordered())) return;
 
   // From the last lane down, as an error that grows would otherwise displace each one before it.
@@ -348,6 +409,12 @@ void Examiner::record_largest(int begin, int count, Counts& counts) {
     found_.findings.add_to_largest(case_in_block(begin, lane));
     if (largest.size() == kWorstKept) bar_ = std::max(bar_, largest.back().ulps);
   }
+}
+
+Case Examiner::largest_in_block(int begin, int count) const {
+  const double most = grades_.most_ulps;
+  return case_in_block(begin,
+                       first_of(kernels_.in_range(grades_.ulps, most, INFINITY, words_for(count))));
 }
 
 Case Examiner::case_in_block(int begin, int lane) const {

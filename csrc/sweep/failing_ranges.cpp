@@ -8,6 +8,15 @@
 namespace ulpcheck::sweep {
 namespace {
 
+constexpr std::size_t kMostInABatch = 64;
+
+// It counts no run that begins a word, so it may find too few.
+bool has_many_runs(const LaneSet& lanes) {
+  std::size_t runs = 0;
+  for (const std::uint64_t bits : lanes.words) runs += std::popcount(bits >> 1 & ~bits);
+  return runs >= kMostInABatch;
+}
+
 // Calls visit(first, length) for the runs of consecutive lanes within each word.
 template <typename Visit>
 void for_each_run(const LaneSet& lanes, Visit visit) {
@@ -22,6 +31,8 @@ void for_each_run(const LaneSet& lanes, Visit visit) {
 }  // namespace
 
 void FailingRanges::add(int begin, int count, LaneSet failed, int mismatches) {
+  const bool lists_runs = batch_.is_dense() && batch_.running() == 0 && joined_gap_ < kBlockLanes;
+  if (lists_runs && has_many_runs(failed)) join_scattered();
   const bool is_one_range =
       mismatches == count || batch_.running() == 1 || joined_gap_ >= kBlockLanes;
   if (!batch_.is_dense()) {
@@ -36,16 +47,18 @@ void FailingRanges::add(int begin, int count, LaneSet failed, int mismatches) {
   }
 }
 
-// Once failures prove scattered, it joins those that are up to a block apart.
 void FailingRanges::add_range(int first_lane, int last_lane, int mismatches) {
-  constexpr std::size_t kMostInABatch = 64;
   const Range range{batch_.point(first_lane), batch_.point(last_lane), mismatches, joined_gap_};
   if (!ranges_.empty() && range.low[0] >= ranges_.back().low[0] &&
       range.low[0] - std::min(range.low[0], ranges_.back().high[0]) <= joined_gap_) {
     return ranges_.back().join(range);
   }
   ranges_.push_back(range);
-  if (ranges_.size() < kMostInABatch) return;
+  if (ranges_.size() >= kMostInABatch) join_scattered();
+}
+
+// From here on, it joins failures that are up to a block apart.
+void FailingRanges::join_scattered() {
   if (batch_.is_dense()) joined_gap_ = kBlockLanes;
   for (Range& earlier : ranges_) earlier.spacing = joined_gap_;
   join_ranges(ranges_, Findings::kRangesKept);

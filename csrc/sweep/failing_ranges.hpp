@@ -18,6 +18,7 @@ class FailingRanges {
 
  private:
   void add_range(int first_lane, int last_lane, int mismatches);
+  void join_scattered();
 
   const Batch& batch_;
   std::vector<Range>& ranges_;

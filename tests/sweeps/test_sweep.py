@@ -528,6 +528,39 @@ def test_scattered_failures_over_many_batches_are_those_of_a_comparison(ulps, si
     assert result.to_dict() | {"rule": 0} == joined.to_dict() | {"rule": 0}
 
 
+@pytest.mark.parametrize(
+    "rule", [*map(uc.Ulp, [0.5, 1, 1.3, 3, 7, 9]), uc.Close(2**-22, 0), uc.Close(1e-6, 0)], ids=repr
+)
+@pytest.mark.parametrize("start", [1.0, -1.97, 1.3 * 2.0**-126, 1.9 * 2.0**124])
+def test_skimmed_blocks_give_the_result_of_graded_ones(rule, start):
+    """A result that is held in float64 is never skimmed."""
+    rng, count = np.random.default_rng(0), 2**19 + 1
+    first = np.float32(start).view(np.uint32)
+    results = (first + np.arange(count, dtype=np.uint32)).view(np.float32)
+    errors = rng.uniform(-1, 1, count) * rng.choice([0, 0.4, 0.9, 2, 7], 513).repeat(1024)[:count]
+    odd = rng.integers(0, count, 300)
+    errors[odd] = rng.choice([0.5, 1, -3, 7, 7.5], 300) + rng.choice([0, 2**-29, -(2**-29)], 300)
+    errors[:9] = 8.5, 8.6, 8.7, 8.8, 8.9, 8.95, 8.96, 8.97, 8.98  # No later one is listed for size.
+    references = results + errors * abs(np.spacing(results)).astype(float)
+    references[odd[:4]] = results[odd[:4]] * np.array([-1, 2, np.nan, 1 + 2**-20])
+
+    def swept(held_in):
+        def place(x):
+            return np.float32(x).view(np.uint32) - np.float32(1).view(np.uint32)
+
+        return uc.sweep(
+            lambda x: results[place(x)].astype(held_in),
+            lambda x: references[place(x)],
+            "float32",
+            rule,
+            domain=(1, 1 + 2**-4),
+            output="float32",
+            threads=1,
+        )
+
+    assert on_every_isa(lambda: swept(np.float32)).to_dict() == swept(np.float64).to_dict()
+
+
 def test_a_late_flush_to_zero_is_named_though_worse_failures_came_first():
     def reference(x):
         return np.where(x > 1.5, 2.0**-147, 1.0)

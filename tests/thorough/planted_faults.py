@@ -142,6 +142,13 @@ FAULTS = {
         ("done = block + 1;", "done = block;", "long_runs"),
         ("  judge_backlog();\n  recorder_", "  recorder_", "long_runs"),
     ],
+    "kernels/skim.hpp": [
+        ("kUp = kHalfUlp - 1;", "kUp = kHalfUlp;", "skimmed"),
+        ("sums |= x | y;", "sums |= x;", "skimmed or one_planted"),
+        ("(high + inset)) >> 20", "(high + inset)) >> 31", "skimmed"),
+        ("<lower>(nearest) <= 2 * margin", "<lower>(nearest) == 2 * margin", "skimmed"),
+        ("(foot * FLT_EPSILON)", "(foot * FLT_EPSILON * 2)", "skimmed or many_batches"),
+    ],
     "kernels/grade.hpp": [
         ("(is_wrong & is_at_an_edge(", "(uniform(false) & is_at_an_edge(", "limit_of_the_rule"),
         (
@@ -294,6 +301,10 @@ FAULTS = {
         ("kRounding = 134 * 0x1p-24", "kRounding = 0", "narrow_sums"),
     ],
     "sweep/examine.cpp": [
+        (" || block.most_ulps > bar_)", ")", "skimmed or many_batches"),
+        ("has_failures ? block.failed : LaneSet{}", "LaneSet{}", "skimmed"),
+        ("block.most_ulps > most_skimmed", "most_skimmed < 0", "skimmed"),
+        ("if (!has_verdicts || ", "if (", "skimmed"),
         ("if (grades_.most_ulps < least) return;", "if (words) return;", "many_batches"),
         ("return suspects_[i].lane;", "return i;", "many_batches"),
         ("!any(grades_.special & suspects) && ", "", "test_sweep"),

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -9,12 +10,18 @@ _Result = TypeVar("_Result")
 
 
 def map_in_threads(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
+    work: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    threads: int,
+    helper_context: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Generator[_Result, None, None]:
     """Results and errors come in the order of the items.
 
     With a pool, the caller would be an extra thread that contends for the GIL at every item.
     """
+    if threads == 1:
+        yield from map(work, items)
+        return
     numbered, lock, stop = enumerate(items), threading.Lock(), threading.Event()
     finished: dict[int, _Result | Exception] = {}
     wanted = 0
@@ -31,8 +38,9 @@ def map_in_threads(
         return entry is not None
 
     def take_all() -> None:
-        while take_one():
-            pass
+        with helper_context():
+            while take_one():
+                pass
 
     def ready() -> Iterator[_Result]:
         nonlocal wanted

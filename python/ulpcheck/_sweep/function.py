@@ -36,6 +36,7 @@ class Caller:
 
     def __call__(self, batch: Batch, arguments: Arrays, afresh: Callable[[], Arrays]) -> InMemory:
         """The results, contiguous. ``afresh`` makes the arguments again, to locate an error."""
+        shape = arguments[0].shape
         try:
             returned = self._call(*arguments)
         except (Stopped, MemoryError):
@@ -46,7 +47,7 @@ class Caller:
             if "Tensor" in cause and "ndarray" in cause:
                 cause += "; for a function of torch's tensors, pass library='torch'"
             raise ValueError(f"{self.role} failed for {where}, with {cause}") from error
-        if type(returned) is np.ndarray and returned.shape == (batch.size,):
+        if type(returned) is np.ndarray and returned.shape == shape:
             known = self._known_types.get(returned.dtype)
             if known and returned.flags.carray:
                 return InMemory(returned, known)

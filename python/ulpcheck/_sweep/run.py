@@ -31,6 +31,8 @@ _MOST_THREADS = 24
 # Batches that finish early wait their turn in memory. All threads meet after this many.
 _BATCHES_IN_A_LAP = 512
 
+_quietly = functools.partial(np.errstate, all="ignore")
+
 
 class Run:
     """Constructing it runs the sweep. ``survey`` then has what was found."""
@@ -53,16 +55,17 @@ class Run:
         np.empty(2**24, np.uint8)
 
         first = inputs.first_batch()
-        with np.errstate(all="ignore"):
+        with _quietly():
             results, values = function(first)
             self.stored, self.output = results.type, _output_of(results.type, function.output)
+            self._is_all_mpfr = reference.needs_mpfr and self.output.name == "float64"
             self.survey = _core.in_default_fp_mode(self._new_survey)
             self._add(first.size, _core.in_default_fp_mode(self._examine, first, results, values))
 
         # MPFR holds the GIL, so more threads would only take turns.
-        size, threads = (SMALL_BATCH, 1) if self._is_all_mpfr() else (RUN_BATCH, threads)
+        size, threads = (SMALL_BATCH, 1) if self._is_all_mpfr else (RUN_BATCH, threads)
         bar = progress_bar(inputs.planned, "inputs") if shows_progress else None
-        with bar or contextlib.nullcontext(lambda done: None) as show:
+        with bar or contextlib.nullcontext(lambda done: None) as show, _quietly():
             for stage in map(iter, inputs.stages(self.survey, size)):
                 while lap := list(itertools.islice(stage, _BATCHES_IN_A_LAP)):
                     self._run_lap(lap, min(threads, len(lap), _MOST_THREADS), show)
@@ -78,14 +81,11 @@ class Run:
         starts = [domain.bin_starts(argument) for argument in range(domain.arity)]
         return Survey(job, domain.line, starts, named is not None and named.may_ignore_nan)
 
-    def _is_all_mpfr(self) -> bool:
-        return self.reference.needs_mpfr and self.output.name == "float64"
-
     def _run_lap(self, lap: Stage, threads: int, show: Callable[[int], None]) -> None:
         failures: list[BaseException] = []
         work = functools.partial(self._run_batch, failures)
         try:
-            with contextlib.closing(map_in_threads(work, lap, threads)) as finished:
+            with contextlib.closing(map_in_threads(work, lap, threads, _quietly)) as finished:
                 for size, examined in finished:
                     self._add(size, examined)
                     show(self.checked)
@@ -97,9 +97,8 @@ class Run:
     ) -> tuple[int, Examined]:
         batch = make()
         try:
-            with np.errstate(all="ignore"):
-                results, values = self.function(batch)
-                return batch.size, _core.in_default_fp_mode(self._examine, batch, results, values)
+            results, values = self.function(batch)
+            return len(values[0]), _core.in_default_fp_mode(self._examine, batch, results, values)
         except Exception:
             raise
         except BaseException as error:  # Such as Ctrl-C. It would end a helper thread silently.
@@ -118,7 +117,10 @@ class Run:
                 f"{self.function.caller.inputs_of(batch)}"
             )
         named, expected = self.reference.named, self.reference.in_float64(batch, values)
-        if np.may_share_memory(results.array, expected):
+        has_views = results.array.base is not None or expected.base is not None
+        if results.array is expected or (
+            has_views and np.may_share_memory(results.array, expected)
+        ):
             raise ValueError(
                 "function and reference returned the same memory, so one overwrote the other; "
                 "give each its own buffer"
@@ -132,7 +134,7 @@ class Run:
         if self.zeros_would_pass:  # One batch settles it for nearly every sweep.
             self._probe_zero_output(expected)
         fractions, slack = None, 0.0
-        if named and self._is_all_mpfr():
+        if named and self._is_all_mpfr:
             expected, fractions = exact_values(named, values, expected)
             if self._has_floor:
                 calls = CloseCalls(self.rule, named, values, results.values())
