@@ -191,6 +191,14 @@ def test_a_domain_has_both_ends_and_both_zeros():
     assert tried((4, 99), "float4_e2m1fn") == [4, 6]
 
 
+@pytest.mark.parametrize("bad", [1.3, 1.7, -1.7])
+def test_a_printed_input_can_be_either_end_of_a_domain(bad):
+    function = planted(np.float32(bad), np.float32(bad))
+    for domain in (bad, bad + 1e-4), (bad - 1e-4, bad), (bad, bad):
+        assert uc.sweep(function, "identity", "float32", domain=domain).mismatches == 1
+    assert uc.sweep(function, "identity", "float32", domain=(bad + 1e-7, bad + 1e-4))
+
+
 def test_all_pairs():
     def function(x, y):
         return np.where((x == 1.5) & (y >= -3) & (y <= -2), 0, x + y).astype(x.dtype)
@@ -559,6 +567,18 @@ def test_skimmed_blocks_give_the_result_of_graded_ones(rule, start):
         )
 
     assert on_every_isa(lambda: swept(np.float32)).to_dict() == swept(np.float64).to_dict()
+
+
+@pytest.mark.parametrize("ulps", [2.75, 3.25])
+def test_the_maxima_of_skimmed_blocks(ulps):
+    """The errors are 3 ULPs below 2, and then less, but for one late input."""
+
+    def reference(x):
+        return x + np.select([x < 2, x == 2.03125], [3, 2 * ulps], 2.25) * 2.0**-23
+
+    result = uc.sweep(same, reference, "float32", uc.Ulp(4), domain=(1.99, 2.04), threads=1)
+    assert result.max_abs_error == ulps * 2**-22
+    assert result.largest_few[0].inputs[0] == (2.03125 if ulps > 3 else np.float32(1.99))
 
 
 def test_a_late_flush_to_zero_is_named_though_worse_failures_came_first():

@@ -80,8 +80,16 @@ class Domain:
     def in_words(self, point: Sequence[int]) -> str:
         return _core.in_default_fp_mode(inputs_in_words, self.values(point), self.type.name)
 
+    def _is_printed_as(self, ordinal: int, end: float) -> bool:
+        """An end that is copied from a report must take in the input that it stood for."""
+        is_a_code = 0 <= ordinal <= self.line.last
+        return is_a_code and float(number(self.line.value(ordinal), self.type.name)) == end
+
     def _span_or_error(self, low: float, high: float) -> Span:
-        span = self.between(low, high)
+        first, last = self.between(low, high)
+        span = Span(
+            first - self._is_printed_as(first - 1, low), last + self._is_printed_as(last + 1, high)
+        )
         if span.size > 0:
             return span
         around = [self.line.value(x) for x in (span.last, span.first) if 0 <= x <= self.line.last]
