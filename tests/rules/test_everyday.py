@@ -345,6 +345,19 @@ def test_a_masked_run_counts_only_what_is_selected(name, rule, seed):
     assert (report.checked, report.mismatches) == (where.sum(), (where & wrong).sum())
 
 
+def test_masked_nans_are_not_counted_among_whole_blocks_of_them():
+    expected, where = np.ones(400_000, np.float32), np.arange(400_000) % 3 > 0
+    report = reports(expected * np.nan, expected, uc.Close(), where=where)
+    assert report.checked == report.mismatches == report.nan_mismatches == where.sum()
+
+
+def test_a_nan_at_negative_zero_is_no_zero():
+    expected = np.resize(np.float32([0, 1]), 200_000)
+    actual = samples.cast(expected, "float8_e4m3fnuz")
+    actual[190_000] = np.nan
+    assert reports(actual, expected, uc.Close()).nan_mismatches == 1
+
+
 RUNS = [
     ((500_000,), (0,)),
     ((250, 2048), (1, 0)),

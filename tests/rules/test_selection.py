@@ -153,3 +153,12 @@ def test_masked_arrays_skip_what_both_hide():
 def test_unequal_masks_are_refused(other):
     with pytest.raises(ValueError, match=r"different masks.*where="):
         uc.compare(np.ma.array([1, 1], mask=[0, 1]), other)
+
+
+@pytest.mark.parametrize("hidden", [-np.inf, -1e4, np.finfo(np.float32).min])
+def test_an_additive_mask_draws_a_caution(hidden):
+    actual, expected = np.float32([[9, 9, 1]] * 2), np.ones((2, 3), np.float32)
+    with pytest.warns(uc.WeakCheckWarning, match="additive"):
+        uc.check(actual, expected, where=np.float32([0, 0, hidden]))
+    for where in [0, 0, 1.0], [0, 0, -1.0], 1.0, 0.0:
+        assert not uc.compare(expected, expected, where=np.float32(where)).cautions

@@ -40,7 +40,7 @@ FAULTS = {
     ],
     "engine/fast_paths/float8_side.cpp": [
         ("code < 0 ? -size : size", "size", "scattered_faults"),
-        (" || code == float8.lone_nan) size", ") size", NATIVE),
+        (" || code == float8.lone_nan) size", ") size", "nan_at_negative_zero"),
     ],
     "engine/fast_paths/code_limits.cpp": [
         ("largest - steps)", "largest)", NATIVE),
@@ -61,7 +61,7 @@ FAULTS = {
     "engine/fast_paths/ladder.cpp": [
         ("sorted.is_complete && !has_masks_", "sorted.is_complete", "masked_run"),
         ("is_one_call(*rung) && !has_masks_", "is_one_call(*rung)", "masked_run"),
-        ("needs_marks_ || has_masks_ ||", "needs_marks_ ||", "masked_run"),
+        ("needs_marks_ || has_masks_ ||", "needs_marks_ ||", "masked_nans"),
         ("has_masks_ ? reader_.selected() : lanes", "lanes", "masked_run"),
         (" || kernels_.count(nans) < run.lanes", "", "amid_blocks_of_nans"),
         ("passes = passes & found.passes;", "passes = found.passes;", NATIVE),
@@ -147,7 +147,7 @@ FAULTS = {
         ("sums |= x | y;", "sums |= x;", "skimmed or one_planted"),
         ("(high + inset)) >> 20", "(high + inset)) >> 31", "skimmed"),
         ("<lower>(nearest) <= 2 * margin", "<lower>(nearest) == 2 * margin", "skimmed"),
-        ("(foot * FLT_EPSILON)", "(foot * FLT_EPSILON * 2)", "skimmed or many_batches"),
+        ("(foot * FLT_EPSILON)", "(foot * FLT_EPSILON * 2)", "skimmed"),
     ],
     "kernels/grade.hpp": [
         ("(is_wrong & is_at_an_edge(", "(uniform(false) & is_at_an_edge(", "limit_of_the_rule"),
@@ -301,7 +301,7 @@ FAULTS = {
         ("kRounding = 134 * 0x1p-24", "kRounding = 0", "narrow_sums"),
     ],
     "sweep/examine.cpp": [
-        (" || block.most_ulps > bar_)", ")", "skimmed or many_batches"),
+        (" || block.most_ulps > bar_)", ")", "skimmed"),
         ("has_failures ? block.failed : LaneSet{}", "LaneSet{}", "skimmed"),
         ("block.most_ulps > most_skimmed", "most_skimmed < 0", "skimmed"),
         ("if (!has_verdicts || ", "if (", "skimmed"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck import _core
 from ulpcheck._base.arguments import shown, thread_count
 from ulpcheck._base.formats import TYPES, ElementType, type_if_named
 from ulpcheck._base.region import Region
@@ -17,6 +18,10 @@ from ulpcheck._inputs.arrays import as_tensor, as_unmasked_tensor, mask_of
 from ulpcheck._rules import Exact, Rule, default_rule, uses_bits
 
 _PATHS = (str, os.PathLike)
+_ADDITIVE_MASK = (
+    "where looks like an additive attention mask, so just the masked elements were checked; "
+    "pass mask == 0 to check the others."
+)
 
 
 def prepare(
@@ -66,7 +71,9 @@ def prepare(
 
     selectors = () if are_plain else _common_mask(actual, expected)
     if where is not None:
-        selectors += (Selector(_broadcast_mask(where, shape)),)
+        selectors += (Selector(mask := _broadcast_mask(where, shape)),)
+        if type(mask) is InMemory and mask.type.format.is_float and _seems_additive(mask):
+            notes += (_ADDITIVE_MASK,)
     bounds = bounds_of(shape, rule, cap)
     if bounds and named and named.format.is_float:
         _refuse_raw_bits(bounds, named)
@@ -162,6 +169,15 @@ def _broadcast_mask(where: Any, shape: tuple[int, ...]) -> Tensor:
             f"where has shape {mask.shape}, which does not broadcast to the shape {shape} "
             "of actual; reshape it"
         ) from None
+
+
+def _seems_additive(mask: InMemory) -> bool:
+    """Its first entry that is not zero tells. A verdict stops there."""
+    distinct = mask.array[tuple(slice(None if x else 1) for x in mask.array.strides)]
+    zero = InMemory(np.zeros(()), TYPES["float64"])
+    job = Job(InMemory(np.asarray(distinct), mask.type), zero, Exact(), mask.type, threads=1)
+    first = run(job._replace(goal=_core.Goal.verdict)).first
+    return first is not None and first.actual.real <= -9000
 
 
 def _common_mask(actual: object, expected: object) -> tuple[Selector, ...]:
