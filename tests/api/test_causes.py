@@ -169,7 +169,7 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (64, 64))
         (np.triu(SQUARE), SQUARE, "zeros", "zero below the diagonal"),
         (SQUARE, np.tril(SQUARE), None, "the reference is 0 at every mismatch"),
         (X, np.maximum(X, 0), "saturated", "The reference is clamped from below at 0,"),
-        (np.abs(X), np.maximum(X, 0), None, "as if actual lacked a clamp"),
+        (np.abs(X), np.maximum(X, 0), "saturated", "wrong just where the reference is 0"),
         (PIXELS + (PIXELS.T % 7 - 3), PIXELS, None, "in size, unbiased"),
         (np.stack([X, X]), np.stack([X, X[::-1] + 1]), "slice", "the last index of axis 0"),
     ],
@@ -309,7 +309,7 @@ def test_zeros_among_like_references_are_no_ties():
     assert first(np.where(normal(40, 125, seed=1) > 2, 0, expected), expected)[0] == "zeros"
 
 
-@pytest.mark.parametrize(("stuck_at", "kind"), [(2048, "saturated"), (2100, None)])
+@pytest.mark.parametrize(("stuck_at", "kind"), [(2048, "saturated"), (2100, "systematic")])
 def test_a_constant_is_no_factor(stuck_at, kind):
     expected = np.float16(3000 + 20 * normal(6, 35))
     assert first(np.full_like(expected, stuck_at), expected, uc.Ulp(2))[0] == kind
@@ -324,7 +324,7 @@ def test_a_conversion_that_overflows_int32():
 def test_a_lost_minimum_is_no_wrapping():
     actual = np.int32(normal(9, 35) * 1e4)
     expected = np.where(normal(9, 35, seed=1) > 0.7, np.int32(-(2**31)), actual)
-    assert first(actual, expected, uc.Exact())[0] is None
+    assert "wrong just where the reference is -2" in first(actual, expected, uc.Exact())[1]
 
 
 def test_one_lost_term_of_a_product_is_no_normalisation():

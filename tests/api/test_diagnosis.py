@@ -365,7 +365,8 @@ def test_one_of_two_like_channels_that_is_early_is_not_a_shift_across_them():
 
 def test_a_constant_is_not_taken_for_the_bits_of_small_references():
     expected = np.random.default_rng(0).uniform(0, 0.002, (64, 64))
-    assert first(np.ones((64, 64), np.float32), expected, uc.Close(1e-2, 1e-5))[0] is None
+    text = first(np.ones((64, 64), np.float32), expected, uc.Close(1e-2, 1e-5))[1]
+    assert text.startswith("Actual is 1, whatever the reference.")
 
 
 def test_one_channel_that_copies_another_is_not_a_pitch():

@@ -261,3 +261,75 @@ def test_a_factor_is_not_fitted_to_unrelated_flags():
 def test_scattered_steps_in_integers_that_float64_cannot_hold(spread):
     expected = 2**60 + np.int64(X * spread)
     assert not uc.diagnose(expected + SOME * np.int64(X[::-1] * 9), expected, uc.Exact())
+
+
+def rotated(x, angles, apart):
+    first, second = np.moveaxis(x.reshape(len(x), -1, 2, apart), 2, 0)
+    turned = (first + 1j * second) * np.exp(1j * angles.reshape(first.shape))
+    return np.float32(np.stack([turned.real, turned.imag], 2).reshape(x.shape))
+
+
+def message(actual, expected, rule=RELATIVE):
+    with pytest.raises(uc.MismatchError) as caught:
+        uc.check(actual, expected, rule)
+    return str(caught.value)
+
+
+HEADS = X[:, :128]
+ANGLES = np.arange(96)[:, None] * np.tile(0.9 ** np.arange(32), 2)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+@pytest.mark.parametrize(
+    ("angles", "apart", "expected_apart", "text"),
+    [
+        (ANGLES / 8, 32, 32, "pair of columns that are 32 apart has the right norm"),
+        (-ANGLES, 1, 1, "pair of neighbouring columns has the right norm"),
+        (ANGLES, 1, 32, "vector of 64 columns has the right norm"),
+    ],
+)
+def test_a_wrong_rotary_embedding_keeps_norms(start, angles, apart, expected_apart, text):
+    sides = rotated(HEADS, angles, apart)[start:], rotated(HEADS, ANGLES, expected_apart)[start:]
+    assert text in message(*sides)
+    assert first(*sides, RELATIVE)[0] == (None if start else "slice")
+
+
+def test_a_normalised_output_is_not_called_rotated():
+    sides = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (HEADS + X[::-1, 72:], HEADS))
+    assert "rotated" not in message(*sides)
+
+
+def test_rows_that_collapse_to_one_vector():
+    actual = X.copy()
+    actual[[3, 10, 11, 40, 77]] = normal(200) / 7
+    assert "The wrong rows all hold the same values" in first(actual, X, RELATIVE)[1]
+
+
+@pytest.mark.parametrize("lowest", [-8, 0])
+def test_quantized_codes_with_their_top_bit_misread(lowest):
+    rng = np.random.default_rng(0)
+    codes, scales = rng.integers(-8, 8, (64, 8, 32)), rng.uniform(0.01, 0.1, (64, 8, 1))
+    misread = np.where(codes < 0, codes + (8 if lowest else 16), codes + lowest)
+    sides = (np.float32(x * scales).reshape(64, -1) for x in (misread, codes))
+    assert "group of 32 columns, the error depends only on the sign" in first(*sides, RELATIVE)[1]
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "text"),
+    [
+        (np.ones_like(X), X, "Actual is 1, whatever the reference"),
+        (X * np.float32(1 / np.log(2)), X, "a logarithm to base 2"),
+        (np.int32(abs(X * 50)), np.int32(X * 50).clip(0), "just where the reference is 0"),
+        (np.where(X > 3.3, np.nan, X), X, "NaN where the reference is at least 3.3"),
+        ((X + X[::-1] / 2) * (np.arange(96) % 16 < 4)[:, None], X, "rows 4 to 15 of every 16"),
+        (X + X[::-1] * np.linspace(1, 0, 96)[:, None] ** 3, X, "Only the last"),
+        (X, X + np.roll(X, 7, 1)[::-1] / 3, "as if a sum lacked terms"),
+        (np.where(np.arange(200) < 160, X, X[::-1] * 0.77 + 3), X, "stale or misaddressed"),
+    ],
+)
+def test_other_clues(actual, expected, text):
+    assert text in message(actual, expected)
+
+
+def test_noise_is_not_called_missing_terms():
+    assert "lacked" not in message(X + np.roll(X, 7, 1)[::-1] / 3, X)

@@ -70,7 +70,17 @@ def placed(evidence: Evidence) -> Place | None:
     is_vague = not found or (found.fill < 0.5 and not found.is_simple)
     if is_vague and axes and (parts := in_whole_parts(evidence)):
         return Place(parts, is_simple=False)
-    return found
+    return found or _all_but_some_lines(evidence, axes)
+
+
+def _all_but_some_lines(evidence: Evidence, axes: list[_Axis]) -> Place | None:
+    """Errors may fade toward the lines that match, and the faint ones are then no strays."""
+    for axis in axes if evidence.failing >= 0.5 else ():
+        if evidence.counts[axis.number or 0] is not None and len(axis.hit) < len(axis.span):
+            place = min(covering(axis.hit, axis.span), key=lambda x: (x.size, x.cost))
+            if (found := _within(evidence, [(axis, place)])) and found.is_nearly_all:
+                return found
+    return None
 
 
 def _axis(evidence: Evidence, number: int) -> _Axis:
@@ -117,11 +127,14 @@ def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place 
         if _is_only_the_datas_edge(evidence, bound, bounds):
             bounds = [other for other in bounds if other is not bound]
     # A sparse pattern misses a few indices of each axis by chance, or for lack of data there.
-    narrow = [x for x in bounds if _is_narrow(x)]
-    bounds = [x for x in bounds if x[1].members is None or _is_narrow(x) or not narrow]
+    if any(map(_is_narrow, bounds)):
+        bounds = [x for x in bounds if x[1].members is None or _is_narrow(x)]
     bounds = [x for x in bounds if _is_narrow(x) or not _has_gaps_as_wide(*x)]
-    if not bounds:
-        return None
+    return _within(evidence, bounds, least_fill) if bounds else None
+
+
+def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> Place | None:
+    narrow = [x for x in bounds if _is_narrow(x)]
     size = volume = math.prod(evidence.extents)
     for axis, place in bounds:
         volume = volume // len(axis.span) * place.size

@@ -62,6 +62,11 @@ def one_line(own: Values, _: Values) -> tuple[NDArray[Any], list[Any], Any]:
     return own.expected, [own.expected, 1], 1
 
 
+def offset_for_each_sign(own: Values, _: Values) -> tuple[NDArray[Any], list[Any], Any]:
+    is_negative = np.signbit(own.expected)  # A code of zero has the sign of its scale.
+    return own.expected, [is_negative, ~is_negative], 1
+
+
 def two_factors(own: Values, other: Values) -> tuple[NDArray[Any], list[Any], Any]:
     guess, sizes = own.expected * other.actual / other.expected, np.abs(other.expected)
     return guess, [guess], np.minimum(sizes / np.fmax.reduce(sizes, axis=1, keepdims=True), 0.3)
@@ -95,6 +100,10 @@ class Fitter:
         wrong = evidence.wrong.finite()
         self.anchors = evidence.some(wrong.where(~self._is_clamped(wrong.expected)), _CONFIRMED)
         self.few = self.anchors.first(_SCREENED)
+        self.has_enough = (
+            min(self.anchors.size, evidence.anywhere.size) >= 8
+            and len(np.unique(self.anchors.actual)) >= 2
+        )
 
     def fits(self, anchors: Points, runs: list[Run], *models: Model) -> list[Fit]:
         own = self._read(self._members(anchors.indices, runs))

@@ -18,6 +18,7 @@ from ulpcheck._diagnosis.group_fits import (
     Run,
     Values,
     factor_before_a_bias,
+    offset_for_each_sign,
     one_factor,
     one_line,
     one_offset,
@@ -39,14 +40,10 @@ class Grouped(NamedTuple):
 
 
 def by_groups(evidence: Evidence) -> Grouped | None:
-    fitter = Fitter(evidence)
-    if (
-        min(fitter.anchors.size, evidence.anywhere.size) < 8
-        or len(np.unique(fitter.anchors.actual)) < 2
-    ):
+    if not (fitter := Fitter(evidence)).has_enough:
         return None
     models = one_factor, one_offset, one_line
-    tried = [run for axis in evidence.long_axes for run in _first_runs(evidence, axis)]
+    tried = _all_first_runs(evidence)
     screened = [fitter.fits(fitter.few, [run], *models) for run in tried]
     # A line has one more number to fit, so it must do much better. In a narrow range of values, a
     # factor does as well as the simpler offset.
@@ -61,6 +58,27 @@ def by_groups(evidence: Evidence) -> Grouped | None:
             simpler = _crossed(fitter, varying, 3 * fit.left) if k < 2 else None
             return simpler or _in_words(fitter, models[k], runs, fit)
     return _crossed(fitter, evidence.long_axes, 1) or _crossed_in_each_matrix(fitter)
+
+
+def by_sign_in_groups(evidence: Evidence) -> Finding | None:
+    """To misread the top bit of a quantized code moves it by so many of its group's steps."""
+    if evidence.is_complex or not (fitter := Fitter(evidence)).has_enough:
+        return None
+    model = offset_for_each_sign
+    fits = {x: fitter.fits(fitter.few, [x], model)[0] for x in _all_first_runs(evidence)}
+    fits = {run: fit for run, fit in fits.items() if fit.holds and fit.left < 0.02}
+    if not (fits and (found := _with_largest_groups(fitter, model, fits))):
+        return None
+    runs, fit = found
+    if not (each := _each(evidence, runs)):
+        return None
+    claim = f"For {each}, the error depends only on the sign of the reference."
+    cause = "quantized codes that are read as signed for unsigned, or the other way round"
+    return evidence.finding_among_numbers("offset", claim, fit.explained, cause)
+
+
+def _all_first_runs(evidence: Evidence) -> list[Run]:
+    return [run for axis in evidence.long_axes for run in _first_runs(evidence, axis)]
 
 
 def _whole(evidence: Evidence, axis: int) -> Run:

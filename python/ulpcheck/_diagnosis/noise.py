@@ -127,16 +127,26 @@ def described(evidence: Evidence) -> str:
         for narrower, bits in ("float32", 23), ("tfloat32 or float16", 10), ("bfloat16", 7):
             spare_bits = evidence.format.fraction_bits - bits
             if spare_bits > 3 and 0.7 < times / 2**spare_bits < 4:
-                facts[0] += f" (as from a step in {narrower})"
+                facts[0] += f" (as much as a step in {narrower} would)"
     if points.size >= 16:
         facts += [
             *([bias] if bias else [] if unrelated else ["unbiased"]),
             *([f"all{where}"] if where else trends),
-            *([*_constant_side(evidence, wrong)] or unrelated),
+            *([*_constant_side(evidence, wrong)] or unrelated or _lacks_terms(points)),
         ]
     if points is anywhere and _cancels_after_rounding(evidence):
         facts += [f"and small results end in zero bits, as if partial sums were kept in {name}"]
     return f"{', '.join(facts)}."
+
+
+def described_in_a_part(evidence: Evidence) -> str:
+    """What the mismatches of a place suggest by themselves, if anything."""
+    wrong = evidence.wrong.finite()
+    if min(len(np.unique(x)) for x in (wrong.actual, wrong.expected)) < 32:
+        return ""
+    if any(_unrelated(wrong)):
+        return "The values there are unrelated to the reference, as stale or misaddressed ones are."
+    return "The sums there seem to lack some terms." if any(_lacks_terms(wrong)) else ""
 
 
 def _roughly(number: Any) -> str:
@@ -199,3 +209,14 @@ def _unrelated(points: Points) -> Iterator[str]:
     alike_in_size = correlation(np.abs(points.actual), np.abs(points.expected))
     if abs(alike) < 0.1 + 2 / math.sqrt(points.size) and not alike_in_size > 0.8:
         yield "and actual is unrelated to the reference"
+
+
+def _lacks_terms(points: Points) -> Iterator[str]:
+    """Noise is unrelated to the reference, and a term that is left out is unrelated to actual."""
+    with_actual, with_reference = (
+        correlation(points.errors, x).real for x in (points.actual, points.expected)
+    )
+    by_chance = 1 / math.sqrt(points.size)
+    is_clear = -with_reference > 8 * by_chance and np.mean(points.actual == 0) < 0.1
+    if is_clear and abs(with_actual) < min(-with_reference / 4, 4 * by_chance):
+        yield "and unrelated to actual, as if a sum lacked terms or a mean had too many"

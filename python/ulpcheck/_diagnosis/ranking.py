@@ -2,13 +2,21 @@
 
 import dataclasses
 
-from ulpcheck._diagnosis import bits, noise, precision, saturation, special_values, values
+from ulpcheck._diagnosis import (
+    bits,
+    invariants,
+    noise,
+    precision,
+    saturation,
+    special_values,
+    values,
+)
 from ulpcheck._diagnosis.closed_forms import tempered
 from ulpcheck._diagnosis.curves import systematic
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
 from ulpcheck._diagnosis.formulas import permuted_by_formula
-from ulpcheck._diagnosis.geometry import placed
-from ulpcheck._diagnosis.groups import by_groups
+from ulpcheck._diagnosis.geometry import Place, placed
+from ulpcheck._diagnosis.groups import by_groups, by_sign_in_groups
 from ulpcheck._diagnosis.layouts import permuted_by_layout
 from ulpcheck._diagnosis.matching import matched_slices, reordered
 from ulpcheck._diagnosis.neighbours import accumulated, shifted_by_a_fraction
@@ -24,6 +32,7 @@ from ulpcheck._results.records import Finding
 _SHARE_THAT_ENDS_A_SEARCH = 0.88
 _SHARE_OF_A_SURE_LINE = 0.97
 _LEFT_BY_A_SURE_DRIFT = 0.02
+_CAUSE = " Usual cause: "
 _FITTED = "scaled", "offset", "systematic", "accumulated"
 
 
@@ -37,17 +46,24 @@ def findings_in(evidence: Evidence) -> list[Finding]:
     return found
 
 
+def _reworded(place: Finding, addition: str = "", cause: str = "") -> Finding:
+    claim, _, own_cause = place.text.rpartition(_CAUSE)
+    claim = f"{claim} {addition}".rstrip()
+    return dataclasses.replace(place, text=claim + _CAUSE + (f"{cause}." if cause else own_cause))
+
+
 def _as_a_detail(place: Finding) -> Finding:
     """A place's own hint would point away from the cause that has been found."""
-    claim = place.text.rpartition(" Usual cause: ")[0]
-    cause = "the same fault, which spares the rest or is too small to fail there"
-    return dataclasses.replace(place, text=f"{claim} Usual cause: {cause}.")
+    return _reworded(
+        place, cause="the same fault, which spares the rest or is too small to fail there"
+    )
 
 
-def _with_its_constant(evidence: Evidence, place: Finding) -> Finding:
-    claim, cause = place.text.split(" Usual cause: ")
-    constant = f"Actual is {evidence.wrong.actual[0]:.7g} at each."
-    return dataclasses.replace(place, text=f"{claim} {constant} Usual cause: {cause}")
+def _with_a_clue(evidence: Evidence, place: Place) -> Finding:
+    if clue := invariants.clue_in(evidence):
+        return _reworded(place.finding, clue.claim, clue.cause)
+    is_a_part = place.is_simple and not place.is_nearly_all
+    return _reworded(place.finding, noise.described_in_a_part(evidence) if is_a_part else "")
 
 
 def _causes(evidence: Evidence) -> list[Finding]:
@@ -147,9 +163,9 @@ def _local(evidence: Evidence) -> list[Finding]:
         what = [*noise.cancellation(evidence)] or blank
         if not (place and is_simple) or place.is_nearly_all:
             return what + where
-        # One value of the reference marks the mismatches better than a place that they half fill.
-        is_marked = place.fill < 0.9 and at_one_value(evidence, evidence.wrong.failed)
-        return what + where if is_marked else where + what
+        # NaNs, or one value of the reference, say more than a place that the mismatches half fill.
+        is_marked = what[0].kind == "nonfinite" or at_one_value(evidence, evidence.wrong.failed)
+        return what + where if is_marked and place.fill < 0.9 else where + what
     if is_simple and (misread := _misread(evidence.of_a_part())):
         return [*misread, *where]
     match = matched_slices(evidence) if evidence.may_have_moved else None
@@ -159,7 +175,7 @@ def _local(evidence: Evidence) -> list[Finding]:
         return [match.finding] if match.is_everywhere else [match.finding, *where]
 
     if place and len(set(evidence.wrong.actual)) == 1:
-        return [_with_its_constant(evidence, place.finding)]
+        return [_reworded(place.finding, f"Actual is {evidence.wrong.actual[0]:.7g} at each.")]
     is_one_reference = len(set(evidence.wrong.expected)) == 1
     if not (evidence.format.is_float or evidence.wrong.are_spread() or is_one_reference):
         return where  # Any model fits such words roughly.
@@ -181,6 +197,11 @@ def _local(evidence: Evidence) -> list[Finding]:
         return [curve.finding]
     if grouped:
         return [grouped.finding, *where] if is_simple else [grouped.finding]
+    return _smooth(evidence, where if is_simple else []) or _last_resorts(evidence, place)
+
+
+def _smooth(evidence: Evidence, simple_place: list[Finding]) -> list[Finding]:
+    """Errors that follow from the reference, at the same element or near it."""
     if found := [*accumulated(evidence)] or [*values.clamped_line(evidence)]:
         return found
 
@@ -192,19 +213,29 @@ def _local(evidence: Evidence) -> list[Finding]:
     if not (curve and curve.is_named) and (power := [*tempered(evidence)]):
         return power
     if curve:
-        return [*where, curve.finding] if is_simple and not curve.is_single else [curve.finding]
-    if drift:
-        return [drift.finding]
+        return [curve.finding] if curve.is_single else [*simple_place, curve.finding]
+    return [drift.finding] if drift else []
+
+
+def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
+    where = [place.finding] if place else []
     if evidence.may_have_moved and (shuffled := [*reordered(evidence)]):
-        return shuffled + (where if is_simple else [])
+        return shuffled + (where if place and place.is_simple else [])
+    if by_sign := by_sign_in_groups(evidence):
+        return [by_sign]
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
     # A few flipped bits give some NaNs by chance.
     partly = special_values.nonfinite(evidence, max(0.2, min(5 / evidence.wrong.size, 1)))
-    last = [*where, *partly, *noise.cancellation(evidence)]
+    last = [
+        *([_with_a_clue(evidence, place)] if place else []),
+        *partly,
+        *noise.cancellation(evidence),
+    ]
     return (
         last
         or [*precision.absorbed(evidence)]
         or [*special_values.zeros_in_a_slice(evidence)]
         or [*saturation.unclamped(evidence)]
+        or [*special_values.constant(evidence)]
     )

@@ -16,6 +16,7 @@ from ulpcheck._results.records import Finding
 _LEAST_MISMATCHES = 12  # With fewer, all could lean one way by chance.
 _TIES = "round() against rint(), or adding a half before a shift"
 _TWICE = "a cast in two steps, or a shift that rounds twice"
+_SHIFTED_TIES = ", or else an odd zero point that is added before ties are rounded"
 
 
 def is_correctly_rounded(evidence: Evidence) -> bool:
@@ -98,13 +99,11 @@ def _one_step_apart(evidence: Evidence, codes: NDArray[Any], is_step: Flags) -> 
             claim = f"Ties are rounded to even, where the reference rounds them {opposite}."
             yield finding(claim, ~is_even & ways[way], _TIES)
         else:
-            claim = (
-                "Actual was rounded twice: it is one step off, and always at the even neighbour."
-            )
-            yield finding(claim, ~is_even, _TWICE)
+            claim = "Actual is one step off and always even, as if it had been rounded twice."
+            yield finding(claim, ~is_even, f"{_TWICE}{_SHIFTED_TIES}")
     elif is_mixed and is_even.mean() >= 0.97:
-        claim = "The reference was rounded twice: actual is one step off where it is even."
-        yield finding(claim, is_even, _TWICE)
+        claim = "Actual is one step off where the reference is even, as if that were rounded twice."
+        yield finding(claim, is_even, f"{_TWICE}{_SHIFTED_TIES}")
     elif way and everywhere.size and (failing := np.mean(everywhere.failed)) < 0.9:
         # A directed rounding moves about half of the values that are not already on the grid.
         is_directed = 0.4 < failing / max(np.mean(everywhere.expected != 0), failing, 1e-9) < 0.6

@@ -6,7 +6,7 @@ import numpy as np
 
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import median
-from ulpcheck._diagnosis.value_sets import beyond_a_threshold
+from ulpcheck._diagnosis.value_sets import at_one_value, beyond_a_threshold
 from ulpcheck._results.records import Finding
 
 
@@ -87,6 +87,16 @@ def unclamped(evidence: Evidence) -> Iterator[Finding]:
         claim = f"The reference is clamped from {limits}, and actual goes beyond."
         cause = "an activation or a clamp that is left out, or has other limits"
         yield evidence.finding("saturated", claim, explained, cause)
+    elif (end := wrong.expected[0]) in (seen.min(), seen.max()) and _fails_just_at(evidence, end):
+        claim = f"Actual is wrong just where the reference is {end:.10g}, the end of its range."
+        cause = "a clamp or a mask that is left out, or a value that wraps or loses its sign there"
+        yield evidence.finding("saturated", claim, wrong.failed, cause)
+
+
+def _fails_just_at(evidence: Evidence, reference: float) -> bool:
+    failed = evidence.anywhere.failed[evidence.anywhere.expected == reference]
+    is_marked = at_one_value(evidence, evidence.wrong.failed)
+    return bool(is_marked and len(failed) >= 16 and failed.mean() >= 0.9)
 
 
 def _limits_in_words(least: float, at_least: Flags, most: float, at_most: Flags) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
-from ulpcheck._diagnosis.index_sets import IndexSet, log_choose
+from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.value_sets import (
     at_one_value,
@@ -73,17 +73,18 @@ def _are_as_by_chance(explained: Flags, among_all: Flags) -> bool:
 
 
 def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:
-    """A last resort where much else is wrong too: one end of an axis holds only zeros."""
+    """A last resort where much else is wrong too: some indices of an axis hold only zeros."""
     wrong, anywhere = evidence.wrong, evidence.anywhere
     if np.count_nonzero(is_zero := wrong.actual == 0) < max(32, wrong.size / 10):
         return
     for axis in evidence.long_axes:
         whole, held = range(evidence.job.actual.shape[axis]), wrong.indices[axis][is_zero]
-        for span in range(held.min(), whole.stop), range(held.max() + 1):
-            place = IndexSet(span)
+        ends = range(held.min(), whole.stop), range(held.max() + 1)
+        periodic = (x for x in covering(np.unique(held), whole) if x.period)
+        for place in *map(IndexSet, ends), *sorted(periodic, key=lambda x: x.cost):
             there = anywhere.where(place.contains(anywhere.indices[axis]))
             explained = place.contains(wrong.indices[axis])
-            if span != whole and not there.actual.any() and is_zero[explained].all():
+            if place.size < len(whole) and not there.actual.any() and is_zero[explained].all():
                 where = place.words(whole, *noun_for(axis, len(evidence.extents)))
                 claim = f"Actual is zero in {where}, as if that was never written."
                 cause = "a size or a loop's bound that is too small, which can spoil the rest too"
@@ -157,6 +158,15 @@ def nonfinite_references(evidence: Evidence) -> Iterator[Finding]:
     instead = f"{held[0]:.7g}" if len(held) == 1 else "finite"
     claim = f"The reference is {what}{by_the_diagonal(evidence)}, where actual is {instead}."
     yield evidence.finding("nonfinite", claim, explained, cause)
+
+
+def constant(evidence: Evidence) -> Iterator[Finding]:
+    wrong = evidence.wrong.finite()
+    held = np.unique(np.append(evidence.wrong.actual, evidence.anywhere.actual))
+    if len(held) == 1 and wrong.size >= 32 and len(np.unique(wrong.expected)) >= 8:
+        claim = f"Actual is {held[0]:.7g}, whatever the reference."
+        cause = "a softmax or a norm over a single element, or a fill that was never overwritten"
+        yield evidence.finding("systematic", claim, evidence.wrong.failed, cause)
 
 
 def one_value_replaced(evidence: Evidence) -> Iterator[Finding]:

@@ -9,9 +9,10 @@ from ulpcheck._diagnosis.evidence import Evidence, Flags
 
 def beyond_a_threshold(evidence: Evidence, explained: Flags) -> str:
     """For mismatches that have the largest references, and nearly all of those."""
-    references, anywhere = evidence.wrong.expected[explained], evidence.anywhere
-    if evidence.failing > 0.5 or not _may_have_a_threshold(evidence, explained):
+    if evidence.failing > 0.5 or not _may_have_a_threshold(evidence, explained, least=5):
         return ""
+    references = evidence.wrong.expected[explained]
+    anywhere = evidence.pool if evidence.failing < 0.005 else evidence.anywhere
     for size, noun in (np.abs, "is at least {:.5g} in size"), (np.real, "is at least {:.5g}"):
         least = size(references).min()
         is_beyond = size(anywhere.expected) > least
@@ -45,8 +46,8 @@ def of_one_sign(evidence: Evidence, explained: Flags) -> str:
     return ""
 
 
-def _may_have_a_threshold(evidence: Evidence, explained: Flags) -> bool:
-    if evidence.is_complex or np.count_nonzero(explained) < 16:
+def _may_have_a_threshold(evidence: Evidence, explained: Flags, least: int = 16) -> bool:
+    if evidence.is_complex or np.count_nonzero(explained) < least:
         return False
     # One slice may be large or small, and wrong, for a single reason.
     return all(np.ptp(evidence.wrong.indices[axis]) > 0 for axis in evidence.long_axes)

@@ -13,6 +13,13 @@ from ulpcheck._diagnosis.regression import coefficients, correlation, rms
 from ulpcheck._diagnosis.wording import LOST_CARRY, factor_in_words
 from ulpcheck._results.records import Finding
 
+_CONSTANTS = [
+    (math.log(2), "a logarithm to base 2 for a natural one, or the other way round"),
+    (math.log(10), "a logarithm to base 10 for a natural one, or the other way round"),
+    (math.pi / 180, "degrees for radians, or the other way round"),
+    (2 * math.pi, "a factor of 2 pi, as between cycles and radians"),
+]
+
 
 def conjugated(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.is_complex or evidence.mismatches < 2:
@@ -272,9 +279,14 @@ def _usual_cause(evidence: Evidence, kind: str, factor: Any, everywhere: bool) -
     ]
     if matches:
         return f"a normalisation that is off by {' or '.join(matches)}, and an axis has that length"
+    for value, name in _CONSTANTS:
+        if any(abs(factor / x - 1) < 2e-4 for x in (value, 1 / value)):
+            return name
     if not everywhere:
         return "a scale, a weight or a count that differs there, or terms that are lost or repeated"
-    return "a scale or a normalisation that is missing, wrong or applied twice"
+    is_a_count = factor.real > 1.5 and abs(factor - round(factor.real)) < 0.001
+    repeats = ", or a sum into an output that is never cleared" * bool(is_a_count)
+    return f"a scale or a normalisation that is missing, wrong or applied twice{repeats}"
 
 
 def _typical(values: NDArray[Any]) -> Any:
