@@ -352,7 +352,7 @@ def in_c(**types):
         ({"reference": "pow"}, ValueError, "pass arity=2"),
         ({"domain": (2, 1)}, ValueError, "empty: low is above high"),
         ({"domain": (0, math.nan)}, ValueError, "empty: an end is NaN"),
-        ({"domain": (0.1, 0.1)}, ValueError, "no float32 lies in it; the nearest: 0.0999"),
+        ({"domain": (0.0999999999,) * 2}, ValueError, "no float32 lies in it; the nearest: 0.0999"),
         ({"domain": 3}, TypeError, r"must be \(low, high\)"),
         ({"dtype": "int8"}, TypeError, "real float format"),
         ({"output": "float64"}, TypeError, "which is narrower"),
@@ -574,11 +574,11 @@ def test_the_maxima_of_skimmed_blocks(ulps):
     """The errors are 3 ULPs below 2, and then less, but for one late input."""
 
     def reference(x):
-        return x + np.select([x < 2, x == 2.03125], [3, 2 * ulps], 2.25) * 2.0**-23
+        return x + np.select([x < 2, x == 2.5 + 2**-8], [3, 2 * ulps], 4.5) * 2.0**-23
 
-    result = uc.sweep(same, reference, "float32", uc.Ulp(4), domain=(1.99, 2.04), threads=1)
+    result = uc.sweep(same, reference, "float32", uc.Ulp(4), domain=(1.75, 3), threads=1)
     assert result.max_abs_error == ulps * 2**-22
-    assert result.largest_few[0].inputs[0] == (2.03125 if ulps > 3 else np.float32(1.99))
+    assert result.largest_few[0].inputs[0] == (2.5 + 2**-8 if ulps > 3 else 1.75)
 
 
 def test_a_late_flush_to_zero_is_named_though_worse_failures_came_first():
