@@ -275,6 +275,10 @@ def message(actual, expected, rule=RELATIVE):
     return str(caught.value)
 
 
+UNEVEN = (
+    np.random.default_rng(3).random(X.shape)
+    < np.r_[[0] * 40, [0.3, 0.04, 0.05, 0.06] * 14][:, None]
+)
 HEADS = X[:, :128]
 ANGLES = np.arange(96)[:, None] * np.tile(0.9 ** np.arange(32), 2)
 
@@ -325,6 +329,12 @@ def test_quantized_codes_with_their_top_bit_misread(lowest):
         (X + X[::-1] * np.linspace(1, 0, 96)[:, None] ** 3, X, "Only the last"),
         (X, X + np.roll(X, 7, 1)[::-1] / 3, "as if a sum lacked terms"),
         (np.where(np.arange(200) < 160, X, X[::-1] * 0.77 + 3), X, "stale or misaddressed"),
+        (np.where(np.arange(200) < 9, X, X[::-1] * 1e20), X, "memory that was never set"),
+        (X * 0.7 + X[::-1] / 9 * (X > -1), X, "on the whole actual is 0.7 times"),
+        (X + X[::-1] * (abs(X) > 2), X, "only the largest references fail, from about 2 "),
+        (np.where(X > 1, np.nan, X), X.clip(None, 1), "where a function levels off"),
+        (np.where(np.arange(40_000) < 2**15, 1, np.nan), np.ones(40_000), "overflows 16 bits"),
+        (X + X[::-1] * UNEVEN, X, "lie in the last 56 rows"),
     ],
 )
 def test_other_clues(actual, expected, text):
@@ -333,3 +343,8 @@ def test_other_clues(actual, expected, text):
 
 def test_noise_is_not_called_missing_terms():
     assert "lacked" not in message(X + np.roll(X, 7, 1)[::-1] / 3, X)
+
+
+def test_zeros_throughout_get_no_place_from_the_zeros_of_the_reference():
+    expected = X * (np.arange(96) >= 20)[:, None]
+    assert [x.kind for x in uc.diagnose(X * 0, expected)] == ["zeros"]

@@ -70,16 +70,22 @@ def placed(evidence: Evidence) -> Place | None:
     is_vague = not found or (found.fill < 0.5 and not found.is_simple)
     if is_vague and axes and (parts := in_whole_parts(evidence)):
         return Place(parts, is_simple=False)
-    return found or _all_but_some_lines(evidence, axes)
+    return found or (None if by_the_diagonal(evidence) else _with_every_stray(evidence, axes))
 
 
-def _all_but_some_lines(evidence: Evidence, axes: list[_Axis]) -> Place | None:
-    """Errors may fade toward the lines that match, and the faint ones are then no strays."""
-    for axis in axes if evidence.failing >= 0.5 else ():
-        if evidence.counts[axis.number or 0] is not None and len(axis.hit) < len(axis.span):
-            place = min(covering(axis.hit, axis.span), key=lambda x: (x.size, x.cost))
-            if (found := _within(evidence, [(axis, place)])) and found.is_nearly_all:
-                return found
+def _with_every_stray(evidence: Evidence, axes: list[_Axis]) -> Place | None:
+    """Errors may fade toward the lines that match, or vary much from line to line."""
+    for axis in axes:
+        if evidence.counts[axis.number or 0] is None or not 16 <= len(axis.hit) < len(axis.span):
+            continue
+        places = [*covering(axis.hit, axis.span)]
+        if _is_narrow((axis, places[0])) and len(axis.hit) > 0.8 * places[0].size:
+            found = _within(evidence, [(axis, places[0])])
+        else:
+            found = _within(evidence, [(axis, min(places, key=lambda x: (x.size, x.cost)))])
+            found = found if found and found.is_nearly_all else None
+        if found:
+            return found
     return None
 
 
@@ -202,9 +208,23 @@ def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> 
             cause = (
                 "a loop that ends early" if is_a_start else "a wrong map from threads to outputs"
             )
+    cause = _overflow_at(evidence, axis, place) or cause
     text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all, fill)
+
+
+def _overflow_at(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
+    """The usual cause of a tail that begins where an index or an offset outgrows its type."""
+    start = place.span.start
+    if place.members is not None or place.span.stop != axis.length:
+        return ""
+    if start in (2**15, 2**16 - 1, 2**16) and axis.length % start:
+        return "an index that overflows 16 bits, or a limit on the size of a grid"
+    stride = 1 if axis.number is None else math.prod(evidence.job.actual.shape[axis.number + 1 :])
+    steps = stride, stride * evidence.job.actual.type.itemsize
+    overflows = any(abs(start * step - 2**bits) < step for step in steps for bits in (31, 32))
+    return "an offset that overflows 32 bits" * overflows
 
 
 def _events_per_mismatch(evidence: Evidence, bounds: list[_Bound], fill: float) -> float:

@@ -64,7 +64,7 @@ def one_line(own: Values, _: Values) -> tuple[NDArray[Any], list[Any], Any]:
 
 def offset_for_each_sign(own: Values, _: Values) -> tuple[NDArray[Any], list[Any], Any]:
     is_negative = np.signbit(own.expected)  # A code of zero has the sign of its scale.
-    return own.expected, [is_negative, ~is_negative], 1
+    return own.expected, [1], (is_negative == is_negative[:, :1]) & (own.expected != 0)
 
 
 def two_factors(own: Values, other: Values) -> tuple[NDArray[Any], list[Any], Any]:

@@ -10,9 +10,9 @@ from ulpcheck._base.formats import ulps_at
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import Evidence, Points
 from ulpcheck._diagnosis.gather import median, tensor_of
-from ulpcheck._diagnosis.regression import correlation, rms
+from ulpcheck._diagnosis.regression import coefficients, correlation, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
-from ulpcheck._diagnosis.wording import count_in_words
+from ulpcheck._diagnosis.wording import count_in_words, factor_in_words
 from ulpcheck._results.records import Finding
 
 # The most noise near zero, in roundings of a typical value, that a sound kernel has. One of 16 bits
@@ -132,7 +132,12 @@ def described(evidence: Evidence) -> str:
         facts += [
             *([bias] if bias else [] if unrelated else ["unbiased"]),
             *([f"all{where}"] if where else trends),
-            *([*_constant_side(evidence, wrong)] or unrelated or _lacks_terms(points)),
+            *(
+                [*_constant_side(evidence, wrong)]
+                or unrelated
+                or [*_lacks_terms(points)]
+                or _overall_factor(points)
+            ),
         ]
     if points is anywhere and _cancels_after_rounding(evidence):
         facts += [f"and small results end in zero bits, as if partial sums were kept in {name}"]
@@ -202,6 +207,10 @@ def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
         yield f"and actual is 0 at about {zeros:.0%} of the mismatches"
     elif (zeros := np.mean(wrong.expected == 0)) > 0.1:
         yield f"and the reference is 0 at about {zeros:.0%} of the mismatches"
+    elif wrong.size >= 16:
+        least = np.abs(wrong.expected).min()
+        if np.mean(np.abs(evidence.anywhere.expected) >= least) < 0.2:
+            yield f"and only the largest references fail, from about {least:.3g} in size"
 
 
 def _unrelated(points: Points) -> Iterator[str]:
@@ -220,3 +229,9 @@ def _lacks_terms(points: Points) -> Iterator[str]:
     is_clear = -with_reference > 8 * by_chance and np.mean(points.actual == 0) < 0.1
     if is_clear and abs(with_actual) < min(-with_reference / 4, 4 * by_chance):
         yield "and unrelated to actual, as if a sum lacked terms or a mean had too many"
+
+
+def _overall_factor(points: Points) -> Iterator[str]:
+    factor = coefficients(points.expected[:, None], points.actual)[0]
+    if rms(points.actual - factor * points.expected) < 0.7 * rms(points.errors):
+        yield f"and on the whole actual is {factor_in_words(factor, 2, 2)} times the reference"

@@ -62,6 +62,9 @@ def _as_a_detail(place: Finding) -> Finding:
 def _with_a_clue(evidence: Evidence, place: Place) -> Finding:
     if clue := invariants.clue_in(evidence):
         return _reworded(place.finding, clue.claim, clue.cause)
+    if special_values.is_garbage(evidence):
+        claim = "Many values there are over 10^12 times as large as the references."
+        return _reworded(place.finding, claim, "memory that was never set, or bits of another type")
     is_a_part = place.is_simple and not place.is_nearly_all
     return _reworded(place.finding, noise.described_in_a_part(evidence) if is_a_part else "")
 
@@ -161,6 +164,8 @@ def _local(evidence: Evidence) -> list[Finding]:
 
     if blank := _special_values(evidence):
         what = [*noise.cancellation(evidence)] or blank
+        if place and place.is_nearly_all and special_values.is_all_zeros(evidence):
+            return what  # The part that matches is zero in the reference too.
         if not (place and is_simple) or place.is_nearly_all:
             return what + where
         # NaNs, or one value of the reference, say more than a place that the mismatches half fill.

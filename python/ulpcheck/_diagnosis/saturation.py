@@ -51,7 +51,7 @@ def in_place_of_wrapping(evidence: Evidence) -> Iterator[Finding]:
     # What wraps lands near the other end, whereas corruption hits references of any value.
     others = evidence.random.choice(evidence.anywhere.expected, wrong.size)
     distance, by_chance = (median(np.abs(wrong.actual - x)) for x in (wrong.expected, others))
-    if distance > max(0.7 * span, by_chance + 0.15 * span):
+    if distance > max((0.7 if wrong.size < 500 else 0.6) * span, by_chance + 0.15 * span):
         limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.actual[explained]))
         claim = f"Actual saturates at {limits}, where the reference wraps round."
         yield evidence.finding("saturated", claim, explained, "a clamp that only this cast has")

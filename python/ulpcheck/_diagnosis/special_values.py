@@ -54,6 +54,17 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
             yield evidence.finding("zeros", claim, explained, "a cast to a real type")
 
 
+def is_all_zeros(evidence: Evidence) -> bool:
+    """The pool must have met enough of the elements that pass, as those alone may differ."""
+    pool = evidence.pool
+    return bool(np.count_nonzero(~pool.failed) >= 16 and not pool.actual.any())
+
+
+def is_garbage(evidence: Evidence) -> bool:
+    is_huge = np.abs(evidence.wrong.finite().actual) > 1e12 * evidence.typical
+    return bool(evidence.typical and np.count_nonzero(is_huge) >= max(4, len(is_huge) / 4))
+
+
 def _are_zero_by_chance(evidence: Evidence, is_zero: Flags) -> bool:
     """Where much of the data is zero, so are a few values that come from anywhere in it."""
     references = evidence.anywhere.expected
@@ -122,7 +133,14 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
     elif sign := of_one_sign(evidence, explained):
         what, cause = what + sign, "a logarithm, a root or a power outside its domain"
     elif alike := at_one_value(evidence, explained):
-        what, cause = what + alike, f"a special input that is not handled, or else {cause}"
+        is_a_plateau = references[0] in (-1, 0, 1) and np.isnan(actual[explained]).all()
+        overflow = "an exponential that overflows where a function levels off, " * bool(
+            is_a_plateau
+        )
+        what, cause = (
+            what + alike,
+            f"{overflow}a special input that is not handled, or else {cause}",
+        )
     yield evidence.finding(
         "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
     )
