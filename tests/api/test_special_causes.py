@@ -279,6 +279,7 @@ UNEVEN = (
     np.random.default_rng(3).random(X.shape)
     < np.r_[[0] * 40, [0.3, 0.04, 0.05, 0.06] * 14][:, None]
 )
+CODES = np.int32(X * 60)
 HEADS = X[:, :128]
 ANGLES = np.arange(96)[:, None] * np.tile(0.9 ** np.arange(32), 2)
 
@@ -329,6 +330,14 @@ def test_quantized_codes_with_their_top_bit_misread(lowest):
         (X + X[::-1] * np.linspace(1, 0, 96)[:, None] ** 3, X, "Only the last"),
         (X, X + np.roll(X, 7, 1)[::-1] / 3, "as if a sum lacked terms"),
         (np.where(np.arange(200) < 160, X, X[::-1] * 0.77 + 3), X, "stale or misaddressed"),
+        (np.where(np.arange(96)[:, None] < 9, X[::-1], X), X * ABOVE[8, :, None], "fully masked"),
+        (np.where(ABOVE[8, :, None], X, np.nan), X * ABOVE[8, :, None], "0 / 0 in a fully masked"),
+        (np.maximum(X, 0), X, "a maximum that starts from 0"),
+        (
+            np.int8(CODES.clip(-128, 127) + 20),
+            np.int8((CODES + 20).clip(-128, 127)),
+            "after the clamp",
+        ),
         (np.where(np.arange(200) < 9, X, X[::-1] * 1e20), X, "memory that was never set"),
         (X * 0.7 + X[::-1] / 9 * (X > -1), X, "on the whole actual is 0.7 times"),
         (X + X[::-1] * (abs(X) > 2), X, "only the largest references fail, from about 2 "),
@@ -348,3 +357,25 @@ def test_noise_is_not_called_missing_terms():
 def test_zeros_throughout_get_no_place_from_the_zeros_of_the_reference():
     expected = X * (np.arange(96) >= 20)[:, None]
     assert [x.kind for x in uc.diagnose(X * 0, expected)] == ["zeros"]
+
+
+def test_a_factor_is_not_taken_for_the_length_of_an_axis_that_is_one_more():
+    expected = normal(201, 7)
+    assert "201" not in first(expected / 200, expected)[1]
+    assert "off by 201" in first(expected / 201, expected)[1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_borrow_between_packed_lanes_is_not_called_rounding(seed):
+    codes = np.random.default_rng(seed).integers(0, 16, (96, 128), np.uint8)
+    actual = (codes.view(np.uint32) - np.uint32(0x08080808)).view(np.int8)
+    findings = uc.diagnose(actual, np.int8(codes) - np.int8(8), uc.Exact())
+    assert [x.kind for x in findings] == ["slice"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_values_drawn_from_smooth_data_are_no_shift(seed):
+    rng = np.random.default_rng(seed)
+    expected = np.uint8(128 + 100 * np.sin(np.arange(15_015) / 40)).reshape(3, 5, 7, 11, 13)
+    drawn = rng.choice(expected.ravel(), expected.shape)
+    assert not uc.diagnose(np.where(rng.random(drawn.shape) < 0.6, drawn, expected), expected)

@@ -39,6 +39,7 @@ class Place(NamedTuple):
     is_simple: bool = True  # False for a list of indices with no pattern, or a sparse place.
     is_nearly_all: bool = False  # The finding then says what is right.
     fill: float = 1  # The share of the elements there that fail.
+    is_periodic: bool = False
 
 
 class _Axis(NamedTuple):
@@ -211,7 +212,13 @@ def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> 
     cause = _overflow_at(evidence, axis, place) or cause
     text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
-    return Place(finding, fill >= 0.25 and not is_listed, is_nearly_all, fill)
+    return Place(
+        finding,
+        fill >= 0.25 and not is_listed,
+        is_nearly_all,
+        fill,
+        any(x.period for _, x in bounds),
+    )
 
 
 def _overflow_at(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
@@ -284,7 +291,7 @@ def _usual_cause(bounds: list[_Bound]) -> str:
     if len(bounds) > 1 and any(place.members is not None for _, place in bounds):
         return _FOR_THAT_PART
     if len(bounds) > 1:
-        return "a wrong index or a race in one tile"
+        return "a wrong index or mask, or a race, in one tile"
     axis, place = bounds[0]
     if place.members is not None and _is_a_border(axis, place):
         return _AT_AN_EDGE

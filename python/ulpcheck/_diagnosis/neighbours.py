@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Points
 from ulpcheck._diagnosis.gather import unravel
-from ulpcheck._diagnosis.regression import coefficients
+from ulpcheck._diagnosis.regression import coefficients, rms
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
@@ -95,6 +95,19 @@ def _fit(wrong: Points, features: NDArray[Any]) -> tuple[NDArray[Any], NDArray[A
     return numbers, left, float(np.linalg.norm(left) / np.linalg.norm(wrong.errors)) ** 2
 
 
+def _would_fail_the_neighbours(
+    evidence: Evidence, wrong: Points, axes: list[int], numbers: NDArray[Any]
+) -> bool:
+    """A shift spares an element beside a mismatch only where the slope is small."""
+    beside = wrong.first(128).indices
+    beside[axes[-1]] = np.maximum(beside[axes[-1]] - 1, evidence.box[axes[-1]].start)
+    passing = (points := evidence.at(beside)).where(~points.failed)
+    if passing.size < 24:
+        return False
+    features = _slopes_at(evidence, passing, axes)[1]
+    return bool(rms(features[:, : len(numbers)] @ numbers) > 0.7 * rms(wrong.errors))
+
+
 def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
     """Fits the error to the slopes of the reference, with a shift that may grow along each axis."""
     axes = [axis for axis in evidence.long_axes if evidence.extents[axis] >= 8]
@@ -121,6 +134,8 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
     largest, explained = np.abs(shifts).max(), left <= np.abs(wrong.errors) / 2
     is_real = np.abs(numbers[:slopes].imag).max() <= largest / 4
     if not (0.01 <= largest <= 8 and is_real and explained.mean() >= 0.5):
+        return None
+    if _would_fail_the_neighbours(evidence, wrong, axes, numbers):
         return None
     moves = [
         f"by about {(start + end) / 2:+.2g} along axis {axis}"

@@ -2,6 +2,8 @@
 
 import dataclasses
 
+import numpy as np
+
 from ulpcheck._diagnosis import (
     bits,
     invariants,
@@ -33,6 +35,7 @@ _SHARE_THAT_ENDS_A_SEARCH = 0.88
 _SHARE_OF_A_SURE_LINE = 0.97
 _LEFT_BY_A_SURE_DRIFT = 0.02
 _CAUSE = " Usual cause: "
+_PACKED_LANES = "a carry or a borrow between packed lanes, or another rounding in some lanes"
 _FITTED = "scaled", "offset", "systematic", "accumulated"
 
 
@@ -65,6 +68,10 @@ def _with_a_clue(evidence: Evidence, place: Place) -> Finding:
     if special_values.is_garbage(evidence):
         claim = "Many values there are over 10^12 times as large as the references."
         return _reworded(place.finding, claim, "memory that was never set, or bits of another type")
+    are_large = np.mean(np.abs(evidence.wrong.errors) > evidence.typical / 100) > 0.5
+    if are_large and (shared := at_one_value(evidence, evidence.wrong.failed)):
+        cause = "a mask, a fill or padding that only the reference has, as in a fully masked row"
+        return _reworded(place.finding, f"They lie{shared}.", cause)
     is_a_part = place.is_simple and not place.is_nearly_all
     return _reworded(place.finding, noise.described_in_a_part(evidence) if is_a_part else "")
 
@@ -89,7 +96,11 @@ def _causes(evidence: Evidence) -> list[Finding]:
         if grouped and grouped.finding.kind == "offset" and not evidence.format.is_float:
             return [grouped.finding]
         place = placed(evidence)
-        return [*changed, _as_a_detail(place.finding)] if place and place.is_simple else changed
+        if not (place and place.is_simple):
+            return changed
+        if place.is_periodic and not evidence.format.is_float:
+            return [_reworded(place.finding, "Each is one step off.", _PACKED_LANES)]
+        return [*changed, _as_a_detail(place.finding)]
     if changed and changed[0].kind in ("scaled", "offset"):
         grouped = by_groups(evidence)
         if grouped and not grouped.is_uniform:
@@ -168,9 +179,16 @@ def _local(evidence: Evidence) -> list[Finding]:
             return what  # The part that matches is zero in the reference too.
         if not (place and is_simple) or place.is_nearly_all:
             return what + where
-        # NaNs, or one value of the reference, say more than a place that the mismatches half fill.
-        is_marked = what[0].kind == "nonfinite" or at_one_value(evidence, evidence.wrong.failed)
-        return what + where if is_marked and place.fill < 0.9 else where + what
+        # Any two of these make the values a better lead than their place.
+        signs = (
+            what[0].kind == "nonfinite",
+            place.fill < 0.9,
+            bool(
+                at_one_value(evidence, evidence.wrong.failed)
+                or np.isnan(evidence.wrong.expected).all()
+            ),
+        )
+        return what + where if sum(signs) >= 2 else where + what
     if is_simple and (misread := _misread(evidence.of_a_part())):
         return [*misread, *where]
     match = matched_slices(evidence) if evidence.may_have_moved else None
@@ -201,7 +219,8 @@ def _local(evidence: Evidence) -> list[Finding]:
     if grouped and grouped.is_loose and (curve := systematic(evidence)) and curve.is_single:
         return [curve.finding]
     if grouped:
-        return [grouped.finding, *where] if is_simple else [grouped.finding]
+        is_rare = place and place.fill > 0.8 and evidence.failing < 0.1
+        return [grouped.finding, *where] if is_simple or is_rare else [grouped.finding]
     return _smooth(evidence, where if is_simple else []) or _last_resorts(evidence, place)
 
 
@@ -242,5 +261,6 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
         or [*precision.absorbed(evidence)]
         or [*special_values.zeros_in_a_slice(evidence)]
         or [*saturation.unclamped(evidence)]
+        or [*saturation.wrapped_after_a_clamp(evidence)]
         or [*special_values.constant(evidence)]
     )

@@ -27,6 +27,8 @@ def saturated(evidence: Evidence) -> Iterator[Finding]:
         limits = _limits_in_words(seen[0], low, seen[-1], high)
         claim = f"Actual is clamped from {limits}, and the reference goes beyond."
         cause = "a range, a scale or a type that is too small, or an extra activation"
+        if not high.any() and 0 <= seen[0] < 1e-37:
+            cause = f"a maximum that starts from {seen[0]:.3g}, {cause}"
         if np.isinf(expected[explained]).all():
             held = " or ".join(f"{x:.9g}" for x in np.unique(actual[explained]))
             claim = f"Actual is {held} where the reference is infinite."
@@ -55,6 +57,19 @@ def in_place_of_wrapping(evidence: Evidence) -> Iterator[Finding]:
         limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.actual[explained]))
         claim = f"Actual saturates at {limits}, where the reference wraps round."
         yield evidence.finding("saturated", claim, explained, "a clamp that only this cast has")
+
+
+def wrapped_after_a_clamp(evidence: Evidence) -> Iterator[Finding]:
+    wrong, anywhere, (least, most) = evidence.wrong, evidence.anywhere, evidence.limits
+    if evidence.format.is_float or evidence.format.bits < 8 or wrong.size < 16:
+        return
+    for limit in least, most:
+        explained = (wrong.expected == limit) & (np.abs(wrong.errors) > 0.75 * (most - least))
+        is_there = anywhere.expected == limit
+        if explained.mean() >= 0.6 and is_there.mean() < 0.5 < anywhere.failed[is_there].mean():
+            claim = f"Where the reference saturates at {limit:.0f}, actual has wrapped round."
+            cause = "a zero point or a bias that is added after the clamp"
+            yield evidence.finding("wrapped", claim, explained, cause)
 
 
 def driven_to_a_limit(evidence: Evidence) -> Iterator[Finding]:

@@ -133,14 +133,10 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
     elif sign := of_one_sign(evidence, explained):
         what, cause = what + sign, "a logarithm, a root or a power outside its domain"
     elif alike := at_one_value(evidence, explained):
-        is_a_plateau = references[0] in (-1, 0, 1) and np.isnan(actual[explained]).all()
-        overflow = "an exponential that overflows where a function levels off, " * bool(
-            is_a_plateau
-        )
-        what, cause = (
-            what + alike,
-            f"{overflow}a special input that is not handled, or else {cause}",
-        )
+        what, cause = what + alike, f"a special input that is not handled, or else {cause}"
+        if references[0] in (-1, 0, 1) and nans.all():
+            masked = "0 / 0 in a fully masked row, " * bool(references[0] == 0)
+            cause = f"{masked}an overflow where a function levels off, or a special input"
     yield evidence.finding(
         "nonfinite", f"Actual is {what}{by_the_diagonal(evidence)}.", explained, cause
     )

@@ -276,6 +276,7 @@ def _usual_cause(evidence: Evidence, kind: str, factor: Any, everywhere: bool) -
         for value, words in ((n, f"{n}"), (n**0.5, f"sqrt({n})"), (n / (n - 1), f"{n} / {n - 1}"))
         if any(abs(factor - x) < 0.005 * min(abs(x - 1), x) for x in (value, 1 / value))
         and value != 2  # Many faults halve or double.
+        and (value != n or round(max(abs(factor), 1 / abs(factor))) == n)
     ]
     if matches:
         return f"a normalisation that is off by {' or '.join(matches)}, and an axis has that length"
