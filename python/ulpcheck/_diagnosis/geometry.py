@@ -79,13 +79,9 @@ def _with_every_stray(evidence: Evidence, axes: list[_Axis]) -> Place | None:
     for axis in axes:
         if evidence.counts[axis.number or 0] is None or not 16 <= len(axis.hit) < len(axis.span):
             continue
-        places = [*covering(axis.hit, axis.span)]
-        if _is_narrow((axis, places[0])) and len(axis.hit) > 0.8 * places[0].size:
-            found = _within(evidence, [(axis, places[0])])
-        else:
-            found = _within(evidence, [(axis, min(places, key=lambda x: (x.size, x.cost)))])
-            found = found if found and found.is_nearly_all else None
-        if found:
+        span = next(covering(axis.hit, axis.span))
+        found = _within(evidence, [(axis, span)]) if len(axis.hit) > 0.8 * span.size else None
+        if found and (found.is_nearly_all or _is_narrow((axis, span))):
             return found
     return None
 

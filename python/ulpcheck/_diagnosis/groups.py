@@ -62,7 +62,11 @@ def by_groups(evidence: Evidence) -> Grouped | None:
 
 def by_sign_in_groups(evidence: Evidence) -> Finding | None:
     """To misread the top bit of a quantized code moves it by so many of its group's steps."""
-    if evidence.is_complex or not (fitter := Fitter(evidence)).has_enough:
+    wrong = evidence.wrong.finite()
+    leanings = np.sign(wrong.errors.real * wrong.expected.real)  # The scale's sign drops out.
+    if evidence.is_complex or not abs(leanings.sum()) > 0.9 * np.count_nonzero(leanings):
+        return None
+    if not (fitter := Fitter(evidence)).has_enough:
         return None
     model = offset_for_each_sign
     fits = {x: fitter.fits(fitter.few, [x], model)[0] for x in _all_first_runs(evidence)}

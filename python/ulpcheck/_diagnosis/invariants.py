@@ -60,7 +60,7 @@ def _rotated(evidence: Evidence) -> Iterator[Clue]:
     widths = [x for x in divisors(length) if 4 <= x <= _LONGEST_VECTOR]
     for width in sorted({*widths, length} if length <= _LONGEST_VECTOR else widths):
         members = (own - own % width + np.arange(width))[:, None]
-        if np.nansum(keep_norms(members[:8])) < 2:
+        if np.nansum(keep_norms(members[:6])) < 2:
             continue
         if (explained := _if_kept(keep_norms(members[: 2 * _LEAST_TELLING]))) is not None:
             claim = f"Each vector of {width} {places} has the right norm, but is rotated"
