@@ -198,6 +198,13 @@ BlockReader::Run BlockReader::run_from(std::int64_t block_number, std::int64_t m
   return run;
 }
 
+bool BlockReader::select_under_masks(const Run& run, std::int64_t block) {
+  select(run.first_block + block);
+  if (block == std::ssize(selected_before_) - 1)
+    selected_before_.push_back(selected_before_.back() + selected_count_);
+  return selected_count_ > 0;
+}
+
 std::optional<Codes> BlockReader::decoded_codes() const {
   if (real_.difference) return std::nullopt;
   return Codes{{reinterpret_cast<const std::byte*>(real_.actual)},

@@ -70,11 +70,7 @@ class BlockReader {
 
   // Before point_at(): whether a block has any lane to check. In a masked run it sets selected().
   bool select_in(const Run& run, std::int64_t block) {
-    if (!run.is_masked) return true;
-    select(run.first_block + block);
-    if (block == std::ssize(selected_before_) - 1)
-      selected_before_.push_back(selected_before_.back() + selected_count_);
-    return selected_count_ > 0;
+    return !run.is_masked || select_under_masks(run, block);
   }
 
   // How many lanes are to be checked in the first blocks of a run, which select_in() has seen.
@@ -152,6 +148,7 @@ class BlockReader {
   Pairs wrapped(Integer period);
 
  private:
+  bool select_under_masks(const Run& run, std::int64_t block);
   std::int64_t to_later(int side) const;
   bool is_dense(int operand) const;
   LaneSet above(Side side, const OperandBuffer& buffer, std::int64_t code) const;

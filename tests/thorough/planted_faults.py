@@ -9,11 +9,11 @@ FAULTS = {
         ("lanes, mark_offsets_ + size_", "lanes, mark_offsets_", "everyday"),
     ],
     "engine/block_reader.cpp": [
+        ("return selected_count_ > 0;", "return selected_count_ > 1;", "masked_run"),
         ("std::min(lowest_index_,", "std::max(lowest_index_,", "ties or everyday"),
         ("skip_words(side, first_words,", "skip_words(side, 0,", NATIVE),
     ],
     "engine/block_reader.hpp": [
-        ("return selected_count_ > 0;", "return selected_count_ > 1;", "masked_run"),
         ("run.bounds + block * kBlockLanes", "run.bounds", "everyday"),
         ("plan_.complex() ? 2 * words_ : words_", "words_", "lie_apart"),
     ],
