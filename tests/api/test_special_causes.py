@@ -329,7 +329,12 @@ def test_quantized_codes_with_their_top_bit_misread(lowest):
         ((X + X[::-1] / 2) * (np.arange(96) % 16 < 4)[:, None], X, "rows 4 to 15 of every 16"),
         (X + X[::-1] * np.linspace(1, 0, 96)[:, None] ** 3, X, "Only the last"),
         (X, X + np.roll(X, 7, 1)[::-1] / 3, "as if a sum lacked terms"),
-        (np.where(np.arange(200) < 160, X, X[::-1] * 0.77 + 3), X, "stale or misaddressed"),
+        (np.where(np.arange(200) < 160, X, X[::-1] * 0.77 + 3), X, "stale or misplaced"),
+        (X + normal(96, 5) @ normal(5, 200, seed=1), X, "a matrix of rank 5"),
+        (X.reshape(-1, 3) @ (np.eye(3) + normal(3, 3) / 9), X.reshape(-1, 3), "3 columns mixed by"),
+        (X * 12, 30 * np.tanh(X * 0.4), "without its soft cap at about 30"),
+        (30 * np.tanh(X * 0.4), X * 12, "capped softly at about 30"),
+        (np.uint16(CODES + 127), np.uint16(CODES * 1 + 32767), "plus -32640"),
         (np.where(np.arange(96)[:, None] < 9, X[::-1], X), X * ABOVE[8, :, None], "fully masked"),
         (np.where(ABOVE[8, :, None], X, np.nan), X * ABOVE[8, :, None], "0 / 0 in a fully masked"),
         (np.maximum(X, 0), X, "a maximum that starts from 0"),
@@ -379,3 +384,14 @@ def test_values_drawn_from_smooth_data_are_no_shift(seed):
     expected = np.uint8(128 + 100 * np.sin(np.arange(15_015) / 40)).reshape(3, 5, 7, 11, 13)
     drawn = rng.choice(expected.ravel(), expected.shape)
     assert not uc.diagnose(np.where(rng.random(drawn.shape) < 0.6, drawn, expected), expected)
+
+
+def test_a_few_small_codes_are_no_sigmoid():
+    pixels = np.uint8(abs(X) * 80)
+    actual, expected = np.uint8(pixels * np.uint8(80) / 100), np.uint8(pixels * 0.8)
+    assert "sigmoid" not in message(actual, expected, uc.Within(1))
+
+
+def test_data_with_a_short_period_gets_no_pitch():
+    actual, expected = np.resize(normal(3), (2, 512)), np.tile(np.resize(normal(3), 512), (2, 1))
+    assert "pitch" not in [x.kind for x in uc.diagnose(actual, expected)]

@@ -182,7 +182,13 @@ def _top_bit_flipped(evidence: Evidence) -> Iterator[Finding]:
     low, high = wrong.expected[explained & rises], wrong.expected[explained & ~rises]
     if explained.mean() < 0.98 or min(len(low), len(high)) < 0.05 * wrong.size:
         return
-    if low.max() <= high.min() + half / 50 and max(np.ptp(low), np.ptp(high)) <= half:
+    if low.max() > high.min() + half / 50 or max(np.ptp(low), np.ptp(high)) > 1.02 * half:
+        return
+    up, down = (np.median(wrong.errors[explained & x]) for x in (rises, ~rises))
+    if not evidence.format.is_float and abs(up + down) > 2:
+        claim = f"Actual is the reference plus {down:.0f}, and wraps round modulo {up - down:.0f}."
+        yield evidence.finding("wrapped", claim, explained, "a wrong zero point or offset")
+    else:
         claim = f"The low references are raised by {half:.4g}, and the high ones lowered as much."
         cause = "a flipped top bit, as between signed codes and unsigned ones with an offset"
         yield evidence.finding("reinterpreted", claim, explained, cause)

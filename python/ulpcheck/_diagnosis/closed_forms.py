@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ulpcheck._diagnosis.evidence import Evidence, Points, misfit
 from ulpcheck._diagnosis.gather import median
+from ulpcheck._diagnosis.regression import correlation
 from ulpcheck._diagnosis.wording import factor_in_words
 from ulpcheck._results.records import Finding
 
@@ -38,7 +39,8 @@ def by_a_formula(evidence: Evidence) -> Finding | None:
         return None
     for words, function, cause in *_FORMS, *_fitted_forms(wrong):
         predicted = function(wrong.expected)
-        if not misfit(wrong, predicted) <= 0.1:
+        # Any small prediction removes most of the error of an actual that is small.
+        if not (misfit(wrong, predicted) <= 0.1 and correlation(predicted, wrong.actual) > 0.9):
             continue
         explained = evidence.follows(wrong, predicted)
         rest = evidence.follows(evidence.anywhere, function(evidence.anywhere.expected))
@@ -86,3 +88,25 @@ def _fitted_forms(wrong: Points) -> Iterator[_Form]:
         power = median(powers)
         words = f"that to the power {factor_in_words(power, 4, 2)}"
         yield words, lambda x: x**power, "another base, exponent or gamma"
+    yield from _soft_caps(wrong)
+
+
+def _soft_caps(wrong: Points) -> Iterator[_Form]:
+    """c * tanh(x / c), on whichever side is the smaller."""
+    largest = np.argsort(-np.abs(wrong.errors))[:32]
+    actual, expected = np.abs(wrong.actual[largest]), np.abs(wrong.expected[largest])
+    is_capped = median(actual - expected) < 0
+    capped, free = (actual, expected) if is_capped else (expected, actual)
+    if not capped.max() > 0:
+        return
+    caps = capped.max() * np.geomspace(0.99, 30, 2000)[:, None]
+    cap = float(caps[np.abs(caps * np.tanh(free / caps) - capped).sum(axis=1).argmin(), 0])
+    cause = "a soft cap on logits that only one side has"
+    if is_capped:
+        yield f"that, capped softly at about {cap:.2g}", lambda x: cap * np.tanh(x / cap), cause
+    else:
+        yield (
+            f"that without its soft cap at about {cap:.2g}",
+            lambda x: cap * np.arctanh(x / cap),
+            cause,
+        )

@@ -30,6 +30,7 @@ _SMALL = 2**18
 _LONG_ROW = 1024
 _POOL = 2**15
 _TRIAL_POINTS = 12
+_SHORT_PERIOD = 16
 
 
 class Points(NamedTuple):
@@ -147,6 +148,18 @@ class Evidence:
             and self.extents[axis] > 8
             for axis in self.long_axes
         )
+
+    @functools.cached_property
+    def has_a_short_period(self) -> bool:
+        """True if the references repeat along the last long axis. Many pitches then fit a shift."""
+        points = self.anywhere.first(64)
+        if not 1 < len(np.unique(self.anywhere.expected)) <= _SHORT_PERIOD or not self.long_axes:
+            return False
+        further = np.repeat(points.indices[:, None], _SHORT_PERIOD, axis=1)
+        further[self.long_axes[-1]] += np.arange(1, _SHORT_PERIOD + 1)[:, None]
+        found = self.references_at(further)
+        repeats = (found == points.expected).sum(axis=1)
+        return bool(np.any((repeats == np.isfinite(found).sum(axis=1)) & (repeats >= 48)))
 
     def of_real_parts(self) -> Evidence:
         """For hypotheses that read only the samples' numbers: each mismatch by its worse part."""

@@ -205,7 +205,7 @@ def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> 
             cause = (
                 "a loop that ends early" if is_a_start else "a wrong map from threads to outputs"
             )
-    cause = _overflow_at(evidence, axis, place) or cause
+    cause = ", or else ".join(filter(None, [_overflow_at(evidence, axis, place), cause]))
     text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(
@@ -223,7 +223,7 @@ def _overflow_at(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
     if place.members is not None or place.span.stop != axis.length:
         return ""
     if start in (2**15, 2**16 - 1, 2**16) and axis.length % start:
-        return "an index that overflows 16 bits, or a limit on the size of a grid"
+        return "an index that overflows 16 bits or the limit of a grid"
     stride = 1 if axis.number is None else math.prod(evidence.job.actual.shape[axis.number + 1 :])
     steps = stride, stride * evidence.job.actual.type.itemsize
     overflows = any(abs(start * step - 2**bits) < step for step in steps for bits in (31, 32))

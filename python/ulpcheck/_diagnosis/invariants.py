@@ -11,7 +11,7 @@ from ulpcheck._diagnosis.gather import divisors
 from ulpcheck._diagnosis.wording import many_of
 
 _ANCHORS, _LEAST_TELLING = 128, 24
-_LONGEST_VECTOR = 512
+_LONGEST_VECTOR, _MINOR = 512, 48
 
 
 class Clue(NamedTuple):
@@ -20,7 +20,8 @@ class Clue(NamedTuple):
 
 
 def clue_in(evidence: Evidence) -> Clue | None:
-    return next(_repeated(evidence), None) or next(_rotated(evidence), None)
+    clues = (x for test in (_repeated, _rotated, _of_low_rank) for x in test(evidence))
+    return next(clues, None)
 
 
 def _clue(evidence: Evidence, claim: str, holds: Flags, cause: str) -> Clue:
@@ -104,3 +105,28 @@ def _repeated(evidence: Evidence) -> Iterator[Clue]:
             cause = "a stride of zero, or a factor that underflows and leaves only the bias"
             yield _clue(evidence, claim, explained, cause)
             return
+
+
+def _of_low_rank(evidence: Evidence) -> Iterator[Clue]:
+    """Each term of a product's sums is a matrix of rank 1. This reads one square of the errors."""
+    axes = evidence.long_axes[-2:]
+    side = min(_MINOR, *(evidence.extents[axis] for axis in axes)) if len(axes) == 2 else 0
+    if side < 12 or evidence.failing < 0.6:
+        return
+    indices = np.tile(evidence.wrong.indices[:, evidence.wrong.size // 2, None, None], (side, side))
+    for axis, shape in zip(axes, [(side, 1), (1, side)], strict=True):
+        drawn = evidence.random.choice(evidence.extents[axis], side, replace=False)
+        indices[axis] = evidence.box[axis].start + drawn.reshape(shape)
+    actual, expected = evidence.values_at(indices)
+    if not np.isfinite(errors := actual - expected).all():
+        return
+    sizes, of_reference = (np.linalg.svd(x, compute_uv=False) for x in (errors, expected))
+    rank = 1 + int(np.nan_to_num(sizes[:-1] / sizes[1:])[: side // 2].argmax())
+    is_dense = np.mean(np.abs(errors) > sizes[rank]) > 0.5  # One huge error also has rank 1.
+    if (
+        is_dense
+        and sizes[rank] < sizes[rank - 1] / 10
+        and of_reference[rank] > of_reference[0] / 100
+    ):
+        claim = f"In a sample of {side} by {side}, the errors are a matrix of rank {rank}."
+        yield Clue(claim, "that many terms of a product that are lost or repeated, or a LoRA")

@@ -150,7 +150,7 @@ def described_in_a_part(evidence: Evidence) -> str:
     if min(len(np.unique(x)) for x in (wrong.actual, wrong.expected)) < 32:
         return ""
     if any(_unrelated(wrong)):
-        return "The values there are unrelated to the reference, as stale or misaddressed ones are."
+        return "Each value there is unrelated to its reference, so it may be stale or misplaced."
     return "The sums there seem to lack some terms." if any(_lacks_terms(wrong)) else ""
 
 

@@ -21,6 +21,7 @@ from ulpcheck._diagnosis.geometry import Place, placed
 from ulpcheck._diagnosis.groups import by_groups, by_sign_in_groups
 from ulpcheck._diagnosis.layouts import permuted_by_layout
 from ulpcheck._diagnosis.matching import matched_slices, reordered
+from ulpcheck._diagnosis.mixing import mixed
 from ulpcheck._diagnosis.neighbours import accumulated, shifted_by_a_fraction
 from ulpcheck._diagnosis.pitch import pitch
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
@@ -151,6 +152,8 @@ def _moved(evidence: Evidence) -> list[Finding]:
     """One map of the indices. The search stops at the simplest that explains nearly all."""
     best: list[Finding] = []
     for hypothesis in transposed, shifted, permuted_by_formula, pitch, permuted_by_layout, strided:
+        if hypothesis in (pitch, strided) and evidence.has_a_short_period:
+            continue
         for finding in hypothesis(evidence):
             best = [finding] if not best or finding.share > best[0].share + 0.1 else best
         if best and best[0].share >= _SHARE_THAT_ENDS_A_SEARCH:
@@ -247,6 +250,8 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
         return shuffled + (where if place and place.is_simple else [])
     if by_sign := by_sign_in_groups(evidence):
         return [by_sign]
+    if mix := [*mixed(evidence)]:
+        return mix
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
     # A few flipped bits give some NaNs by chance.
