@@ -265,12 +265,12 @@ struct Skimming {
   int half_ulps_allowed;  // The limit, from 1 to 14. Zero for none.
 };
 
-struct Skimmed {
-  static constexpr int kSteps = 5, kHalfUlps[kSteps] = {1, 2, 4, 6, 8};
+constexpr int kSkimmedSteps = 5, kSkimmedHalfUlps[kSkimmedSteps] = {1, 2, 4, 6, 8};
 
+struct Skimmed {
   double most_ulps, most_error;
-  int beyond[kSteps];  // How many errors exceed each of kHalfUlps.
-  LaneSet failed;      // Set only if most_ulps is beyond the limit.
+  int beyond[kSkimmedSteps];  // How many errors exceed each of kSkimmedHalfUlps.
+  LaneSet failed;             // Set only if most_ulps is beyond the limit.
 };
 
 // Column c is contiguous at in + c * stride, and row r is to be so at out + r * pitch. Rows after

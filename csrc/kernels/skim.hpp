@@ -91,9 +91,8 @@ bool skim_by(const Skimming& skimming, const std::byte* codes, const double* ref
     return lanes;
   };
   const int top = largest >> kHalfUlpBits;
-  for (int step = 0; step < Skimmed::kSteps; ++step) {
-    found.beyond[step] =
-        top > Skimmed::kHalfUlps[step] ? count(beyond(Skimmed::kHalfUlps[step])) : 0;
+  for (int step = 0; step < kSkimmedSteps; ++step) {
+    found.beyond[step] = top > kSkimmedHalfUlps[step] ? count(beyond(kSkimmedHalfUlps[step])) : 0;
   }
   if (skimming.half_ulps_allowed > 0 && top > skimming.half_ulps_allowed)
     found.failed = beyond(skimming.half_ulps_allowed);

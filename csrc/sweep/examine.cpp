@@ -92,8 +92,7 @@ class Examiner {
   }
 
  private:
-  static_assert(std::ranges::equal(Skimmed::kHalfUlps,
-                                   std::span(kUlpSteps).first<Skimmed::kSteps>(),
+  static_assert(std::ranges::equal(kSkimmedHalfUlps, std::span(kUlpSteps).first<kSkimmedSteps>(),
                                    [](int halves, double ulps) { return halves == 2 * ulps; }));
 
   void cut_into_segments();
@@ -245,8 +244,8 @@ bool Examiner::record_skimmed(const Skimmed& block, Counts& counts) {
   counts.misrounded += block.beyond[0];
   found_.findings.max_abs_error = std::max(found_.findings.max_abs_error, block.most_error);
   int left = kBlockLanes;
-  for (int step = 0; step <= Skimmed::kSteps; ++step) {
-    const int beyond = step < Skimmed::kSteps ? block.beyond[step] : 0;
+  for (int step = 0; step <= kSkimmedSteps; ++step) {
+    const int beyond = step < kSkimmedSteps ? block.beyond[step] : 0;
     found_.findings.distribution[step] += std::exchange(left, beyond) - beyond;
   }
   return true;
