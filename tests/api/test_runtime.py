@@ -14,6 +14,7 @@ import pytest
 import ulpcheck as uc
 from agreement import ISAS, reports
 from ulpcheck import _core
+from ulpcheck._engine.threads import map_in_threads
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -185,3 +186,9 @@ def test_a_host_that_flushes_subnormals_gets_the_same_report_and_keeps_its_mode(
 def test_importing_needs_only_numpy():
     script = "import sys; print([m for m in ('torch', 'ml_dtypes', 'onnx') if m in sys.modules])"
     assert python(script) == "[]"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_work_that_raises_stop_iteration_does_not_end_a_map_silently(threads):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(map_in_threads(lambda _: next(iter(())), range(3), threads))

@@ -20,7 +20,8 @@ def map_in_threads(
     With a pool, the caller would be an extra thread that contends for the GIL at every item.
     """
     if threads == 1:
-        yield from map(work, items)
+        for item in items:  # map() would take a StopIteration from the work for the end.
+            yield work(item)
         return
     numbered, lock, stop = enumerate(items), threading.Lock(), threading.Event()
     finished: dict[int, _Result | Exception] = {}
