@@ -27,6 +27,8 @@ inline Doubles binades_from_one(Doubles x) {
   return abs(with_bits(bits_of(x) >> 52 | bits_of(0x1p52)) - (0x1p52 + 1023));
 }
 
+inline void prefetch_next(const double* x) { prefetch_at(x, kBlockLanes * sizeof *x); }
+
 // Each step is a loop of its own, as one loop would need more registers than there are.
 void perturb_block(const Noise& given, double* values, const double* scales, int words) {
   const Noise noise = given;
@@ -34,7 +36,6 @@ void perturb_block(const Noise& given, double* values, const double* scales, int
   const auto for_each_size = [&](auto visit) __attribute__((always_inline)) {
     for_each_vector(words, [&](int lane) { visit(lane, abs(load(values + lane))); });
   };
-  const auto prefetch_next = [](const double* x) { prefetch_at(x, kBlockLanes * sizeof *x); };
   for_each_size([&](int lane, Doubles size) {
     if (scales) prefetch_next(scales + lane);
     store(draws + lane, draw(noise, size));
@@ -85,11 +86,14 @@ void add_run(const NoisyRun& given, int words, double* products, double* weights
   const NoisyRun run = given;
   const Doubles root_of_number = sqrt(Doubles(run.number));
   for_each_vector(words, [&](int lane) {
+    prefetch_next(run.exact + lane), prefetch_next(run.noisy + lane);
+    prefetch_next(run.squares + lane);
     const Doubles exact = load(run.exact + lane);
     const Doubles error = select(is_finite(exact), load(run.noisy + lane) - exact, 0.0);
     const Doubles squares = min(load(run.squares + lane) + error * error, kInfinity);
     store(run.squares + lane, squares);
     if (!run.last) return;
+    prefetch_next(run.last + lane);
     const Mask varies = (squares > 0.0) & is_finite(squares);
     const Doubles scaled =
         select(varies, error * root_of_number * rough_reciprocal_root(squares), 0.0);

@@ -53,8 +53,7 @@ Spread::Spread(const Dims& shape, std::span<double> squares, std::span<double> s
 void Spread::add(const Kernels& kernels, const double* noisy, const double* exact) {
   const bool has_products = ++runs_ > kRunsBeforeScaling + 1;
   std::ranges::fill(products_.cells, GroupSums::Cell{});
-  constexpr int kChains = 8;
-  double sums[kChains] = {}, counts[kChains] = {};
+  GroupSums::Cell total;
   const auto add_part = [&](std::size_t at, int count, const double* found, const double* right) {
     alignas(64) double products[kBlockLanes], weights[kBlockLanes];
     const int words = (count + kWordLanes - 1) / kWordLanes;
@@ -62,11 +61,8 @@ void Spread::add(const Kernels& kernels, const double* noisy, const double* exac
                      static_cast<double>(runs_)},
                     words, products, weights);
     if (!has_products) return;
-    products_.add(at, 1, count, products, weights);
-    for (int lane = 0; lane < words * kWordLanes; lane += kChains) {
-      for (int i = 0; i < kChains; ++i)
-        sums[i] += products[lane + i], counts[i] += weights[lane + i];
-    }
+    const GroupSums::Cell part = products_.add(at, 1, count, products, weights);
+    total.sum += part.sum, total.weight += part.weight;
   };
   const std::size_t rest = size_ % kWordLanes, whole = size_ - rest;
   for (std::size_t at = 0; at < whole; at += kBlockLanes) {
@@ -80,8 +76,7 @@ void Spread::add(const Kernels& kernels, const double* noisy, const double* exac
   const auto excess_of = [](GroupSums::Cell cell) {
     return cell.weight > 0 ? (cell.sum * cell.sum / cell.weight - 1) / cell.weight : 0;
   };
-  excess_[0] += excess_of(
-      {std::accumulate(sums, sums + kChains, 0.0), std::accumulate(counts, counts + kChains, 0.0)});
+  excess_[0] += excess_of(total);
   for (std::size_t group = 0; group < products_.cells.size(); ++group) {
     excess_[1 + group] += excess_of(products_.cells[group]);
   }

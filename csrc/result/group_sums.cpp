@@ -47,12 +47,13 @@ std::array<std::int64_t, 2> Groups::corners(std::int64_t group) const {
   return {first, first + (std::min(kTileRows, rows_ - row) - 1) * columns_ + width - 1};
 }
 
-void GroupSums::add(std::int64_t index, std::int64_t stride, int count, const double* terms,
-                    const double* weights) {
+GroupSums::Cell GroupSums::add(std::int64_t index, std::int64_t stride, int count,
+                               const double* terms, const double* weights) {
   using enum Groups::Kind;
   const auto add_to = [](Cell& cell, Cell more) {
     cell.sum += more.sum, cell.weight += more.weight;
   };
+  Cell total;
   for (int done = 0; done < count;) {
     const std::int64_t at = index + done * stride;
     const std::int64_t line = at / groups.columns_, start = at % groups.columns_;
@@ -78,7 +79,9 @@ void GroupSums::add(std::int64_t index, std::int64_t stride, int count, const do
         add_to(cells[groups.begin(kTiles) + band * groups.tiles_across_ + tile], of_tile);
     }
     if (groups.has(kRows)) add_to(cells[line], of_row);
+    add_to(total, of_row);
   }
+  return total;
 }
 
 void GroupSums::merge(const GroupSums& other) {

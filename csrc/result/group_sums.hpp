@@ -44,8 +44,8 @@ struct GroupSums {
   GroupSums() = default;
   explicit GroupSums(const Dims& shape) : groups(shape), cells(groups.count()) {}
 
-  // Adds the elements at the flat indices `index`, `index + stride` and so on.
-  void add(std::int64_t index, std::int64_t stride, int count, const double* terms,
+  // Adds the elements at the flat indices `index`, `index + stride` and so on. Gives their total.
+  Cell add(std::int64_t index, std::int64_t stride, int count, const double* terms,
            const double* weights);
   void merge(const GroupSums& other);
 

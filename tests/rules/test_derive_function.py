@@ -45,6 +45,32 @@ def test_honest_kernels_pass_and_faulty_ones_fail(name, data, dtype):
     assert [k for k, x in faulty.items() if uc.compare(x, expected, rule)] == []
 
 
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_memory_that_is_used_again_changes_nothing(name, monkeypatch):
+    operation = OPERATIONS[name]
+    inputs = operation.inputs("normal", torch.float32, seed=5)
+    found = []
+    for fewest in 1, math.inf:
+        monkeypatch.setattr("ulpcheck.derive._torch_memory._FEWEST_ELEMENTS", fewest)
+        expected, rule = derive(operation.reference, *inputs)
+        report = uc.compare(operation.run("eager", inputs), expected, rule)
+        found.append((expected.tobytes(), [x.value for x in report.statistics]))
+    assert found[0] == found[1]
+
+
+def test_a_large_temporary_keeps_its_layout_and_outlives_the_runs():
+    kept = []
+
+    def reference(x):
+        kept.append((x * 2)[3])
+        return (x.T * 3).T.view(-1) + (x * 1j).imag.flatten()
+
+    x = normal(512, 512)
+    expected, _ = derive(reference, x)
+    assert uc.compare(expected, x.double().flatten() * 4, uc.Exact())
+    assert all(uc.compare(row, x[3] * 2, uc.Exact()) for row in kept)
+
+
 def in_place(x):
     y = x.mul_(3).exp_()
     y[0] += y[1]

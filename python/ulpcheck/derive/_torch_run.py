@@ -132,9 +132,11 @@ class TorchRun(TorchDispatchMode):
             is_a_choice = source.is_floating_point() and asked not in (None, torch.bool)
             result = step.run(choice_of(source, self._rounding) if is_a_choice else source)
             return self._twins.note(result, step.origin)
-        result, format = step.run(), type_named(asked).format
+        keeps_layout = step.options.get("memory_format") in (None, torch.preserve_format)
+        memory, format = self._twins.memory, type_named(asked).format
+        result = memory.copy(source, widened(asked)) if keeps_layout else step.run()
         if format.bits < 32:
-            result._uncast = result.clone()
+            result._uncast = memory.copy(result)
         self._rounding.cast(array_of(result), format)
         return self._twins.note(result, step.origin.after_cast(format))
 

@@ -33,14 +33,15 @@ class Step(NamedTuple):
 
     def run(self, *first: Any) -> Any:
         """With these in place of its first arguments."""
-        return self.operation(*first, *self.arguments[len(first) :], **self.options)
+        arguments = *first, *self.arguments[len(first) :]
+        return self.twins.memory.result_of(self.name, self.operation, *arguments, **self.options)
 
     def rounded(self, operand: Any, *, in_matrix: bool) -> Any:
         if not isinstance(operand, Tensor) or not operand.is_floating_point():
             return operand
         own = self.twins.origin_of(operand)
         if format := self.rounding.operand_format(own, self.origin, in_matrix=in_matrix):
-            self.rounding.cast(array_of(operand := operand.clone()), format)
+            self.rounding.cast(array_of(operand := self.twins.memory.copy(operand)), format)
         return operand
 
 
@@ -113,7 +114,7 @@ def _sum(step: Step) -> Any:
         return step.operation(*changed, **step.options | alpha)
 
     def measure() -> tuple[Array, int]:
-        squares = array_of(of_each(torch.square))
+        squares = array_of(of_each(step.twins.memory.square))
         terms = first.numel() // max(result.numel(), 1)
         if name in known.INTERPOLATIONS:  # A weight errs too where it is zero or negative.
             squares = np.abs(squares)
@@ -146,7 +147,8 @@ def _product(step: Step) -> Any:
     count = 3 if step.name == "convolution_backward" else 2
     operands = [step.rounded(x, in_matrix=True) for x in arguments[:count]]
     result = step.run(*operands)
-    squares = functools.cache(lambda: list(leaves_of(step.run(*map(torch.square, operands)))))
+    square = step.twins.memory.square
+    squares = functools.cache(lambda: list(leaves_of(step.run(*map(square, operands)))))
 
     def measure(number: int) -> tuple[Array, int]:
         return array_of(squares()[number]), known.PRODUCTS[step.name](*arguments)[number]
@@ -160,7 +162,7 @@ def _product(step: Step) -> Any:
 
 
 def _scan(step: Step) -> Any:
-    terms = step.arguments[0].clone()
+    terms = step.twins.memory.copy(step.arguments[0])
     if step.name != "cumsum":
         step.rounding.factors(array_of(terms), step.origin)
     elif terms.ndim:

@@ -8,6 +8,7 @@ import torch
 from ulpcheck._base.formats import type_named
 from ulpcheck._inputs.arrays import as_tensor
 from ulpcheck.derive._rounding import Array, Origin, Rounding, merged, unmodelled
+from ulpcheck.derive._torch_memory import Memory
 from ulpcheck.derive._trees import leaves_of, map_leaves
 
 Tensor = torch.Tensor
@@ -49,6 +50,7 @@ class Twins:
         self._written: set[int] = set()
         self._made_before: set[int] = set()  # The storages of the last run.
         self.is_copying = False
+        self.memory = Memory()
 
     def begin_run(self) -> None:
         self._made_before = set(self._origins)
@@ -92,10 +94,10 @@ class Twins:
             as_tensor("a tensor of the reference", tensor)  # It names what cannot be read.
             if tensor.dtype == torch.float64 and _storage(tensor) in self._made_before:
                 warnings.warn(_CACHED, RuntimeWarning, stacklevel=2)
-            copy = tensor.detach().cpu().to(widened(tensor.dtype), copy=True)
+            copy = self.memory.copy(tensor.detach().cpu(), widened(tensor.dtype))
             self._copies[id(tensor)] = tensor, copy
         twin = self._copies[id(tensor)][1].detach()
         format = type_named(tensor.dtype).format if is_inexact(tensor.dtype) else None
         if format and (narrower := self._rounding.narrows_input(format)):
-            self._rounding.cast(array_of(twin := twin.clone()), narrower)
+            self._rounding.cast(array_of(twin := self.memory.copy(twin)), narrower)
         return self.note(twin, Origin(format)).requires_grad_(tensor.requires_grad)
