@@ -136,7 +136,7 @@ class TorchRun(TorchDispatchMode):
         memory, format = self._twins.memory, type_named(asked).format
         result = memory.copy(source, widened(asked)) if keeps_layout else step.run()
         if format.bits < 32:
-            result._uncast = memory.copy(result)
+            vars(result)["_uncast"] = memory.copy(result)
         self._rounding.cast(array_of(result), format)
         return self._twins.note(result, step.origin.after_cast(format))
 
