@@ -148,7 +148,9 @@ add_library(ulpcheck_sweep STATIC
   csrc/sweep/c_function.cpp
   csrc/sweep/examine.cpp
   csrc/sweep/failing_ranges.cpp
+  csrc/sweep/failures.cpp
   csrc/sweep/findings.cpp
+  csrc/sweep/graded_block.cpp
   csrc/sweep/grid.cpp
   csrc/sweep/number_line.cpp
   csrc/sweep/verdicts.cpp

@@ -69,15 +69,25 @@ py::list codes_of(const Batch& batch, const py::dtype& dtype) {
   return arrays;
 }
 
-// Returns the values, or the first lane whose code has been changed.
-py::object widen(const Batch& batch, int argument, const py::array& codes) {
-  if (argument < 0 || argument >= batch.arity()) throw py::index_error("no such argument");
-  const std::byte* given = dense_bytes(codes, batch.size(), batch.line().format().bytes);
-  py::array values = aligned_array(py::dtype::of<double>(), batch.size());
-  auto* out = static_cast<double*>(values.mutable_data());
+// Returns the values of each argument, or the first lane whose code has been changed.
+py::object widen(const Batch& batch, const py::list& codes) {
   const Kernels& kernels = select_kernels();
-  const auto changed = without_the_gil([&] { return batch.widen(kernels, argument, given, out); });
-  return changed ? py::object(py::int_(*changed)) : py::object(values);
+  py::list arrays;
+  for (int argument = 0; argument < batch.arity(); ++argument) {
+    const py::array array = codes[argument];
+    const std::byte* given = dense_bytes(array, batch.size(), batch.line().format().bytes);
+    py::array values = aligned_array(py::dtype::of<double>(), batch.size());
+    auto* out = static_cast<double*>(values.mutable_data());
+    if (const auto lane =
+            without_the_gil([&] { return batch.widen(kernels, argument, given, out); }))
+      return py::int_(*lane);
+    arrays.append(values);
+  }
+  return py::object(arrays);
+}
+
+py::object values_of(const Batch& batch) {
+  return widen(batch, codes_of(batch, py::dtype(sentence("u", batch.line().format().bytes))));
 }
 
 // The function runs in the caller's floating-point mode. `poll` may raise, to stop a slow one.
@@ -189,6 +199,7 @@ void bind_inputs(py::module_& module) {
              return batch.point(lane);
            })
       .def("codes", codes_of)
+      .def("values", values_of)
       .def("widen", widen);
 }
 
@@ -249,7 +260,10 @@ void ulpcheck::bind_sweep(py::module_& module) {
           [](Examined& x, double error) { x.findings.max_abs_error = error; })
       .def("doubts", [](const Examined& x) -> py::object {
         if (x.doubts.empty()) return py::none();
-        return py::array_t<int>(x.doubts.size(), x.doubts.data());
+        std::vector<py::ssize_t> lanes(x.doubts.begin(), x.doubts.end());
+        if (!std::ranges::is_sorted(lanes)) std::ranges::sort(lanes);
+        return py::array_t<py::ssize_t>(std::ranges::unique(lanes).begin() - lanes.begin(),
+                                        lanes.data());
       });
   py::class_<Survey>(module, "Survey")
       .def(py::init(&make_survey), py::keep_alive<1, 2>())

@@ -22,7 +22,7 @@ class Batch {
   Point point(int lane) const { return dense_ ? dense_->point(first_cell_ + lane) : points_[lane]; }
 
   // The argument that changes from one lane of a dense batch to the next.
-  int running() const { return dense_ && dense_->span(1).cells() > 1; }
+  int running() const { return dense_ && dense_->span(1).last > dense_->span(1).first; }
 
   // How far apart the first arguments of two neighbouring inputs may be.
   Ordinal spacing() const { return spacing_; }

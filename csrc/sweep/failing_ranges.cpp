@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "kernels/lane_set.hpp"
 
@@ -48,6 +49,13 @@ void FailingRanges::add(int begin, int count, LaneSet failed, int mismatches) {
 }
 
 void FailingRanges::add_range(int first_lane, int last_lane, int mismatches) {
+  const Ordinal earlier_lane = std::exchange(last_lane_, last_lane);
+  const bool lanes_are_ordinals = batch_.is_dense() && batch_.running() == 0;
+  if (lanes_are_ordinals && !ranges_.empty() && first_lane - earlier_lane <= joined_gap_) {
+    ranges_.back().high[0] += last_lane - earlier_lane;
+    ranges_.back().mismatches += mismatches;
+    return;
+  }
   const Range range{batch_.point(first_lane), batch_.point(last_lane), mismatches, joined_gap_};
   if (!ranges_.empty() && range.low[0] >= ranges_.back().low[0] &&
       range.low[0] - std::min(range.low[0], ranges_.back().high[0]) <= joined_gap_) {

@@ -23,6 +23,7 @@ class FailingRanges {
   const Batch& batch_;
   std::vector<Range>& ranges_;
   Ordinal joined_gap_;
+  int last_lane_ = 0;  // Of the latest range.
 };
 
 }  // namespace ulpcheck::sweep

@@ -54,17 +54,19 @@ void Range::join(const Range& other) {
 }
 
 void join_ranges(std::vector<Range>& ranges, std::size_t most) {
-  std::ranges::stable_sort(ranges, {}, [](const Range& x) { return x.low[0]; });
+  if (ranges.empty()) return;
+  const auto start_of = [](const Range& x) { return x.low[0]; };
+  if (!std::ranges::is_sorted(ranges, {}, start_of)) std::ranges::stable_sort(ranges, {}, start_of);
   const auto join_where = [&](auto are_near) {
-    std::vector<Range> joined;
-    for (const Range& range : ranges) {
-      if (!joined.empty() && are_near(joined.back(), range)) {
-        joined.back().join(range);
+    auto last = ranges.begin();
+    for (auto next = last + 1; next != ranges.end(); ++next) {
+      if (are_near(*last, *next)) {
+        last->join(*next);
       } else {
-        joined.push_back(range);
+        *++last = *next;
       }
     }
-    ranges = std::move(joined);
+    ranges.erase(last + 1, ranges.end());
   };
   join_where([](const Range& x, const Range& y) {
     return gap_between(x, y) <= std::max(x.spacing, y.spacing);

@@ -626,3 +626,21 @@ def test_a_cast_that_rounds_nothing_says_so():
 def test_a_failing_assert_shows_the_worst_input():
     result = uc.sweep(lambda x: np.where(x == 3, 0, x), "identity", "float16", domain=(1, 4))
     assert repr(result).endswith("worst at 3.0>")
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [(np.exp, {"domain": (1, 1.1)}), (np.hypot, {"arity": 2, "samples": 2**16})],
+)
+def test_a_ufunc_as_the_reference_gives_what_any_function_does(function, options):
+    found = [
+        uc.sweep(function, reference, "float32", uc.Ulp(0.4), **options)
+        for reference in (function, lambda *x: function(*x))
+    ]
+    assert found[0].mismatches > 0
+    assert found[0].to_dict() | {"reference": ""} == found[1].to_dict() | {"reference": ""}
+
+
+def test_a_ufunc_that_gives_no_float64_is_no_reference():
+    with pytest.raises(TypeError, match="the result is bool"):
+        uc.sweep(np.exp, np.isnan, "float16")

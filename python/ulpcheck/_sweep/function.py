@@ -34,7 +34,7 @@ class Caller:
         self._call, self._raw_bits_are = call, raw_bits_are
         self._known_types: dict[np.dtype[Any], ElementType] = {}  # They need no second check.
 
-    def __call__(self, batch: Batch, arguments: Arrays, afresh: Callable[[], Arrays]) -> InMemory:
+    def results(self, batch: Batch, arguments: Arrays, afresh: Callable[[], Arrays]) -> InMemory:
         """The results, contiguous. ``afresh`` makes the arguments again, to locate an error."""
         shape = arguments[0].shape
         try:
@@ -115,19 +115,18 @@ class Function:
         self.is_in_c = False
         self._storage = storage
 
-    def __call__(self, batch: Batch) -> tuple[InMemory, Arrays]:
+    def run(self, batch: Batch) -> tuple[InMemory, Arrays]:
         """Its results, and the inputs as float64."""
         codes = batch.codes(self._storage)
         # It gets views, so that it can change no more than the values.
-        results = self.caller(batch, [x[:] for x in codes], lambda: batch.codes(self._storage))
-        values = []
-        for argument, array in enumerate(codes):
-            if isinstance(widened := batch.widen(argument, array), int):
-                raise ValueError(
-                    "function wrote to its argument, first over "
-                    f"{self.caller.inputs_of(batch, widened, widened + 1)}; let it work on a copy"
-                )
-            values.append(widened)
+        results = self.caller.results(
+            batch, [x[:] for x in codes], lambda: batch.codes(self._storage)
+        )
+        if isinstance(values := batch.widen(codes), int):
+            raise ValueError(
+                "function wrote to its argument, first over "
+                f"{self.caller.inputs_of(batch, values, values + 1)}; let it work on a copy"
+            )
         return results, values
 
 

@@ -19,6 +19,8 @@ from ulpcheck._sweep.native import Batch
 
 
 class Reference:
+    """``in_float64`` may overwrite the values that it is given."""
+
     def __init__(
         self, name: str, in_float64: Callable[[Batch, Arrays], Values], named: Named | None = None
     ) -> None:
@@ -35,16 +37,14 @@ def reference_for(given: Any, domain: Domain, library: str) -> Reference:
         call = CFunction("reference", given, domain.arity)
         if call.takes != np.float64:
             raise TypeError("the argtypes of reference must be c_double")
+    elif _works_in_place(given):
+        call = lambda *values: given(*values, out=values[0])  # noqa: E731
     elif library == "torch":
         call = _with_either_library(given)
     caller = Caller("reference", call, domain, None)
 
     def in_float64(batch: Batch, values: Arrays) -> Values:
-        def afresh() -> Arrays:
-            codes = batch.codes(domain.type.storage)
-            return [np.asarray(batch.widen(*x)) for x in enumerate(codes)]
-
-        results = caller(batch, values, afresh)
+        results = caller.results(batch, values, batch.values)
         if results.type.name != "float64":
             raise TypeError(
                 f"reference was given {caller.inputs_of(batch)} as float64, but returned "
@@ -76,7 +76,17 @@ def _by_name(name: str, arity: int) -> Reference:
         raise ValueError(f"arity is {arity}, but the reference is {name}; pass arity={named.arity}")
     if named.mpfr:
         load_gmpy2(name)
-    return Reference(name, lambda batch, values: named.in_float64(*values), named)
+    call = named.in_float64
+    if _works_in_place(call):
+        return Reference(name, lambda batch, values: call(*values, out=values[0]), named)
+    return Reference(name, lambda batch, values: call(*values), named)
+
+
+def _works_in_place(function: object) -> bool:
+    """With one array fewer, a batch fits in the second cache of many CPUs."""
+    if not isinstance(function, np.ufunc) or function.signature:
+        return False
+    return "d" * function.nin + "->d" in function.types
 
 
 def _with_either_library(reference: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,8 +6,10 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ElementType
@@ -56,7 +58,7 @@ class Run:
 
         first = inputs.first_batch()
         with _quietly():
-            results, values = function(first)
+            results, values = function.run(first)
             self.stored, self.output = results.type, _output_of(results.type, function.output)
             self._is_all_mpfr = reference.needs_mpfr and self.output.name == "float64"
             self.survey = _core.in_default_fp_mode(self._new_survey)
@@ -97,7 +99,7 @@ class Run:
     ) -> tuple[int, Examined]:
         batch = make()
         try:
-            results, values = self.function(batch)
+            results, values = self.function.run(batch)
             return len(values[0]), _core.in_default_fp_mode(self._examine, batch, results, values)
         except Exception:
             raise
@@ -117,15 +119,13 @@ class Run:
                 f"{self.function.caller.inputs_of(batch)}"
             )
         named, expected = self.reference.named, self.reference.in_float64(batch, values)
-        has_views = results.array.base is not None or expected.base is not None
-        if results.array is expected or (
-            has_views and np.may_share_memory(results.array, expected)
-        ):
+        if expected is not values[0] and _share_memory(results.array, expected):
             raise ValueError(
                 "function and reference returned the same memory, so one overwrote the other; "
                 "give each its own buffer"
             )
         if named and named.takes_either_zero:
+            values = batch.values()
             are_zeros = (values[0] == 0) & (values[1] == 0)
             if are_zeros.any():  # Either argument is right, so take the sign that the function did.
                 signs = np.signbit(results.values().astype(np.float64))
@@ -135,6 +135,7 @@ class Run:
             self._probe_zero_output(expected)
         fractions, slack = None, 0.0
         if named and self._is_all_mpfr:
+            values = batch.values()
             expected, fractions = exact_values(named, values, expected)
             if self._has_floor:
                 calls = CloseCalls(self.rule, named, values, results.values())
@@ -146,9 +147,9 @@ class Run:
         except ValueError as error:
             where = self.function.caller.inputs_of(batch)
             raise ValueError(f"function gave an invalid result for {where}: {error}") from None
-        if not named or (doubts := examined.doubts()) is None:
+        if not named or (lanes := examined.doubts()) is None:
             return examined
-        lanes = np.unique(doubts).astype(np.intp)
+        values = batch.values()
         expected = settled(named, values, expected, lanes, self._least_reference)
         if self._has_floor:
             actual = results.values().astype(np.float64)
@@ -165,6 +166,11 @@ class Run:
             self.zeros_would_pass = False
         elif (np.abs(expected) >= self.output.format.ulp(0.0)).any():
             self.has_nonzero_reference = True
+
+
+def _share_memory(results: NDArray[Any], expected: Values) -> bool:
+    has_views = results.base is not None or expected.base is not None
+    return results is expected or (has_views and np.may_share_memory(results, expected))
 
 
 def _output_of(stored: ElementType, named: ElementType | None) -> ElementType:
