@@ -61,7 +61,7 @@ def diagnosed_shapes(actual: Tensor, expected: Tensor, rule: Rule | None) -> lis
 
 def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Finding], list[str]]:
     """The findings of the first job that has any. With no cause, a note describes the errors."""
-    from ulpcheck._diagnosis import invariants, noise
+    from ulpcheck._diagnosis import clues, noise
     from ulpcheck._diagnosis.evidence import Evidence
     from ulpcheck._diagnosis.ranking import findings_in
     from ulpcheck._diagnosis.rounding import is_correctly_rounded
@@ -75,7 +75,7 @@ def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Fin
                 only_places = all(x.kind in ("slice", "block") for x in findings)
                 return findings, [noise.described(evidence)] if only_places else []
             opening = "" if is_correctly_rounded(evidence) else "No cause was found. "
-            if opening and not notes and (clue := invariants.clue_in(evidence)):
+            if opening and not notes and (clue := clues.clue_in(evidence)):
                 opening = f"{clue.claim} Usual cause: {clue.cause}. "
             notes = notes or [opening + noise.described(evidence)]
     return [], notes

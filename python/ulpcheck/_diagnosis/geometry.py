@@ -15,8 +15,16 @@ from numpy.typing import NDArray
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import numbers, take
-from ulpcheck._diagnosis.index_sets import IndexSet, covering, log_choose
-from ulpcheck._diagnosis.regression import rms
+from ulpcheck._diagnosis.index_sets import Axis, Bound, IndexSet, covering, is_narrow, log_choose
+from ulpcheck._diagnosis.place_causes import (
+    FOR_THAT_PART,
+    are_slight,
+    cause_of_nearly_all,
+    cause_of_slight_errors,
+    is_an_edge,
+    overflow_at,
+    usual_cause,
+)
 from ulpcheck._diagnosis.tiles import in_whole_parts
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
@@ -26,12 +34,6 @@ _FOR_AN_AXIS, _FOR_A_FULL_PLACE, _FOR_A_THIN_PLACE = 2.0, 6.0, 25.0
 
 _CONTRAST = 10  # How many times more often an element must fail inside than outside.
 _MOST_NAMED_AS_RIGHT = 2**16
-_ROUNDING = "rounding that is larger there, as with larger values, longer sums or a narrower type"
-_NEARLY_EVERYWHERE = (
-    "a wrong stride, index or carried state, or a step that spares the part that matches"
-)
-_FOR_THAT_PART = "a wrong index, weight or mask for that part"
-_AT_AN_EDGE = "a wrong bound, mask or padding at the edge, or a partial tile"
 
 
 class Place(NamedTuple):
@@ -40,21 +42,7 @@ class Place(NamedTuple):
     is_nearly_all: bool = False  # The finding then says what is right.
     fill: float = 1  # The share of the elements there that fail.
     is_periodic: bool = False
-
-
-class _Axis(NamedTuple):
-    number: int | None  # None for the flattened tensor.
-    length: int  # In the tensor. A region may check only a part, the span.
-    span: range
-    sampled: NDArray[Any]  # The index of each mismatch in the sample.
-    hit: NDArray[Any]
-    counts: NDArray[Any]
-
-    def share_in(self, place: IndexSet) -> float:
-        return float(self.counts[place.contains(self.hit)].sum() / self.counts.sum())
-
-
-_Bound = tuple[_Axis, IndexSet]
+    is_at_an_edge: bool = False
 
 
 def placed(evidence: Evidence) -> Place | None:
@@ -66,7 +54,7 @@ def placed(evidence: Evidence) -> Place | None:
     if not found and len(axes) > 1 and is_whole and not by_the_diagonal(evidence):
         flat = np.ravel_multi_index(tuple(evidence.wrong.indices), evidence.extents)
         span = range(math.prod(evidence.extents))
-        row = _Axis(None, len(span), span, flat, *np.unique(flat, return_counts=True))
+        row = Axis(None, len(span), span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
     is_vague = not found or (found.fill < 0.5 and not found.is_simple)
     if is_vague and axes and (parts := in_whole_parts(evidence)):
@@ -74,29 +62,29 @@ def placed(evidence: Evidence) -> Place | None:
     return found or (None if by_the_diagonal(evidence) else _with_every_stray(evidence, axes))
 
 
-def _with_every_stray(evidence: Evidence, axes: list[_Axis]) -> Place | None:
+def _with_every_stray(evidence: Evidence, axes: list[Axis]) -> Place | None:
     """Errors may fade toward the lines that match, or vary much from line to line."""
     for axis in axes:
         if evidence.counts[axis.number or 0] is None or not 16 <= len(axis.hit) < len(axis.span):
             continue
         span = next(covering(axis.hit, axis.span))
         found = _within(evidence, [(axis, span)]) if len(axis.hit) > 0.8 * span.size else None
-        if found and (found.is_nearly_all or _is_narrow((axis, span))):
+        if found and (found.is_nearly_all or is_narrow((axis, span))):
             return found
     return None
 
 
-def _axis(evidence: Evidence, number: int) -> _Axis:
+def _axis(evidence: Evidence, number: int) -> Axis:
     span = range(evidence.box[number].start, evidence.box[number].stop)
     counts, sampled = evidence.counts[number], evidence.wrong.indices[number]
     length = evidence.job.actual.shape[number]
     if counts is None:
-        return _Axis(number, length, span, sampled, *np.unique(sampled, return_counts=True))
+        return Axis(number, length, span, sampled, *np.unique(sampled, return_counts=True))
     hit = np.flatnonzero(counts)
-    return _Axis(number, length, span, sampled, span.start + hit, counts[hit])
+    return Axis(number, length, span, sampled, span.start + hit, counts[hit])
 
 
-def _odds(axis: _Axis, place: IndexSet) -> float:
+def _odds(axis: Axis, place: IndexSet) -> float:
     inside, room = axis.share_in(place), place.size / len(axis.span)
     if room >= 1:
         return -math.inf
@@ -104,7 +92,7 @@ def _odds(axis: _Axis, place: IndexSet) -> float:
     return int(axis.counts.sum()) * sum(p * math.log(p / q) for p, q in parts if p > 0) - place.cost
 
 
-def _bound_of(axis: _Axis) -> IndexSet | None:
+def _bound_of(axis: Axis) -> IndexSet | None:
     def stands_out(place: IndexSet) -> bool:
         inside, room = axis.share_in(place), place.size / len(axis.span)
         return inside >= LEAST_SHARE and inside * (1 - room) >= _CONTRAST * (1 - inside) * room
@@ -124,20 +112,20 @@ def _bound_of(axis: _Axis) -> IndexSet | None:
     return best if best and _odds(axis, best) > _FOR_AN_AXIS else None
 
 
-def _box(evidence: Evidence, axes: list[_Axis], least_fill: float = 0) -> Place | None:
+def _box(evidence: Evidence, axes: list[Axis], least_fill: float = 0) -> Place | None:
     bounds = [(axis, place) for axis in axes if (place := _bound_of(axis))]
     for bound in sorted(bounds, key=lambda bound: -bound[1].size / len(bound[0].span)):
         if _is_only_the_datas_edge(evidence, bound, bounds):
             bounds = [other for other in bounds if other is not bound]
     # A sparse pattern misses a few indices of each axis by chance, or for lack of data there.
-    if any(map(_is_narrow, bounds)):
-        bounds = [x for x in bounds if x[1].members is None or _is_narrow(x)]
-    bounds = [x for x in bounds if _is_narrow(x) or not _has_gaps_as_wide(*x)]
+    if any(map(is_narrow, bounds)):
+        bounds = [x for x in bounds if x[1].members is None or is_narrow(x)]
+    bounds = [x for x in bounds if is_narrow(x) or not _has_gaps_as_wide(*x)]
     return _within(evidence, bounds, least_fill) if bounds else None
 
 
-def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> Place | None:
-    narrow = [x for x in bounds if _is_narrow(x)]
+def _within(evidence: Evidence, bounds: list[Bound], least_fill: float = 0) -> Place | None:
+    narrow = [x for x in bounds if is_narrow(x)]
     size = volume = math.prod(evidence.extents)
     for axis, place in bounds:
         volume = volume // len(axis.span) * place.size
@@ -180,8 +168,8 @@ def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> 
     text = f"{_subject(evidence, count, total)} in {where}, and {there}."
     axis, place = bounds[0]
     few_are_right = len(axis.span) - place.size <= min(len(axis.span) / 4, _MOST_NAMED_AS_RIGHT)
-    cause, is_slight = _usual_cause(narrow or bounds), _are_slight(evidence)
-    cause = _FOR_THAT_PART if is_box and fill < 0.8 else cause
+    cause = FOR_THAT_PART if is_box and fill < 0.8 else usual_cause(narrow or bounds)
+    is_slight = are_slight(evidence)
     strays = evidence.mismatches - within
     is_nearly_all = (
         len(bounds) == 1 and few_are_right and fill >= 0.5 and strays <= (size - volume) / 20
@@ -199,14 +187,9 @@ def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> 
         if place.members is not None:
             text = f"{_subject(evidence, count, total)} in the rest, and {there}."
         text = f"Only {right} {verb}{'' if fill >= 0.99 or strays else ' as a whole'}. {text}"
-        cause = _NEARLY_EVERYWHERE
-        if not evidence.wrong.actual.any():
-            is_a_start = rest.members is None and rest.span.start == axis.span.start
-            cause = (
-                "a loop that ends early" if is_a_start else "a wrong map from threads to outputs"
-            )
-    cause = ", or else ".join(filter(None, [_overflow_at(evidence, axis, place), cause]))
-    text += f" Usual cause: {_cause_of_slight_errors(evidence) if is_slight else cause}."
+        cause = cause_of_nearly_all(evidence, axis, place, rest)
+    cause = overflow_at(evidence, axis, place) or cause
+    text += f" Usual cause: {cause_of_slight_errors(evidence) if is_slight else cause}."
     finding = Finding("block" if is_box else "slice", text, count / total)
     return Place(
         finding,
@@ -214,23 +197,11 @@ def _within(evidence: Evidence, bounds: list[_Bound], least_fill: float = 0) -> 
         is_nearly_all,
         fill,
         any(x.period for _, x in bounds),
+        len(narrow) == 1 and is_an_edge(*narrow[0]),
     )
 
 
-def _overflow_at(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
-    """The usual cause of a tail that begins where an index or an offset outgrows its type."""
-    start = place.span.start
-    if place.members is not None or place.span.stop != axis.length:
-        return ""
-    if start in (2**15, 2**16 - 1, 2**16) and axis.length % start:
-        return "an index that overflows 16 bits or the limit of a grid"
-    stride = 1 if axis.number is None else math.prod(evidence.job.actual.shape[axis.number + 1 :])
-    steps = stride, stride * evidence.job.actual.type.itemsize
-    overflows = any(abs(start * step - 2**bits) < step for step in steps for bits in (31, 32))
-    return "an offset that overflows 32 bits" * overflows
-
-
-def _events_per_mismatch(evidence: Evidence, bounds: list[_Bound], fill: float) -> float:
+def _events_per_mismatch(evidence: Evidence, bounds: list[Bound], fill: float) -> float:
     """A burst of mismatches is one event, and so is a line of them along the last long axis."""
     events = _share_that_begin_a_burst(evidence) if fill < 0.1 else 1
     last = evidence.long_axes[-1]
@@ -252,64 +223,18 @@ def _share_that_begin_a_burst(evidence: Evidence) -> float:
     return float(1 - evidence.at(before).failed.mean()) if before.size else 1
 
 
-def _is_narrow(bound: _Bound) -> bool:
-    return bound[1].size <= 0.9 * len(bound[0].span)
-
-
-def _has_gaps_as_wide(axis: _Axis, place: IndexSet) -> bool:
+def _has_gaps_as_wide(axis: Axis, place: IndexSet) -> bool:
     """Where mismatches come in runs, the ends of an axis can be spared by chance."""
     gaps = np.diff(axis.hit[place.contains(axis.hit)]) - 1
     spared = len(axis.span) - place.size
     return place.members is None and int(np.count_nonzero(gaps >= spared / 2)) >= 3
 
 
-def _are_slight(evidence: Evidence) -> bool:
-    """A wrong index gives errors of the size of the data, and these are far smaller."""
-    wrong = evidence.wrong
-    sizes = np.maximum(np.abs(wrong.expected), evidence.typical)
-    slight = np.maximum(np.minimum(4 * evidence.rounding(sizes), sizes / 16), sizes / 1000)
-    return bool(evidence.format.is_float and np.mean(np.abs(wrong.errors) <= slight) > 0.9)
-
-
-def _cause_of_slight_errors(evidence: Evidence) -> str:
-    rest = evidence.anywhere.finite()
-    passed = rest.errors[~rest.failed]
-    if len(passed) >= 16 and rms(evidence.wrong.finite().errors) < 2 * rms(passed):
-        return (
-            "an error of the whole tensor that shows only there, as it is no larger than elsewhere"
-        )
-    return _ROUNDING
-
-
-def _usual_cause(bounds: list[_Bound]) -> str:
-    if not any(map(_is_narrow, bounds)):
-        return _NEARLY_EVERYWHERE
-    if len(bounds) > 1 and any(place.members is not None for _, place in bounds):
-        return _FOR_THAT_PART
-    if len(bounds) > 1:
-        return "a wrong index or mask, or a race, in one tile"
-    axis, place = bounds[0]
-    if place.members is not None and _is_a_border(axis, place):
-        return _AT_AN_EDGE
-    if place.period and (place.period <= 8 or place.size <= len(axis.span) / 4):
-        return "a fault in one lane, thread or step of an unrolled loop"
-    is_at_an_end = place.span.start == 0 or place.span.stop == axis.length
-    if place.members is None and is_at_an_end:
-        return _AT_AN_EDGE
-    return _FOR_THAT_PART
-
-
-def _is_a_border(axis: _Axis, place: IndexSet) -> bool:
-    width = place.size // 2
-    ends = np.r_[:width, axis.length - width : axis.length]
-    return bool(0 < 4 * width <= axis.length and place.contains(ends).all())
-
-
-def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:
+def _all_but_a_box(evidence: Evidence, axes: list[Axis]) -> Place | None:
     """One box is right, such as the first tile, and nearly all else is wrong."""
     if evidence.failing < 0.6 or evidence.job.selectors:
         return None
-    bounds: list[_Bound] = []
+    bounds: list[Bound] = []
     for axis in axes:
         counts = evidence.counts[axis.number or 0]
         if counts is not None and len(
@@ -342,7 +267,7 @@ def _all_but_a_box(evidence: Evidence, axes: list[_Axis]) -> Place | None:
     return Place(Finding("slice", text, float(1 - inside.mean())), is_nearly_all=True)
 
 
-def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:
+def _inside(evidence: Evidence, bounds: list[Bound]) -> tuple[int, int]:
     """(inside, total) mismatches: exact if the per-axis counts suffice, else of the sample."""
     leaks = [(axis, place) for axis, place in bounds if axis.share_in(place) < 1]
     if len(leaks) <= 1 and all(axis.counts.sum() == evidence.mismatches for axis, _ in bounds):
@@ -352,13 +277,13 @@ def _inside(evidence: Evidence, bounds: list[_Bound]) -> tuple[int, int]:
     return int(np.count_nonzero(inside)), len(inside)
 
 
-def _sampled_inside(bounds: list[_Bound]) -> Flags:
+def _sampled_inside(bounds: list[Bound]) -> Flags:
     return np.asarray(
         np.logical_and.reduce([place.contains(axis.sampled) for axis, place in bounds])
     )
 
 
-def _is_only_the_datas_edge(evidence: Evidence, bound: _Bound, bounds: list[_Bound]) -> bool:
+def _is_only_the_datas_edge(evidence: Evidence, bound: Bound, bounds: list[Bound]) -> bool:
     """True if nearly all beyond this bound is masked, or is padding that no fault would change."""
     axis, place = bound
     if axis.number is None:
@@ -382,9 +307,9 @@ def _is_only_the_datas_edge(evidence: Evidence, bound: _Bound, bounds: list[_Bou
     return bool(idle.mean() >= 0.97)
 
 
-def _edges(evidence: Evidence, axes: list[_Axis]) -> Place | None:
+def _edges(evidence: Evidence, axes: list[Axis]) -> Place | None:
     """A union of slices of several axes, such as a matrix's partial tiles or an image's border."""
-    bounds: list[_Bound] = []
+    bounds: list[Bound] = []
     for axis in axes:
         floor = axis.counts.min() if len(axis.hit) == len(axis.span) else 0
         heavy = axis.hit[axis.counts > (axis.counts.max() + floor) / 2]
@@ -401,8 +326,9 @@ def _edges(evidence: Evidence, axes: list[_Axis]) -> Place | None:
         return None
     subject = _subject(evidence, int(np.count_nonzero(inside)), len(inside))
     text = f"{subject} in {' or in '.join(_words(evidence, *bound) for bound in bounds)}."
-    cause = _cause_of_slight_errors(evidence) if _are_slight(evidence) else _usual_cause(bounds[:1])
-    return Place(Finding("slice", f"{text} Usual cause: {cause}.", float(inside.mean())))
+    cause = cause_of_slight_errors(evidence) if are_slight(evidence) else usual_cause(bounds[:1])
+    finding = Finding("slice", f"{text} Usual cause: {cause}.", float(inside.mean()))
+    return Place(finding, is_at_an_edge=all(is_an_edge(*bound) for bound in bounds))
 
 
 def _subject(evidence: Evidence, count: int, total: int) -> str:
@@ -410,7 +336,7 @@ def _subject(evidence: Evidence, count: int, total: int) -> str:
     return f"{text[0].upper()}{text[1:]} lie"
 
 
-def _words(evidence: Evidence, axis: _Axis, place: IndexSet) -> str:
+def _words(evidence: Evidence, axis: Axis, place: IndexSet) -> str:
     rank = len(evidence.extents)
     if axis.number is None:
         return place.words(axis.span, "element", " of the flattened tensor")

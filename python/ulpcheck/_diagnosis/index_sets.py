@@ -80,6 +80,25 @@ class IndexSet(NamedTuple):
         return f"{plural} {first:,} to {last:,}{of}"
 
 
+class Axis(NamedTuple):
+    number: int | None  # None for the flattened tensor.
+    length: int  # In the tensor. A region may check only a part, the span.
+    span: range
+    sampled: NDArray[Any]  # The index of each mismatch in the sample.
+    hit: NDArray[Any]
+    counts: NDArray[Any]
+
+    def share_in(self, place: IndexSet) -> float:
+        return float(self.counts[place.contains(self.hit)].sum() / self.counts.sum())
+
+
+Bound = tuple[Axis, IndexSet]
+
+
+def is_narrow(bound: Bound) -> bool:
+    return bound[1].size <= 0.9 * len(bound[0].span)
+
+
 def log_choose(total: float, chosen: float) -> float:
     chosen = min(chosen, total)
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)

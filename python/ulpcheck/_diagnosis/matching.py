@@ -29,7 +29,7 @@ class Match(NamedTuple):
     is_everywhere: bool  # False if many lines are right, and so do not follow the map.
 
 
-class _Lines(NamedTuple):
+class Lines(NamedTuple):
     """Aligned stretches of one axis."""
 
     axis: int
@@ -53,7 +53,7 @@ def matched_slices(evidence: Evidence) -> Match | None:
     """The same map of one axis in every line. Some lines find it, and the others test it."""
     for axis in reversed(evidence.long_axes):
         length = _line_length(evidence, axis)
-        if 1 < length <= _LONGEST_LINE and (match := _matched(evidence, _Lines(axis, length))):
+        if 1 < length <= _LONGEST_LINE and (match := _matched(evidence, Lines(axis, length))):
             return match
     return None
 
@@ -70,7 +70,7 @@ def _line_length(evidence: Evidence, axis: int) -> int:
     return length
 
 
-def _matched(evidence: Evidence, lines: _Lines) -> Match | None:
+def _matched(evidence: Evidence, lines: Lines) -> Match | None:
     shape, wrong = evidence.job.expected.shape, evidence.wrong
     line_of = lines.numbers(wrong.indices, shape)
     hit = evidence.random.permutation(np.unique(line_of))
@@ -118,7 +118,7 @@ def _matched(evidence: Evidence, lines: _Lines) -> Match | None:
     cause = "parts, channels or heads in another order"
     if not is_one_to_one:
         cause = "a wrong index, a stride of zero, or a tile in place of a repeat"
-    claim = _table_in_words(lines, shape, shown, table)
+    claim = table_in_words(lines, shape, shown, table)
     is_everywhere = _holds_for_passes(evidence, lines, shown, table)
     claim = claim if is_everywhere else in_one_part(claim)
     return Match(
@@ -127,7 +127,7 @@ def _matched(evidence: Evidence, lines: _Lines) -> Match | None:
 
 
 def _holds_for_passes(
-    evidence: Evidence, lines: _Lines, places: NDArray[Any], table: NDArray[Any]
+    evidence: Evidence, lines: Lines, places: NDArray[Any], table: NDArray[Any]
 ) -> bool:
     steps = np.zeros(lines.length, np.int64)
     steps[places] = table - places
@@ -138,8 +138,8 @@ def _holds_for_passes(
     return bool(evidence.weight * np.count_nonzero(is_broken) <= evidence.mismatches / 5)
 
 
-def _table_in_words(
-    lines: _Lines, shape: tuple[int, ...], places: NDArray[Any], table: NDArray[Any]
+def table_in_words(
+    lines: Lines, shape: tuple[int, ...], places: NDArray[Any], table: NDArray[Any]
 ) -> str:
     many, steps = many_of(lines.axis, len(shape)), table - places
     length = lines.length
@@ -178,7 +178,7 @@ def reordered(evidence: Evidence) -> Iterator[Finding]:
         return
     cause = _GATHER if evidence.format.is_float else _TIES
     for axis in reversed(evidence.long_axes if len(evidence.long_axes) > 1 else []):
-        lines = _Lines(axis, shape[axis])
+        lines = Lines(axis, shape[axis])
         if lines.length <= _LONGEST_LINE:
             hit = evidence.random.permutation(np.unique(lines.numbers(wrong.indices, shape)))
             starts = unravel(hit[: min(128, max(_MOST_READ // 2 // lines.length, 2))], shape)

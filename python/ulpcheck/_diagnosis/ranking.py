@@ -6,7 +6,7 @@ import numpy as np
 
 from ulpcheck._diagnosis import (
     bits,
-    invariants,
+    clues,
     noise,
     precision,
     saturation,
@@ -14,6 +14,7 @@ from ulpcheck._diagnosis import (
     values,
 )
 from ulpcheck._diagnosis.closed_forms import tempered
+from ulpcheck._diagnosis.copies import copied_part, correlated_slices
 from ulpcheck._diagnosis.curves import systematic
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
 from ulpcheck._diagnosis.formulas import permuted_by_formula
@@ -37,6 +38,15 @@ _SHARE_OF_A_SURE_LINE = 0.97
 _LEFT_BY_A_SURE_DRIFT = 0.02
 _CAUSE = " Usual cause: "
 _PACKED_LANES = "a carry or a borrow between packed lanes, or another rounding in some lanes"
+_SUMMARIES = {
+    "zeros": "The values there are zero, as if never written.",
+    "nonfinite": "One side is NaN or infinite there.",
+    "systematic": "One value stands for another there.",
+    "cancellation": "",
+    "permuted": "The values there are copies of others.",
+    "scaled": "The values there are scaled.",
+    "offset": "The values there have an offset.",
+}
 _FITTED = "scaled", "offset", "systematic", "accumulated"
 
 
@@ -64,17 +74,20 @@ def _as_a_detail(place: Finding) -> Finding:
 
 
 def _with_a_clue(evidence: Evidence, place: Place) -> Finding:
-    if clue := invariants.clue_in(evidence):
+    if clue := clues.clue_in(evidence) or clues.clue_in_a_place(evidence):
         return _reworded(place.finding, clue.claim, clue.cause)
-    if special_values.is_garbage(evidence):
-        claim = "Many values there are over 10^12 times as large as the references."
-        return _reworded(place.finding, claim, "memory that was never set, or bits of another type")
-    are_large = np.mean(np.abs(evidence.wrong.errors) > evidence.typical / 100) > 0.5
-    if are_large and (shared := at_one_value(evidence, evidence.wrong.failed)):
-        cause = "a mask, a fill or padding that only the reference has, as in a fully masked row"
-        return _reworded(place.finding, f"They lie{shared}.", cause)
     is_a_part = place.is_simple and not place.is_nearly_all
     return _reworded(place.finding, noise.described_in_a_part(evidence) if is_a_part else "")
+
+
+def _with_its_content(place: Place, found: list[Finding]) -> list[Finding]:
+    """What a place holds says more of the cause than its shape does, so its own text has that."""
+    kind, cause = found[0].kind, found[0].text.rpartition(_CAUSE)[2].removesuffix(".")
+    if kind == "scaled" and place.is_at_an_edge:
+        cause = "padding at the edge that is counted, or terms that a partial tile loses or repeats"
+    elif kind == "zeros" or (place.is_at_an_edge and kind != "systematic"):
+        cause = ""
+    return [_reworded(place.finding, _SUMMARIES[kind], cause), *found]
 
 
 def _causes(evidence: Evidence) -> list[Finding]:
@@ -191,12 +204,12 @@ def _local(evidence: Evidence) -> list[Finding]:
                 or np.isnan(evidence.wrong.expected).all()
             ),
         )
-        return what + where if sum(signs) >= 2 else where + what
+        return what + where if sum(signs) >= 2 else _with_its_content(place, what)
     if is_simple and (misread := _misread(evidence.of_a_part())):
         return [*misread, *where]
     match = matched_slices(evidence) if evidence.may_have_moved else None
-    if match and is_simple and not match.is_one_to_one:
-        return [*where, match.finding]
+    if match and place and is_simple and not match.is_one_to_one:
+        return _with_its_content(place, [match.finding])
     if match:
         return [match.finding] if match.is_everywhere else [match.finding, *where]
 
@@ -213,11 +226,11 @@ def _local(evidence: Evidence) -> list[Finding]:
             return [grouped.finding, *where]
         text = in_one_part(there[0].text.removeprefix("There, "))
         return [dataclasses.replace(there[0], text=text), *where]
-    if there and (not grouped or (is_simple and grouped.is_uniform)):
+    if place and there and (not grouped or (is_simple and grouped.is_uniform)):
         return (
             [grouped.finding, *where]
             if grouped and values.is_times(evidence, -1)
-            else where + there
+            else _with_its_content(place, there)
         )
     if grouped and grouped.is_loose and (curve := systematic(evidence)) and curve.is_single:
         return [curve.finding]
@@ -248,10 +261,14 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
     where = [place.finding] if place else []
     if evidence.may_have_moved and (shuffled := [*reordered(evidence)]):
         return shuffled + (where if place and place.is_simple else [])
+    if place and place.is_simple and (copied := [*copied_part(evidence)]):
+        return _with_its_content(place, copied)
     if by_sign := by_sign_in_groups(evidence):
         return [by_sign]
     if mix := [*mixed(evidence)]:
         return mix
+    if evidence.may_have_moved and (followed := [*correlated_slices(evidence)]):
+        return followed
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
     # A few flipped bits give some NaNs by chance.

@@ -1,4 +1,4 @@
-"""Clues that predict no value, but name something that the fault leaves the same."""
+"""Clues that predict no value, such as something that the fault leaves the same."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from ulpcheck._diagnosis.evidence import Evidence, Flags
 from ulpcheck._diagnosis.gather import divisors
+from ulpcheck._diagnosis.special_values import is_garbage
+from ulpcheck._diagnosis.value_sets import at_one_value
 from ulpcheck._diagnosis.wording import many_of
 
 _ANCHORS, _LEAST_TELLING = 128, 24
@@ -22,6 +24,17 @@ class Clue(NamedTuple):
 def clue_in(evidence: Evidence) -> Clue | None:
     clues = (x for test in (_repeated, _rotated, _of_low_rank) for x in test(evidence))
     return next(clues, None)
+
+
+def clue_in_a_place(evidence: Evidence) -> Clue | None:
+    if is_garbage(evidence):
+        claim = "Many values there are over 10^12 times as large as the references."
+        return Clue(claim, "memory that was never set, or bits of another type")
+    are_large = np.mean(np.abs(evidence.wrong.errors) > evidence.typical / 100) > 0.5
+    if are_large and (shared := at_one_value(evidence, evidence.wrong.failed)):
+        cause = "a mask, a fill or padding that only the reference has, as in a fully masked row"
+        return Clue(f"They lie{shared}.", cause)
+    return None
 
 
 def _clue(evidence: Evidence, claim: str, holds: Flags, cause: str) -> Clue:
