@@ -1,0 +1,96 @@
+"""What the text of a place, or of a note, suggests from the shape and the size of the errors."""
+
+import numpy as np
+import pytest
+
+import ulpcheck as uc
+from causes import first, normal
+
+X = np.float32(normal(200, 256))
+OTHER = X[::-1, ::-1] * np.float32(1.37)
+
+
+def replaced(where, values=OTHER, expected=X):
+    actual = expected.copy()
+    actual[where] = np.broadcast_to(values, expected.shape)[where]
+    return actual
+
+
+def note(actual, expected):
+    report = uc.compare_all({"x": actual}, {"x": expected}, diagnose=True).reports["x"]
+    assert not report.findings
+    return report.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (np.s_[192:], "the partial tile that tiles of 16 or more leave"),
+        (np.s_[160:], "a grid or an index that ends at 160."),
+        (np.s_[128:], "ends at 128, or a partial tile"),
+        (np.s_[197:], "padding at the edge, or a partial tile"),
+        (np.s_[24:], "ends at 24, or state that is not carried"),
+        (np.s_[:199], "a causal mask that is missing"),
+        (np.s_[:2], "a wrong start of a loop"),
+    ],
+)
+def test_the_hint_follows_from_where_a_slice_ends(rows, words):
+    kind, text = first(X + replaced(rows, np.float32(normal(256, 200).T ** 3), X * 0), X)
+    assert kind == "slice"
+    assert words in text
+
+
+@pytest.mark.parametrize(("heads", "shared"), [(8, 2), (8, 4), (32, 8), (12, 3)])
+def test_heads_that_are_tiled_in_place_of_repeated(heads, shared):
+    queries, keys = normal(heads, 24, 16), normal(shared, 16, 20)
+    index = np.arange(heads)
+    text = first(queries @ keys[index % shared], queries @ keys[index // (heads // shared)])[1]
+    assert f"i % {shared} for i // {heads // shared}" in text
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [(0, "are zero"), (np.nan, "NaN or infinite"), (X * 2, "are scaled"), (X + 1, "an offset")],
+)
+def test_a_place_says_what_it_holds(values, words):
+    place, _ = uc.diagnose(replaced(np.s_[70:75], values), X)
+    assert place.kind == "slice"
+    assert words in place.text
+
+
+def test_a_tile_that_holds_another():
+    place, copy = uc.diagnose(replaced(np.s_[32:64, 64:128], np.roll(X, (-96, -128), (0, 1))), X)
+    assert (place.kind, copy.kind) == ("block", "permuted")
+    assert "at +96 along axis 0 and +128 along axis 1" in copy.text
+    assert [x.kind for x in uc.diagnose(replaced(np.s_[32:64, 64:128]), X)] == ["block"]
+
+
+def test_a_lane_that_holds_another():
+    expected = X[:40, :6].copy()
+    actual = expected.reshape(-1, 4)[:, [0, 1, 2, 1]].reshape(expected.shape)
+    assert "at -2 in the flattened" in uc.diagnose(actual, expected)[1].text
+
+
+def test_codes_that_are_unpacked_in_another_order_before_their_scales():
+    codes, scales = np.rint(X * 2.5).clip(-8, 7), np.float32(1 + abs(normal(256)))
+    moved = codes.reshape(200, -1, 8)[..., [0, 4, 1, 5, 2, 6, 3, 7]].reshape(X.shape)
+    kind, text = first(moved * scales, codes * scales)
+    assert kind == "permuted"
+    assert "Apart from a factor" in text
+    assert "0, 4, 1, 5, 2, 6, 3, 7" in text
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_unrelated_values_with_rows_of_very_different_sizes_follow_no_slice(seed):
+    random = np.random.default_rng(seed)
+    sizes = random.lognormal(0, 3, (200, 1))
+    assert not uc.diagnose(*(random.standard_normal((2, 200, 64)) * sizes))
+
+
+def test_a_note_suggests_a_source_only_where_the_errors_have_its_marks():
+    is_close = np.random.default_rng(0).random(X.shape) < 0.003
+    assert "close calls" in note(np.floor(X * 9) + is_close, np.floor(X * 9))
+    assert "often come from" not in note(X + is_close, X)
+    assert "each is 0.5 times" in note(np.where(is_close, X / 2, X), X)
+    assert "a maximum that misses" in note(X.T[:, :120].max(1), X.T.max(1))
+    assert "often come from" not in note(X + OTHER / 100, X)
