@@ -94,3 +94,55 @@ def test_a_note_suggests_a_source_only_where_the_errors_have_its_marks():
     assert "each is 0.5 times" in note(np.where(is_close, X / 2, X), X)
     assert "a maximum that misses" in note(X.T[:, :120].max(1), X.T.max(1))
     assert "often come from" not in note(X + OTHER / 100, X)
+
+
+def test_a_note_on_slight_errors_does_not_excuse_sums_in_a_narrow_type():
+    a, b = np.float16(normal(64, 1024)), np.float16(normal(1024, 48, seed=1) / 32)
+    running = sum(a[:, [k]] * b[k] for k in range(1024))
+    text = note(running, np.float16(np.float64(a) @ b))
+    assert "kept in float16" in text
+    assert "order of a sum" not in text
+    assert "fused multiply-add" in first(X / np.float32(3) / 7, X / np.float32(21), uc.Exact())[1]
+
+
+def test_an_index_that_saturates():
+    tall = np.float32(normal(40_000, 4))
+    assert "saturates at 32,767" in first(tall[np.minimum(np.arange(40_000), 32_767)], tall)[1]
+
+
+def test_a_transposition_before_a_softmax():
+    square = np.exp(normal(48, 48))
+    kind, text = first(*(x / x.sum(-1, keepdims=True) for x in (square.T, square)))
+    assert kind == "transposed"
+    assert "is near expected.transpose(1, 0)" in text
+
+
+def test_a_causal_mask_that_is_missing_in_packed_sequences():
+    parts = [normal(n, 64, seed=n) for n in (37, 64, 50)]
+    weights = [np.exp(normal(len(x), len(x)) / 2) for x in parts]
+    actual, expected = (
+        np.vstack(
+            [cut(w) / cut(w).sum(1, keepdims=True) @ x for w, x in zip(weights, parts, strict=True)]
+        )
+        for cut in (np.asarray, np.tril)
+    )
+    assert "a causal mask that is missing" in first(actual, expected)[1]
+
+
+def test_bytes_of_another_width_that_were_widened_since():
+    expected = X / 2 + 1
+    actual = np.float32(expected.ravel().view(np.float16)[: X.size]).reshape(X.shape)
+    assert "in float32, read as float16" in first(actual, expected, uc.Close(1e-2, 1e-2))[1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lines_that_fall_short_of_a_constant_get_no_place_and_no_recurrence(seed):
+    shortfalls = np.random.default_rng(seed).gamma(6, 0.006, (2, 64, 1))
+    expected = np.ones((2, 64, 32), np.float32)
+    assert not uc.diagnose(np.float32(expected - shortfalls), expected, uc.Close(0.026, 0))
+
+
+def test_nans_that_fill_lines_are_put_down_to_what_a_line_shares():
+    expected = normal(4, 50, 16)
+    actual = np.where(np.random.default_rng(0).random((4, 50, 1)) < 0.1, np.nan, expected)
+    assert "each line shares" in first(actual, expected)[1]

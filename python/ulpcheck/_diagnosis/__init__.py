@@ -73,11 +73,11 @@ def _explained(jobs: Iterable[Job], allows_cancellation: bool) -> tuple[list[Fin
             findings = [x for x in findings if x.kind != "cancellation" or not allows_cancellation]
             if findings:
                 only_places = all(x.kind in ("slice", "block") for x in findings)
-                return findings, [noise.described(evidence)] if only_places else []
+                return findings, [noise.described(evidence, has_a_hint=True)] if only_places else []
             opening = "" if is_correctly_rounded(evidence) else "No cause was found. "
-            if opening and not notes and (clue := clues.clue_in(evidence)):
+            if clue := clues.clue_in(evidence) if opening and not notes else None:
                 opening = f"{clue.claim} Usual cause: {clue.cause}. "
-            notes = notes or [opening + noise.described(evidence)]
+            notes = notes or [opening + noise.described(evidence, has_a_hint=bool(clue))]
     return [], notes
 
 

@@ -1,5 +1,6 @@
 """Hypotheses about the stored bits: their order, their format, and wrapping."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -157,9 +158,11 @@ def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
     if evidence.failing < 0.3 or count < 32 or evidence.extents != shape or own.format.bits < 8:
         return
     head = evidence.at(unravel(np.arange(count), shape))
-    stored = head.stored.array
-    for written in _USUAL_TYPES:
-        if written.itemsize == own.itemsize or written.format.bits < 8:
+    # The values may have been widened since, which the narrowest type that holds them all shows.
+    narrower = [x for x in _USUAL_TYPES if x.format.is_float and 1 < x.itemsize < own.itemsize]
+    reads = [(x, _codes(head, x)) for x in (*sorted(narrower, key=lambda x: x.itemsize), own)]
+    for (read, stored), written in itertools.product(reads, _USUAL_TYPES):
+        if stored is None or written.itemsize == read.itemsize or written.format.bits < 8:
             continue
         codes = np.ascontiguousarray(stored).view(f"u{written.itemsize}")[:count]
         points = head.first(len(codes))
@@ -167,7 +170,7 @@ def _of_another_width(evidence: Evidence) -> Iterator[Finding]:
         wrong = points.where(points.failed)
         is_varied = wrong.size >= 16 and len(np.unique(wrong.expected)) >= 4
         if is_varied and _share_apart_from_zeros(wrong, explained) >= 0.9:
-            claim = f"The bytes are those of the reference in {written.name}, read as {own.name}."
+            claim = f"The bytes are those of the reference in {written.name}, read as {read.name}."
             yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
             return
 

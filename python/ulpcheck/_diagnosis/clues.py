@@ -107,6 +107,7 @@ def _repeated(evidence: Evidence) -> Iterator[Clue]:
     anchors = evidence.some(evidence.wrong.finite(), _ANCHORS)
     if anchors.size < _LEAST_TELLING or np.mean(anchors.actual == np.roll(anchors.actual, 1)) > 0.4:
         return
+    steady: dict[int, Flags] = {}
     for axis in evidence.long_axes:
         moved = anchors.indices.copy()
         moved[axis] = np.roll(moved[axis], 1)
@@ -114,10 +115,19 @@ def _repeated(evidence: Evidence) -> Iterator[Clue]:
         is_telling = (expected != anchors.expected) & ~np.isnan(expected)
         explained = (actual == anchors.actual)[is_telling]
         if len(explained) >= _LEAST_TELLING and explained.mean() >= 0.95:
-            claim = f"The wrong {many_of(axis, len(evidence.extents))} all hold the same values"
-            cause = "a stride of zero, or a factor that underflows and leaves only the bias"
-            yield _clue(evidence, claim, explained, cause)
-            return
+            steady[axis] = explained
+    if not steady:
+        return
+    rank, (axis, *others) = len(evidence.extents), steady
+    claim = f"The wrong {many_of(axis, rank)} all hold the same values"
+    cause = "a stride of zero, or weights or a factor that are lost and leave only the bias"
+    if others:
+        claim = f"Actual does not change along axes {', '.join(map(str, [*steady][:-1]))}"
+        claim += f" and {others[-1]}"
+    elif axis == evidence.long_axes[-1]:
+        claim = f"Each wrong {'row' if rank == 2 else f'line along axis {axis}'} holds one value"
+        cause = f"a clamp or a range of quantization that collapses it, {cause}"
+    yield _clue(evidence, claim, steady[axis], cause)
 
 
 def _of_low_rank(evidence: Evidence) -> Iterator[Clue]:

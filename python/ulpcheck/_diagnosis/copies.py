@@ -1,4 +1,4 @@
-"""Hypotheses that a part is a copy of another, or that slices moved before they were scaled."""
+"""Hypotheses that only a part has moved, or that values moved and were then changed."""
 
 import math
 from collections.abc import Iterator
@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
+from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import unravel
-from ulpcheck._diagnosis.index_maps import IndexMap, best_of, flat_map
+from ulpcheck._diagnosis.index_maps import IndexMap, along, best_of, flat_map
 from ulpcheck._diagnosis.matching import Lines, table_in_words
 from ulpcheck._diagnosis.regression import correlation
+from ulpcheck._diagnosis.transposition import transpositions
+from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
 _MOST_PARTS = 1024
@@ -22,7 +24,7 @@ _CLOSE = 0.8  # A correlation that chance does not give to 48 lines.
 def copied_part(evidence: Evidence) -> Iterator[Finding]:
     """The wrong box holds another of its size, or each wrong lane holds a near one."""
     shape, wrong = evidence.job.expected.shape, evidence.wrong
-    if len(np.unique(wrong.actual)) < 8 or not _is_unrelated(evidence):
+    if len(np.unique(wrong.actual)) < (3 if wrong.size >= 64 else 6) or not _is_unrelated(evidence):
         return
     sides = np.ptp(wrong.indices, axis=1, keepdims=True) + 1
     before = wrong.indices.min(axis=1, keepdims=True) // sides
@@ -33,7 +35,17 @@ def copied_part(evidence: Evidence) -> Iterator[Finding]:
     steps = (unravel(near[near != own], grid) - before) * sides
     maps = [*map(_from_another_box, steps.T)]
     maps += [_from_another_lane(shape, by * sign) for by in range(1, 9) for sign in (-1, 1)]
+    for axis in evidence.long_axes:
+        ends = int(wrong.indices[axis].min()) - 1, int(wrong.indices[axis].max()) + 1
+        maps = [*(_from_a_limit(shape, axis, x) for x in ends if 0 <= x < shape[axis]), *maps]
     yield from best_of(evidence.of_a_part(), maps)
+
+
+def _from_a_limit(shape: tuple[int, ...], axis: int, limit: int) -> IndexMap:
+    noun, of = noun_for(axis, len(shape))
+    claim = f"There, actual repeats {noun} {limit:,}{of}."
+    cause = f"an index that is clamped or saturates at {limit:,}"
+    return IndexMap("permuted", claim, cause, along(axis, lambda x: np.full_like(x, limit)))
 
 
 def _from_another_box(step: NDArray[Any]) -> IndexMap:
@@ -52,6 +64,29 @@ def _from_another_lane(shape: tuple[int, ...], by: int) -> IndexMap:
 def _is_unrelated(evidence: Evidence) -> bool:
     wrong = evidence.wrong.finite()
     return wrong.size >= 8 and not abs(correlation(wrong.actual, wrong.expected)) > 0.6
+
+
+def roughly_transposed(evidence: Evidence) -> Iterator[Finding]:
+    """A step such as a norm has followed the transposition, so the values are only alike."""
+    wrong = evidence.some(evidence.wrong.finite(), 256)
+    if evidence.is_complex or evidence.failing < 0.5 or wrong.size < 128:
+        return
+    claim = "The axes are in another order: actual is near {}, but not equal to it."
+    orders = transpositions(evidence.job.expected.shape, claim) if _is_unrelated(evidence) else []
+    if not orders:
+        return
+
+    def are_near(points: Points, moved: NDArray[Any]) -> Flags:
+        return np.asarray(np.abs(points.actual - moved) < np.abs(points.errors) / 2)
+
+    few = wrong.first(24)
+    moved = evidence.references_at(np.stack([x.sources(few.indices) for x in orders], axis=1))
+    best = orders[are_near(few, moved).sum(axis=1).argmax()]
+    moved = evidence.references_at(best.sources(wrong.indices))
+    explained = are_near(wrong, moved)
+    if explained.mean() >= 0.6 and correlation(_ranks(wrong.actual), _ranks(moved)) > _CLOSE:
+        cause = f"{best.cause}, before a step such as a norm or a softmax"
+        yield evidence.finding_among_numbers(best.kind, best.claim, explained, cause)
 
 
 def correlated_slices(evidence: Evidence) -> Iterator[Finding]:
@@ -84,6 +119,10 @@ def correlated_slices(evidence: Evidence) -> Iterator[Finding]:
             cause = "codes or channels in another order, before their scales or biases are applied"
             yield evidence.finding("permuted", claim, explained, cause)
             return
+
+
+def _ranks(values: NDArray[Any]) -> NDArray[Any]:
+    return np.searchsorted(np.sort(values), values)
 
 
 def _standardised(lines: NDArray[Any]) -> NDArray[Any]:

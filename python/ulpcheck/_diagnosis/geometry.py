@@ -43,6 +43,7 @@ class Place(NamedTuple):
     fill: float = 1  # The share of the elements there that fail.
     is_periodic: bool = False
     is_at_an_edge: bool = False
+    fills_lines: bool = False  # Whole ones, at scattered places.
 
 
 def placed(evidence: Evidence) -> Place | None:
@@ -58,7 +59,7 @@ def placed(evidence: Evidence) -> Place | None:
         found = _box(evidence, [row], least_fill=0.8)
     is_vague = not found or (found.fill < 0.5 and not found.is_simple)
     if is_vague and axes and (parts := in_whole_parts(evidence)):
-        return Place(parts, is_simple=False)
+        return Place(parts, is_simple=False, fills_lines=parts.kind == "slice")
     return found or (None if by_the_diagonal(evidence) else _with_every_stray(evidence, axes))
 
 
@@ -198,6 +199,7 @@ def _within(evidence: Evidence, bounds: list[Bound], least_fill: float = 0) -> P
         fill,
         any(x.period for _, x in bounds),
         len(narrow) == 1 and is_an_edge(*narrow[0]),
+        is_listed and fill > 0.95 and all(x.number != evidence.long_axes[-1] for x, _ in bounds),
     )
 
 
@@ -206,12 +208,13 @@ def _events_per_mismatch(evidence: Evidence, bounds: list[Bound], fill: float) -
     events = _share_that_begin_a_burst(evidence) if fill < 0.1 else 1
     last = evidence.long_axes[-1]
     is_listed = any(place.members is not None for _, place in bounds)
-    if fill >= 0.6 or not is_listed or any(axis.number in (last, None) for axis, _ in bounds):
+    if fill >= 0.95 or not is_listed or any(axis.number in (last, None) for axis, _ in bounds):
         return events
     along, length = evidence.some(evidence.wrong, 256).indices, evidence.extents[last]
     along[last] = evidence.corner[last] + evidence.random.integers(0, length, along.shape[1])
     line_fill = float(evidence.at(along).failed.mean())
-    return min(events, 1 / (line_fill * length)) if line_fill > 1.5 * fill else events
+    are_whole = line_fill > min(1.5 * fill, (2 + fill) / 3)
+    return min(events, 1 / (line_fill * length)) if are_whole else events
 
 
 def _share_that_begin_a_burst(evidence: Evidence) -> float:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Points
 from ulpcheck._diagnosis.gather import unravel
-from ulpcheck._diagnosis.regression import coefficients, rms
+from ulpcheck._diagnosis.regression import coefficients, correlation, rms
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
@@ -48,7 +48,9 @@ def accumulated(evidence: Evidence) -> Iterator[Finding]:
     side, distance = best // len(distances), distances[best % len(distances)]
     factor = 1 if abs(factors[best, 0] - 1) < 0.02 else factors[best, 0]
     fitted = wrong.expected + factor * earlier(wrong, np.array([distance]))[side][0]
-    if (explained := evidence.explained_by(wrong, fitted, LEAST_SHARE)) is not None:
+    explained = evidence.explained_by(wrong, fitted, LEAST_SHARE)
+    # Where the slices are much alike, any of them stands in for a bias.
+    if explained is not None and abs(correlation(wrong.errors, fitted - wrong.expected)) > 0.5:
         axis, by = steps[distance]
         noun, of = noun_for(axis, len(shape))
         what = f"{noun} i - {by:,} of {('actual', 'the reference')[side]}"

@@ -97,7 +97,7 @@ def _cancels_after_rounding(evidence: Evidence) -> bool:
     return bool(actual > max(0.75, 0.5 + 2 / math.sqrt(small.size), expected + 0.15))
 
 
-def described(evidence: Evidence) -> str:
+def described(evidence: Evidence, *, has_a_hint: bool) -> str:
     """One line for a failure that has no finding, or only a place."""
     wrong, anywhere = evidence.wrong.finite(), evidence.anywhere.finite()
     name, where = evidence.format.name, by_the_diagonal(evidence)
@@ -142,7 +142,9 @@ def described(evidence: Evidence) -> str:
         ]
     if points is anywhere and _cancels_after_rounding(evidence):
         facts += [f"and small results end in zero bits, as if partial sums were kept in {name}"]
-    source = _usual_source(evidence, wrong)
+    if has_a_hint:
+        return f"{', '.join(facts)}."
+    source = _usual_source(evidence, wrong) or _source_of_small_errors(evidence, wrong, bool(bias))
     return f"{', '.join(facts)}." + f" Such errors often come from {source}." * bool(source)
 
 
@@ -155,8 +157,32 @@ def _usual_source(evidence: Evidence, wrong: Points) -> str:
         return "a floor, a threshold or a quantization that takes the other side at close calls"
     are_too_low = wrong.size >= 24 and (wrong.errors < 0).all() and wrong.actual.all()
     are_varied = len(np.unique(wrong.errors)) >= 8 and not any(_are_in_proportion(wrong))
-    is_a_maximum = are_too_low and are_varied and evidence.failing < 0.97
+    # A maximum is exact wherever the largest term was not among those missed.
+    is_a_maximum = are_too_low and are_varied and len(np.unique(wrong.actual)) > 8
+    is_a_maximum = is_a_maximum and np.mean(evidence.anywhere.errors == 0) > 0.05
     return "a maximum that misses some of its terms" * bool(is_a_maximum)
+
+
+def _source_of_small_errors(evidence: Evidence, wrong: Points, is_biased: bool) -> str:
+    if wrong.size < 16 or np.mean(evidence.anywhere.errors != 0) < 0.05:
+        return ""
+    sizes = np.maximum(np.abs(wrong.expected), evidence.typical)
+    ulps = np.quantile(np.abs(wrong.errors) / ulps_at(evidence.format, sizes), 0.9)
+    if not evidence.format.is_float:
+        if ulps > (1 if is_biased else 4) or evidence.typical < 8 * ulps:
+            return ""
+        return (
+            "an inexact float that is truncated" if is_biased else "a coarser step in fixed point"
+        )
+    if _cancels_after_rounding(evidence):
+        return ""
+    if ulps <= 2:
+        step = f"a step that is rounded to {evidence.format.name} on one side only"
+        return f"{step}, a fused multiply-add, or another order of a sum"
+    is_everywhere = evidence.failing > 0.1 and rms(wrong.errors) < evidence.typical / 8
+    if evidence.format.bits == 16 and ulps <= 64 and is_everywhere and not is_biased:
+        return f"a long sum that is kept in {evidence.format.name}, or coarser operands"
+    return ""
 
 
 def _are_close_calls(evidence: Evidence, wrong: Points) -> bool:

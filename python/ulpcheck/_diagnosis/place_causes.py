@@ -43,10 +43,11 @@ def _cause_of_a_tail(tail: range) -> str:
         return _NEARLY_EVERYWHERE
     limit = f"a window, a buffer, a grid or an index that ends at {tail.start:,}"
     tile = 2 ** len(tail).bit_length()
-    if tail.start % tile:
+    if tail.start % tile or (tile < 8 and tail.start % 8):
         return f"{_AT_AN_EDGE}, or a partial tile" if len(tail) <= _WIDEST_EDGE else limit
     if tail.start >= 32 and tail.start.bit_count() == 1:
         return f"{limit}, or a partial tile"
+    tile = max(tile, 8)
     more = " or more" * (tail.start % (2 * tile) == 0)
     return f"{_AT_AN_EDGE}, or the partial tile that tiles of {tile:,}{more} leave"
 
@@ -74,7 +75,19 @@ def cause_of_nearly_all(evidence: Evidence, axis: Axis, place: IndexSet, right: 
         return f"{_cause_of_a_tail(place.span)}, or state that is not carried beyond it"
     if right.members is None and right.span.start == axis.length - 1:
         return "a causal mask that is missing, or an index or a buffer that keeps only the last"
+    if right.members is not None and _errors_fade_toward(evidence, axis, right):
+        return "a causal mask that is missing, as the errors fade toward each index that matches"
     return _tiled_for_repeated(axis, place) or _NEARLY_EVERYWHERE
+
+
+def _errors_fade_toward(evidence: Evidence, axis: Axis, right: IndexSet) -> bool:
+    wrong = evidence.wrong.finite()
+    if axis.number is None or not right.contains(np.array(axis.length - 1)):
+        return False
+    before, after = (
+        wrong.errors[right.contains(wrong.indices[axis.number] + step)] for step in (1, -1)
+    )
+    return min(len(before), len(after)) >= 8 and bool(rms(after) > 4 * rms(before))
 
 
 def overflow_at(evidence: Evidence, axis: Axis, place: IndexSet) -> str:
@@ -108,13 +121,18 @@ def are_slight(evidence: Evidence) -> bool:
     wrong = evidence.wrong
     sizes = np.maximum(np.abs(wrong.expected), evidence.typical)
     slight = np.maximum(np.minimum(4 * evidence.rounding(sizes), sizes / 16), sizes / 1000)
-    return bool(evidence.format.is_float and np.mean(np.abs(wrong.errors) <= slight) > 0.9)
+    are_small = np.mean(np.abs(wrong.errors) <= slight) > 0.9 or _are_as_elsewhere(evidence)
+    return bool(evidence.format.is_float and are_small)
+
+
+def _are_as_elsewhere(evidence: Evidence) -> bool:
+    rest = evidence.anywhere.finite()
+    passed = rest.errors[~rest.failed]
+    return bool(len(passed) >= 16 and rms(evidence.wrong.finite().errors) < 2.5 * rms(passed))
 
 
 def cause_of_slight_errors(evidence: Evidence) -> str:
-    rest = evidence.anywhere.finite()
-    passed = rest.errors[~rest.failed]
-    if len(passed) >= 16 and rms(evidence.wrong.finite().errors) < 2 * rms(passed):
+    if _are_as_elsewhere(evidence):
         return (
             "an error of the whole tensor that shows only there, as it is no larger than elsewhere"
         )

@@ -155,7 +155,8 @@ def whole_numbers(evidence: Evidence) -> Iterator[Finding]:
         is_nearest = np.abs(evidence.wrong.errors) <= 0.5
         if levels > 1 and wrong.size >= 32 and is_nearest.mean() >= 0.99:
             claim = "Actual was rounded to whole numbers."
-            yield evidence.finding("low_precision", claim, is_nearest, "a step in integers")
+            cause = "a step in integers, or a sum with a huge number that absorbs the fraction"
+            yield evidence.finding("low_precision", claim, is_nearest, cause)
         return
     is_cut = actual == np.trunc(evidence.wrong.expected)
     if is_cut.mean() >= 0.99 and np.abs(wrong.errors).max() > 0.6:

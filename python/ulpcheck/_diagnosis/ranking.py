@@ -14,7 +14,7 @@ from ulpcheck._diagnosis import (
     values,
 )
 from ulpcheck._diagnosis.closed_forms import tempered
-from ulpcheck._diagnosis.copies import copied_part, correlated_slices
+from ulpcheck._diagnosis.copies import copied_part, correlated_slices, roughly_transposed
 from ulpcheck._diagnosis.curves import systematic
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
 from ulpcheck._diagnosis.formulas import permuted_by_formula
@@ -38,6 +38,9 @@ _SHARE_OF_A_SURE_LINE = 0.97
 _LEFT_BY_A_SURE_DRIFT = 0.02
 _CAUSE = " Usual cause: "
 _PACKED_LANES = "a carry or a borrow between packed lanes, or another rounding in some lanes"
+_SPOILT_LINES = (
+    "0 / 0 or an overflow in a sum or a maximum that each line shares, as in a masked row"
+)
 _SUMMARIES = {
     "zeros": "The values there are zero, as if never written.",
     "nonfinite": "One side is NaN or infinite there.",
@@ -85,7 +88,7 @@ def _with_its_content(place: Place, found: list[Finding]) -> list[Finding]:
     kind, cause = found[0].kind, found[0].text.rpartition(_CAUSE)[2].removesuffix(".")
     if kind == "scaled" and place.is_at_an_edge:
         cause = "padding at the edge that is counted, or terms that a partial tile loses or repeats"
-    elif kind == "zeros" or (place.is_at_an_edge and kind != "systematic"):
+    elif kind == "zeros" or (place.is_at_an_edge and kind in ("nonfinite", "offset")):
         cause = ""
     return [_reworded(place.finding, _SUMMARIES[kind], cause), *found]
 
@@ -193,6 +196,9 @@ def _local(evidence: Evidence) -> list[Finding]:
         what = [*noise.cancellation(evidence)] or blank
         if place and place.is_nearly_all and special_values.is_all_zeros(evidence):
             return what  # The part that matches is zero in the reference too.
+        are_lost = np.isfinite(evidence.wrong.expected).all()
+        if place and place.fills_lines and what[0].kind == "nonfinite" and are_lost:
+            what = [_reworded(what[0], "They fill whole lines.", _SPOILT_LINES), *what[1:]]
         if not (place and is_simple) or place.is_nearly_all:
             return what + where
         # Any two of these make the values a better lead than their place.
@@ -267,17 +273,18 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
         return [by_sign]
     if mix := [*mixed(evidence)]:
         return mix
-    if evidence.may_have_moved and (followed := [*correlated_slices(evidence)]):
-        return followed
+    for hypothesis in (roughly_transposed, correlated_slices) if evidence.may_have_moved else ():
+        if followed := [*hypothesis(evidence)]:
+            return followed
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
     # A few flipped bits give some NaNs by chance.
-    partly = special_values.nonfinite(evidence, max(0.2, min(5 / evidence.wrong.size, 1)))
-    last = [
-        *([_with_a_clue(evidence, place)] if place else []),
-        *partly,
-        *noise.cancellation(evidence),
-    ]
+    partly = [*special_values.nonfinite(evidence, max(0.2, min(5 / evidence.wrong.size, 1)))]
+    where = [_with_a_clue(evidence, place)] if place else []
+    last = [*partly, *noise.cancellation(evidence)]
+    # Small references gather in some rows or columns, so a sparse place says little beside them.
+    is_a_side_effect = place and place.fill < 0.25 and not partly
+    last = last + where if is_a_side_effect else where + last
     return (
         last
         or [*precision.absorbed(evidence)]

@@ -36,10 +36,14 @@ class _Order(NamedTuple):
 
 
 def transposed(evidence: Evidence) -> Iterator[Finding]:
-    shape = evidence.job.expected.shape
-    orders = [_Order(axes, written) for written in (True, False) for axes in axis_orders(shape)]
     claim = "The axes are in another order: actual matches {}."
-    maps = [
+    yield from best_of(evidence, transpositions(evidence.job.expected.shape, claim))
+
+
+def transpositions(shape: tuple[int, ...], claim: str) -> list[IndexMap]:
+    """``claim`` has a place for the NumPy expression."""
+    orders = [_Order(axes, written) for written in (True, False) for axes in axis_orders(shape)]
+    return [
         IndexMap(
             "transposed",
             claim.format(order.recipe(shape)),
@@ -48,7 +52,6 @@ def transposed(evidence: Evidence) -> Iterator[Finding]:
         )
         for order in orders
     ]
-    yield from best_of(evidence, maps)
 
 
 def axis_orders(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
