@@ -30,7 +30,7 @@ def note(actual, expected):
         (np.s_[128:], "ends at 128, or a partial tile"),
         (np.s_[197:], "padding at the edge, or a partial tile"),
         (np.s_[24:], "ends at 24, or state that is not carried"),
-        (np.s_[:199], "a causal mask that is missing"),
+        (np.s_[:199], "a causal mask that only one"),
         (np.s_[:2], "a wrong start of a loop"),
     ],
 )
@@ -68,7 +68,7 @@ def test_a_tile_that_holds_another():
 def test_a_lane_that_holds_another():
     expected = X[:40, :6].copy()
     actual = expected.reshape(-1, 4)[:, [0, 1, 2, 1]].reshape(expected.shape)
-    assert "at -2 in the flattened" in uc.diagnose(actual, expected)[1].text
+    assert "at -2 in memory" in uc.diagnose(actual, expected)[1].text
 
 
 def test_codes_that_are_unpacked_in_another_order_before_their_scales():
@@ -126,7 +126,7 @@ def test_a_causal_mask_that_is_missing_in_packed_sequences():
         )
         for cut in (np.asarray, np.tril)
     )
-    assert "a causal mask that is missing" in first(actual, expected)[1]
+    assert "a causal mask that only one" in first(actual, expected)[1]
 
 
 def test_bytes_of_another_width_that_were_widened_since():
@@ -146,3 +146,56 @@ def test_nans_that_fill_lines_are_put_down_to_what_a_line_shares():
     expected = normal(4, 50, 16)
     actual = np.where(np.random.default_rng(0).random((4, 50, 1)) < 0.1, np.nan, expected)
     assert "each line shares" in first(actual, expected)[1]
+
+
+def test_nans_among_honest_noise_are_not_called_slight():
+    expected = normal(33_000, 4)
+    actual = np.float32(expected)
+    actual[32_768:] = np.nan
+    assert "overflows 16 bits" in first(actual, expected)[1]
+
+
+def test_a_stream_that_repeats_an_element_midway():
+    expected = np.int16(normal(3000, 2) * 5000)
+    actual = np.append(expected.ravel()[:216], expected.ravel()[215:-1]).reshape(-1, 2)
+    kind, text = first(actual, expected, uc.Exact())
+    assert kind == "shifted"
+    assert "at -1 in memory" in text
+
+
+def test_zero_points_that_are_interleaved_before_a_product():
+    zeros = np.random.default_rng(0).integers(5, 11, (4, 192))
+    moved = zeros.reshape(4, -1, 8)[..., [0, 2, 4, 6, 1, 3, 5, 7]].reshape(4, 192)
+    expected = normal(16, 192)
+    assert (
+        "an interleave of each 8" in first(expected + normal(16, 4) @ (moved - zeros), expected)[1]
+    )
+
+
+def test_one_part_of_a_complex_column():
+    expected = np.fft.rfft(normal(12, 64))
+    actual = expected.copy()
+    actual.imag[:, -1] = normal(12)
+    assert "Only the imaginary part" in first(actual, expected)[1]
+
+
+CODES = np.random.default_rng(0).integers(100, 125, (128, 64), np.uint8)
+IS_STRAY = (np.random.default_rng(1).random(CODES.shape) < 0.04) & (np.arange(64) % 4 < 3)
+PRODUCTS = np.uint16(np.minimum(np.abs(X) * 400_000, 65_535))
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "kind", "words"),
+    [
+        (np.float32(X > 0).view(np.int32), np.int32(X > 0), "reinterpreted", "float32, read as"),
+        (CODES | np.uint8(IS_STRAY * 128), CODES, "slice", "bit 7 that is set"),
+        (PRODUCTS * (np.abs(X) < 2), PRODUCTS, "zeros", "before the clamp"),
+        (np.rint(X / 0.7) * np.float32(0.7), X, "low_precision", "steps of about 0.7"),
+        (np.float16(X * 0), np.float16(np.abs(X) * 1e-5), "flushed", "any lost result"),
+        (np.vstack([X[5:6, :30], X[:5, :30] * 0]), X[:6, :30], "zeros", "the last 5 rows"),
+    ],
+)
+def test_a_hint_fits_what_the_values_show(actual, expected, kind, words):
+    found = first(actual, expected, uc.Exact())
+    assert found[0] == kind
+    assert words in found[1]

@@ -76,14 +76,13 @@ def displaced_by_bytes(evidence: Evidence) -> Iterator[Finding]:
 
 
 def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.is_complex or len(np.unique(evidence.wrong.expected)) < 4:
+    if evidence.is_complex:
         return
-    if (
-        len(np.unique(evidence.wrong.stored.array.view(f"u{evidence.job.actual.type.itemsize}")))
-        < 4
-    ):
-        return  # One small code is near any references that underflow in a narrow format.
     trial, own = evidence.trial, evidence.job.actual.type
+    stored = evidence.wrong.stored.array.view(f"u{own.itemsize}")
+    if min(len(np.unique(x)) for x in (evidence.wrong.expected, stored)) < 4:
+        yield from _bits_of_one(evidence)  # A few codes are near some references by chance.
+        return
     # The values may have been widened since they were misread.
     for read in own, *(x for x in _USUAL_TYPES if x.itemsize <= own.itemsize and x != own):
         if (codes := _codes(trial, read)) is None:
@@ -113,6 +112,23 @@ def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
                 yield evidence.finding("reinterpreted", claim, fits[0], cause)
                 return
     yield from [*_of_another_width(evidence)] or _top_bit_flipped(evidence)
+
+
+def _bits_of_one(evidence: Evidence) -> Iterator[Finding]:
+    """A mask of floats that is read as integers."""
+    wrong, own = evidence.wrong, evidence.job.actual.type
+    for written in _USUAL_TYPES:
+        if (
+            not own.format.is_float
+            and written.format.is_float
+            and written.itemsize == own.itemsize > 1
+        ):
+            explained = (_decoded(wrong.stored.array, written) == 1) & (wrong.expected == 1)
+            if explained.all():
+                claim = (
+                    f"The bits are those of the reference in {written.name}, read as {own.name}."
+                )
+                yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
 
 
 def _codes(points: Points, type: ElementType) -> NDArray[Any] | None:

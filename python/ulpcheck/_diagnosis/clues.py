@@ -19,6 +19,7 @@ _LONGEST_VECTOR, _MINOR = 512, 48
 class Clue(NamedTuple):
     claim: str
     cause: str
+    is_vague: bool = False  # Whether a place with a period says more of the cause.
 
 
 def clue_in(evidence: Evidence) -> Clue | None:
@@ -30,6 +31,12 @@ def clue_in_a_place(evidence: Evidence) -> Clue | None:
     if is_garbage(evidence):
         claim = "Many values there are over 10^12 times as large as the references."
         return Clue(claim, "memory that was never set, or bits of another type")
+    wrong = evidence.wrong.finite()
+    for part, own, other in ("real", np.real, np.imag), ("imaginary", np.imag, np.real):
+        is_alone = np.abs(other(wrong.errors)) < np.abs(own(wrong.errors)) / 100
+        if evidence.is_complex and wrong.size >= 4 and is_alone.all():
+            cause = "a part that is stale, or that a symmetry should make zero, as at a Nyquist bin"
+            return Clue(f"Only the {part} part is wrong.", cause)
     are_large = np.mean(np.abs(evidence.wrong.errors) > evidence.typical / 100) > 0.5
     if are_large and (shared := at_one_value(evidence, evidence.wrong.failed)):
         cause = "a mask, a fill or padding that only the reference has, as in a fully masked row"
@@ -152,4 +159,4 @@ def _of_low_rank(evidence: Evidence) -> Iterator[Clue]:
         and of_reference[rank] > of_reference[0] / 100
     ):
         claim = f"In a sample of {side} by {side}, the errors are a matrix of rank {rank}."
-        yield Clue(claim, "that many terms of a product that are lost or repeated, or a LoRA")
+        yield Clue(claim, "that many terms of a product that are lost or wrong, or a LoRA", True)

@@ -24,7 +24,7 @@ _CLOSE = 0.8  # A correlation that chance does not give to 48 lines.
 def copied_part(evidence: Evidence) -> Iterator[Finding]:
     """The wrong box holds another of its size, or each wrong lane holds a near one."""
     shape, wrong = evidence.job.expected.shape, evidence.wrong
-    if len(np.unique(wrong.actual)) < (3 if wrong.size >= 64 else 6) or not _is_unrelated(evidence):
+    if len(np.unique(wrong.actual)) < (3 if wrong.size >= 64 else 6) or wrong.size < 8:
         return
     sides = np.ptp(wrong.indices, axis=1, keepdims=True) + 1
     before = wrong.indices.min(axis=1, keepdims=True) // sides
@@ -56,9 +56,9 @@ def _from_another_box(step: NDArray[Any]) -> IndexMap:
 
 
 def _from_another_lane(shape: tuple[int, ...], by: int) -> IndexMap:
-    claim = f"There, actual holds the values that belong at {by:+} in the flattened tensor."
-    cause = "a wrong lane of a vector, or a wrong index at an edge"
-    return IndexMap("permuted", claim, cause, flat_map(shape, lambda flat: flat + by))
+    claim = f"Where it is wrong, actual holds the values that belong at {by:+} in memory."
+    cause = "a wrong lane of a vector, or elements that are dropped or repeated where that begins"
+    return IndexMap("shifted", claim, cause, flat_map(shape, lambda flat: flat + by))
 
 
 def _is_unrelated(evidence: Evidence) -> bool:

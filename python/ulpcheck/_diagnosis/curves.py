@@ -91,6 +91,12 @@ def systematic(evidence: Evidence) -> Curve | None:
 def _usual_cause(evidence: Evidence, wrong: Points, is_single: bool) -> str:
     cause = "another approximation, activation or table"
     large = np.abs(evidence.anywhere.finite().expected).max()
+    if (
+        np.abs(wrong.expected).min() > large / 4
+        and (wrong.errors * wrong.expected < 0).all()
+        and evidence.failing < 0.7
+    ):
+        return f"a step that saturates at large values, or {cause}"
     if not evidence.format.is_float and np.median(np.abs(wrong.errors)) > large / 16:
         cause = "another table of codes or labels, or indices that are counted in another order"
     elif (

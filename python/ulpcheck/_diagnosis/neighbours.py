@@ -132,6 +132,8 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
     numbers, left, energy = fit
     if not (energy <= 0.3 and 2 * energy <= _fit(wrong, features[:, slopes:])[2]):
         return None
+    if energy > 0.02 and wrong.size < 16 * features.shape[1]:  # So many numbers fit a few errors.
+        return None
     shifts = -numbers[:slopes].real.reshape(-1, 2)
     largest, explained = np.abs(shifts).max(), left <= np.abs(wrong.errors) / 2
     is_real = np.abs(numbers[:slopes].imag).max() <= largest / 4

@@ -1,6 +1,7 @@
 """Errors with no structure: whether rounding explains them, and what they are like."""
 
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -169,10 +170,8 @@ def _source_of_small_errors(evidence: Evidence, wrong: Points, is_biased: bool) 
     sizes = np.maximum(np.abs(wrong.expected), evidence.typical)
     ulps = np.quantile(np.abs(wrong.errors) / ulps_at(evidence.format, sizes), 0.9)
     if not evidence.format.is_float:
-        if ulps > (1 if is_biased else 4) or evidence.typical < 8 * ulps:
-            return ""
-        return (
-            "an inexact float that is truncated" if is_biased else "a coarser step in fixed point"
+        return "an inexact float that is truncated" * bool(
+            is_biased and ulps <= 1 < evidence.typical / 8
         )
     if _cancels_after_rounding(evidence):
         return ""
@@ -212,10 +211,15 @@ def described_in_a_part(evidence: Evidence) -> str:
         return ""
     if any(_unrelated(wrong)):
         return "Each value there is unrelated to its reference, so it may be stale or misplaced."
-    return "The sums there seem to lack some terms." if any(_lacks_terms(wrong)) else ""
+    return (
+        "Sums there seem to lack terms, or means to have too many."
+        if any(_lacks_terms(wrong))
+        else ""
+    )
 
 
 def _roughly(number: Any) -> str:
+    number = min(number, sys.float_info.max)
     return f"{number:.2g}" if number < 10 or number > 1e6 else count_in_words(number)
 
 

@@ -43,11 +43,10 @@ def _cause_of_a_tail(tail: range) -> str:
         return _NEARLY_EVERYWHERE
     limit = f"a window, a buffer, a grid or an index that ends at {tail.start:,}"
     tile = 2 ** len(tail).bit_length()
-    if tail.start % tile or (tile < 8 and tail.start % 8):
+    if tail.start % tile or tile < 4:
         return f"{_AT_AN_EDGE}, or a partial tile" if len(tail) <= _WIDEST_EDGE else limit
     if tail.start >= 32 and tail.start.bit_count() == 1:
         return f"{limit}, or a partial tile"
-    tile = max(tile, 8)
     more = " or more" * (tail.start % (2 * tile) == 0)
     return f"{_AT_AN_EDGE}, or the partial tile that tiles of {tile:,}{more} leave"
 
@@ -74,9 +73,12 @@ def cause_of_nearly_all(evidence: Evidence, axis: Axis, place: IndexSet, right: 
     if is_a_start and right.size >= _WIDEST_EDGE:
         return f"{_cause_of_a_tail(place.span)}, or state that is not carried beyond it"
     if right.members is None and right.span.start == axis.length - 1:
-        return "a causal mask that is missing, or an index or a buffer that keeps only the last"
+        return "a causal mask that only one side has, or a buffer that keeps only the last"
+    members = [] if right.members is None else right.members.tolist()
+    if right.period and right.period >= 4 and members == [0, right.period - 1]:
+        return f"an interleave of each {right.period} codes or parameters, which spares those two"
     if right.members is not None and _errors_fade_toward(evidence, axis, right):
-        return "a causal mask that is missing, as the errors fade toward each index that matches"
+        return "a causal mask that only one side has, as the errors fade toward each match"
     return _tiled_for_repeated(axis, place) or _NEARLY_EVERYWHERE
 
 
@@ -127,8 +129,8 @@ def are_slight(evidence: Evidence) -> bool:
 
 def _are_as_elsewhere(evidence: Evidence) -> bool:
     rest = evidence.anywhere.finite()
-    passed = rest.errors[~rest.failed]
-    return bool(len(passed) >= 16 and rms(evidence.wrong.finite().errors) < 2.5 * rms(passed))
+    passed, errors = rest.errors[~rest.failed], evidence.wrong.errors
+    return bool(len(passed) >= 16 and np.isfinite(errors).all() and rms(errors) < 2.5 * rms(passed))
 
 
 def cause_of_slight_errors(evidence: Evidence) -> str:

@@ -51,6 +51,9 @@ def flushed(evidence: Evidence) -> Iterator[Finding]:
                 f"{least_normal:.4g}."
             )
             cause = "a flush-to-zero mode, or fast math"
+            if not sizes.any():
+                claim += " But all the references are that small, so any lost result looks alike."
+                cause = "a flush-to-zero mode, a divisor that overflowed, or a missing write"
             yield evidence.finding("flushed", claim, explained, cause)
             return
 
@@ -116,6 +119,31 @@ def _fixed_point(evidence: Evidence, format: _core.Format) -> Iterator[Finding]:
     if explained.mean() >= 0.99 and is_too_coarse.mean() > 0.25:
         claim = f"Actual was rounded to multiples of {step:.6g}."
         cause = f"a step in fixed point, or a difference of larger numbers in {format.name}"
+        yield evidence.finding("low_precision", claim, explained, cause)
+
+
+def on_a_grid(evidence: Evidence) -> Iterator[Finding]:
+    """Actual has evenly spaced levels, and the reference lies anywhere between them."""
+    points = evidence.anywhere.finite()
+    levels = np.unique(points.actual)
+    if evidence.is_complex or not 3 <= len(levels) <= len(np.unique(points.expected)) / 4:
+        return
+    gaps = np.diff(levels)
+    step = gaps[gaps < 1.5 * gaps.min()].mean()
+    blur = evidence.rounding(np.abs(levels).max())
+    is_even = np.abs(gaps / step - np.rint(gaps / step)) * step <= 2 * blur * np.rint(gaps / step)
+    explained = np.abs(evidence.wrong.errors) <= step + blur
+    is_filled = np.quantile(np.abs(points.errors), 0.9) > step / 4  # Slight noise would not.
+    if (
+        step >= 4 * evidence.rounding(evidence.typical)
+        and is_even.all()
+        and is_filled
+        and explained.mean() >= 0.99
+    ):
+        claim = f"Actual was rounded to steps of about {step:.3g}."
+        cause = (
+            "a quantization whose range is too wide, or a step in fixed point or among subnormals"
+        )
         yield evidence.finding("low_precision", claim, explained, cause)
 
 

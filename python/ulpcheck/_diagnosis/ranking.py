@@ -34,6 +34,7 @@ from ulpcheck._diagnosis.wording import in_one_part
 from ulpcheck._results.records import Finding
 
 _SHARE_THAT_ENDS_A_SEARCH = 0.88
+_SHARE_OF_A_ROUGH_MAP = 0.6
 _SHARE_OF_A_SURE_LINE = 0.97
 _LEFT_BY_A_SURE_DRIFT = 0.02
 _CAUSE = " Usual cause: "
@@ -47,6 +48,7 @@ _SUMMARIES = {
     "systematic": "One value stands for another there.",
     "cancellation": "",
     "permuted": "The values there are copies of others.",
+    "shifted": "The values there are displaced.",
     "scaled": "The values there are scaled.",
     "offset": "The values there have an offset.",
 }
@@ -78,7 +80,9 @@ def _as_a_detail(place: Finding) -> Finding:
 
 def _with_a_clue(evidence: Evidence, place: Place) -> Finding:
     if clue := clues.clue_in(evidence) or clues.clue_in_a_place(evidence):
-        return _reworded(place.finding, clue.claim, clue.cause)
+        return _reworded(
+            place.finding, clue.claim, "" if clue.is_vague and place.is_periodic else clue.cause
+        )
     is_a_part = place.is_simple and not place.is_nearly_all
     return _reworded(place.finding, noise.described_in_a_part(evidence) if is_a_part else "")
 
@@ -104,6 +108,10 @@ def _causes(evidence: Evidence) -> list[Finding]:
         return changed
     moved = _moved(evidence) if evidence.may_have_moved else []
     if moved and not (changed and changed[0].share > moved[0].share):
+        if moved[0].share < _SHARE_OF_A_ROUGH_MAP and (
+            copied := _copied(evidence, placed(evidence))
+        ):
+            return copied
         # Rows of another length lose values or bring in padding, and these may all be there.
         is_partial = moved[0].kind == "pitch" and moved[0].share < _SHARE_THAT_ENDS_A_SEARCH
         return [*(reordered(evidence) if is_partial else ()), *moved]
@@ -156,7 +164,13 @@ def _changed(evidence: Evidence) -> list[Finding]:
     wrapped = wrapped or [*bits.wrapped_at_any_width(evidence)]
     if fitted and not wrapped and values.is_exactly_scaled(evidence):
         return fitted
-    return wrapped or [*precision.rounded(evidence)] or fitted or [*precision.unrounded(evidence)]
+    return (
+        wrapped
+        or [*precision.rounded(evidence)]
+        or fitted
+        or [*precision.unrounded(evidence)]
+        or [*precision.on_a_grid(evidence)]
+    )
 
 
 def _misread(part: Evidence) -> list[Finding]:
@@ -175,6 +189,14 @@ def _moved(evidence: Evidence) -> list[Finding]:
         if best and best[0].share >= _SHARE_THAT_ENDS_A_SEARCH:
             break
     return best
+
+
+def _copied(evidence: Evidence, place: Place | None) -> list[Finding]:
+    found = [*copied_part(evidence)] if place and place.is_simple else []
+    if not (place and found):
+        return []
+    is_a_shift = found[0].kind == "shifted" and not place.is_periodic and place.is_nearly_all
+    return [*found, _as_a_detail(place.finding)] if is_a_shift else _with_its_content(place, found)
 
 
 def _special_values(evidence: Evidence) -> list[Finding]:
@@ -199,6 +221,8 @@ def _local(evidence: Evidence) -> list[Finding]:
         are_lost = np.isfinite(evidence.wrong.expected).all()
         if place and place.fills_lines and what[0].kind == "nonfinite" and are_lost:
             what = [_reworded(what[0], "They fill whole lines.", _SPOILT_LINES), *what[1:]]
+        if not place and what[0].kind == "zeros" and what[0].share < 0.95:
+            return ([*special_values.zeros_in_a_slice(evidence)] or what[:1]) + what[1:]
         if not (place and is_simple) or place.is_nearly_all:
             return what + where
         # Any two of these make the values a better lead than their place.
@@ -267,8 +291,8 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
     where = [place.finding] if place else []
     if evidence.may_have_moved and (shuffled := [*reordered(evidence)]):
         return shuffled + (where if place and place.is_simple else [])
-    if place and place.is_simple and (copied := [*copied_part(evidence)]):
-        return _with_its_content(place, copied)
+    if copied := _copied(evidence, place):
+        return copied
     if by_sign := by_sign_in_groups(evidence):
         return [by_sign]
     if mix := [*mixed(evidence)]:

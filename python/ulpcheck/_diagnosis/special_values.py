@@ -30,10 +30,12 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
             return
         claim = f"Actual is zero{by_the_diagonal(evidence)}, as if it was never written."
         cause = "a wrong bound or mask, an underflow, or a divisor that overflowed"
-        if alike := at_one_value(evidence, explained):
+        if _are_at_a_limit(evidence, explained):
+            limit = wrong.expected[explained][0]
+            claim = f"Actual is zero in places where the reference is {limit:.7g}."
+            cause = "an overflow in a step before the clamp"
+        elif alike := at_one_value(evidence, explained):
             claim, cause = f"Actual is zero{alike}.", f"a fill that is left out, {_CONVENTION}"
-            if wrong.expected[explained][0] in evidence.limits:
-                cause = "an overflow in a step before the clamp"
         elif beyond := beyond_a_threshold(evidence, explained):
             claim, cause = f"Actual is zero{beyond}.", _OVERFLOW_WITHIN
         elif below := below_a_threshold(evidence, explained, evidence.anywhere.actual == 0):
@@ -52,6 +54,12 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
         if explained.mean() >= 0.9:
             claim = "The imaginary part is zero, and the real part is right."
             yield evidence.finding("zeros", claim, explained, "a cast to a real type")
+
+
+def _are_at_a_limit(evidence: Evidence, explained: Flags) -> bool:
+    references = np.unique(evidence.wrong.expected[explained])
+    is_telling = np.count_nonzero(explained) >= 4 and len(np.unique(evidence.anywhere.expected)) > 2
+    return is_telling and len(references) == 1 and references[0] in evidence.limits
 
 
 def is_all_zeros(evidence: Evidence) -> bool:

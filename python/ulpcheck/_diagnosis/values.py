@@ -155,7 +155,9 @@ def scaled_or_offset(evidence: Evidence, everywhere: bool) -> Iterator[Finding]:
             claim = f"{subject} the reference {line.words}."
             # A line has one more number to fit, so it must do much better.
             left = 3 * left + 1e-3 if factor != 1 and offset else left
-            cause = _usual_cause(evidence, kind, line.factor, everywhere)
+            cause = _stray_bit(evidence, line) or _usual_cause(
+                evidence, kind, line.factor, everywhere
+            )
             found.append((left, evidence.finding(kind, claim, explained, cause)))
     found.sort(key=lambda entry: entry[0])
     # With a constant reference, a scale and an offset are indistinguishable, so report both.
@@ -263,9 +265,28 @@ def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str
             yield "scaled" if is_scaled else "offset", words, factor, offset
 
 
+def _stray_bit(evidence: Evidence, line: _Line) -> str:
+    """An offset of 2^n would carry into the higher bits for half of the values."""
+    wrong = evidence.wrong
+    if (
+        evidence.format.is_float
+        or line.factor != 1
+        or abs(line.offset) < 4
+        or evidence.failing > 0.5
+    ):
+        return ""
+    changes = np.unique(wrong.actual.astype(np.int64) ^ wrong.expected.astype(np.int64))
+    if wrong.size < 8 or len(changes) > 1 or int(changes[0]).bit_count() != 1 or changes[0] < 0:
+        return ""
+    bit, state = int(changes[0]).bit_length() - 1, "set" if line.offset > 0 else "cleared"
+    return f"bit {bit} that is {state}, as by a wrong mask or a neighbour in a packed word"
+
+
 def _usual_cause(evidence: Evidence, kind: str, factor: Any, everywhere: bool) -> str:
     if kind == "offset" and evidence.is_running_sum and not everywhere:
         return LOST_CARRY
+    if kind == "offset" and abs(factor - 1) > 0.1:
+        return "a wrong range, scale or zero point, or values that are read as another type"
     if kind == "offset":
         return "a missing or repeated bias, a wrong zero point, or counting from 1"
     if abs(factor + 1) < 1e-3:
