@@ -199,3 +199,32 @@ def test_a_hint_fits_what_the_values_show(actual, expected, kind, words):
     found = first(actual, expected, uc.Exact())
     assert found[0] == kind
     assert words in found[1]
+
+
+def test_a_resize_that_rounds_its_indices_down():
+    rows, columns = np.linspace(0, 9, 23), np.linspace(0, 11, 29)
+    image = normal(10, 12, 3)
+    actual, expected = (image[np.int64(rows + x)][:, np.int64(columns + x)] for x in (0, 0.5))
+    assert "one or two places away" in first(actual, expected)[1]
+
+
+def test_codes_that_were_never_dequantized_are_scaled_and_not_cut():
+    expected = np.abs(X) / 4
+    assert first(np.rint(expected * 64), expected, uc.Close(0.02, 0.03))[0] == "scaled"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_entries_that_are_dropped_late_in_sorted_rows_are_no_drift_of_the_whole(seed):
+    random = np.random.default_rng(seed)
+    rows = -np.sort(-random.standard_normal((8, 20_000)))
+    actual = np.stack([np.delete(x, random.integers(200, 256, 4))[:256] for x in rows])
+    assert "at the start of" not in first(actual, rows[:, :256], uc.Exact())[1]
+
+
+def test_hints_on_signs_and_logarithms():
+    codes = np.int32(X * 2000)
+    assert "as unsigned" in first(np.int32(codes.view("u4") >> 3), codes >> 3, uc.Exact())[1]
+    logarithms = -np.abs(X) * 50
+    actual = np.where(logarithms < -104, -np.inf, logarithms)
+    assert "a value that underflowed" in first(actual, logarithms)[1]
+    assert "other sign" in first(*(np.where(X > 2, x, X) for x in (np.inf, -np.inf)))[1]

@@ -249,7 +249,8 @@ def wrapped(evidence: Evidence) -> Iterator[Finding]:
             and (wrong.size >= 2 or distance == span - 1)
         ):
             limits = " and ".join(f"{x:.0f}" for x in np.unique(wrong.expected[at_a_limit]))
-            claim = f"Actual wraps round in {name}, where the reference saturates at {limits}."
+            within = f" in {name}" * (span > 16)  # So few codes may stand for a wider sum.
+            claim = f"Actual wraps round{within}, where the reference saturates at {limits}."
             cause = "a cast with no clamp before it, or an earlier sum that overflows"
             yield evidence.finding("wrapped", claim, at_a_limit, cause)
             return
@@ -283,12 +284,15 @@ def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:
     is_exact = period % 1 == 0 and not (sizes[are_whole_turns] % period).any()
     about = "about " * bool(period > 1e5)
     modulo = f"modulo {period:.19g}" if is_exact else f"modulo {about}{period:.5g}"
+    source = "an overflow in fixed point, or an angle in another range"
+    if (wrong.expected < 0).all() and seen.min() >= 0:
+        source = "signed codes that are read or shifted as unsigned, or an angle in another range"
     for within, other, claim, cause in (
         (
             seen,
             wrong.expected,
             f"Actual wraps round, {modulo}.",
-            "an overflow in fixed point, or an angle in another range",
+            source,
         ),
         (
             references,

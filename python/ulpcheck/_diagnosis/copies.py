@@ -66,6 +66,31 @@ def _is_unrelated(evidence: Evidence) -> bool:
     return wrong.size >= 8 and not abs(correlation(wrong.actual, wrong.expected)) > 0.6
 
 
+def from_neighbours(evidence: Evidence) -> Iterator[Finding]:
+    """Each wrong value is exactly that of an element up to two places away, on whichever side."""
+    wrong, axes = evidence.some(evidence.wrong.finite(), 64), evidence.long_axes[-3:]
+    if len(np.unique(wrong.actual)) < 12:
+        return
+    steps = np.zeros((len(evidence.extents), 1, 5 ** len(axes)), np.int64)
+    steps[axes, 0] = unravel(np.arange(5 ** len(axes)), (5,) * len(axes)) - 2
+
+    def are_held(points: Points, values: NDArray[Any]) -> Flags:
+        around = evidence.references_at(points.indices[:, :, None] + steps)
+        slack = np.minimum(evidence.rounding(values) / 2, np.abs(points.errors) / 4)
+        return np.asarray((np.abs(around - values[:, None]) <= slack[:, None]).any(axis=1))
+
+    if are_held(few := wrong.first(8), few.actual).mean() < 0.5:
+        return
+    # In smooth or coarse data, a neighbour also has the value that the opposite error gives.
+    explained, by_chance = (
+        are_held(wrong, x) for x in (wrong.actual, wrong.expected - wrong.errors)
+    )
+    if explained.mean() >= LEAST_SHARE and by_chance.mean() < 0.2:
+        claim = "The wrong values are those of elements one or two places away."
+        cause = "an index that is rounded in another way, as in a resize to the nearest"
+        yield evidence.finding_among_numbers("permuted", claim, explained, cause)
+
+
 def roughly_transposed(evidence: Evidence) -> Iterator[Finding]:
     """A step such as a norm has followed the transposition, so the values are only alike."""
     wrong = evidence.some(evidence.wrong.finite(), 256)

@@ -70,7 +70,8 @@ def systematic(evidence: Evidence) -> Curve | None:
         scatter = np.quantile(np.abs(shares - share)[is_proportional], 0.9)
         factor = f"{factor_in_words(1 + share, 2, 2)}, give or take {scatter:.1g}"
         claim = f"Actual is the reference times about {factor}."
-        cause = "a constant or a normalisation that is slightly off"
+        how = "missing or wrong" if abs(share) > 0.2 else "slightly off"
+        cause = f"a constant or a normalisation that is {how}"
         cause += ", or inputs that are truncated" * bool(-0.01 < share < 0)
         return Curve(
             evidence.finding_among_numbers("scaled", claim, is_proportional, cause), is_single

@@ -57,7 +57,7 @@ def placed(evidence: Evidence) -> Place | None:
         span = range(math.prod(evidence.extents))
         row = Axis(None, len(span), span, flat, *np.unique(flat, return_counts=True))
         found = _box(evidence, [row], least_fill=0.8)
-    is_vague = not found or (found.fill < 0.5 and not found.is_simple)
+    is_vague = not found or (found.fill < 0.8 and not found.is_simple)
     if is_vague and axes and (parts := in_whole_parts(evidence)):
         return Place(parts, is_simple=False, fills_lines=parts.kind == "slice")
     return found or (None if by_the_diagonal(evidence) else _with_every_stray(evidence, axes))

@@ -19,7 +19,7 @@ _MOST_LINES = 24
 _MOST_READ = 2**15
 _MOST_SORTED = 2**18
 _MOST_MOVES_SHOWN = 8
-_GATHER = "a gather or scatter with wrong indices, or an order that depends on timing"
+_GATHER = "wrong indices or strides in a gather or a store, or an order that depends on timing"
 _TIES = "ties in a sort or a top-k, broken in another way"
 
 

@@ -97,17 +97,19 @@ def _fit(wrong: Points, features: NDArray[Any]) -> tuple[NDArray[Any], NDArray[A
     return numbers, left, float(np.linalg.norm(left) / np.linalg.norm(wrong.errors)) ** 2
 
 
-def _would_fail_the_neighbours(
+def _would_fail_what_passes(
     evidence: Evidence, wrong: Points, axes: list[int], numbers: NDArray[Any]
 ) -> bool:
-    """A shift spares an element beside a mismatch only where the slope is small."""
+    """A shift spares an element, beside a mismatch or anywhere, only where the slope is small."""
     beside = wrong.first(128).indices
     beside[axes[-1]] = np.maximum(beside[axes[-1]] - 1, evidence.box[axes[-1]].start)
-    passing = (points := evidence.at(beside)).where(~points.failed)
-    if passing.size < 24:
-        return False
-    features = _slopes_at(evidence, passing, axes)[1]
-    return bool(rms(features[:, : len(numbers)] @ numbers) > 0.7 * rms(wrong.errors))
+    for points in evidence.at(beside), evidence.anywhere:
+        passing = points.where(~points.failed).first(128)
+        if passing.size >= 24:
+            features = _slopes_at(evidence, passing, axes)[1]
+            if rms(features[:, : len(numbers)] @ numbers) > 0.7 * rms(wrong.errors):
+                return True
+    return False
 
 
 def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
@@ -139,7 +141,7 @@ def shifted_by_a_fraction(evidence: Evidence) -> Drift | None:
     is_real = np.abs(numbers[:slopes].imag).max() <= largest / 4
     if not (0.01 <= largest <= 8 and is_real and explained.mean() >= 0.5):
         return None
-    if _would_fail_the_neighbours(evidence, wrong, axes, numbers):
+    if _would_fail_what_passes(evidence, wrong, axes, numbers):
         return None
     moves = [
         f"by about {(start + end) / 2:+.2g} along axis {axis}"

@@ -261,7 +261,8 @@ def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
         hint = ", as if actual lacked a clamp or a mask" if is_an_end else ""
         yield f"and the reference is {value:.6g} at every mismatch{hint}"
     elif len(np.unique(wrong.actual)) == 1 < wrong.size:
-        yield f"and actual is {wrong.actual[0]:.6g} at every mismatch"
+        digits = 7 if evidence.format.is_float else 19
+        yield f"and actual is {wrong.actual[0]:.{digits}g} at every mismatch"
     elif wrong.size < 8:
         return
     elif (np.abs(wrong.actual + wrong.expected) <= np.abs(wrong.errors) / 100).all():

@@ -11,7 +11,7 @@ from ulpcheck import _core
 from ulpcheck._base.formats import TYPES, ulps_at
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags
 from ulpcheck._diagnosis.gather import median
-from ulpcheck._diagnosis.regression import correlation
+from ulpcheck._diagnosis.regression import correlation, rms
 from ulpcheck._diagnosis.rounding import rounded_otherwise
 from ulpcheck._diagnosis.wording import CANCELLING_FORMULA
 from ulpcheck._results.records import Finding
@@ -190,7 +190,11 @@ def whole_numbers(evidence: Evidence) -> Iterator[Finding]:
     if is_cut.mean() >= 0.99 and np.abs(wrong.errors).max() > 0.6:
         claim = "Actual is the reference without its fraction."
         yield evidence.finding("truncated", claim, is_cut, "a cast or a division in integers")
-    elif median(np.abs(wrong.errors)) > 1 and correlation(wrong.actual, wrong.expected) > 0.9:
+    elif (
+        median(np.abs(wrong.errors)) > 1
+        and rms(wrong.errors) < rms(wrong.expected) / 2
+        and correlation(wrong.actual, wrong.expected) > 0.9
+    ):
         claim = "Actual has only whole numbers, whereas the reference has fractions."
         cause = "an accumulator, a cast or a division in integers"
         yield evidence.finding("low_precision", claim, explained, cause)

@@ -14,7 +14,12 @@ from ulpcheck._diagnosis import (
     values,
 )
 from ulpcheck._diagnosis.closed_forms import tempered
-from ulpcheck._diagnosis.copies import copied_part, correlated_slices, roughly_transposed
+from ulpcheck._diagnosis.copies import (
+    copied_part,
+    correlated_slices,
+    from_neighbours,
+    roughly_transposed,
+)
 from ulpcheck._diagnosis.curves import systematic
 from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence
 from ulpcheck._diagnosis.formulas import permuted_by_formula
@@ -71,6 +76,10 @@ def _reworded(place: Finding, addition: str = "", cause: str = "") -> Finding:
     return dataclasses.replace(place, text=claim + _CAUSE + (f"{cause}." if cause else own_cause))
 
 
+def _cause_of(finding: Finding) -> str:
+    return finding.text.rpartition(_CAUSE)[2].removesuffix(".")
+
+
 def _as_a_detail(place: Finding) -> Finding:
     """A place's own hint would point away from the cause that has been found."""
     return _reworded(
@@ -89,7 +98,7 @@ def _with_a_clue(evidence: Evidence, place: Place) -> Finding:
 
 def _with_its_content(place: Place, found: list[Finding]) -> list[Finding]:
     """What a place holds says more of the cause than its shape does, so its own text has that."""
-    kind, cause = found[0].kind, found[0].text.rpartition(_CAUSE)[2].removesuffix(".")
+    kind, cause = found[0].kind, _cause_of(found[0])
     if kind == "scaled" and place.is_at_an_edge:
         cause = "padding at the edge that is counted, or terms that a partial tile loses or repeats"
     elif kind == "zeros" or (place.is_at_an_edge and kind in ("nonfinite", "offset")):
@@ -223,6 +232,8 @@ def _local(evidence: Evidence) -> list[Finding]:
             what = [_reworded(what[0], "They fill whole lines.", _SPOILT_LINES), *what[1:]]
         if not place and what[0].kind == "zeros" and what[0].share < 0.95:
             return ([*special_values.zeros_in_a_slice(evidence)] or what[:1]) + what[1:]
+        if place and place.is_nearly_all and is_simple and what[0].kind == "zeros":
+            what = [_reworded(what[0], cause=_cause_of(place.finding)), *what[1:]]
         if not (place and is_simple) or place.is_nearly_all:
             return what + where
         # Any two of these make the values a better lead than their place.
@@ -297,7 +308,9 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
         return [by_sign]
     if mix := [*mixed(evidence)]:
         return mix
-    for hypothesis in (roughly_transposed, correlated_slices) if evidence.may_have_moved else ():
+    for hypothesis in (
+        (from_neighbours, roughly_transposed, correlated_slices) if evidence.may_have_moved else ()
+    ):
         if followed := [*hypothesis(evidence)]:
             return followed
     if rough := [*values.roughly_scaled_or_offset(evidence)]:

@@ -40,7 +40,7 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
             claim, cause = f"Actual is zero{beyond}.", _OVERFLOW_WITHIN
         elif below := below_a_threshold(evidence, explained, evidence.anywhere.actual == 0):
             claim = f"Actual is zero{below}."
-            cause = "an underflow, a threshold, or a small term that is added to a large one"
+            cause = "an underflow, a threshold, a coarse quantization, or a sum with a large term"
         if is_correctly_rounded(evidence):
             claim = f"Actual is zero where the reference is too small for {evidence.format.name}."
             cause = "an underflow, which the rule does not allow for"
@@ -100,7 +100,10 @@ def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:
         whole, held = range(evidence.job.actual.shape[axis]), wrong.indices[axis][is_zero]
         ends = range(held.min(), whole.stop), range(held.max() + 1)
         periodic = (x for x in covering(np.unique(held), whole) if x.period)
-        for place in *map(IndexSet, ends), *sorted(periodic, key=lambda x: x.cost):
+        # A list of indices fits any scattered zeros, unless each index is hit several times.
+        hit = np.unique(held)
+        listed = [IndexSet(whole, hit)] * (len(held) >= 8 * len(hit))
+        for place in *map(IndexSet, ends), *sorted(periodic, key=lambda x: x.cost), *listed:
             there = anywhere.where(place.contains(anywhere.indices[axis]))
             explained = place.contains(wrong.indices[axis])
             if place.size < len(whole) and not there.actual.any() and is_zero[explained].all():
@@ -130,12 +133,18 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         other = "NaN" if np.isnan(references).all() else "not finite either"
         what += f" where the reference is {other}"
         cause = "another convention for infinities, NaNs or a division by zero"
+        if (references == -actual[explained]).all():
+            what, cause = (
+                "the infinity of the other sign",
+                "a divisor of zero that has lost its sign",
+            )
     elif (least := np.abs(references).min()) >= evidence.format.max:
         where = "beyond" if least > evidence.format.max else "at the end of"
         what += f" where the reference is {where} the range of {evidence.format.name}"
         cause = "an overflow, or a cast that does not saturate"
     elif beyond := beyond_a_threshold(evidence, explained):
-        what, cause = what + beyond, _OVERFLOW_WITHIN
+        logarithm = "the logarithm of a value that underflowed, or " * what.startswith("minus")
+        what, cause = what + beyond, logarithm + _OVERFLOW_WITHIN
     elif below := below_a_threshold(evidence, explained, ~np.isfinite(evidence.anywhere.actual)):
         what, cause = what + below, f"{_OVERFLOW_WITHIN}, or a divisor that underflows"
     elif sign := of_one_sign(evidence, explained):

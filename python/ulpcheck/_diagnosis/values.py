@@ -300,7 +300,12 @@ def _usual_cause(evidence: Evidence, kind: str, factor: Any, everywhere: bool) -
         and (value != n or round(max(abs(factor), 1 / abs(factor))) == n)
     ]
     if matches:
-        return f"a normalisation that is off by {' or '.join(matches)}, and an axis has that length"
+        cause = (
+            f"a normalisation that is off by {' or '.join(matches)}, and an axis has that length"
+        )
+        # Scales are often powers of two, as lengths are.
+        is_a_power_of_two = abs(math.remainder(math.log2(abs(factor)), 1)) < 0.01
+        return cause + ", or else a missing scale" * is_a_power_of_two
     for value, name in _CONSTANTS:
         if any(abs(factor / x - 1) < 2e-4 for x in (value, 1 / value)):
             return name
