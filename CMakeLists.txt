@@ -165,6 +165,7 @@ if(SKBUILD)
     csrc/bindings/compare.cpp
     csrc/bindings/cuda.cpp
     csrc/bindings/dlpack.cpp
+    csrc/bindings/files.cpp
     csrc/bindings/formats.cpp
     csrc/bindings/module.cpp
     csrc/bindings/noise.cpp

@@ -69,10 +69,13 @@ def cost() -> Iterator[Target]:
         expected = random.standard_normal(shape)
         tail = expected.copy()
         tail[..., -3:] = 0
+        lane = expected.copy()  # No hypothesis fits it, so each is tried.
+        lane[..., 1::4] = random.standard_normal(lane[..., 1::4].shape)
         faults = {
             "tail": tail,
             "shift": np.roll(expected, 1, -1),
             "noise": expected + random.random(shape),
+            "stale lane": lane,
         }
         for name, wrong in faults.items():
             actual = wrong.astype(np.float32)

@@ -6,6 +6,7 @@
 namespace ulpcheck {
 
 void bind_formats(pybind11::module_& module);
+void bind_files(pybind11::module_& module);
 void bind_rules(pybind11::module_& module);
 void bind_result(pybind11::module_& module);
 void bind_compare(pybind11::module_& module);

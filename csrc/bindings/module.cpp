@@ -22,6 +22,7 @@ void translate_type_errors(std::exception_ptr thrown) {
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate_type_errors);
   ulpcheck::bind_formats(module);
+  ulpcheck::bind_files(module);
   ulpcheck::bind_rules(module);
   ulpcheck::bind_result(module);
   ulpcheck::bind_compare(module);

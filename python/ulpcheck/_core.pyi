@@ -192,6 +192,12 @@ def dlpack_array(capsule: object, dtype: np.dtype[Any], /) -> NDArray[Any]: ...
 def unpack_codes(
     packed: NDArray[Any], bits: int, first_bit: int, count: int, /
 ) -> NDArray[Any]: ...
+def read_pieces(
+    descriptor: int,
+    positions: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    buffer: NDArray[np.uint8],
+) -> bool: ...
 def perturb(
     values: NDArray[Any],
     key: int,

@@ -17,7 +17,7 @@ from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
 
 _MOST_PARTS = 1024
-_LINES, _LONGEST_LINE, _LONGEST_STRIDED_LINE = 96, 512, 64
+_LINES, _LONGEST_LINE, _LONGEST_STRIDED_LINE = 96, 512, 16
 _CLOSE = 0.8  # A correlation that chance does not give to 48 lines.
 
 

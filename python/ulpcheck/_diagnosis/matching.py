@@ -182,6 +182,8 @@ def reordered(evidence: Evidence) -> Iterator[Finding]:
         if lines.length <= _LONGEST_LINE:
             hit = evidence.random.permutation(np.unique(lines.numbers(wrong.indices, shape)))
             starts = unravel(hit[: min(128, max(_MOST_READ // 2 // lines.length, 2))], shape)
+            if evidence.format.is_float and not _keep_their_sums(evidence, lines, starts[:, :6]):
+                continue
             points = evidence.at(lines.at(starts, np.arange(lines.length)))
             if (explained := _same_values(evidence, points, lines.length)) is not None:
                 line = noun_for(1 - axis, 2)[0] if len(shape) == 2 else f"line along axis {axis}"
@@ -199,6 +201,13 @@ def reordered(evidence: Evidence) -> Iterator[Finding]:
         claim = "The right values are there, in other places."
         cause = _GATHER if evidence.format.is_float else f"{_GATHER}, or {_TIES}"
         yield evidence.finding("permuted", claim, explained, cause)
+
+
+def _keep_their_sums(evidence: Evidence, lines: Lines, starts: Indices) -> bool:
+    """A few lines spare the reads of many, where the values are not just in another order."""
+    errors = np.subtract(*evidence.values_at(lines.at(starts, np.arange(lines.length))))
+    errors = np.where(np.isfinite(errors), errors, 0).reshape(-1, lines.length)
+    return bool(np.mean(np.abs(errors.sum(axis=1)) > np.linalg.norm(errors, axis=1) / 4) <= 0.5)
 
 
 def _same_values(evidence: Evidence, points: Points, length: int) -> Flags | None:

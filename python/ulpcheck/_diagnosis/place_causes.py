@@ -114,8 +114,9 @@ def is_an_edge(axis: Axis, place: IndexSet) -> bool:
 
 def _is_a_border(axis: Axis, place: IndexSet) -> bool:
     width = place.size // 2
-    ends = np.r_[:width, axis.length - width : axis.length]
-    return bool(0 < 4 * width <= axis.length and place.contains(ends).all())
+    if not 0 < 4 * width <= axis.length or (place.period and 2 * place.period < axis.length):
+        return False
+    return bool(place.contains(np.r_[:width, axis.length - width : axis.length]).all())
 
 
 def are_slight(evidence: Evidence) -> bool:

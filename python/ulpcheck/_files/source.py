@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import hashlib
 import io
+import itertools
 import json
 import os
 import stat
@@ -47,6 +49,19 @@ class FileError(OSError, ValueError):
     """A file is unreadable or malformed."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Pieces:
+    """``Reads`` that fill one buffer in turn. A plain file does them all in one call."""
+
+    positions: NDArray[np.int64]
+    ends: NDArray[np.int64]  # In the buffer.
+    buffer: NDArray[np.uint8]
+
+    def __iter__(self) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        cuts = itertools.pairwise([0, *self.ends.tolist()])
+        return zip(self.positions.tolist(), (self.buffer[x:y] for x, y in cuts), strict=True)
+
+
 class Source(Protocol):
     @property
     def is_shareable(self) -> bool: ...
@@ -84,7 +99,12 @@ class File:
         try:
             descriptor = os.open(self.path, os.O_RDONLY)
             try:
-                is_whole = all(fill(descriptor, *read) for read in reads)
+                if isinstance(reads, Pieces):
+                    is_whole = _core.read_pieces(
+                        descriptor, reads.positions, reads.ends, reads.buffer
+                    )
+                else:
+                    is_whole = all(fill(descriptor, *read) for read in reads)
                 status = os.fstat(descriptor)
             finally:
                 os.close(descriptor)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from ulpcheck._base.formats import ElementType
 from ulpcheck._base.tensors import Box, Fetch, Piecewise, extents_of
-from ulpcheck._files.source import File, Source, Unpacked
+from ulpcheck._files.source import File, Pieces, Source, Unpacked
 
 MOST_AXES = 32
 MOST_ELEMENTS = 2**48
@@ -114,9 +113,8 @@ class _Strided:
         begins_read[0] = True
         in_buffer = np.cumsum(np.where(begins_read, 1, gaps)) - 1
         buffer = np.empty((in_buffer[-1] + 1) * width, np.uint8)
-        cuts = itertools.pairwise([*(in_buffer[begins_read] * width).tolist(), len(buffer)])
-        positions = (self.start + places[begins_read] * width).tolist()
-        self.source.read_into(zip(positions, (buffer[x:y] for x, y in cuts), strict=True))
+        ends = np.append(in_buffer[begins_read][1:] * width, len(buffer))
+        self.source.read_into(Pieces(self.start + places[begins_read] * width, ends, buffer))
         found: NDArray[Any] = buffer.view(self.dtype)[in_buffer]
         return found
 
