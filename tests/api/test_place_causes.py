@@ -228,3 +228,29 @@ def test_hints_on_signs_and_logarithms():
     actual = np.where(logarithms < -104, -np.inf, logarithms)
     assert "a value that underflowed" in first(actual, logarithms)[1]
     assert "other sign" in first(*(np.where(X > 2, x, X) for x in (np.inf, -np.inf)))[1]
+
+
+def test_overflows_of_integers_on_the_way_and_in_a_conversion():
+    sums = np.int32(X * 9000)
+    is_hit = np.random.default_rng(0).random(X.shape) < 0.01
+    assert "multiple of 2^16" in first(sums - is_hit * np.int32(2**16), sums, uc.Exact())[1]
+    wide = np.float64(X) * 1.2e9
+    actual = np.int32(wide.clip(-(2**31), 2**31 - 1))
+    text = first(actual, np.where(wide >= 2**31, np.int32(-(2**31)), actual), uc.Exact())[1]
+    assert "the largest int32 where the reference is the least" in text
+
+
+def test_short_axes_get_no_hints_of_transforms_or_lanes():
+    image = normal(3, 32, 40)
+    assert "0, 2, 1" in first(image[[0, 2, 1]], image)[1]
+    batch = normal(4, 32, 40)
+    assert "lane" not in first(replaced(np.s_[1::2], normal(4, 32, 40, seed=1), batch), batch)[1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_box_that_matches_is_not_narrowed_by_chance(seed):
+    expected, other = np.int16(normal(2, 2, 40, 3, 3, seed=seed) * 20)
+    other[..., 2, 2] = expected[..., 2, 2]
+    text = first(other, expected, uc.Exact())[1]
+    assert "of axis 2" in text
+    assert "of axis 0" not in text

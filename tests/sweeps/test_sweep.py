@@ -644,3 +644,15 @@ def test_a_ufunc_as_the_reference_gives_what_any_function_does(function, options
 def test_a_ufunc_that_gives_no_float64_is_no_reference():
     with pytest.raises(TypeError, match="the result is bool"):
         uc.sweep(np.exp, np.isnan, "float16")
+
+
+def test_the_least_subnormal_for_an_exact_zero_fails_though_it_is_one_ulp_off():
+    least = np.float32(2.0**-149)
+    result = uc.sweep(
+        lambda x: np.where(x == 1, least, x - 1),
+        lambda x: x - 1,
+        "float32",
+        uc.Ulp(4),
+        domain=(0.99, 1.01),
+    )
+    assert (result.mismatches, result.worst_input) == (1, 1.0)

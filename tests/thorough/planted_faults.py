@@ -304,6 +304,10 @@ FAULTS = {
         ("skimmed.most_ulps > bar_ || ", "", "skimmed"),
         ("skimmed.most_ulps > most_skimmed", "most_skimmed < 0", "skimmed"),
     ],
+    "sweep/failing_ranges.cpp": [
+        ("first_lane - earlier_lane <= joined_gap_", "earlier_lane", "test_sweep"),
+        ("high[0] += last_lane - earlier_lane", "high[0] += 1", "test_sweep"),
+    ],
     "sweep/failures.cpp": [
         ("has_failures ? skimmed.failed : LaneSet{}", "LaneSet{}", "skimmed"),
         ("const bool has_verdicts =", "const bool has_verdicts = true, unused =", "skimmed"),
@@ -311,7 +315,7 @@ FAULTS = {
         ("return suspects_[i].lane;", "return i;", "many_batches"),
         ("!any(block_.grades().special & suspects) && ", "", "test_sweep"),
         ("lane_in_block, verdicts.failed[i]", "lane_in_block, false", "one_planted_input"),
-        ("(block_.grades().special | ~", "(~", "test_sweep"),
+        ("(block_.grades().special | ~", "(~", "for_an_exact_zero"),
         ("ulps_between(0, sure)", "ulps_between(0, 2 * sure)", "test_sweep"),
         ("size == 0", "false", "late_flush"),
         ("has_reference_within(normal)", "has_reference_within(-normal)", "at_subnormals"),

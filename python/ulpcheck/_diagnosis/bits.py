@@ -252,6 +252,9 @@ def wrapped(evidence: Evidence) -> Iterator[Finding]:
             within = f" in {name}" * (span > 16)  # So few codes may stand for a wider sum.
             claim = f"Actual wraps round{within}, where the reference saturates at {limits}."
             cause = "a cast with no clamp before it, or an earlier sum that overflows"
+            if span > 2**16 and (wrong.errors == span - 1).all():
+                claim = f"Actual is the largest {name} where the reference is the least."
+                cause = "a conversion that saturates, where that of x86 gives the least on overflow"
             yield evidence.finding("wrapped", claim, at_a_limit, cause)
             return
 
@@ -268,6 +271,20 @@ def wrapped_at_any_width(evidence: Evidence) -> Iterator[Finding]:
         claim = f"Actual wraps round, modulo {modulus:.0f}."
         cause = "a sum or a cast with too few bits"
         yield evidence.finding_among_numbers("wrapped", claim, explained, cause)
+
+
+def wrapped_on_the_way(evidence: Evidence) -> Iterator[Finding]:
+    wrong = evidence.wrong
+    is_whole = not (evidence.format.is_float or evidence.is_complex)
+    if not (is_whole and wrong.size >= 3 and np.abs(wrong.errors).max() < 2**52):
+        return
+    for bits in 32, 16:
+        explained = (wrong.errors % 2**bits == 0) & (wrong.errors != 0)
+        if explained.all() and np.mean(wrong.expected % 2**bits != 0) > 0.5:
+            claim = f"Each error is a multiple of 2^{bits}, so the low {bits} bits are right."
+            cause = "a product or a partial sum that overflows"
+            yield evidence.finding("wrapped", claim, explained, cause)
+            return
 
 
 def wrapped_at_any_scale(evidence: Evidence) -> Iterator[Finding]:

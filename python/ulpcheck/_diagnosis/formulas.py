@@ -62,7 +62,10 @@ def _along_one_axis(axis: int, extent: int, many: str) -> Iterator[IndexMap]:
         if extent >= 16 * times:
             claim = f"The {many} are each repeated: i holds what belongs at i // {times}."
             yield map(claim, "a wrong count of channels or heads", lambda n, i: i // n, times)
-    if extent > 2:
+    if extent in (3, 4):
+        claim = f"The {many} are in the order {', '.join(str(-i % extent) for i in range(extent))}."
+        yield map(claim, "channels in another order", lambda n, i: -i % n, extent)
+    elif extent > 2:
         claim = f"The {many} are negated: i holds what belongs at -i, modulo {extent:,}."
         yield map(claim, "a wrong sign in the exponent of an FFT", lambda n, i: -i % n, extent)
     if extent > 4 and extent.bit_count() == 1:

@@ -255,10 +255,10 @@ def _all_but_a_box(evidence: Evidence, axes: list[Axis]) -> Place | None:
         or evidence.failing < 0.9 * (1 - room)
     ):
         return None
-    indices = evidence.some(evidence.anywhere, 256).indices
-    for axis, place in bounds:
-        indices[axis.number] = place.draw(evidence.random, indices.shape[1])
-    if evidence.at(indices).failed.any():
+    for bound in list(bounds):  # The counts along an axis can differ a little by chance.
+        if _all_pass(evidence, others := [x for x in bounds if x is not bound]):
+            bounds = others
+    if len(bounds) < 2 or not _all_pass(evidence, bounds):
         return None
     inside = _sampled_inside(bounds)
     where = " and ".join(_words(evidence, *bound) for bound in bounds)
@@ -268,6 +268,13 @@ def _all_but_a_box(evidence: Evidence, axes: list[Axis]) -> Place | None:
         "Usual cause: a wrong offset or launch size for the other tiles."
     )
     return Place(Finding("slice", text, float(1 - inside.mean())), is_nearly_all=True)
+
+
+def _all_pass(evidence: Evidence, bounds: list[Bound]) -> bool:
+    indices = evidence.some(evidence.anywhere, 256).indices
+    for axis, place in bounds:
+        indices[axis.number] = place.draw(evidence.random, indices.shape[1])
+    return not evidence.at(indices).failed.any()
 
 
 def _inside(evidence: Evidence, bounds: list[Bound]) -> tuple[int, int]:

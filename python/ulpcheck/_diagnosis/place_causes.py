@@ -30,7 +30,7 @@ def usual_cause(bounds: list[Bound]) -> str:
         return tiled
     if place.members is not None and _is_a_border(axis, place):
         return _AT_AN_EDGE
-    if place.period and (place.period <= 8 or place.size <= len(axis.span) / 4):
+    if place.period and place.size >= 4 and (place.period <= 8 or place.size <= len(axis.span) / 4):
         return "a fault in one lane or step of an unrolled loop, or at the edge of each tile"
     if place.members is None and place.span.stop == axis.length:
         return _cause_of_a_tail(place.span)

@@ -326,6 +326,7 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
         last
         or [*precision.absorbed(evidence)]
         or [*special_values.zeros_in_a_slice(evidence)]
+        or [*bits.wrapped_on_the_way(evidence)]
         or [*saturation.unclamped(evidence)]
         or [*saturation.wrapped_after_a_clamp(evidence)]
         or [*special_values.constant(evidence)]

@@ -149,6 +149,8 @@ def nonfinite(evidence: Evidence, least_share: float = LEAST_SHARE) -> Iterator[
         what, cause = what + below, f"{_OVERFLOW_WITHIN}, or a divisor that underflows"
     elif sign := of_one_sign(evidence, explained):
         what, cause = what + sign, "a logarithm, a root or a power outside its domain"
+        if (actual[explained] == np.inf).all():
+            cause = "a negative number that is taken as unsigned, and then overflows"
     elif alike := at_one_value(evidence, explained):
         what, cause = what + alike, f"a special input that is not handled, or else {cause}"
         if references[0] in (-1, 0, 1) and nans.all():

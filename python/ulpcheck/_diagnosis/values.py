@@ -209,7 +209,9 @@ def roughly_scaled_or_offset(evidence: Evidence) -> Iterator[Finding]:
         ("offset", _about(1, offset), np.abs(wrong.errors - offset), abs(offset)),
     ):
         left = rms(wrong.actual - line.factor * wrong.expected - line.offset)
-        if (explained := apart < size / 5).mean() >= 0.95 and left < np.std(wrong.expected):
+        if (explained := apart < size / 5).mean() >= 0.95 and left < min(
+            np.std(wrong.expected), np.std(wrong.actual)
+        ):
             scatter = np.quantile(apart[explained], 0.95)
             claim = f"Actual is the reference {line.words}, give or take {scatter:.1g}."
             cause = "terms that are missing or repeated in a sum, or a wrong constant in each"
@@ -268,12 +270,8 @@ def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str
 def _stray_bit(evidence: Evidence, line: _Line) -> str:
     """An offset of 2^n would carry into the higher bits for half of the values."""
     wrong = evidence.wrong
-    if (
-        evidence.format.is_float
-        or line.factor != 1
-        or abs(line.offset) < 4
-        or evidence.failing > 0.5
-    ):
+    is_whole = not (evidence.format.is_float or evidence.is_complex)
+    if not is_whole or line.factor != 1 or abs(line.offset) < 4 or evidence.failing > 0.5:
         return ""
     changes = np.unique(wrong.actual.astype(np.int64) ^ wrong.expected.astype(np.int64))
     if wrong.size < 8 or len(changes) > 1 or int(changes[0]).bit_count() != 1 or changes[0] < 0:
