@@ -68,7 +68,7 @@ def test_a_tile_that_holds_another():
 def test_a_lane_that_holds_another():
     expected = X[:40, :6].copy()
     actual = expected.reshape(-1, 4)[:, [0, 1, 2, 1]].reshape(expected.shape)
-    assert "at -2 in memory" in uc.diagnose(actual, expected)[1].text
+    assert "at -2 in the flattened" in uc.diagnose(actual, expected)[1].text
 
 
 def test_codes_that_are_unpacked_in_another_order_before_their_scales():
@@ -160,7 +160,7 @@ def test_a_stream_that_repeats_an_element_midway():
     actual = np.append(expected.ravel()[:216], expected.ravel()[215:-1]).reshape(-1, 2)
     kind, text = first(actual, expected, uc.Exact())
     assert kind == "shifted"
-    assert "at -1 in memory" in text
+    assert "at -1 in the flattened" in text
 
 
 def test_zero_points_that_are_interleaved_before_a_product():

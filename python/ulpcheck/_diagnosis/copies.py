@@ -56,7 +56,7 @@ def _from_another_box(step: NDArray[Any]) -> IndexMap:
 
 
 def _from_another_lane(shape: tuple[int, ...], by: int) -> IndexMap:
-    claim = f"Where it is wrong, actual holds the values that belong at {by:+} in memory."
+    claim = f"The wrong values are those that belong at {by:+} in the flattened tensor."
     cause = "a wrong lane of a vector, or elements that are dropped or repeated where that begins"
     return IndexMap("shifted", claim, cause, flat_map(shape, lambda flat: flat + by))
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from ulpcheck._base.formats import ulps_at
 from ulpcheck._diagnosis.diagonals import by_the_diagonal
+from ulpcheck._diagnosis.error_sources import common_factor, usual_source
 from ulpcheck._diagnosis.evidence import Evidence, Points
 from ulpcheck._diagnosis.gather import median, tensor_of
 from ulpcheck._diagnosis.regression import coefficients, correlation, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
-from ulpcheck._diagnosis.special_values import is_garbage
 from ulpcheck._diagnosis.wording import count_in_words, factor_in_words
 from ulpcheck._results.records import Finding
 
@@ -143,65 +143,9 @@ def described(evidence: Evidence, *, has_a_hint: bool) -> str:
         ]
     if points is anywhere and _cancels_after_rounding(evidence):
         facts += [f"and small results end in zero bits, as if partial sums were kept in {name}"]
-    if has_a_hint:
-        return f"{', '.join(facts)}."
-    source = _usual_source(evidence, wrong) or _source_of_small_errors(evidence, wrong, bool(bias))
+    is_explained = has_a_hint or _cancels_after_rounding(evidence)
+    source = "" if is_explained else usual_source(evidence, wrong, is_biased=bool(bias))
     return f"{', '.join(facts)}." + f" Such errors often come from {source}." * bool(source)
-
-
-def _usual_source(evidence: Evidence, wrong: Points) -> str:
-    if wrong.size < 8 or evidence.is_complex:
-        return ""
-    if is_garbage(evidence):
-        return "memory that was never set, or bits that are read as another type"
-    if _are_close_calls(evidence, wrong):
-        return "a floor, a threshold or a quantization that takes the other side at close calls"
-    are_too_low = wrong.size >= 24 and (wrong.errors < 0).all() and wrong.actual.all()
-    are_varied = len(np.unique(wrong.errors)) >= 8 and not any(_are_in_proportion(wrong))
-    # A maximum is exact wherever the largest term was not among those missed.
-    is_a_maximum = are_too_low and are_varied and len(np.unique(wrong.actual)) > 8
-    is_a_maximum = is_a_maximum and np.mean(evidence.anywhere.errors == 0) > 0.05
-    return "a maximum that misses some of its terms" * bool(is_a_maximum)
-
-
-def _source_of_small_errors(evidence: Evidence, wrong: Points, is_biased: bool) -> str:
-    if wrong.size < 16 or np.mean(evidence.anywhere.errors != 0) < 0.05:
-        return ""
-    sizes = np.maximum(np.abs(wrong.expected), evidence.typical)
-    ulps = np.quantile(np.abs(wrong.errors) / ulps_at(evidence.format, sizes), 0.9)
-    if not evidence.format.is_float:
-        return "an inexact float that is truncated" * bool(
-            is_biased and ulps <= 1 < evidence.typical / 8
-        )
-    if _cancels_after_rounding(evidence):
-        return ""
-    if ulps <= 2:
-        step = f"a step that is rounded to {evidence.format.name} on one side only"
-        return f"{step}, a fused multiply-add, or another order of a sum"
-    is_everywhere = evidence.failing > 0.1 and rms(wrong.errors) < evidence.typical / 8
-    if evidence.format.bits == 16 and ulps <= 64 and is_everywhere and not is_biased:
-        return f"a long sum that is kept in {evidence.format.name}, or coarser operands"
-    return ""
-
-
-def _are_close_calls(evidence: Evidence, wrong: Points) -> bool:
-    """The values are quantized, and a few have the next level."""
-    sizes = np.abs(wrong.errors)
-    levels = np.unique(np.append(evidence.anywhere.finite().expected, wrong.actual))
-    is_quantized = 4 < len(levels) < evidence.anywhere.size / 4 or (
-        (sizes == sizes[0]).all() and (levels % sizes[0] == 0).all()
-    )
-    low, high = np.sort([wrong.expected, wrong.actual], axis=0)
-    are_next = np.searchsorted(levels, high) <= np.searchsorted(levels, low, "right")
-    are_steps = not evidence.format.is_float or np.mean(sizes > 2 * evidence.rounding(high)) > 0.5
-    return bool(evidence.failing < 0.1 and is_quantized and are_steps and are_next.mean() > 0.95)
-
-
-def _are_in_proportion(wrong: Points) -> Iterator[str]:
-    ratios = wrong.actual / wrong.expected
-    factor = median(ratios.real)
-    if np.mean(np.abs(ratios - factor) < 0.03 * min(abs(factor), abs(factor - 1))) > 0.9:
-        yield f"and each is {factor_in_words(factor, 3, 2)} times its reference"
 
 
 def described_in_a_part(evidence: Evidence) -> str:
@@ -211,11 +155,7 @@ def described_in_a_part(evidence: Evidence) -> str:
         return ""
     if any(_unrelated(wrong)):
         return "Each value there is unrelated to its reference, so it may be stale or misplaced."
-    return (
-        "Sums there seem to lack terms, or means to have too many."
-        if any(_lacks_terms(wrong))
-        else ""
-    )
+    return "Sums there seem to lack terms, or means to have too many." * any(_lacks_terms(wrong))
 
 
 def _roughly(number: Any) -> str:
@@ -269,8 +209,8 @@ def _constant_side(evidence: Evidence, wrong: Points) -> Iterator[str]:
         yield "and only the sign is wrong"
     elif (np.abs(wrong.errors / wrong.errors[0] - 1) < 0.01).all():
         yield f"and each is about {wrong.errors[0]:+.3g}"
-    elif in_proportion := [*_are_in_proportion(wrong)]:
-        yield from in_proportion
+    elif factor := common_factor(wrong):
+        yield f"and each is {factor_in_words(factor, 3, 2)} times its reference"
     elif (zeros := np.mean(wrong.actual == 0)) > 0.2:
         yield f"and actual is 0 at about {zeros:.0%} of the mismatches"
     elif (zeros := np.mean(wrong.expected == 0)) > 0.1:

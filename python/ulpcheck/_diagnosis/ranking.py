@@ -117,9 +117,8 @@ def _causes(evidence: Evidence) -> list[Finding]:
         return changed
     moved = _moved(evidence) if evidence.may_have_moved else []
     if moved and not (changed and changed[0].share > moved[0].share):
-        if moved[0].share < _SHARE_OF_A_ROUGH_MAP and (
-            copied := _copied(evidence, placed(evidence))
-        ):
+        is_rough = moved[0].share < _SHARE_OF_A_ROUGH_MAP
+        if is_rough and (copied := _copied(evidence, placed(evidence))):
             return copied
         # Rows of another length lose values or bring in padding, and these may all be there.
         is_partial = moved[0].kind == "pitch" and moved[0].share < _SHARE_THAT_ENDS_A_SEARCH
@@ -217,6 +216,30 @@ def _special_values(evidence: Evidence) -> list[Finding]:
     return blank or [*special_values.one_value_replaced(evidence)]
 
 
+def _blank_and_place(evidence: Evidence, what: list[Finding], place: Place | None) -> list[Finding]:
+    """Orders the findings of zeros, NaNs or another single value, and that of their place."""
+    kind, wrong = what[0].kind, evidence.wrong
+    if not place:
+        is_partial = kind == "zeros" and what[0].share < 0.95
+        in_a_slice = [*special_values.zeros_in_a_slice(evidence)] if is_partial else []
+        return (in_a_slice or what[:1]) + what[1:]
+    if place.is_nearly_all and special_values.is_all_zeros(evidence):
+        return what  # The part that matches is zero in the reference too.
+    if place.fills_lines and kind == "nonfinite" and np.isfinite(wrong.expected).all():
+        what = [_reworded(what[0], "They fill whole lines.", _SPOILT_LINES), *what[1:]]
+    if place.is_nearly_all and place.is_simple and kind == "zeros":
+        what = [_reworded(what[0], cause=_cause_of(place.finding)), *what[1:]]
+    if place.is_nearly_all or not place.is_simple:
+        return [*what, place.finding]
+    # Any two of these make the values a better lead than their place.
+    has_one_reference = at_one_value(evidence, wrong.failed) or np.isnan(wrong.expected).all()
+    if sum((kind == "nonfinite", place.fill < 0.9, bool(has_one_reference))) >= 2:
+        return [*what, place.finding]
+    if kind == "zeros" and np.mean(wrong.actual == 0) < LEAST_SHARE:  # Tiny, or zero in one part.
+        return [place.finding, *what]
+    return _with_its_content(place, what)
+
+
 def _local(evidence: Evidence) -> list[Finding]:
     """Causes that may differ from one part of the tensor to another, with the place if any."""
     place = placed(evidence)
@@ -224,28 +247,7 @@ def _local(evidence: Evidence) -> list[Finding]:
     is_simple = bool(place and place.is_simple)
 
     if blank := _special_values(evidence):
-        what = [*noise.cancellation(evidence)] or blank
-        if place and place.is_nearly_all and special_values.is_all_zeros(evidence):
-            return what  # The part that matches is zero in the reference too.
-        are_lost = np.isfinite(evidence.wrong.expected).all()
-        if place and place.fills_lines and what[0].kind == "nonfinite" and are_lost:
-            what = [_reworded(what[0], "They fill whole lines.", _SPOILT_LINES), *what[1:]]
-        if not place and what[0].kind == "zeros" and what[0].share < 0.95:
-            return ([*special_values.zeros_in_a_slice(evidence)] or what[:1]) + what[1:]
-        if place and place.is_nearly_all and is_simple and what[0].kind == "zeros":
-            what = [_reworded(what[0], cause=_cause_of(place.finding)), *what[1:]]
-        if not (place and is_simple) or place.is_nearly_all:
-            return what + where
-        # Any two of these make the values a better lead than their place.
-        signs = (
-            what[0].kind == "nonfinite",
-            place.fill < 0.9,
-            bool(
-                at_one_value(evidence, evidence.wrong.failed)
-                or np.isnan(evidence.wrong.expected).all()
-            ),
-        )
-        return what + where if sum(signs) >= 2 else _with_its_content(place, what)
+        return _blank_and_place(evidence, [*noise.cancellation(evidence)] or blank, place)
     if is_simple and (misread := _misread(evidence.of_a_part())):
         return [*misread, *where]
     match = matched_slices(evidence) if evidence.may_have_moved else None
@@ -308,10 +310,8 @@ def _last_resorts(evidence: Evidence, place: Place | None) -> list[Finding]:
         return [by_sign]
     if mix := [*mixed(evidence)]:
         return mix
-    for hypothesis in (
-        (from_neighbours, roughly_transposed, correlated_slices) if evidence.may_have_moved else ()
-    ):
-        if followed := [*hypothesis(evidence)]:
+    for hypothesis in from_neighbours, roughly_transposed, correlated_slices:
+        if evidence.may_have_moved and (followed := [*hypothesis(evidence)]):
             return followed
     if rough := [*values.roughly_scaled_or_offset(evidence)]:
         return rough + where
