@@ -59,7 +59,7 @@ def zeros(evidence: Evidence) -> Iterator[Finding]:
 def _are_at_a_limit(evidence: Evidence, explained: Flags) -> bool:
     references = np.unique(evidence.wrong.expected[explained])
     is_telling = np.count_nonzero(explained) >= 4 and len(np.unique(evidence.anywhere.expected)) > 2
-    return is_telling and len(references) == 1 and references[0] in evidence.limits
+    return bool(is_telling and len(references) == 1 and references[0] in evidence.limits)
 
 
 def is_all_zeros(evidence: Evidence) -> bool:
