@@ -117,18 +117,12 @@ def reinterpreted(evidence: Evidence) -> Iterator[Finding]:
 def _bits_of_one(evidence: Evidence) -> Iterator[Finding]:
     """A mask of floats that is read as integers."""
     wrong, own = evidence.wrong, evidence.job.actual.type
-    for written in _USUAL_TYPES:
-        if (
-            not own.format.is_float
-            and written.format.is_float
-            and written.itemsize == own.itemsize > 1
-        ):
-            explained = (_decoded(wrong.stored.array, written) == 1) & (wrong.expected == 1)
-            if explained.all():
-                claim = (
-                    f"The bits are those of the reference in {written.name}, read as {own.name}."
-                )
-                yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
+    if own.format.is_float or own.itemsize == 1 or not (wrong.expected == 1).all():
+        return
+    for written in (x for x in _USUAL_TYPES if x.format.is_float and x.itemsize == own.itemsize):
+        if (explained := _decoded(wrong.stored.array, written) == 1).all():
+            claim = f"The bits are those of the reference in {written.name}, read as {own.name}."
+            yield evidence.finding("reinterpreted", claim, explained, _WRONG_TYPE)
 
 
 def _codes(points: Points, type: ElementType) -> NDArray[Any] | None:
@@ -275,8 +269,7 @@ def wrapped_at_any_width(evidence: Evidence) -> Iterator[Finding]:
 
 def wrapped_on_the_way(evidence: Evidence) -> Iterator[Finding]:
     wrong = evidence.wrong
-    is_whole = not (evidence.format.is_float or evidence.is_complex)
-    if not (is_whole and wrong.size >= 3 and np.abs(wrong.errors).max() < 2**52):
+    if not (evidence.has_integers and wrong.size >= 3 and np.abs(wrong.errors).max() < 2**52):
         return
     for bits in 32, 16:
         explained = (wrong.errors % 2**bits == 0) & (wrong.errors != 0)

@@ -31,17 +31,22 @@ def clue_in_a_place(evidence: Evidence) -> Clue | None:
     if is_garbage(evidence):
         claim = "Many values there are over 10^12 times as large as the references."
         return Clue(claim, "memory that was never set, or bits of another type")
-    wrong = evidence.wrong.finite()
-    for part, own, other in ("real", np.real, np.imag), ("imaginary", np.imag, np.real):
-        is_alone = np.abs(other(wrong.errors)) < np.abs(own(wrong.errors)) / 100
-        if evidence.is_complex and wrong.size >= 4 and is_alone.all():
-            cause = "a part that is stale, or that a symmetry should make zero, as at a Nyquist bin"
-            return Clue(f"Only the {part} part is wrong.", cause)
+    if evidence.is_complex and (part := _only_wrong_part(evidence.wrong.finite().errors)):
+        cause = "a part that is stale, or that a symmetry should make zero, as at a Nyquist bin"
+        return Clue(f"Only the {part} part is wrong.", cause)
     are_large = np.mean(np.abs(evidence.wrong.errors) > evidence.typical / 100) > 0.5
     if are_large and (shared := at_one_value(evidence, evidence.wrong.failed)):
         cause = "a mask, a fill or padding that only the reference has, as in a fully masked row"
         return Clue(f"They lie{shared}.", cause)
     return None
+
+
+def _only_wrong_part(errors: NDArray[Any]) -> str:
+    real, imaginary = np.abs(errors.real), np.abs(errors.imag)
+    for name, own, other in ("real", real, imaginary), ("imaginary", imaginary, real):
+        if len(errors) >= 4 and (other < own / 100).all():
+            return name
+    return ""
 
 
 def _clue(evidence: Evidence, claim: str, holds: Flags, cause: str) -> Clue:
@@ -125,12 +130,12 @@ def _repeated(evidence: Evidence) -> Iterator[Clue]:
             steady[axis] = explained
     if not steady:
         return
-    rank, (axis, *others) = len(evidence.extents), steady
+    rank, axes = len(evidence.extents), [*steady]
+    axis = axes[0]
     claim = f"The wrong {many_of(axis, rank)} all hold the same values"
     cause = "a stride of zero, or weights or a factor that are lost and leave only the bias"
-    if others:
-        claim = f"Actual does not change along axes {', '.join(map(str, [*steady][:-1]))}"
-        claim += f" and {others[-1]}"
+    if len(axes) > 1:
+        claim = f"Actual does not change along axes {', '.join(map(str, axes[:-1]))} and {axes[-1]}"
     elif axis == evidence.long_axes[-1]:
         claim = f"Each wrong {'row' if rank == 2 else f'line along axis {axis}'} holds one value"
         cause = f"a clamp or a range of quantization that collapses it, {cause}"

@@ -11,7 +11,7 @@ from ulpcheck._diagnosis.evidence import LEAST_SHARE, Evidence, Flags, Points
 from ulpcheck._diagnosis.gather import unravel
 from ulpcheck._diagnosis.index_maps import IndexMap, along, best_of, flat_map
 from ulpcheck._diagnosis.matching import Lines, table_in_words
-from ulpcheck._diagnosis.regression import correlation
+from ulpcheck._diagnosis.regression import correlation, ranks
 from ulpcheck._diagnosis.transposition import transpositions
 from ulpcheck._diagnosis.wording import noun_for
 from ulpcheck._results.records import Finding
@@ -109,7 +109,7 @@ def roughly_transposed(evidence: Evidence) -> Iterator[Finding]:
     best = orders[are_near(few, moved).sum(axis=1).argmax()]
     moved = evidence.references_at(best.sources(wrong.indices))
     explained = are_near(wrong, moved)
-    if explained.mean() >= 0.6 and correlation(_ranks(wrong.actual), _ranks(moved)) > _CLOSE:
+    if explained.mean() >= 0.6 and correlation(ranks(wrong.actual), ranks(moved)) > _CLOSE:
         cause = f"{best.cause}, before a step such as a norm or a softmax"
         yield evidence.finding_among_numbers(best.kind, best.claim, explained, cause)
 
@@ -144,10 +144,6 @@ def correlated_slices(evidence: Evidence) -> Iterator[Finding]:
             cause = "codes or channels in another order, before their scales or biases are applied"
             yield evidence.finding("permuted", claim, explained, cause)
             return
-
-
-def _ranks(values: NDArray[Any]) -> NDArray[Any]:
-    return np.searchsorted(np.sort(values), values)
 
 
 def _standardised(lines: NDArray[Any]) -> NDArray[Any]:

@@ -139,6 +139,10 @@ class Evidence:
         least = -(2.0 ** (self.format.bits - 1)) * self.format.name.startswith("int")
         return least, least + 2.0**self.format.bits - 1
 
+    @property
+    def has_integers(self) -> bool:
+        return not (self.format.is_float or self.is_complex)
+
     @functools.cached_property
     def is_running_sum(self) -> bool:
         """True if the references grow steadily along an axis."""

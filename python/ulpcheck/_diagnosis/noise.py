@@ -12,7 +12,7 @@ from ulpcheck._diagnosis.diagonals import by_the_diagonal
 from ulpcheck._diagnosis.error_sources import common_factor, usual_source
 from ulpcheck._diagnosis.evidence import Evidence, Points
 from ulpcheck._diagnosis.gather import median, tensor_of
-from ulpcheck._diagnosis.regression import coefficients, correlation, rms
+from ulpcheck._diagnosis.regression import coefficients, correlation, ranks, rms
 from ulpcheck._diagnosis.rounding import is_correctly_rounded
 from ulpcheck._diagnosis.wording import count_in_words, factor_in_words
 from ulpcheck._results.records import Finding
@@ -141,9 +141,10 @@ def described(evidence: Evidence, *, has_a_hint: bool) -> str:
                 or _overall_factor(points)
             ),
         ]
-    if points is anywhere and _cancels_after_rounding(evidence):
+    has_cancelled = _cancels_after_rounding(evidence)
+    if points is anywhere and has_cancelled:
         facts += [f"and small results end in zero bits, as if partial sums were kept in {name}"]
-    is_explained = has_a_hint or _cancels_after_rounding(evidence)
+    is_explained = has_a_hint or has_cancelled
     source = "" if is_explained else usual_source(evidence, wrong, is_biased=bool(bias))
     return f"{', '.join(facts)}." + f" Such errors often come from {source}." * bool(source)
 
@@ -182,10 +183,9 @@ def _bias(points: Points, of: str = "") -> str:
 
 
 def _trends(evidence: Evidence, points: Points) -> Iterator[str]:
-    sizes = np.abs(points.errors)
-    ranks = np.searchsorted(np.sort(sizes), sizes)
+    by_size = ranks(np.abs(points.errors))
     for axis in evidence.long_axes:
-        trend = correlation(points.indices[axis], ranks)
+        trend = correlation(points.indices[axis], by_size)
         if abs(trend) > max(0.35, 4 / math.sqrt(points.size)):
             yield f"{'growing' if trend > 0 else 'shrinking'} along axis {axis}"
 

@@ -31,3 +31,7 @@ def rms(values: NDArray[Any]) -> np.float64:
 def correlation(first: NDArray[Any], second: NDArray[Any]) -> Any:
     first, second = (x / rms(x) for x in (first - first.mean(), second - second.mean()))
     return np.mean(first * second.conj())
+
+
+def ranks(values: NDArray[Any]) -> NDArray[Any]:
+    return np.searchsorted(np.sort(values), values)

@@ -99,9 +99,9 @@ def zeros_in_a_slice(evidence: Evidence) -> Iterator[Finding]:
     for axis in evidence.long_axes:
         whole, held = range(evidence.job.actual.shape[axis]), wrong.indices[axis][is_zero]
         ends = range(held.min(), whole.stop), range(held.max() + 1)
-        periodic = (x for x in covering(np.unique(held), whole) if x.period)
-        # A list of indices fits any scattered zeros, unless each index is hit several times.
         hit = np.unique(held)
+        periodic = (x for x in covering(hit, whole) if x.period)
+        # A list of indices fits any scattered zeros, unless each index is hit several times.
         listed = [IndexSet(whole, hit)] * (len(held) >= 8 * len(hit))
         for place in *map(IndexSet, ends), *sorted(periodic, key=lambda x: x.cost), *listed:
             there = anywhere.where(place.contains(anywhere.indices[axis]))

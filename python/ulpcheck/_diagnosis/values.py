@@ -270,8 +270,8 @@ def _lines_through(evidence: Evidence, wrong: Points) -> Iterator[tuple[str, str
 def _stray_bit(evidence: Evidence, line: _Line) -> str:
     """An offset of 2^n would carry into the higher bits for half of the values."""
     wrong = evidence.wrong
-    is_whole = not (evidence.format.is_float or evidence.is_complex)
-    if not is_whole or line.factor != 1 or abs(line.offset) < 4 or evidence.failing > 0.5:
+    is_a_large_offset = line.factor == 1 and abs(line.offset) >= 4
+    if not (evidence.has_integers and is_a_large_offset) or evidence.failing > 0.5:
         return ""
     changes = np.unique(wrong.actual.astype(np.int64) ^ wrong.expected.astype(np.int64))
     if wrong.size < 8 or len(changes) > 1 or int(changes[0]).bit_count() != 1 or changes[0] < 0:
